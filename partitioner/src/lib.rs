@@ -1,0 +1,1 @@
+//! Assigns the processes of a parallel simulation to workers.

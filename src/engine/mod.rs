@@ -1,0 +1,1 @@
+//! vLLM's decisions: the scheduler and the KV cache.

@@ -1,0 +1,7 @@
+//! A parallel simulator of LLM serving fleets.
+
+mod engine;
+mod pricing;
+mod spec;
+mod warp;
+mod workload;

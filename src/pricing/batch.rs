@@ -1,0 +1,22 @@
+//! What pricing needs to know of a batch.
+
+/// One batch of one rank. A request is a decode if it schedules at most `1 + k` tokens, with `k`
+/// draft tokens, and a prefill otherwise. Decodes appear only as totals, which an engine keeps up
+/// without visiting its requests.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct BatchShape<'a> {
+    pub decodes: u32,
+    /// Tokens that the decodes schedule, drafts included.
+    pub decode_tokens: u32,
+    /// The sum over the decodes of tokens computed before this batch plus tokens scheduled in it.
+    pub decode_context: u64,
+    pub prefills: &'a [PrefillChunk],
+}
+
+/// One request's share of a batch's prefill work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PrefillChunk {
+    pub scheduled: u32,
+    /// Tokens computed, or found in the cache, before this batch.
+    pub computed: u32,
+}

@@ -1,0 +1,6 @@
+//! Users' files, read into validated types.
+
+mod error;
+pub mod yaml;
+
+pub use error::InputError;

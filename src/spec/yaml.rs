@@ -1,0 +1,71 @@
+//! Reads YAML files into typed values, with errors that name the file and the key.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_yaml::Value;
+
+use super::InputError;
+
+/// Reads a text file in UTF-8, or in UTF-16 with a byte-order mark.
+pub fn read_text(path: &Path) -> Result<String, InputError> {
+    let bytes = std::fs::read(path).map_err(|error| {
+        InputError::new(path.display(), "", format!("cannot be read: {error}"), "check the path")
+    })?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        return Err(InputError::new(path.display(), "", "is not UTF-8 text", "save it as UTF-8"));
+    }
+    Ok(text.into_owned())
+}
+
+/// Parses every document of `text`, leaving out empty ones and resolving merge keys.
+pub fn documents(origin: &dyn Display, text: &str) -> Result<Vec<Value>, InputError> {
+    let syntax = |error| InputError::new(origin, "", error, "correct the YAML syntax there");
+    let mut documents = Vec::new();
+    for document in serde_yaml::Deserializer::from_str(text) {
+        let mut value = Value::deserialize(document).map_err(syntax)?;
+        value.apply_merge().map_err(syntax)?;
+        if !value.is_null() {
+            documents.push(value);
+        }
+    }
+    Ok(documents)
+}
+
+/// Parses a text that holds exactly one document.
+pub fn parse<T: DeserializeOwned>(origin: &dyn Display, text: &str) -> Result<T, InputError> {
+    match <[Value; 1]>::try_from(documents(origin, text)?) {
+        Ok([document]) => decode(origin, "", document),
+        Err(found) => {
+            let problem = format!("holds {} YAML documents", found.len());
+            Err(InputError::new(origin, "", problem, "give a file with exactly one"))
+        }
+    }
+}
+
+/// Converts `value`, which stands at the key path `place` (empty at the top), to its type.
+pub fn decode<T: DeserializeOwned>(
+    origin: &dyn Display,
+    place: &str,
+    value: Value,
+) -> Result<T, InputError> {
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let path = error.path().to_string();
+        let place = match (place, path.as_str()) {
+            (place, ".") | ("", place) => place.to_owned(),
+            (outer, inner) => format!("{outer}.{inner}"),
+        };
+        let problem = error.into_inner().to_string();
+        let remedy = if problem.starts_with("unknown field") {
+            "remove the key or correct its spelling"
+        } else if problem.starts_with("missing field") {
+            "add the key"
+        } else {
+            "correct the value"
+        };
+        InputError::new(origin, place, problem, remedy)
+    })
+}

@@ -1,0 +1,69 @@
+//! The undo log inside each container.
+
+use super::{Journal, Stamp};
+
+/// Undo entries in the order that they were made, so their stamps never decrease.
+pub(super) struct Log<E> {
+    entries: Vec<(Stamp, E)>,
+    /// The stamp of the last entry, or 0. Kept here so that asking does not touch the heap.
+    newest: Stamp,
+}
+
+impl<E> Default for Log<E> {
+    fn default() -> Self {
+        Log { entries: Vec::new(), newest: 0 }
+    }
+}
+
+impl<E> Log<E> {
+    /// Logs `entry()` if the journal is on.
+    #[inline]
+    pub fn record(&mut self, journal: &Journal, entry: impl FnOnce() -> E) {
+        if journal.is_on() {
+            self.push(journal, entry());
+        }
+    }
+
+    /// Logs `entry()` unless the running event has logged here already.
+    #[inline]
+    pub fn record_once(&mut self, journal: &Journal, entry: impl FnOnce() -> E) {
+        if journal.stamp > self.newest {
+            self.push(journal, entry());
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, journal: &Journal, entry: E) {
+        if self.newest <= journal.committed {
+            self.entries.clear();
+        } else if self.entries.len() == self.entries.capacity() {
+            self.make_room(journal.committed);
+        }
+        self.entries.push((journal.stamp, entry));
+        self.newest = journal.stamp;
+        journal.bytes.set(journal.bytes.get() + size_of::<(Stamp, E)>());
+    }
+
+    /// Drops the committed entries and leaves half of the capacity free, which amortises the move.
+    #[cold]
+    fn make_room(&mut self, committed: Stamp) {
+        let fossils = self.entries.partition_point(|(stamp, _)| *stamp <= committed);
+        self.entries.drain(..fossils);
+        self.entries.reserve(self.entries.len());
+    }
+
+    /// Hands `undo` the entries of event `stamp` and later ones, newest first.
+    #[inline]
+    pub fn unwind(&mut self, stamp: Stamp, mut undo: impl FnMut(E)) {
+        while self.newest >= stamp {
+            let (_, entry) = self.entries.pop().expect("`newest` is the stamp of an entry");
+            self.newest = self.entries.last().map_or(0, |(stamp, _)| *stamp);
+            undo(entry);
+        }
+    }
+
+    #[cfg(test)]
+    pub fn capacity(&self) -> usize {
+        self.entries.capacity()
+    }
+}

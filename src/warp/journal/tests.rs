@@ -1,0 +1,82 @@
+use proptest::prelude::*;
+
+use super::*;
+
+#[derive(Debug, Default)]
+struct Everything {
+    cell: Undo<u32>,
+    list: UndoVec<u32>,
+    slab: UndoSlab<u32>,
+    map: UndoMap<u32, u32>,
+    ordered: UndoOrderedMap<u32, u32>,
+}
+
+rollback_fields!(Everything { cell, list, slab, map, ordered });
+
+impl Everything {
+    fn change(&mut self, journal: &Journal, kind: u8, value: u32) {
+        let index = value as usize % self.list.len().max(1);
+        let key = value % 8;
+        match kind {
+            0 => *self.cell.edit(journal) = value,
+            1 => self.list.push(journal, value),
+            2 => drop(self.list.pop(journal)),
+            3 => self.list.insert(journal, index, value),
+            4 if !self.list.is_empty() => drop(self.list.remove(journal, index)),
+            5 if !self.list.is_empty() => *self.list.edit(journal, index) = value,
+            6 => drop(self.slab.insert(journal, value)),
+            7 if self.slab.get(key).is_some() => drop(self.slab.remove(journal, key)),
+            8 if self.slab.get(key).is_some() => *self.slab.edit(journal, key) = value,
+            9 => self.map.insert(journal, key, value),
+            10 => drop(self.map.remove(journal, key)),
+            11 => self.ordered.insert(journal, key, value),
+            _ => drop(self.ordered.remove(journal, key)),
+        }
+    }
+}
+
+proptest! {
+    #[test]
+    fn a_rollback_restores_the_state_before_any_uncommitted_event(
+        events in prop::collection::vec(
+            (prop::collection::vec((0..13u8, 0..1000u32), 0..6), 0..8u8, any::<u64>()),
+            1..120,
+        ),
+    ) {
+        let mut state = Everything::default();
+        let mut before = Vec::new();
+        let mut committed = 0;
+        for (changes, afterwards, pick) in events {
+            before.push(format!("{state:?}"));
+            let stamp = before.len() as Stamp;
+            let journal = Journal::for_event(stamp, committed);
+            for (kind, value) in changes {
+                state.change(&journal, kind, value);
+            }
+            let uncommitted = committed + 1 + pick % (stamp - committed);
+            if afterwards == 0 {
+                state.rollback(uncommitted);
+                prop_assert_eq!(&format!("{state:?}"), &before[uncommitted as usize - 1]);
+                before.truncate(uncommitted as usize - 1);
+            } else if afterwards == 1 {
+                committed = uncommitted;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_log_holds_little_more_than_the_uncommitted_events() {
+    let mut cell = Undo::new(0);
+    for stamp in 1..100_000u64 {
+        *cell.edit(&Journal::for_event(stamp, stamp.saturating_sub(10))) += 1;
+    }
+    assert!(cell.log.capacity() <= 64, "{}", cell.log.capacity());
+}
+
+#[test]
+fn nothing_is_logged_with_the_journal_off() {
+    let (mut state, journal) = (Everything::default(), Journal::off());
+    (0..13).for_each(|kind| state.change(&journal, kind, 3));
+    assert_eq!(journal.bytes(), 0);
+}

@@ -1,0 +1,6 @@
+//! The simulation kernel.
+
+pub mod journal;
+mod time;
+
+pub use time::{SimDuration, SimTime};
