@@ -1,6 +1,32 @@
-//! The simulation kernel.
+//! The simulation kernel. It runs any model made of [`Process`]es, on one thread or on many under
+//! Time Warp (Jefferson, "Virtual Time", 1985), and knows nothing of what they simulate.
+//!
+//! Every executor commits the same events, with the same records, whatever the thread count, the
+//! placement or the optimism window:
+//!
+//! - Each process sees its events in [`EventKey`] order, which the model alone determines.
+//! - A record reaches a [`Ledger`] only once its event can no longer be rolled back.
+//! - Rows reach the [`Stream`] in key order over all processes.
 
+#[cfg(test)]
+mod audit;
+mod digest;
+mod event;
 pub mod journal;
+mod optimistic;
+mod process;
+mod queue;
+mod sequential;
+mod simulation;
+#[cfg(test)]
+mod tests;
 mod time;
 
+pub use event::{EventKey, ProcessId};
+pub use optimistic::TimeWarp;
+pub use process::{Context, Message, Process};
+pub use simulation::{
+    CommittedEvent, Executor, Finished, Input, Ledger, OutsideError, RunError, Simulation, Stats,
+    Stream,
+};
 pub use time::{SimDuration, SimTime};

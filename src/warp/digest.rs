@@ -1,0 +1,45 @@
+//! The hash behind a run's event digest.
+
+use std::hash::{Hash, Hasher};
+
+/// Hashes one event. A run's digest is the wrapping sum of these, so workers add theirs in any
+/// order. The standard library's hashers promise no stable output, which a stored digest needs.
+#[inline]
+pub(super) fn of(event: impl Hash) -> u64 {
+    let mut hasher = Mixer(0);
+    event.hash(&mut hasher);
+    hasher.finish()
+}
+
+struct Mixer(u64);
+
+/// 2^64 divided by the golden ratio.
+const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+impl Hasher for Mixer {
+    #[inline]
+    fn write_u64(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(29) ^ word).wrapping_mul(MULTIPLIER);
+    }
+
+    #[inline]
+    fn write_u32(&mut self, word: u32) {
+        self.write_u64(word.into());
+    }
+
+    #[inline]
+    fn write_usize(&mut self, word: usize) {
+        self.write_u64(word as u64);
+    }
+
+    #[inline]
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        let mixed = (self.0 ^ (self.0 >> 32)).wrapping_mul(MULTIPLIER);
+        mixed ^ (mixed >> 32)
+    }
+}

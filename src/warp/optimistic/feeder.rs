@@ -1,0 +1,90 @@
+//! Reads the inputs in slabs and posts them to the workers.
+//!
+//! No thread is set aside for this. A worker reads the next slab when it has nothing else to do,
+//! so the work falls on whichever is ahead. No event runs at or past the first unread input, so an
+//! input is never a straggler.
+
+use std::collections::VecDeque;
+
+use parking_lot::Mutex;
+
+use super::TimeWarp;
+use super::network::{Network, Outbox, Packet};
+use super::shard::Directory;
+use crate::warp::simulation::{InputReader, Inputs};
+use crate::warp::{RunError, SimTime};
+
+/// How many slabs may lie ahead of GVT. This bounds the memory of inputs at any window.
+const SLABS_AHEAD: usize = 4;
+const MIN_SLAB_INPUTS: usize = 64;
+
+pub(super) struct Feeder<'a, M> {
+    state: Mutex<State<'a, M>>,
+    slab_inputs: usize,
+}
+
+struct State<'a, M> {
+    reader: InputReader<'a, M>,
+    outbox: Outbox<M>,
+    /// The frontier after each of the last slabs, oldest first.
+    slab_ends: VecDeque<SimTime>,
+}
+
+/// What came of asking for more inputs.
+pub(super) enum Fed {
+    /// The frontier has moved, or may have.
+    More,
+    /// None may be read until GVT reaches this time.
+    NotBefore(SimTime),
+}
+
+impl<'a, M> Feeder<'a, M> {
+    pub fn new(
+        inputs: Inputs<'a, M>,
+        network: &Network<M>,
+        options: &TimeWarp,
+    ) -> Result<Self, RunError> {
+        let reader = InputReader::new(inputs)?;
+        network.set_frontier(reader.frontier());
+        let slab_ends = vec![SimTime::ZERO; SLABS_AHEAD].into();
+        let state = State { reader, outbox: Outbox::new(options.workers), slab_ends };
+        // Larger models take more inputs in the same stretch of time.
+        let slab_inputs = (options.placement.len() / 4).max(MIN_SLAB_INPUTS);
+        Ok(Feeder { state: Mutex::new(state), slab_inputs })
+    }
+
+    /// Posts the next slab if there is room for it. Only a caller that `needs` it waits for
+    /// another worker to finish reading.
+    pub fn feed(
+        &self,
+        network: &Network<M>,
+        directory: &Directory,
+        needs: bool,
+    ) -> Result<Fed, RunError> {
+        let frontier = network.frontier();
+        let state = if needs { Some(self.state.lock()) } else { self.state.try_lock() };
+        let Some(mut state) = state.filter(|_| frontier < network.until) else {
+            return Ok(Fed::NotBefore(SimTime::NEVER));
+        };
+        if state.reader.frontier() != frontier {
+            return Ok(Fed::More);
+        }
+        if network.gvt() < state.slab_ends[0] {
+            return Ok(Fed::NotBefore(state.slab_ends[0]));
+        }
+        for _ in 0..self.slab_inputs {
+            if state.reader.frontier() >= network.until {
+                break;
+            }
+            let Some(input) = state.reader.take()? else { break };
+            let packet = Packet { sending: input.key.into(), message: Some(input.message) };
+            state.outbox.push(directory.worker_of(input.key.receiver), packet);
+        }
+        network.post(&mut state.outbox);
+        let frontier = state.reader.frontier();
+        network.set_frontier(frontier);
+        state.slab_ends.pop_front();
+        state.slab_ends.push_back(frontier);
+        Ok(Fed::More)
+    }
+}

@@ -1,0 +1,163 @@
+//! The events that a worker has run but not yet committed.
+//!
+//! Invariant: entries stand in the order that they ran, and each process's live entries, linked
+//! from its [`Trail`], ascend strictly by key. No straggler is earlier than GVT and only entries
+//! earlier than GVT commit, so a rollback never needs one that is gone.
+
+use std::ops::Range;
+
+use crate::warp::SimTime;
+use crate::warp::event::Sending;
+use crate::warp::journal::Stamp;
+use crate::warp::process::Output;
+use crate::warp::queue::Pending;
+
+/// One process's place in the history.
+#[derive(Clone, Default)]
+pub(super) struct Trail {
+    /// No event of the process that has run is later than this.
+    pub clock: SimTime,
+    /// The stamp of its newest event.
+    pub executed: Stamp,
+    /// The stamp of its newest committed event.
+    pub committed: Stamp,
+    /// The entry of its newest event, if `executed > committed`.
+    pub newest: u32,
+    /// How many messages it has sent.
+    pub sequence: u32,
+}
+
+pub(super) struct Entry {
+    pub event: Pending,
+    pub digest: u64,
+    /// The process's position among the worker's.
+    process: u32,
+    /// The entry of the process's event before this one, if that has not committed.
+    previous: u32,
+    /// Where this event's share of each list ends. It starts where the entry before ends.
+    sent_end: u32,
+    outputs_end: u32,
+    bytes: u32,
+    undone: bool,
+}
+
+pub(super) struct History<R> {
+    entries: Vec<Entry>,
+    /// The running event appends to these two lists before its entry is pushed.
+    pub sent: Vec<Sending>,
+    pub outputs: Vec<Output<R>>,
+    pub trails: Vec<Trail>,
+    bytes: usize,
+    pub peak_bytes: usize,
+}
+
+impl<R> History<R> {
+    pub fn new(processes: usize) -> Self {
+        let (entries, sent, outputs) = (Vec::new(), Vec::new(), Vec::new());
+        let trails = vec![Trail::default(); processes];
+        History { entries, sent, outputs, trails, bytes: 0, peak_bytes: 0 }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Adds the event that has just run. `held_bytes` is what it keeps alive outside the history.
+    #[inline]
+    pub fn push(&mut self, process: usize, event: Pending, digest: u64, held_bytes: usize) {
+        let (sent_start, outputs_start) = self.starts(self.entries.len());
+        let bytes = held_bytes
+            + size_of::<Entry>()
+            + size_of_val(&self.sent[sent_start..])
+            + size_of_val(&self.outputs[outputs_start..]);
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        self.bytes += bytes as usize;
+        let trail = &mut self.trails[process];
+        trail.clock = event.sending.key.time;
+        trail.executed += 1;
+        let previous = std::mem::replace(&mut trail.newest, self.entries.len() as u32);
+        self.entries.push(Entry {
+            event,
+            digest,
+            process: process as u32,
+            previous,
+            sent_end: self.sent.len() as u32,
+            outputs_end: self.outputs.len() as u32,
+            bytes,
+            undone: false,
+        });
+    }
+
+    /// Undoes `process`'s newest event if it does not precede `straggler`, and returns the event
+    /// with what it sent. The caller rolls the process's own state back.
+    pub fn undo_newest(
+        &mut self,
+        process: usize,
+        straggler: &Sending,
+    ) -> Option<(Pending, &[Sending])> {
+        let trail = &self.trails[process];
+        let index = trail.newest as usize;
+        if trail.executed == trail.committed
+            || self.entries[index].event.sending.key < straggler.key
+        {
+            return None;
+        }
+        let sent = self.starts(index).0..self.entries[index].sent_end as usize;
+        let (entry, trail) = (&mut self.entries[index], &mut self.trails[process]);
+        entry.undone = true;
+        trail.clock = straggler.key.time;
+        trail.executed -= 1;
+        trail.newest = entry.previous;
+        trail.sequence = trail.sequence.wrapping_sub(sent.len() as u32);
+        Some((entry.event, &self.sent[sent]))
+    }
+
+    /// Fossil collection: hands `commit` each event earlier than `gvt`, drops those and the undone
+    /// ones, and closes the gaps.
+    pub fn collect(&mut self, gvt: SimTime, mut commit: impl FnMut(&Entry, &[Output<R>])) {
+        self.peak_bytes = self.peak_bytes.max(self.bytes);
+        let (mut sent, mut outputs) = (0..0, 0..0);
+        let (mut kept, mut kept_sent, mut kept_outputs) = (0, 0, 0);
+        self.entries.retain_mut(|entry| {
+            sent = sent.end..entry.sent_end as usize;
+            outputs = outputs.end..entry.outputs_end as usize;
+            let trail = &mut self.trails[entry.process as usize];
+            if entry.undone || entry.event.sending.key.time < gvt {
+                if !entry.undone {
+                    trail.committed += 1;
+                    commit(entry, &self.outputs[outputs.clone()]);
+                }
+                self.bytes -= entry.bytes as usize;
+                return false;
+            }
+            entry.sent_end = move_down(&mut self.sent, sent.clone(), &mut kept_sent);
+            entry.outputs_end = move_down(&mut self.outputs, outputs.clone(), &mut kept_outputs);
+            entry.previous = std::mem::replace(&mut trail.newest, kept);
+            kept += 1;
+            true
+        });
+        self.sent.truncate(kept_sent);
+        self.outputs.truncate(kept_outputs);
+    }
+
+    /// Where entry `index`'s shares of `sent` and `outputs` start.
+    #[inline]
+    fn starts(&self, index: usize) -> (usize, usize) {
+        let before = self.entries[..index].last();
+        before.map_or((0, 0), |entry| (entry.sent_end as usize, entry.outputs_end as usize))
+    }
+}
+
+/// Moves `items[range]` down to `*kept`, advances that and returns it.
+#[inline]
+fn move_down<T>(items: &mut [T], range: Range<usize>, kept: &mut usize) -> u32 {
+    for index in range {
+        items.swap(*kept, index);
+        *kept += 1;
+    }
+    *kept as u32
+}

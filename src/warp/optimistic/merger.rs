@@ -1,0 +1,75 @@
+//! Merges the workers' committed rows into the canonical order.
+//!
+//! A worker hands over its rows with a watermark: the GVT below which it has committed everything.
+//! Rows below the least watermark are complete, and whichever worker completes them streams them.
+
+use parking_lot::Mutex;
+
+use crate::warp::{CommittedEvent, EventKey, RunError, SimTime, Stream};
+
+/// With this many items waiting, a worker waits for the merger and sleeping workers are woken.
+const BACKLOG: usize = 1 << 14;
+
+pub(super) enum Item<Row> {
+    Event(CommittedEvent),
+    Row(Row),
+}
+
+pub(super) struct Merger<'a, Row> {
+    state: Mutex<State<'a, Row>>,
+    pub wants_events: bool,
+}
+
+struct State<'a, Row> {
+    stream: &'a mut dyn Stream<Row>,
+    waiting: Vec<(EventKey, Item<Row>)>,
+    watermarks: Vec<SimTime>,
+    streamed_below: SimTime,
+}
+
+impl<'a, Row> Merger<'a, Row> {
+    pub fn new(stream: &'a mut dyn Stream<Row>, workers: usize) -> Self {
+        let wants_events = stream.wants_events();
+        let watermarks = vec![SimTime::ZERO; workers];
+        let state =
+            State { stream, waiting: Vec::new(), watermarks, streamed_below: SimTime::ZERO };
+        Merger { state: Mutex::new(state), wants_events }
+    }
+
+    /// Takes `items`, unless the merger is busy and the worker can keep them for its next commit.
+    /// Returns whether a backlog is waiting for some worker's watermark.
+    pub fn hand_over(
+        &self,
+        worker: usize,
+        watermark: SimTime,
+        items: &mut Vec<(EventKey, Item<Row>)>,
+        is_last: bool,
+    ) -> Result<bool, RunError> {
+        let must = is_last || items.len() >= BACKLOG;
+        let state = if must { Some(self.state.lock()) } else { self.state.try_lock() };
+        let Some(mut state) = state else { return Ok(false) };
+        state.waiting.append(items);
+        state.watermarks[worker] = watermark;
+        state.stream_complete()?;
+        Ok(state.waiting.len() >= BACKLOG)
+    }
+}
+
+impl<Row> State<'_, Row> {
+    fn stream_complete(&mut self) -> Result<(), RunError> {
+        let below = self.watermarks.iter().copied().fold(SimTime::NEVER, SimTime::min);
+        if below == std::mem::replace(&mut self.streamed_below, below) {
+            return Ok(());
+        }
+        // A stable sort keeps an event's rows in order, and is fast on sorted runs like these.
+        self.waiting.sort_by(|a, b| a.0.cmp(&b.0));
+        let complete = self.waiting.partition_point(|(key, _)| key.time < below);
+        for (_, item) in self.waiting.drain(..complete) {
+            match item {
+                Item::Event(event) => self.stream.event(event)?,
+                Item::Row(row) => self.stream.row(row)?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,208 @@
+//! One worker's processes: running their events, rolling them back and cancelling what they sent.
+//!
+//! Cancellation is aggressive: a rollback at once sends an anti-message for every message of the
+//! undone events. An anti-message whose message is pending waits in `cancelled` until the message
+//! comes to the front of the queue, where both are dropped.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use rustc_hash::FxHashSet;
+
+use super::TimeWarp;
+use super::history::{Entry, History};
+use super::network::{Outbox, Packet};
+use crate::warp::event::{Envelope, Sending};
+use crate::warp::journal::Journal;
+use crate::warp::process::Output;
+use crate::warp::queue::EventQueue;
+use crate::warp::{Context, Process, ProcessId, SimTime, digest};
+
+/// Fewer cancelled messages than this are not worth a pass over the queue.
+const MIN_PURGE: usize = if cfg!(test) { 16 } else { 1 << 12 };
+
+/// Where each process lives: its worker, and its position among that worker's processes.
+pub(super) struct Directory(Vec<(u32, u32)>);
+
+impl Directory {
+    pub fn distribute<P>(processes: Vec<P>, options: &TimeWarp) -> (Directory, Vec<Vec<P>>) {
+        let mut groups: Vec<Vec<P>> = (0..options.workers).map(|_| Vec::new()).collect();
+        let places = processes.into_iter().zip(&options.placement).map(|(process, &worker)| {
+            let group = &mut groups[worker as usize];
+            group.push(process);
+            (worker, group.len() as u32 - 1)
+        });
+        (Directory(places.collect()), groups)
+    }
+
+    /// The inverse of [`Directory::distribute`].
+    pub fn gather<P>(groups: Vec<Vec<P>>, options: &TimeWarp) -> Vec<P> {
+        let mut groups: Vec<_> = groups.into_iter().map(Vec::into_iter).collect();
+        options.placement.iter().filter_map(|&worker| groups[worker as usize].next()).collect()
+    }
+
+    #[inline]
+    pub fn worker_of(&self, process: ProcessId) -> usize {
+        self.0[process.index()].0 as usize
+    }
+
+    #[inline]
+    fn position_of(&self, process: ProcessId) -> usize {
+        self.0[process.index()].1 as usize
+    }
+}
+
+pub(super) struct Shard<'s, P: Process> {
+    worker: usize,
+    directory: &'s Directory,
+    pub processes: Vec<P>,
+    queue: EventQueue<P::Message>,
+    cancelled: BinaryHeap<Reverse<Sending>>,
+    pub history: History<P::Record>,
+    pub outbox: Outbox<P::Message>,
+    /// Anti-messages for this worker's own processes. Queueing them spares a recursion.
+    own_anti_messages: VecDeque<Sending>,
+    sends: Vec<Envelope<P::Message>>,
+    incarnation: u32,
+    pub events_rolled_back: u64,
+    pub anti_messages: u64,
+}
+
+impl<'s, P: Process> Shard<'s, P> {
+    pub fn new(worker: usize, workers: usize, processes: Vec<P>, directory: &'s Directory) -> Self {
+        Shard {
+            worker,
+            directory,
+            history: History::new(processes.len()),
+            processes,
+            queue: EventQueue::new(),
+            cancelled: BinaryHeap::new(),
+            outbox: Outbox::new(workers),
+            own_anti_messages: VecDeque::new(),
+            sends: Vec::new(),
+            incarnation: 0,
+            events_rolled_back: 0,
+            anti_messages: 0,
+        }
+    }
+
+    /// The time of the earliest pending event that has not been cancelled, or `NEVER`.
+    #[inline]
+    pub fn next_time(&mut self) -> SimTime {
+        while let Some(&next) = self.queue.peek() {
+            if self.cancelled.peek() != Some(&Reverse(next.sending)) {
+                return next.sending.key.time;
+            }
+            self.cancelled.pop();
+            self.queue.pop();
+            self.queue.release(&next);
+        }
+        SimTime::NEVER
+    }
+
+    /// Runs the event that [`Shard::next_time`] has just found.
+    #[inline]
+    pub fn execute_next(&mut self) {
+        let event = self.queue.pop().expect("an event is pending");
+        let (key, message) = (event.sending.key, self.queue.message(&event));
+        let position = self.directory.position_of(key.receiver);
+        let History { trails, outputs, sent, .. } = &mut self.history;
+        let (trail, outputs_start) = (&mut trails[position], outputs.len());
+
+        let journal = Journal::for_event(trail.executed + 1, trail.committed);
+        let sequence = &mut trail.sequence;
+        let mut context = Context { key, sequence, sends: &mut self.sends, outputs };
+        self.processes[position].handle(message, &journal, &mut context);
+
+        let digest = digest::of((key, message, &outputs[outputs_start..]));
+        let incarnation = self.incarnation;
+        sent.extend(self.sends.iter().map(|sent| Sending { key: sent.key, incarnation }));
+        self.history.push(position, event, digest, journal.bytes() + size_of::<P::Message>());
+
+        let mut sends = std::mem::take(&mut self.sends);
+        for Envelope { key, message } in sends.drain(..) {
+            let sending = Sending { key, incarnation };
+            match self.directory.worker_of(key.receiver) {
+                worker if worker == self.worker => self.accept(sending, message),
+                worker => self.outbox.push(worker, Packet { sending, message: Some(message) }),
+            }
+        }
+        self.sends = sends;
+        self.settle();
+    }
+
+    /// Takes in other workers' packets.
+    pub fn receive(&mut self, mail: &mut Vec<Packet<P::Message>>) {
+        for Packet { sending, message } in mail.drain(..) {
+            match message {
+                Some(message) => self.accept(sending, message),
+                None => self.cancel(sending),
+            }
+        }
+        self.settle();
+    }
+
+    /// Hands `commit` each event earlier than `gvt` with its message, and frees them.
+    pub fn collect(
+        &mut self,
+        gvt: SimTime,
+        mut commit: impl FnMut(&Entry, &P::Message, &[Output<P::Record>]),
+    ) {
+        self.history.collect(gvt, |entry, outputs| {
+            commit(entry, self.queue.message(&entry.event), outputs);
+            self.queue.release(&entry.event);
+        });
+        if self.cancelled.len() >= MIN_PURGE.max(self.queue.len() / 2) {
+            let cancelled: FxHashSet<Sending> = self.cancelled.drain().map(|it| it.0).collect();
+            self.queue.purge(|sending| cancelled.contains(sending));
+        }
+    }
+
+    #[inline]
+    fn accept(&mut self, sending: Sending, message: P::Message) {
+        self.make_way_for(&sending);
+        self.queue.push(sending, message);
+    }
+
+    fn cancel(&mut self, sending: Sending) {
+        self.make_way_for(&sending);
+        self.cancelled.push(Reverse(sending));
+    }
+
+    /// Follows the rollbacks among this worker's own processes to their end.
+    #[inline]
+    fn settle(&mut self) {
+        while let Some(sending) = self.own_anti_messages.pop_front() {
+            self.cancel(sending);
+        }
+    }
+
+    #[inline]
+    fn make_way_for(&mut self, sending: &Sending) {
+        let position = self.directory.position_of(sending.key.receiver);
+        if sending.key.time <= self.history.trails[position].clock {
+            self.roll_back(position, sending);
+        }
+    }
+
+    /// Undoes the process's events from `straggler`'s key on, and makes them pending again.
+    #[cold]
+    fn roll_back(&mut self, position: usize, straggler: &Sending) {
+        let rolled_back = self.events_rolled_back;
+        while let Some((event, sent)) = self.history.undo_newest(position, straggler) {
+            self.events_rolled_back += 1;
+            self.anti_messages += sent.len() as u64;
+            self.queue.put_back(event);
+            for &sending in sent {
+                match self.directory.worker_of(sending.key.receiver) {
+                    worker if worker == self.worker => self.own_anti_messages.push_back(sending),
+                    worker => self.outbox.push(worker, Packet { sending, message: None }),
+                }
+            }
+        }
+        if self.events_rolled_back > rolled_back {
+            self.incarnation = self.incarnation.wrapping_add(1);
+            self.processes[position].rollback(self.history.trails[position].executed + 1);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! How far past GVT a worker may run.
+//!
+//! Too narrow a window leaves a worker idle, and too wide a one has its work rolled back. Rollbacks
+//! breed rollbacks, so the window shrinks fast and grows slowly. Only speed depends on it.
+
+use crate::warp::SimDuration;
+
+const INITIAL_MICROS: u64 = 1_000;
+const MAX_MICROS: u64 = 3_600_000_000;
+/// The window is reconsidered after this many events, or this many waits, whichever comes first.
+const REVIEW_EVENTS: u64 = 2_048;
+const REVIEW_WAITS: u64 = 8;
+/// Shares of the events run that were rolled back.
+const WASTE_TO_SHRINK: f64 = 0.08;
+const WASTE_TO_GROW: f64 = 0.04;
+
+pub(super) struct Window {
+    micros: u64,
+    pinned: bool,
+    executed: u64,
+    waits: u64,
+    rolled_back_before: u64,
+}
+
+impl Window {
+    pub fn new(pinned: Option<SimDuration>) -> Window {
+        let micros = pinned.map_or(INITIAL_MICROS, SimDuration::micros);
+        Window { micros, pinned: pinned.is_some(), executed: 0, waits: 0, rolled_back_before: 0 }
+    }
+
+    pub fn width(&self) -> SimDuration {
+        SimDuration::from_micros(self.micros)
+    }
+
+    /// Notes one turn: how many events it ran and whether the window cut it short. `rolled_back`
+    /// counts from the start of the run.
+    pub fn observe(&mut self, executed: usize, held_back: bool, rolled_back: u64) {
+        self.executed += executed as u64;
+        self.waits += u64::from(held_back && executed > 0);
+        let wasted = rolled_back - self.rolled_back_before;
+        let due = self.executed >= REVIEW_EVENTS
+            || self.waits >= REVIEW_WAITS
+            || wasted >= REVIEW_EVENTS / 4;
+        if self.pinned || !due {
+            return;
+        }
+        let waste = wasted as f64 / self.executed.max(1) as f64;
+        if waste > WASTE_TO_SHRINK {
+            let factor = (1.0 - 2.0 * waste).max(0.5);
+            self.micros = (self.micros as f64 * factor) as u64;
+        } else if waste < WASTE_TO_GROW && self.waits > 0 {
+            self.micros = (self.micros + self.micros / 16 + 1).min(MAX_MICROS);
+        }
+        (self.executed, self.waits, self.rolled_back_before) = (0, 0, rolled_back);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn width_after(pinned: Option<SimDuration>, held_back: bool, wasted_a_turn: u64) -> u64 {
+        let mut window = Window::new(pinned);
+        (1..=100).for_each(|turn| window.observe(100, held_back, turn * wasted_a_turn));
+        window.width().micros()
+    }
+
+    #[test]
+    fn the_window_grows_only_while_it_binds_and_little_is_wasted() {
+        assert!(width_after(None, true, 0) > INITIAL_MICROS);
+        assert_eq!(width_after(None, false, 0), INITIAL_MICROS);
+        assert!(width_after(None, true, 50) < INITIAL_MICROS / 100);
+    }
+
+    #[test]
+    fn a_pinned_window_stays() {
+        assert_eq!(width_after(Some(SimDuration::from_micros(7)), true, 50), 7);
+    }
+}

@@ -1,0 +1,219 @@
+//! A worker's loop: exchange mail, run a few events, commit, and wait when there is nothing to do.
+
+use super::TimeWarp;
+use super::feeder::{Fed, Feeder};
+use super::merger::{Item, Merger};
+use super::network::{Network, Packet};
+use super::shard::{Directory, Shard};
+use super::window::Window;
+use crate::warp::process::Output;
+use crate::warp::{
+    CommittedEvent, EventKey, Ledger, Message, Process, RunError, SimDuration, SimTime, Stats,
+};
+
+/// Fewer would spend more on shared cache lines; more would let mail and GVT grow stale.
+pub(super) const EVENTS_PER_TURN: usize = 128;
+/// A shorter history is not worth a pass while there are events to run.
+const MIN_COLLECTION: usize = 256;
+
+/// What all workers of a run share.
+pub(super) struct Shared<'a, M, Row> {
+    pub network: Network<M>,
+    pub directory: Directory,
+    pub feeder: Feeder<'a, M>,
+    pub merger: Merger<'a, Row>,
+}
+
+pub(super) enum Turn {
+    Busy,
+    /// Nothing can be done until GVT reaches `wake_at` or earlier mail comes.
+    Blocked {
+        wake_at: SimTime,
+    },
+    Done,
+}
+
+/// Aligned so that neighbours in a list share no cache line.
+#[repr(align(128))]
+pub(super) struct Worker<'s, 'a, P: Process, L: Ledger<P::Record>> {
+    index: usize,
+    shared: &'s Shared<'a, P::Message, L::Row>,
+    shard: Shard<'s, P>,
+    window: Window,
+    history_limit: usize,
+    mail: Vec<Packet<P::Message>>,
+    ledger: L,
+    /// Committed, but not yet taken by the merger.
+    ordered: Vec<(EventKey, Item<L::Row>)>,
+    /// The GVT of the last fossil collection, and the entries that it left.
+    collected_at: SimTime,
+    survivors: usize,
+    failure: Option<(EventKey, String)>,
+    digest: u64,
+    events_committed: u64,
+    gvt_rounds: u64,
+}
+
+impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
+    pub fn new(
+        index: usize,
+        processes: Vec<P>,
+        ledger: L,
+        shared: &'s Shared<'a, P::Message, L::Row>,
+        options: &TimeWarp,
+    ) -> Self {
+        Worker {
+            index,
+            shared,
+            shard: Shard::new(index, options.workers, processes, &shared.directory),
+            window: Window::new(options.optimism),
+            history_limit: options.worker_history_bytes,
+            mail: Vec::new(),
+            ledger,
+            ordered: Vec::new(),
+            collected_at: SimTime::ZERO,
+            survivors: 0,
+            failure: None,
+            digest: 0,
+            events_committed: 0,
+            gvt_rounds: 0,
+        }
+    }
+
+    /// Does a bounded amount of work, running at most `budget` events.
+    pub fn turn(&mut self, budget: usize) -> Result<Turn, RunError> {
+        let network = &self.shared.network;
+        // Read before the mail is collected, so that every earlier input is in that mail.
+        let frontier = network.frontier();
+        network.post(&mut self.shard.outbox);
+        network.collect(self.index, self.shard.next_time(), &mut self.mail);
+        self.gvt_rounds += u64::from(network.advance_gvt());
+        if network.is_over() {
+            return Ok(Turn::Done);
+        }
+        let gvt = network.gvt();
+        let had_mail = !self.mail.is_empty();
+        self.shard.receive(&mut self.mail);
+
+        let grown = self.shard.history.len() >= MIN_COLLECTION.max(2 * self.survivors);
+        if grown || (self.is_full() && gvt > self.collected_at) {
+            self.commit(gvt, false)?;
+        }
+        if self.execute(gvt, frontier, budget) > 0 || had_mail {
+            return Ok(Turn::Busy);
+        }
+        self.idle(gvt, frontier)
+    }
+
+    fn is_full(&self) -> bool {
+        self.shard.history.bytes() >= self.history_limit
+    }
+
+    /// Runs events and returns how many. Those at GVT run whatever the window and the history, so
+    /// the run always advances.
+    fn execute(&mut self, gvt: SimTime, frontier: SimTime, budget: usize) -> usize {
+        let (edge, end) = (gvt + self.window.width(), frontier.min(self.shared.network.until));
+        let (mut executed, mut held_back) = (0, false);
+        while executed < budget {
+            let next = self.shard.next_time();
+            if next >= end || next > edge || (next > gvt && self.is_full()) {
+                held_back = next > edge && next < end;
+                break;
+            }
+            self.shard.execute_next();
+            executed += 1;
+        }
+        self.window.observe(executed, held_back, self.shard.events_rolled_back);
+        executed
+    }
+
+    /// Finds other work for a worker that can run no event. Its floor is exact at this point.
+    fn idle(&mut self, gvt: SimTime, frontier: SimTime) -> Result<Turn, RunError> {
+        let Shared { network, directory, feeder, .. } = self.shared;
+        let next = self.shard.next_time();
+        let needs_inputs = next >= frontier;
+        let fed_at = match feeder.feed(network, directory, needs_inputs)? {
+            Fed::NotBefore(time) if network.frontier() == frontier => time,
+            _ => return Ok(Turn::Busy),
+        };
+        if gvt > self.collected_at {
+            self.commit(gvt, false)?;
+            return Ok(Turn::Busy);
+        }
+        // Waking as soon as one event fits in the window would cost a wake-up for each event.
+        let room = SimDuration::from_micros(self.window.width().micros() / 4 * 3);
+        let wake_at = if needs_inputs {
+            fed_at.min(next)
+        } else if self.is_full() {
+            gvt + SimDuration::from_micros(1)
+        } else {
+            SimTime::from_micros(next.micros().saturating_sub(room.micros()))
+        };
+        Ok(Turn::Blocked { wake_at })
+    }
+
+    pub fn park(&self, wake_at: SimTime) {
+        self.shared.network.park(self.index, wake_at);
+    }
+
+    #[cfg(test)]
+    pub fn should_wake(&self, wake_at: SimTime) -> bool {
+        self.shared.network.should_wake(self.index, wake_at)
+    }
+
+    /// Commits the events earlier than `gvt`.
+    fn commit(&mut self, gvt: SimTime, is_last: bool) -> Result<(), RunError> {
+        let Shared { network, merger, .. } = self.shared;
+        self.shard.collect(gvt, |entry, message, outputs| {
+            let (key, digest) = (entry.event.sending.key, entry.digest);
+            self.digest = self.digest.wrapping_add(digest);
+            self.events_committed += 1;
+            if merger.wants_events {
+                let event = CommittedEvent { key, kind: message.kind(), digest };
+                self.ordered.push((key, Item::Event(event)));
+            }
+            for output in outputs {
+                match output {
+                    Output::Record(record) => {
+                        if let Some(row) = self.ledger.commit(&key, record) {
+                            self.ordered.push((key, Item::Row(row)));
+                        }
+                    }
+                    Output::Failure(reason) => {
+                        if self.failure.as_ref().is_none_or(|(first, _)| key < *first) {
+                            self.failure = Some((key, reason.to_string()));
+                        }
+                    }
+                }
+            }
+        });
+        (self.collected_at, self.survivors) = (gvt, self.shard.history.len());
+        if self.failure.is_some() {
+            network.stop();
+        } else if merger.hand_over(self.index, gvt, &mut self.ordered, is_last)? {
+            network.rouse_all();
+        }
+        Ok(())
+    }
+
+    /// Commits what is left below GVT, once every worker has stopped.
+    pub fn commit_all(&mut self) -> Result<(), RunError> {
+        self.commit(self.shared.network.gvt(), true)
+    }
+
+    /// The earliest failure that this worker has committed.
+    pub fn take_failure(&mut self) -> Option<(EventKey, String)> {
+        self.failure.take()
+    }
+
+    /// Adds this worker's share to the run's `digest` and `stats`.
+    pub fn finish(self, digest: &mut u64, stats: &mut Stats) -> (Vec<P>, L) {
+        *digest = digest.wrapping_add(self.digest);
+        stats.worker_events.push(self.events_committed);
+        stats.events_rolled_back += self.shard.events_rolled_back;
+        stats.anti_messages += self.shard.anti_messages;
+        stats.gvt_rounds += self.gvt_rounds;
+        stats.peak_history_bytes += self.shard.history.peak_bytes as u64;
+        (self.shard.processes, self.ledger)
+    }
+}

@@ -1,0 +1,85 @@
+//! What a model implements, and what its handlers may do.
+
+use std::fmt::Debug;
+use std::hash::Hash;
+
+use super::event::Envelope;
+use super::journal::{Journal, Rollback};
+use super::{EventKey, ProcessId, SimTime};
+
+/// A logical process: state that only its own events read or change.
+pub trait Process: Rollback + Debug + Send {
+    type Message: Message;
+    /// A fact for the results, held back until its event commits.
+    type Record: Debug + Hash + Send;
+
+    /// Runs one event. The effects must depend on nothing but the state and the arguments.
+    ///
+    /// Under speculation a handler can get a message that no real run would send. It then calls
+    /// [`Context::fail`], which the coming rollback erases. It must not panic.
+    fn handle(
+        &mut self,
+        message: &Self::Message,
+        journal: &Journal,
+        context: &mut Context<'_, Self::Message, Self::Record>,
+    );
+}
+
+/// What processes send each other.
+pub trait Message: Debug + Hash + Send {
+    /// A few words that tell a person what sort of message this is.
+    fn kind(&self) -> &'static str;
+}
+
+/// What an event leaves for its commit.
+#[derive(Debug, Hash)]
+pub(super) enum Output<R> {
+    Record(R),
+    Failure(Box<str>),
+}
+
+/// The running event's view of the kernel.
+pub struct Context<'a, M, R> {
+    pub(super) key: EventKey,
+    /// The process's count of messages sent.
+    pub(super) sequence: &'a mut u32,
+    pub(super) sends: &'a mut Vec<Envelope<M>>,
+    pub(super) outputs: &'a mut Vec<Output<R>>,
+}
+
+impl<M, R> Context<'_, M, R> {
+    pub fn now(&self) -> SimTime {
+        self.key.time
+    }
+
+    /// The process that is running.
+    pub fn me(&self) -> ProcessId {
+        self.key.receiver
+    }
+
+    pub fn sender(&self) -> ProcessId {
+        self.key.sender
+    }
+
+    /// Sends `message` to arrive at `time`, which may be now. Messages with the same sender,
+    /// receiver, time and depth arrive in the order sent.
+    #[inline]
+    pub fn send(&mut self, receiver: ProcessId, time: SimTime, message: M) {
+        assert!(time >= self.key.time, "a message was sent into the past");
+        let depth = if time == self.key.time { self.key.depth + 1 } else { 0 };
+        let key = EventKey { time, depth, receiver, sender: self.me(), sequence: *self.sequence };
+        *self.sequence = self.sequence.wrapping_add(1);
+        self.sends.push(Envelope { key, message });
+    }
+
+    #[inline]
+    pub fn record(&mut self, record: R) {
+        self.outputs.push(Output::Record(record));
+    }
+
+    /// Ends the run with `reason` if this event commits.
+    #[cold]
+    pub fn fail(&mut self, reason: String) {
+        self.outputs.push(Output::Failure(reason.into()));
+    }
+}

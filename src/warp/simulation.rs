@@ -1,0 +1,167 @@
+//! A simulation as a caller sees it: what goes in, how it is run and what comes out.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::event::Envelope;
+use super::{EventKey, Process, ProcessId, SimTime, TimeWarp, optimistic, sequential};
+
+/// A model, ready to run.
+pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
+    /// Indexed by [`ProcessId`].
+    pub processes: Vec<P>,
+    /// Messages from outside, in time order. They are read as the run needs them.
+    pub inputs: Inputs<'a, P::Message>,
+    /// Events at this time or later do not run.
+    pub until: SimTime,
+    /// Makes the ledger of one worker.
+    pub new_ledger: &'a dyn Fn() -> L,
+    pub stream: &'a mut dyn Stream<L::Row>,
+}
+
+pub type Inputs<'a, M> = &'a mut (dyn Iterator<Item = Result<Input<M>, OutsideError>> + Send);
+
+/// A failure to read an input or to write an output.
+pub type OutsideError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A message that no process sent.
+pub struct Input<M> {
+    pub time: SimTime,
+    pub receiver: ProcessId,
+    pub message: M,
+}
+
+/// Totals the records that one worker commits. It gets each process's records in order, but
+/// different processes' in any order, so the ledgers' sum must not depend on it.
+pub trait Ledger<R>: Send {
+    type Row: Send;
+
+    /// Returns a row if the record belongs in the ordered stream.
+    fn commit(&mut self, key: &EventKey, record: &R) -> Option<Self::Row>;
+}
+
+/// Takes the run's ordered output, in the canonical order.
+pub trait Stream<Row>: Send {
+    fn row(&mut self, row: Row) -> Result<(), OutsideError>;
+
+    /// Whether [`Stream::event`] is to be called for each event, before the event's rows.
+    fn wants_events(&self) -> bool {
+        false
+    }
+
+    fn event(&mut self, _event: CommittedEvent) -> Result<(), OutsideError> {
+        Ok(())
+    }
+}
+
+/// Enough of an event to tell whether two runs agree on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CommittedEvent {
+    pub key: EventKey,
+    pub kind: &'static str,
+    /// Covers the key, the message and the records.
+    pub digest: u64,
+}
+
+/// How to run a simulation.
+#[derive(Clone, Debug)]
+pub enum Executor {
+    /// One event queue and no journal: the reference.
+    Sequential,
+    TimeWarp(TimeWarp),
+    /// Sequential, but runs each event, undoes it and runs it again, comparing whole states.
+    #[cfg(test)]
+    Audited,
+}
+
+/// A finished run.
+pub struct Finished<P, L> {
+    pub processes: Vec<P>,
+    /// One for each worker.
+    pub ledgers: Vec<L>,
+    /// A hash of every committed event.
+    pub digest: u64,
+    pub stats: Stats,
+}
+
+/// How the execution went. Only `worker_events`' sum is the same from run to run.
+#[derive(Clone, Debug, Default)]
+pub struct Stats {
+    /// The events that each worker committed.
+    pub worker_events: Vec<u64>,
+    pub events_rolled_back: u64,
+    pub anti_messages: u64,
+    /// How many times GVT advanced.
+    pub gvt_rounds: u64,
+    /// The sum of the workers' peaks.
+    pub peak_history_bytes: u64,
+}
+
+/// Why a run ended early.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("the simulation failed at {}: {reason}", key.time)]
+    Model { key: EventKey, reason: String },
+    #[error(transparent)]
+    Outside(#[from] OutsideError),
+    #[error("a worker panicked: {0}; this is a bug, so please report it with the inputs")]
+    Panic(String),
+    #[error("a worker thread could not be started: {0}; ask for fewer threads")]
+    Spawn(std::io::Error),
+}
+
+impl<P: Process, L: Ledger<P::Record>> Simulation<'_, P, L> {
+    pub fn run(self, executor: &Executor) -> Result<Finished<P, L>, RunError> {
+        catching_panics(|| match executor {
+            Executor::Sequential => sequential::run(self, sequential::execute),
+            Executor::TimeWarp(options) => optimistic::run(self, options),
+            #[cfg(test)]
+            Executor::Audited => sequential::run(self, super::audit::executor()),
+        })
+    }
+}
+
+pub(super) fn catching_panics<T>(
+    work: impl FnOnce() -> Result<T, RunError>,
+) -> Result<T, RunError> {
+    // Nothing that the panic may have left half-changed is used again: the run ends.
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(panic_error(&*panic)))
+}
+
+fn panic_error(panic: &(dyn Any + Send)) -> RunError {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    RunError::Panic(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message").into())
+}
+
+/// Reads the inputs one ahead and gives each its key.
+pub(super) struct InputReader<'a, M> {
+    inputs: Inputs<'a, M>,
+    next: Option<Envelope<M>>,
+}
+
+impl<'a, M> InputReader<'a, M> {
+    pub fn new(inputs: Inputs<'a, M>) -> Result<Self, RunError> {
+        let mut reader = InputReader { inputs, next: None };
+        reader.next = reader.read(0)?;
+        Ok(reader)
+    }
+
+    /// The time of the next input, or `NEVER`.
+    pub fn frontier(&self) -> SimTime {
+        self.next.as_ref().map_or(SimTime::NEVER, |next| next.key.time)
+    }
+
+    pub fn take(&mut self) -> Result<Option<Envelope<M>>, RunError> {
+        let Some(taken) = self.next.take() else { return Ok(None) };
+        self.next = self.read(taken.key.sequence.wrapping_add(1))?;
+        assert!(taken.key.time <= self.frontier(), "the inputs are not in time order");
+        Ok(Some(taken))
+    }
+
+    fn read(&mut self, sequence: u32) -> Result<Option<Envelope<M>>, RunError> {
+        Ok(self.inputs.next().transpose()?.map(|Input { time, receiver, message }| Envelope {
+            key: EventKey { time, depth: 0, receiver, sender: ProcessId::OUTSIDE, sequence },
+            message,
+        }))
+    }
+}
