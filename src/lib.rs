@@ -3,5 +3,6 @@
 mod engine;
 mod pricing;
 mod spec;
+mod spill;
 mod warp;
 mod workload;
