@@ -1,5 +1,89 @@
 //! Traffic: requests, streamed in arrival order from a spec or a trace.
 
+mod generate;
+pub mod random;
 mod request;
+mod sample;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use std::path::Path;
+use std::sync::Arc;
 
 pub use request::{ContentId, Prompt, Request, Segment};
+
+use crate::spec::InputError;
+pub use crate::spec::workload::Client;
+use crate::spec::workload::WorkloadSpec;
+use crate::warp::SimTime;
+use generate::Generator;
+use trace::Trace;
+
+/// Requests in arrival order, with ids from 0. Stop at the first error.
+pub type Requests = Box<dyn Iterator<Item = Result<Request, InputError>> + Send>;
+
+/// A source of requests that gives the same ones each time it is streamed.
+pub struct Workload {
+    source: Source,
+    clients: Vec<Client>,
+    expected_requests: Option<u64>,
+    warnings: Vec<String>,
+}
+
+enum Source {
+    Spec(Arc<WorkloadSpec>),
+    Trace(Trace),
+}
+
+impl Workload {
+    /// Synthetic traffic, which needs a cap or a horizon to end it. A cap of 0 is no cap.
+    pub fn generate(mut spec: WorkloadSpec) -> Result<Workload, InputError> {
+        spec.num_requests.take_if(|cap| *cap == 0);
+        if spec.num_requests.is_none() && spec.horizon.is_none() {
+            let remedy = "set `num_requests` or `horizon`, or pass --num-requests or --horizon";
+            return Err(InputError::new(&spec.origin, "", "the traffic never ends", remedy));
+        }
+        Ok(Workload {
+            clients: spec.clients.iter().map(|client| client.labels.clone()).collect(),
+            expected_requests: generate::expected_requests(&spec),
+            warnings: std::mem::take(&mut spec.warnings),
+            source: Source::Spec(Arc::new(spec)),
+        })
+    }
+
+    /// Recorded traffic, with its earliest row at time 0. Every row is checked here, so that a bad
+    /// one is reported before the run and not hours into it.
+    pub fn replay(path: &Path, horizon: Option<SimTime>) -> Result<Workload, InputError> {
+        let (trace, warnings) = Trace::open(path, horizon)?;
+        Ok(Workload {
+            clients: vec![Client::default()],
+            expected_requests: Some(trace.len()),
+            warnings,
+            source: Source::Trace(trace),
+        })
+    }
+
+    /// Streams the requests from the start, in memory that does not grow with their number.
+    pub fn requests(&self) -> Result<Requests, InputError> {
+        match &self.source {
+            Source::Spec(spec) => Ok(Box::new(Generator::new(Arc::clone(spec)))),
+            Source::Trace(trace) => trace.requests(),
+        }
+    }
+
+    /// The senders, indexed by [`Request::client`].
+    pub fn clients(&self) -> &[Client] {
+        &self.clients
+    }
+
+    /// How many requests will come: exact, except that it is the mean where a horizon ends a spec.
+    pub fn expected_requests(&self) -> Option<u64> {
+        self.expected_requests
+    }
+
+    /// What the user should know about how the input was read, the spec's own warnings included.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}

@@ -1,0 +1,189 @@
+//! A spec's open-loop clients.
+
+use std::collections::HashMap;
+
+use serde::Deserialize;
+
+use super::arrival::{ArrivalKeys, Gaps};
+use super::place::Place;
+use super::scalar::{Real, Text, Whole};
+use super::tokens::{DistributionKeys, TOKENS, TokenDistribution};
+use crate::spec::InputError;
+use crate::warp::SimDuration;
+
+const SLO_CLASSES: &[&str] = &["critical", "standard", "batch", "sheddable", "background"];
+const DEFAULT_PREFIX_TOKENS: u32 = 50;
+
+/// The labels that a sender's requests carry. Any may be empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Client {
+    pub id: String,
+    pub tenant_id: String,
+    pub slo_class: String,
+    pub model: String,
+}
+
+/// A sender whose arrivals do not depend on the replies.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientSpec {
+    pub labels: Client,
+    pub gaps: Gaps,
+    pub prefix: Option<Prefix>,
+    /// The prompt's length after the prefix.
+    pub input: TokenDistribution,
+    pub output: TokenDistribution,
+    pub timeout: Option<SimDuration>,
+}
+
+/// The tokens that start every prompt of a prefix group.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Prefix {
+    /// Groups count from 0 in order of first mention.
+    pub group: u32,
+    /// At least 1.
+    pub tokens: u32,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a client: a map of its keys")]
+pub struct ClientKeys {
+    #[serde(default)]
+    id: Text,
+    #[serde(default)]
+    tenant_id: Text,
+    #[serde(default)]
+    slo_class: Text,
+    #[serde(default)]
+    model: Text,
+    rate_fraction: Real,
+    arrival: ArrivalKeys,
+    input_distribution: DistributionKeys,
+    output_distribution: DistributionKeys,
+    #[serde(default)]
+    prefix_group: Text,
+    #[serde(default)]
+    prefix_length: Whole,
+    #[serde(default)]
+    timeout: Whole,
+    // As in BLIS, these two are checked and have no effect on a run.
+    #[serde(rename = "streaming")]
+    _streaming: Option<bool>,
+    #[serde(rename = "network")]
+    _network: Option<NetworkKeys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a map with `rtt_ms` and `bandwidth_mbps`")]
+struct NetworkKeys {
+    #[serde(rename = "rtt_ms")]
+    _rtt_ms: Option<Real>,
+    #[serde(rename = "bandwidth_mbps")]
+    _bandwidth_mbps: Option<Real>,
+}
+
+/// Checks the list at `place`, and shares `rate` requests a second among its clients.
+pub fn validate(
+    clients: &[ClientKeys],
+    rate: f64,
+    place: &Place,
+) -> Result<Vec<ClientSpec>, InputError> {
+    if clients.is_empty() {
+        return Err(place.error("is missing or empty", "list at least one client"));
+    }
+    let classes_named = clients.iter().any(|client| !client.slo_class.0.is_empty());
+    for (index, client) in clients.iter().enumerate() {
+        client.check_weight(&place.index(index))?;
+        if classes_named {
+            client.check_class(&place.index(index))?;
+        }
+    }
+    let total_weight: f64 = clients.iter().map(|client| client.rate_fraction.0).sum();
+    let mut groups = HashMap::new();
+    let validated = clients.iter().enumerate().map(|(index, client)| {
+        let place = place.index(index);
+        let prefix = client.prefix(&mut groups, &place)?;
+        client.validate(rate * (client.rate_fraction.0 / total_weight), prefix, &place)
+    });
+    validated.collect()
+}
+
+impl ClientKeys {
+    pub fn rename_version_1_class(&mut self, place: &Place) {
+        let class = &mut self.slo_class.0;
+        let renamed = match class.as_str() {
+            "realtime" => "critical",
+            "interactive" => "standard",
+            _ => return,
+        };
+        place.key("slo_class").warn(format!("`{class}` is a version 1 name, read as `{renamed}`"));
+        *class = renamed.to_owned();
+    }
+
+    fn check_weight(&self, place: &Place) -> Result<(), InputError> {
+        place.key("rate_fraction").within(self.rate_fraction.0, 1e-15..=1e15).map(drop)
+    }
+
+    fn check_class(&self, place: &Place) -> Result<(), InputError> {
+        let problem = match self.slo_class.0.as_str() {
+            class if SLO_CLASSES.contains(&class) => return Ok(()),
+            "" => "is missing, though another client names a class".to_owned(),
+            class => format!("`{class}` is not an SLO class"),
+        };
+        Err(place.key("slo_class").error(problem, format!("use one of {}", SLO_CLASSES.join(", "))))
+    }
+
+    fn prefix<'a>(
+        &'a self,
+        groups: &mut HashMap<&'a str, Prefix>,
+        place: &Place,
+    ) -> Result<Option<Prefix>, InputError> {
+        let place = place.key("prefix_length");
+        let asked = place.within(self.prefix_length.0 as f64, TOKENS)? as u32;
+        let name = self.prefix_group.0.as_str();
+        if name.is_empty() {
+            if asked > 0 {
+                place.warn("has no effect without `prefix_group`");
+            }
+            return Ok(None);
+        }
+        let tokens = if asked > 0 { asked } else { DEFAULT_PREFIX_TOKENS };
+        let first = Prefix { group: groups.len() as u32, tokens };
+        let prefix = *groups.entry(name).or_insert(first);
+        if asked > 0 && asked != prefix.tokens {
+            let fixed = prefix.tokens;
+            place.warn(format!("has no effect: the first client of `{name}` set it to {fixed}"));
+        }
+        Ok(Some(prefix))
+    }
+
+    fn validate(
+        &self,
+        rate: f64,
+        prefix: Option<Prefix>,
+        place: &Place,
+    ) -> Result<ClientSpec, InputError> {
+        let (input_place, output_place) =
+            (place.key("input_distribution"), place.key("output_distribution"));
+        let input = self.input_distribution.validate(&input_place)?;
+        let output = self.output_distribution.validate(&output_place)?;
+        if input.min == 0 && prefix.is_none() {
+            input_place.warn("a prompt of 0 tokens is sent as 1 token");
+        }
+        if output.min == 0 {
+            output_place.warn("a reply of 0 tokens is generated as 1 token");
+        }
+        Ok(ClientSpec {
+            labels: Client {
+                id: self.id.0.clone(),
+                tenant_id: self.tenant_id.0.clone(),
+                slo_class: self.slo_class.0.clone(),
+                model: self.model.0.clone(),
+            },
+            gaps: self.arrival.validate(rate, &place.key("arrival"))?,
+            prefix,
+            input,
+            output,
+            timeout: (self.timeout.0 > 0).then_some(SimDuration::from_micros(self.timeout.0)),
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! The workload that `--rate` and the token flags describe.
+
+use std::cell::RefCell;
+
+use super::arrival::RATES;
+use super::place::Place;
+use super::tokens::TOKENS;
+use super::{
+    Client, ClientSpec, Gaps, MAX_TOKENS, Prefix, TokenDistribution, TokenShape, WorkloadSpec,
+};
+use crate::spec::InputError;
+use crate::warp::SimDuration;
+
+const DEFAULT_SEED: u64 = 42;
+const DEFAULT_REQUESTS: u64 = 100;
+const DEFAULT_TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
+
+/// The values of the traffic flags.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FlagWorkload {
+    /// Requests per second.
+    pub rate: f64,
+    /// Shared tokens, added in front of every prompt.
+    pub prefix_tokens: u32,
+    pub prompt: TokenFlags,
+    pub output: TokenFlags,
+}
+
+/// A clamped Gaussian: `--prompt-tokens` or `--output-tokens`, and its three companions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TokenFlags {
+    pub mean: u32,
+    pub stdev: u32,
+    pub min: u32,
+    pub max: u32,
+}
+
+impl WorkloadSpec {
+    /// One client with constant gaps, and BLIS's defaults: seed 42, 100 requests, 300 s timeout.
+    pub fn from_flags(flags: &FlagWorkload) -> Result<WorkloadSpec, InputError> {
+        let warnings = RefCell::default();
+        let rate = Place::top("--rate", &warnings).within(flags.rate, RATES)?;
+        let tokens = flags.prefix_tokens;
+        Place::top("--prefix-tokens", &warnings).within(tokens.into(), TOKENS)?;
+        let client = ClientSpec {
+            labels: Client { id: "distribution".to_owned(), ..Client::default() },
+            gaps: Gaps::Constant { gap_us: 1e6 / rate },
+            prefix: (tokens > 0).then_some(Prefix { group: 0, tokens }),
+            input: flags.prompt.validate("--prompt-tokens", &warnings)?,
+            output: flags.output.validate("--output-tokens", &warnings)?,
+            timeout: Some(DEFAULT_TIMEOUT),
+        };
+        Ok(WorkloadSpec {
+            origin: "--rate".to_owned(),
+            seed: DEFAULT_SEED,
+            num_requests: Some(DEFAULT_REQUESTS),
+            horizon: None,
+            clients: vec![client],
+            warnings: warnings.take(),
+        })
+    }
+}
+
+impl TokenFlags {
+    fn validate(
+        self,
+        flag: &str,
+        warnings: &RefCell<Vec<String>>,
+    ) -> Result<TokenDistribution, InputError> {
+        let TokenFlags { mean, stdev, min, max } = self;
+        let (min_flag, max_flag) = (format!("{flag}-min"), format!("{flag}-max"));
+        Place::top(flag, warnings).within(mean.into(), TOKENS)?;
+        Place::top(&max_flag, warnings).within(max.into(), 1.0..=MAX_TOKENS.into())?;
+        if min > max {
+            let problem = format!("{min} is above {max_flag}, which is {max}");
+            let remedy = format!("lower it or raise {max_flag}");
+            return Err(InputError::new(min_flag, "", problem, remedy));
+        }
+        if !(min..=max).contains(&mean) {
+            warnings.borrow_mut().push(format!(
+                "{flag}: {mean} is outside {min_flag} {min} and {max_flag} {max}, \
+                 which clamp every length"
+            ));
+        }
+        let shape = TokenShape::Gaussian { mean: mean.into(), std_dev: stdev.into() };
+        Ok(TokenDistribution::new(shape, min, max))
+    }
+}

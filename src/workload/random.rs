@@ -1,0 +1,53 @@
+//! Addressed randomness: each (seed, purpose, entity) has a stream of its own.
+//!
+//! What one entity draws therefore never depends on what another has drawn, or on the order in
+//! which they run.
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+/// What a stream is for. The numbers are part of its key: changing one changes results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// The gaps between a client's requests.
+    Arrivals = 0,
+    /// The lengths of a client's prompts and replies.
+    Lengths = 1,
+    /// When in each period a router scrapes an instance.
+    ScrapePhase = 2,
+    /// A router's choice among equal scores.
+    TieBreak = 3,
+}
+
+/// The start of the stream at this address.
+pub fn stream(seed: u64, purpose: Purpose, entity: u64) -> ChaCha8Rng {
+    let mut key = [0; 32];
+    key[..8].copy_from_slice(&seed.to_le_bytes());
+    key[8..16].copy_from_slice(&(purpose as u64).to_le_bytes());
+    key[16..24].copy_from_slice(&entity.to_le_bytes());
+    ChaCha8Rng::from_seed(key)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use rand::Rng;
+
+    use super::*;
+
+    #[test]
+    fn every_part_of_the_address_selects_another_stream() {
+        let first = |(seed, purpose, entity)| stream(seed, purpose, entity).next_u64();
+        let addresses = [
+            (0, Purpose::Arrivals, 0),
+            (1, Purpose::Arrivals, 0),
+            (0, Purpose::Arrivals, 1),
+            (0, Purpose::Lengths, 0),
+            (0, Purpose::ScrapePhase, 0),
+            (0, Purpose::TieBreak, 0),
+        ];
+        assert_eq!(addresses.map(first), addresses.map(first));
+        assert_eq!(BTreeSet::from(addresses.map(first)).len(), addresses.len());
+    }
+}

@@ -1,0 +1,106 @@
+//! Streams a file as UTF-8 with `\n` line ends, however it was saved.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use tempfile::NamedTempFile;
+
+use crate::spec::InputError;
+
+/// The first bytes of files that are not text, what they are, and the remedy.
+const CONTAINERS: &[(&[u8], &str, &str)] = &[
+    (b"\x1f\x8b", "is compressed with gzip", "decompress it"),
+    (b"\x28\xb5\x2f\xfd", "is compressed with Zstandard", "decompress it"),
+    (b"PK\x03\x04", "is a ZIP archive or a workbook", "extract the trace or save it as CSV"),
+    (b"PAR1", "is a Parquet file", "export it as CSV"),
+    (b"\xff\xfe\0\0", "is UTF-32 text", "save it as UTF-8"),
+    (b"\0\0\xfe\xff", "is UTF-32 text", "save it as UTF-8"),
+];
+
+/// A file that can be read any number of times.
+pub struct TextFile {
+    origin: String,
+    path: PathBuf,
+    /// What a pipe held, since a pipe can be read only once.
+    copy: Option<NamedTempFile>,
+}
+
+impl TextFile {
+    pub fn new(path: &Path) -> Result<TextFile, InputError> {
+        let origin = path.display().to_string();
+        let metadata = path.metadata().map_err(|error| unreadable(&origin, error))?;
+        if metadata.is_dir() {
+            return Err(InputError::new(origin, "", "is a folder", "name the trace file in it"));
+        }
+        let copy = if metadata.is_file() { None } else { Some(copy_of(path, &origin)?) };
+        Ok(TextFile { origin, path: path.to_owned(), copy })
+    }
+
+    /// The file's name in messages.
+    pub fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    /// Every line ends in `\n`, the last one too. Bytes that are not UTF-8 pass through.
+    pub fn open(&self) -> Result<Box<dyn Read + Send>, InputError> {
+        let failed = |error| unreadable(&self.origin, error);
+        let path = self.copy.as_ref().map_or(self.path.as_path(), NamedTempFile::path);
+        let mut file = BufReader::new(File::open(path).map_err(failed)?);
+        let start = file.fill_buf().map_err(failed)?;
+        if let Some((_, problem, remedy)) =
+            CONTAINERS.iter().find(|(magic, ..)| start.starts_with(magic))
+        {
+            return Err(InputError::new(&self.origin, "", problem, remedy));
+        }
+        // UTF-16 without a byte-order mark shows in the zero half of each ASCII character.
+        let unmarked = match start {
+            [1..=255, 0, 1..=255, 0, ..] => Some(encoding_rs::UTF_16LE),
+            [0, 1..=255, 0, 1..=255, ..] => Some(encoding_rs::UTF_16BE),
+            _ => None,
+        };
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.encoding(unmarked).bom_override(true).utf8_passthru(true).strip_bom(true);
+        Ok(Box::new(LineFeeds { text: decoder.build(file), after_cr: false }.chain(&b"\n"[..])))
+    }
+}
+
+pub fn unreadable(origin: &str, error: impl std::fmt::Display) -> InputError {
+    InputError::new(origin, "", format!("cannot be read: {error}"), "check the path")
+}
+
+fn copy_of(path: &Path, origin: &str) -> Result<NamedTempFile, InputError> {
+    let mut pipe = File::open(path).map_err(|error| unreadable(origin, error))?;
+    let copy =
+        NamedTempFile::new().and_then(|mut copy| io::copy(&mut pipe, &mut copy).and(Ok(copy)));
+    copy.map_err(|error| super::temporary_file_error(origin, error))
+}
+
+/// Turns CRLF and CR into LF, so that lines are numbered as an editor numbers them.
+struct LineFeeds<R> {
+    text: R,
+    after_cr: bool,
+}
+
+impl<R: Read> Read for LineFeeds<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            let read = self.text.read(buffer)?;
+            if !self.after_cr && !buffer[..read].contains(&b'\r') {
+                return Ok(read);
+            }
+            let mut kept = 0;
+            for index in 0..read {
+                let byte = buffer[index];
+                buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+                kept += usize::from(!(self.after_cr && byte == b'\n'));
+                self.after_cr = byte == b'\r';
+            }
+            // Returning 0 for a lone LF would signal the end of the file.
+            if kept > 0 || read == 0 {
+                return Ok(kept);
+            }
+        }
+    }
+}
