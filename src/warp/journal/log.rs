@@ -32,6 +32,20 @@ impl<E> Log<E> {
         }
     }
 
+    /// Logs `entry()` unless the running event's latest entry here `covers` the same change.
+    #[inline]
+    pub fn record_unless(
+        &mut self,
+        journal: &Journal,
+        covers: impl FnOnce(&E) -> bool,
+        entry: impl FnOnce() -> E,
+    ) {
+        let is_covered = || self.entries.last().is_some_and(|(_, last)| covers(last));
+        if journal.is_on() && !(self.newest == journal.stamp && is_covered()) {
+            self.push(journal, entry());
+        }
+    }
+
     #[inline]
     fn push(&mut self, journal: &Journal, entry: E) {
         if self.newest <= journal.committed {

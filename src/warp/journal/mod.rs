@@ -12,6 +12,7 @@
 //! event with that stamp ran. The do, undo, redo check compares exactly that.
 
 mod cell;
+mod heap;
 mod log;
 mod map;
 mod slab;
@@ -22,6 +23,7 @@ mod vec;
 use std::cell::Cell;
 
 pub use cell::{Fixed, Scratch, Undo};
+pub use heap::UndoHeap;
 pub use map::{UndoMap, UndoOrderedMap};
 pub use slab::UndoSlab;
 pub use vec::UndoVec;

@@ -44,11 +44,16 @@ impl<T: Clone> UndoSlab<T> {
         key
     }
 
-    /// Logs the present value, at every call. Panics if the key is free.
+    /// Logs the present value, once for an event's consecutive edits of one key. Panics if the key
+    /// is free.
     #[inline]
     pub fn edit(&mut self, journal: &Journal, key: u32) -> &mut T {
         let Slot::Used(value) = &mut self.slots[key as usize] else { free_key(key) };
-        self.log.record(journal, || Change::Edited(key, value.clone()));
+        self.log.record_unless(
+            journal,
+            |last| matches!(last, Change::Edited(saved, _) | Change::Reused(saved) if *saved == key),
+            || Change::Edited(key, value.clone()),
+        );
         value
     }
 

@@ -9,9 +9,10 @@ struct Everything {
     slab: UndoSlab<u32>,
     map: UndoMap<u32, u32>,
     ordered: UndoOrderedMap<u32, u32>,
+    heap: UndoHeap<u32>,
 }
 
-rollback_fields!(Everything { cell, list, slab, map, ordered });
+rollback_fields!(Everything { cell, list, slab, map, ordered, heap });
 
 impl Everything {
     fn change(&mut self, journal: &Journal, kind: u8, value: u32) {
@@ -30,6 +31,10 @@ impl Everything {
             9 => self.map.insert(journal, key, value),
             10 => drop(self.map.remove(journal, key)),
             11 => self.ordered.insert(journal, key, value),
+            12 | 13 => self.heap.push(journal, value),
+            14 if !self.heap.is_empty() => {
+                self.heap.remove(journal, value as usize % self.heap.len());
+            }
             _ => drop(self.ordered.remove(journal, key)),
         }
     }
@@ -39,7 +44,7 @@ proptest! {
     #[test]
     fn a_rollback_restores_the_state_before_any_uncommitted_event(
         events in prop::collection::vec(
-            (prop::collection::vec((0..13u8, 0..1000u32), 0..6), 0..8u8, any::<u64>()),
+            (prop::collection::vec((0..16u8, 0..1000u32), 0..6), 0..8u8, any::<u64>()),
             1..120,
         ),
     ) {
@@ -53,6 +58,7 @@ proptest! {
             for (kind, value) in changes {
                 state.change(&journal, kind, value);
             }
+            prop_assert_eq!(state.heap.first(), state.heap.iter().min());
             let uncommitted = committed + 1 + pick % (stamp - committed);
             if afterwards == 0 {
                 state.rollback(uncommitted);
@@ -77,6 +83,19 @@ fn a_log_holds_little_more_than_the_uncommitted_events() {
 #[test]
 fn nothing_is_logged_with_the_journal_off() {
     let (mut state, journal) = (Everything::default(), Journal::off());
-    (0..13).for_each(|kind| state.change(&journal, kind, 3));
+    (0..16).for_each(|kind| state.change(&journal, kind, 3));
     assert_eq!(journal.bytes(), 0);
+}
+
+#[test]
+fn consecutive_edits_of_a_slab_key_are_logged_once() {
+    let mut slab = UndoSlab::default();
+    let key = slab.insert(&Journal::off(), 0);
+    let journal = Journal::for_event(1, 0);
+    *slab.edit(&journal, key) += 1;
+    let bytes = journal.bytes();
+    *slab.edit(&journal, key) += 1;
+    assert_eq!(journal.bytes(), bytes);
+    slab.rollback(1);
+    assert_eq!(slab[key], 0);
 }

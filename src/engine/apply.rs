@@ -1,0 +1,129 @@
+//! Applying a batch's result: tokens are delivered, and requests end.
+
+use super::Engine;
+use super::host::Host;
+use super::request::{Key, Share, Status};
+use super::schedule::Scheduled;
+use crate::warp::SimTime;
+use crate::warp::journal::Journal;
+
+/// The working state of applying one result.
+struct Delivery {
+    /// The number of the batch, and when it leaves the GPU.
+    batch: u64,
+    at: SimTime,
+    /// How many of its requests had their previous token from the batch before.
+    consecutive: u32,
+    may_promote: bool,
+}
+
+impl<T: Copy> Engine<T> {
+    /// Applies the result of the oldest batch, which is not empty and ends at `at`.
+    #[inline]
+    pub(super) fn apply<H: Host<T>>(
+        &mut self,
+        journal: &Journal,
+        at: SimTime,
+        scheduled: &Scheduled,
+        host: &mut H,
+    ) {
+        let mut delivery = Delivery {
+            batch: self.pipeline.step - self.pipeline.in_flight.len() as u64,
+            at,
+            consecutive: self.steady.len(),
+            may_promote: !scheduled.is_contended,
+        };
+        if H::OBSERVES_REQUESTS {
+            self.steady.members().for_each(|key| host.emitted(self.requests.terms[key].tag, 1));
+        }
+        // Batch order decides the order in which ending requests release their blocks. Victims
+        // hold none, so they can come last.
+        let mut index = 0;
+        while let Some(&(_, key)) = self.plain.get(index) {
+            let before = self.plain.len();
+            self.apply_share(journal, key, &mut delivery, host);
+            index += usize::from(self.plain.len() == before);
+        }
+        for &key in &scheduled.victims {
+            self.apply_share(journal, key, &mut delivery, host);
+        }
+        let previous = std::mem::replace(&mut self.pipeline.edit(journal).last_result_at, at);
+        if delivery.consecutive > 0 {
+            host.token_gaps(at - previous, delivery.consecutive);
+        }
+    }
+
+    fn apply_share(
+        &mut self,
+        journal: &Journal,
+        key: Key,
+        delivery: &mut Delivery,
+        host: &mut impl Host<T>,
+    ) {
+        let Some(share) = self.requests.progress[key].share_in(delivery.batch) else { return };
+        self.requests.progress.edit(journal, key).shares.remove(0);
+        if !share.samples {
+            return;
+        }
+        self.time_token(journal, key, delivery, host);
+        self.append_tokens(journal, key, share, host);
+        let (terms, progress) = self.requests.get(key);
+        if progress.len == terms.final_len {
+            self.end(journal, key, delivery.at, terms.ending, host);
+        } else if delivery.may_promote {
+            self.promote_if_steady(journal, key);
+        }
+    }
+
+    fn time_token(
+        &mut self,
+        journal: &Journal,
+        key: Key,
+        delivery: &mut Delivery,
+        host: &mut impl Host<T>,
+    ) {
+        let (terms, progress) = self.requests.edit(journal, key);
+        let previous = std::mem::replace(&mut progress.last_token_at, delivery.at);
+        if progress.len == terms.prompt_len {
+            host.first_token(terms.tag, delivery.at, progress.first_scheduled);
+        } else if previous == self.pipeline.last_result_at {
+            delivery.consecutive += 1;
+        } else {
+            host.token_gaps(delivery.at - previous, 1);
+        }
+    }
+
+    fn append_tokens<H: Host<T>>(
+        &mut self,
+        journal: &Journal,
+        key: Key,
+        share: Share,
+        host: &mut H,
+    ) {
+        let (terms, progress) = self.requests.edit(journal, key);
+        let drafts = u32::from(share.drafts);
+        let accepted = if drafts == 0 || share.is_padded {
+            0
+        } else {
+            host.accepted_drafts(terms.tag, progress.len - terms.prompt_len, drafts).min(drafts)
+        };
+        let tokens = (1 + accepted).min(terms.final_len - progress.len);
+        progress.len += tokens;
+        if H::OBSERVES_REQUESTS {
+            host.emitted(terms.tag, tokens);
+        }
+        // A request preempted since keeps the tokens, but its counters have started afresh.
+        if progress.status != Status::Plain {
+            return;
+        }
+        let rejected = drafts - accepted;
+        progress.computed -= rejected;
+        if self.config.async_scheduling {
+            progress.pending -= rejected + tokens;
+            let known = progress.computed - progress.pending;
+            self.kv.give_keys(journal, &mut progress.allocation, &terms.content, known);
+        } else {
+            progress.drafts = self.config.draft_tokens() as u8;
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! An engine's settings, under vLLM's names.
+
+use serde::Deserialize;
+
+use super::batch::Budget;
+
+/// Keeps every sum of token counts within `u32`.
+const MAX_MODEL_LEN: u32 = 1 << 30;
+/// The steady set keeps a counter for each position in a block.
+const MAX_BLOCK_SIZE: u32 = 1 << 20;
+
+/// The scheduler and cache settings of one engine. They must pass [`EngineConfig::validate`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct EngineConfig {
+    pub block_size: u32,
+    /// Includes the null block, which is never handed out.
+    pub num_gpu_blocks: u32,
+    pub max_num_seqs: u32,
+    /// A lower limit on running requests than `max_num_seqs`.
+    pub max_num_active_seqs: Option<u32>,
+    pub max_num_batched_tokens: u32,
+    /// A lower limit on a batch's tokens, towards which a drafter's slots do not count.
+    pub max_num_scheduled_tokens: Option<u32>,
+    pub max_model_len: u32,
+    /// The most tokens that one request gets in a batch while it has company. 0 is off.
+    pub long_prefill_token_threshold: u32,
+    /// Raises the threshold to an equal share of the budget.
+    pub long_prefill_token_threshold_adaptive: bool,
+    /// The fraction of the pool that an admission must leave free while anything runs.
+    pub watermark: f64,
+    /// Admits a request only if all of it fits in the pool, not just its first chunk.
+    pub reserve_full_isl: bool,
+    pub enable_chunked_prefill: bool,
+    pub enable_prefix_caching: bool,
+    pub async_scheduling: bool,
+    pub policy: Policy,
+    pub speculation: Option<Speculation>,
+}
+
+/// Who is admitted first and preempted last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Policy {
+    Fcfs,
+    /// The lowest priority value, and among equals the earliest arrival.
+    Priority,
+}
+
+/// Speculative decoding.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Speculation {
+    pub method: SpeculativeMethod,
+    /// Drafts proposed each time, at least 1.
+    pub tokens: u8,
+}
+
+/// The kinds of drafter that the scheduler treats differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SpeculativeMethod {
+    /// Needs no KV of its own.
+    #[serde(alias = "ngram_gpu")]
+    Ngram,
+    /// Writes KV ahead of the target, and recomputes the last block of a prefix hit.
+    #[serde(alias = "eagle3", alias = "mtp")]
+    Eagle,
+    /// Writes KV ahead of the target, and takes a slot of the budget for each request.
+    DraftModel,
+}
+
+/// Settings under which some request could never end.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ConfigError {
+    #[error("`{key}` is {value}; set it between 1 and {most}")]
+    OutOfRange { key: &'static str, value: u32, most: u32 },
+    #[error("`watermark` is {0}; set it to at least 0 and less than 1")]
+    Watermark(f64),
+    #[error(
+        "the KV cache has {usable} usable blocks, but one request of `max_model_len` needs \
+         {needed}; lower `max_model_len` or raise `num_gpu_blocks`"
+    )]
+    CacheTooSmall { usable: u32, needed: u32 },
+    #[error(
+        "a batch has room for {room} tokens, but {what} takes {needed}; raise \
+         `max_num_batched_tokens`, and `max_num_scheduled_tokens` if it is set"
+    )]
+    BudgetTooSmall { room: u32, needed: u32, what: &'static str },
+}
+
+impl EngineConfig {
+    /// Checks that an otherwise idle engine can serve any request shorter than `max_model_len`.
+    pub fn validate(&self) -> Result<(), ConfigError> {
+        self.validate_ranges()?;
+        let (usable, needed) = (self.usable_blocks(), self.max_model_len.div_ceil(self.block_size));
+        if usable < needed {
+            return Err(ConfigError::CacheTooSmall { usable, needed });
+        }
+        let room = self.budget().room();
+        let unchunked = if self.enable_chunked_prefill { 0 } else { self.max_model_len - 1 };
+        for (needed, what) in [
+            (1 + self.draft_tokens(), "one decode with its drafts"),
+            (unchunked, "the longest prompt without chunked prefill"),
+        ] {
+            if room < needed {
+                return Err(ConfigError::BudgetTooSmall { room, needed, what });
+            }
+        }
+        Ok(())
+    }
+
+    fn validate_ranges(&self) -> Result<(), ConfigError> {
+        let drafts = self.speculation.map_or(1, |speculation| speculation.tokens.into());
+        for (key, value, most) in [
+            ("block_size", self.block_size, MAX_BLOCK_SIZE),
+            ("max_model_len", self.max_model_len, MAX_MODEL_LEN),
+            ("max_num_seqs", self.max_num_seqs, u32::MAX),
+            ("max_num_active_seqs", self.max_running(), self.max_num_seqs),
+            ("num_speculative_tokens", drafts, u8::MAX.into()),
+        ] {
+            if !(1..=most).contains(&value) {
+                return Err(ConfigError::OutOfRange { key, value, most });
+            }
+        }
+        if !(0.0..1.0).contains(&self.watermark) {
+            return Err(ConfigError::Watermark(self.watermark));
+        }
+        Ok(())
+    }
+
+    /// The blocks that requests can hold.
+    pub fn usable_blocks(&self) -> u32 {
+        self.num_gpu_blocks.saturating_sub(1)
+    }
+
+    pub(super) fn max_running(&self) -> u32 {
+        self.max_num_active_seqs.unwrap_or(self.max_num_seqs)
+    }
+
+    pub(super) fn watermark_blocks(&self) -> u32 {
+        (self.watermark * f64::from(self.num_gpu_blocks)) as u32
+    }
+
+    /// How many batches are scheduled before the first one's result is applied.
+    pub(super) fn batches_in_flight(&self) -> u32 {
+        1 + u32::from(self.async_scheduling)
+    }
+
+    pub(super) fn draft_tokens(&self) -> u32 {
+        self.speculation.map_or(0, |speculation| speculation.tokens.into())
+    }
+
+    pub(super) fn drafts_with(&self, method: SpeculativeMethod) -> bool {
+        self.speculation.is_some_and(|speculation| speculation.method == method)
+    }
+
+    /// The KV slots that a request needs in order to compute its first `tokens` tokens.
+    pub(super) fn slots_for(&self, tokens: u32) -> u32 {
+        let writes_ahead = !self.drafts_with(SpeculativeMethod::Ngram);
+        let lookahead = if writes_ahead { self.draft_tokens() } else { 0 };
+        (tokens + lookahead).min(self.max_model_len)
+    }
+
+    /// The most tokens that one of `requests` running and waiting requests gets in a batch.
+    pub(super) fn chunk_cap(&self, requests: u32) -> u32 {
+        match self.long_prefill_token_threshold {
+            threshold if threshold == 0 || requests <= 1 => u32::MAX,
+            threshold if self.long_prefill_token_threshold_adaptive => {
+                threshold.max(self.max_num_batched_tokens / requests)
+            }
+            threshold => threshold,
+        }
+    }
+
+    pub(super) fn budget(&self) -> Budget {
+        Budget {
+            tokens: self.max_num_scheduled_tokens.unwrap_or(self.max_num_batched_tokens),
+            inputs: self.max_num_batched_tokens,
+            drafter_slots: self.drafts_with(SpeculativeMethod::DraftModel).into(),
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! What an engine asks of, and tells, the process that owns it.
+
+use crate::pricing::BatchShape;
+use crate::warp::{SimDuration, SimTime};
+
+/// The engine's surroundings. `T` is the tag that came with each job.
+pub trait Host<T> {
+    /// Whether to call `scheduled` and `emitted`, which costs a visit to every running request in
+    /// every step. It changes no decision.
+    const OBSERVES_REQUESTS: bool = false;
+
+    /// The time on the GPU of a batch that is not empty.
+    fn price(&mut self, batch: &BatchShape) -> SimDuration;
+
+    /// How many of `drafts` drafts are right, for a job that has `emitted` tokens so far.
+    fn accepted_drafts(&mut self, tag: T, emitted: u32, drafts: u32) -> u32;
+
+    fn admitted(&mut self, tag: T, admission: Admission);
+
+    fn preempted(&mut self, tag: T);
+
+    /// `first_scheduled` is the step that first admitted the job.
+    fn first_token(&mut self, tag: T, at: SimTime, first_scheduled: SimTime);
+
+    /// The batch applied closed `count` gaps of this length between a job's tokens. One call
+    /// covers all jobs that also got tokens from the batch before. Tokens that a job gets together
+    /// under speculation close one gap.
+    fn token_gaps(&mut self, gap: SimDuration, count: u32);
+
+    /// Called exactly once for each job.
+    fn ended(&mut self, tag: T, at: SimTime, emitted: u32, why: Ending);
+
+    /// A job has `tokens` tokens, `drafts` among them, in the batch just scheduled. Calls come in
+    /// any order; ascending `place` is batch order.
+    fn scheduled(&mut self, _tag: T, _place: u64, _tokens: u32, _drafts: u32) {}
+
+    /// A job got `tokens` tokens from the batch applied. Calls come in any order.
+    fn emitted(&mut self, _tag: T, _tokens: u32) {}
+}
+
+/// A job's move from waiting to running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Admission {
+    /// Tokens found in the prefix cache.
+    pub hit_tokens: u32,
+    /// The prompt and any output so far, or 0 without prefix caching.
+    pub looked_up_tokens: u32,
+    /// Whether the job had been preempted.
+    pub resumed: bool,
+}
+
+/// Why a job ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    /// It emitted its stop token.
+    Stopped,
+    /// It reached `max_tokens` or `max_model_len` before its stop token.
+    LengthCapped,
+    Aborted,
+}

@@ -1,0 +1,92 @@
+//! The cache keys of a request's blocks, a run at a time.
+//!
+//! A block's key stands for every token up to the block's end. All the blocks that end within one
+//! segment of content share a [`Chain`], and a key is a chain and a block's position.
+
+use smallvec::SmallVec;
+
+use crate::workload::{ContentId, Prompt};
+
+/// A hash of a segment's content, of its position and of everything before it. As in vLLM, equal
+/// hashes are taken to mean equal tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Chain(u64);
+
+impl Chain {
+    const ROOT: Chain = Chain(1);
+    const PRIVATE_ROOT: Chain = Chain(2);
+
+    /// Steele, Lea and Flood's SplitMix64, which is a bijection of either argument.
+    fn mix(self, value: u64) -> Chain {
+        let mut bits = self.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) ^ value;
+        bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+        Chain(bits ^ (bits >> 31))
+    }
+
+    fn followed_by(self, content: ContentId, position: u32) -> Chain {
+        self.mix(position.into()).mix(content.0)
+    }
+
+    /// The same tokens have a different key in each KV group.
+    pub(super) fn in_group(self, group: usize) -> Chain {
+        Chain(self.0.wrapping_add(group as u64))
+    }
+}
+
+/// The blocks from the end of the span before up to `end` have keys of this chain.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Span {
+    pub chain: Chain,
+    pub end: u32,
+}
+
+/// The keys of all the blocks that a request could ever fill.
+#[derive(Clone, Debug)]
+pub struct Content {
+    /// The spans of the named part of the prompt. None is empty.
+    named: SmallVec<[Span; 1]>,
+    /// The chain of all later blocks.
+    tail: Chain,
+    /// Whether the tail follows or is anonymous content, so that no other request can name it.
+    is_tail_private: bool,
+}
+
+impl Content {
+    /// `serial` must differ for each request of an engine.
+    pub fn new(prompt: &Prompt, output: Option<ContentId>, serial: u64, block_size: u32) -> Self {
+        let mut named = SmallVec::<[Span; 1]>::new();
+        let (mut chain, mut position) = (Chain::ROOT, 0);
+        for segment in &prompt.named {
+            chain = chain.followed_by(segment.content, position);
+            position += segment.tokens;
+            let end = position / block_size;
+            if end > named.last().map_or(0, |span| span.end) {
+                named.push(Span { chain, end });
+            }
+        }
+        let output = output.filter(|_| prompt.anonymous_tokens == 0);
+        let tail = match output {
+            Some(content) => chain.followed_by(content, position),
+            None => Chain::PRIVATE_ROOT.mix(serial),
+        };
+        Content { named, tail, is_tail_private: output.is_none() }
+    }
+
+    /// The chain that decoding extends, if another request could name it.
+    pub fn named_output(&self) -> Option<Chain> {
+        (!self.is_tail_private).then_some(self.tail)
+    }
+
+    /// The chains that another request could name.
+    pub fn chains(&self) -> impl Iterator<Item = Chain> {
+        self.spans(false).map(|span| span.chain)
+    }
+
+    /// The spans in order, with a private tail only if `with_private`.
+    #[inline]
+    pub(super) fn spans(&self, with_private: bool) -> impl Iterator<Item = Span> {
+        let tail = Span { chain: self.tail, end: u32::MAX };
+        self.named.iter().copied().chain((with_private || !self.is_tail_private).then_some(tail))
+    }
+}

@@ -1,0 +1,117 @@
+//! The orders in which requests are admitted, visited and aborted.
+
+use std::ops::Deref;
+
+use super::config::Policy;
+use super::request::{Key, Terms};
+use crate::warp::SimTime;
+use crate::warp::journal::{Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
+
+/// A waiting request's position among those of its priority.
+pub(super) type Rank = i64;
+
+/// The requests that are not running, in the order that they will be admitted.
+#[derive(Debug, Default)]
+pub(super) struct Waiting {
+    queue: UndoOrderedMap<(i32, Rank), Key>,
+}
+
+rollback_fields!(Waiting { queue });
+
+impl Waiting {
+    #[inline]
+    pub fn len(&self) -> u32 {
+        self.queue.len() as u32
+    }
+
+    #[inline]
+    pub fn head(&self) -> Option<Key> {
+        if self.queue.is_empty() { None } else { self.queue.values().next().copied() }
+    }
+
+    /// Where a preempted request goes: to the front under FCFS, and back to its place otherwise.
+    pub fn rank_on_return<T>(&self, terms: &Terms<T>, policy: Policy) -> Rank {
+        match (policy, self.queue.keys().next()) {
+            (Policy::Fcfs, Some((_, first))) => first - 1,
+            _ => terms.serial as Rank,
+        }
+    }
+
+    pub fn insert(&mut self, journal: &Journal, priority: i32, rank: Rank, key: Key) {
+        self.queue.insert(journal, (priority, rank), key);
+    }
+
+    pub fn remove(&mut self, journal: &Journal, priority: i32, rank: Rank) {
+        self.queue.remove(journal, (priority, rank));
+    }
+}
+
+/// The running requests that are not steady, as `(place, key)` in admission order.
+#[derive(Debug, Default)]
+pub(super) struct PlainList {
+    seats: UndoVec<(u64, Key)>,
+}
+
+rollback_fields!(PlainList { seats });
+
+impl PlainList {
+    pub fn insert(&mut self, journal: &Journal, place: u64, key: Key) {
+        self.seats.insert(journal, self.index_of(place), (place, key));
+    }
+
+    pub fn remove(&mut self, journal: &Journal, place: u64) {
+        self.seats.remove(journal, self.index_of(place));
+    }
+
+    /// How many requests come before `place`.
+    pub fn index_of(&self, place: u64) -> usize {
+        self.seats.partition_point(|(other, _)| *other < place)
+    }
+}
+
+impl Deref for PlainList {
+    type Target = [(u64, Key)];
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.seats
+    }
+}
+
+/// The requests that have an abort time, by that time and then by arrival.
+#[derive(Debug, Default)]
+pub(super) struct Deadlines {
+    /// A copy of the queue's head, so that a step with nothing due does not walk the tree.
+    earliest: Undo<Option<(SimTime, Key)>>,
+    queue: UndoOrderedMap<(SimTime, u64), Key>,
+}
+
+rollback_fields!(Deadlines { earliest, queue });
+
+impl Deadlines {
+    #[inline]
+    pub fn due(&self, now: SimTime) -> Option<Key> {
+        self.earliest.filter(|(at, _)| *at <= now).map(|(_, key)| key)
+    }
+
+    pub fn insert<T>(&mut self, journal: &Journal, terms: &Terms<T>, key: Key) {
+        if terms.abort_at != SimTime::NEVER {
+            self.queue.insert(journal, (terms.abort_at, terms.serial), key);
+            self.refresh(journal);
+        }
+    }
+
+    pub fn remove<T>(&mut self, journal: &Journal, terms: &Terms<T>) {
+        if terms.abort_at != SimTime::NEVER {
+            self.queue.remove(journal, (terms.abort_at, terms.serial));
+            self.refresh(journal);
+        }
+    }
+
+    fn refresh(&mut self, journal: &Journal) {
+        let earliest = self.queue.first_key_value().map(|((at, _), key)| (*at, *key));
+        if earliest != *self.earliest {
+            *self.earliest.edit(journal) = earliest;
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Requests inside an engine.
+//!
+//! What never changes and what does are stored apart, so that the journal copies only the latter.
+
+use smallvec::SmallVec;
+
+use super::config::{EngineConfig, Policy};
+use super::host::Ending;
+use super::kv::{Allocation, Content};
+use super::queues::Rank;
+use crate::warp::SimTime;
+use crate::warp::journal::{Journal, UndoSlab, rollback_fields};
+use crate::workload::{ContentId, Prompt};
+
+/// Work for an engine.
+#[derive(Clone, Debug)]
+pub struct Job<T> {
+    /// Handed back in every callback about this job. The engine never looks at it.
+    pub tag: T,
+    /// At least one token, and fewer than `max_model_len`.
+    pub prompt: Prompt,
+    /// `None` if no later prompt can quote the output.
+    pub output_content: Option<ContentId>,
+    /// The ordinal of the stop token, which the scheduler cannot foresee.
+    pub output_tokens: u32,
+    /// The client's limit, which the scheduler can foresee.
+    pub max_tokens: u32,
+    /// Lower is more urgent. Only `Policy::Priority` reads it.
+    pub priority: i32,
+    /// The first step at or after this time aborts the job. `SimTime::NEVER` for none.
+    pub abort_at: SimTime,
+}
+
+/// Finds a live request in [`Requests`]. Keys are reused.
+pub(super) type Key = u32;
+
+/// What is settled when a request arrives.
+#[derive(Clone, Debug)]
+pub(super) struct Terms<T> {
+    pub tag: T,
+    pub content: Content,
+    /// Counts arrivals at this engine.
+    pub serial: u64,
+    pub abort_at: SimTime,
+    /// 0 for every request under FCFS.
+    pub priority: i32,
+    pub prompt_len: u32,
+    /// The prompt plus `max_tokens`.
+    pub limit_len: u32,
+    /// The length at which the request ends, and why, unless it is aborted first.
+    pub final_len: u32,
+    pub ending: Ending,
+}
+
+impl<T> Terms<T> {
+    pub fn new(job: Job<T>, serial: u64, config: &EngineConfig) -> Self {
+        let prompt_len = job.prompt.tokens();
+        let stop_len = prompt_len.saturating_add(job.output_tokens.max(1));
+        let limit_len = prompt_len.saturating_add(job.max_tokens.max(1));
+        let final_len = stop_len.min(limit_len).min(config.max_model_len);
+        Terms {
+            tag: job.tag,
+            content: Content::new(&job.prompt, job.output_content, serial, config.block_size),
+            serial,
+            abort_at: job.abort_at,
+            priority: if config.policy == Policy::Priority { job.priority } else { 0 },
+            prompt_len,
+            limit_len,
+            final_len,
+            ending: if final_len == stop_len { Ending::Stopped } else { Ending::LengthCapped },
+        }
+    }
+}
+
+/// How far a request has come. While it is steady, this is how far it had come when it became so.
+#[derive(Clone, Debug)]
+pub(super) struct Progress {
+    pub status: Status,
+    /// Counts admissions at this engine, so it orders the running requests and every batch.
+    pub place: u64,
+    /// The prompt plus the output delivered.
+    pub len: u32,
+    /// Tokens scheduled or found in the cache, whether or not they have run yet.
+    pub computed: u32,
+    /// Output promised by batches in flight. Always 0 without async scheduling.
+    pub pending: u32,
+    /// Proposed and not yet scheduled.
+    pub drafts: u8,
+    /// Whether its latest share stopped short of sampling.
+    pub is_mid_prefill: bool,
+    /// `SimTime::NEVER` until it is admitted.
+    pub first_scheduled: SimTime,
+    pub last_token_at: SimTime,
+    /// Its part in each batch in flight that it is in, oldest first.
+    pub shares: SmallVec<[Share; 2]>,
+    pub allocation: Allocation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Status {
+    Waiting(Rank),
+    /// Running, and visited in every step.
+    Plain,
+    /// Running in the steady set, from the step with this number on.
+    Steady {
+        since: u64,
+    },
+}
+
+/// One request's part in one batch.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Share {
+    /// Drafts included.
+    pub tokens: u32,
+    /// The low bits of the batch's number, which tell apart the few in flight.
+    pub batch: u8,
+    pub drafts: u8,
+    /// Whether the drafts are dummies, none of which is accepted.
+    pub is_padded: bool,
+    pub samples: bool,
+}
+
+impl Share {
+    pub fn decode(batch: u64) -> Share {
+        Share { tokens: 1, batch: batch as u8, drafts: 0, is_padded: false, samples: true }
+    }
+}
+
+impl Progress {
+    pub fn new(prompt_len: u32, rank: Rank) -> Progress {
+        Progress {
+            status: Status::Waiting(rank),
+            place: 0,
+            len: prompt_len,
+            computed: 0,
+            pending: 0,
+            drafts: 0,
+            is_mid_prefill: false,
+            first_scheduled: SimTime::NEVER,
+            last_token_at: SimTime::NEVER,
+            shares: SmallVec::new(),
+            allocation: Allocation::default(),
+        }
+    }
+
+    #[inline]
+    pub fn share_in(&self, batch: u64) -> Option<Share> {
+        self.shares.iter().find(|share| share.batch == batch as u8).copied()
+    }
+
+    /// The tokens that a running request would take from a batch with room for them all.
+    #[inline]
+    pub fn wanted_tokens<T>(&self, terms: &Terms<T>, config: &EngineConfig) -> u32 {
+        let is_sure_to_end =
+            self.pending > 0 && self.computed + 2 - self.pending >= terms.limit_len;
+        if is_sure_to_end {
+            return 0;
+        }
+        let known = self.len + u32::from(self.drafts) + self.pending;
+        known.min(config.max_model_len - 1).saturating_sub(self.computed)
+    }
+}
+
+/// The live requests. Both slabs see the same insertions and removals, so their keys agree.
+#[derive(Debug)]
+pub(super) struct Requests<T> {
+    pub terms: UndoSlab<Terms<T>>,
+    pub progress: UndoSlab<Progress>,
+}
+
+rollback_fields!(Requests<T: Copy> { terms, progress });
+
+impl<T: Copy> Requests<T> {
+    pub fn new() -> Self {
+        Requests { terms: UndoSlab::default(), progress: UndoSlab::default() }
+    }
+
+    pub fn insert(&mut self, journal: &Journal, terms: Terms<T>, progress: Progress) -> Key {
+        self.terms.insert(journal, terms);
+        self.progress.insert(journal, progress)
+    }
+
+    pub fn remove(&mut self, journal: &Journal, key: Key) -> (Terms<T>, Progress) {
+        (self.terms.remove(journal, key), self.progress.remove(journal, key))
+    }
+
+    #[inline]
+    pub fn get(&self, key: Key) -> (&Terms<T>, &Progress) {
+        (&self.terms[key], &self.progress[key])
+    }
+
+    #[inline]
+    pub fn edit(&mut self, journal: &Journal, key: Key) -> (&Terms<T>, &mut Progress) {
+        (&self.terms[key], self.progress.edit(journal, key))
+    }
+}

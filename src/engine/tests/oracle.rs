@@ -1,0 +1,103 @@
+//! The engine against what vLLM decided, and `run_case` against bad input.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
+use flate2::read::GzDecoder;
+use serde_json::{Value, json};
+
+use crate::engine::trace::{run_case, run_case_within};
+
+/// Returns how many cases the file has.
+fn check_cases(path: &Path) -> usize {
+    let lines = BufReader::new(GzDecoder::new(File::open(path).unwrap())).lines();
+    lines.map(|line| check_case(&line.unwrap())).count()
+}
+
+fn check_case(line: &str) {
+    let case: Value = serde_json::from_str(line).unwrap();
+    let trace: Value = serde_json::from_str(&run_case(line).unwrap()).unwrap();
+    assert_eq!(trace["name"], case["name"]);
+    let (ours, theirs) = (trace["steps"].as_array().unwrap(), case["steps"].as_array().unwrap());
+    for (number, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+        assert!(ours == theirs, "{} step {number}\nours: {ours}\nvLLM: {theirs}", case["name"]);
+    }
+    assert_eq!(ours.len(), theirs.len(), "{}", case["name"]);
+}
+
+fn recorded(file: &str) -> usize {
+    check_cases(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/oracle").join(file))
+}
+
+#[test]
+fn every_recorded_case_matches_step_for_step() {
+    assert_eq!(recorded("vllm-cases.jsonl.gz"), 154);
+}
+
+#[test]
+#[ignore = "needs a file of cases, named by ORACLE_CASES"]
+fn further_cases_match_step_for_step() {
+    let path = std::env::var_os("ORACLE_CASES").expect("ORACLE_CASES names a .jsonl.gz file");
+    assert!(check_cases(Path::new(&path)) > 0);
+}
+
+fn small_case() -> Value {
+    let request = |id: u32| {
+        json!({
+            "id": id, "arrival_step": 1, "priority": 0, "prompt": [[1, 6]], "output_content_id": 2,
+            "output_len": 3, "max_tokens": 3, "abort_step": null, "accept": [],
+        })
+    };
+    json!({
+        "name": "small",
+        "engine": {
+            "block_size": 4, "num_gpu_blocks": 9, "max_num_seqs": 2, "max_num_batched_tokens": 8,
+            "max_model_len": 32, "long_prefill_token_threshold": 0, "enable_chunked_prefill": true,
+            "enable_prefix_caching": true, "async_scheduling": false, "policy": "fcfs",
+            "num_speculative_tokens": 0, "speculative_method": null,
+        },
+        "requests": [request(0), request(1)],
+    })
+}
+
+#[test]
+fn an_impossible_case_gets_a_message_that_names_the_key() {
+    for (pointer, value, expected) in [
+        ("/engine/block_size", json!(0), "`block_size` is 0"),
+        ("/engine/block_size", json!(-1), "`engine.block_size`"),
+        ("/engine/num_gpu_blocks", json!(8), "raise `num_gpu_blocks`"),
+        ("/engine/max_num_seqs", json!(0), "`max_num_seqs` is 0"),
+        ("/engine/max_num_batched_tokens", json!(0), "raise `max_num_batched_tokens`"),
+        ("/engine/max_model_len", json!(u32::MAX), "`max_model_len` is 4294967295"),
+        ("/engine/enable_chunked_prefill", json!(false), "without chunked prefill"),
+        ("/engine/policy", json!("lifo"), "expected `fcfs` or `priority`"),
+        ("/engine/num_speculative_tokens", json!(2), "needs a `speculative_method`"),
+        ("/requests/1/id", json!(0), "`requests[1]`: `id` is 0"),
+        ("/requests/1/arrival_step", json!(0), "arrival order"),
+        ("/requests/1/arrival_step", json!(u64::MAX), "the trace passes 1 MiB"),
+        ("/requests/0/prompt", json!([]), "`prompt` has 0 tokens"),
+        ("/requests/0/prompt", json!([[1, u32::MAX], [2, 2]]), "fewer than `max_model_len`"),
+        ("/requests/0/output_len", json!(0), "`output_len`"),
+        ("/requests/0", json!({"colour": 1}), "unknown field `colour`"),
+    ] {
+        let mut case = small_case();
+        *case.pointer_mut(pointer).unwrap() = value;
+        let message = run_case_within(&case.to_string(), 1 << 20).unwrap_err();
+        assert!(message.contains(expected), "{pointer}: {message}");
+    }
+}
+
+#[test]
+fn a_line_that_is_not_one_case_is_refused() {
+    assert!(run_case("").unwrap_err().starts_with("not a case"));
+    assert!(run_case("{\"name\": \"x\"}").unwrap_err().contains("missing field `engine`"));
+    assert!(run_case(&format!("{0} {0}", small_case())).unwrap_err().contains("one case"));
+}
+
+#[test]
+fn an_abort_before_the_arrival_has_no_effect() {
+    let mut case = small_case();
+    case["requests"][0]["abort_step"] = json!(0);
+    assert_eq!(run_case(&case.to_string()).unwrap(), run_case(&small_case().to_string()).unwrap());
+}

@@ -1,0 +1,151 @@
+//! Runs a scripted case and lists every decision, in the format that `scripts/vllm_oracle.py`
+//! records from vLLM. `docs/engine.md` defines it.
+
+mod case;
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Admission, Ending, Engine, EngineConfig, Host};
+use crate::pricing::BatchShape;
+use crate::warp::journal::Journal;
+use crate::warp::{SimDuration, SimTime};
+use case::{Case, Script};
+
+/// A trace lists idle steps too and is built in memory, so its length needs a bound.
+const MAX_TRACE_BYTES: usize = 256 << 20;
+
+/// Takes one case as JSON, and returns `{name, steps}` as JSON or what is wrong with the case.
+pub fn run_case(line: &str) -> Result<String, String> {
+    run_case_within(line, MAX_TRACE_BYTES)
+}
+
+pub(super) fn run_case_within(line: &str, max_bytes: usize) -> Result<String, String> {
+    let case = Case::parse(line)?;
+    let steps =
+        case.checked_config().and_then(|config| trace_steps(config, &case.requests, max_bytes));
+    let name = serde_json::Value::from(case.name);
+    match steps {
+        Ok(steps) => Ok(format!(r#"{{"name":{name},"steps":[{steps}]}}"#)),
+        Err(problem) => Err(format!("case {name}: {problem}")),
+    }
+}
+
+/// The steps as JSON objects with commas between them.
+fn trace_steps(
+    config: EngineConfig,
+    scripts: &[Script],
+    max_bytes: usize,
+) -> Result<String, String> {
+    let mut engine = Engine::new(Arc::new(config));
+    let mut recorder = Recorder::new(scripts);
+    let mut arrivals = scripts.iter().peekable();
+    let (journal, mut json, mut now) = (Journal::off(), String::new(), 0);
+    while recorder.unfinished > 0 {
+        while let Some(script) = arrivals.next_if(|script| script.arrival_step == now) {
+            engine.add(&journal, script.job());
+        }
+        let evicted_before = engine.kv.evicted_blocks();
+        engine.step(&journal, SimTime::from_micros(now), &mut recorder);
+        let step = Step {
+            evicted_blocks: engine.kv.evicted_blocks() - evicted_before,
+            free_blocks: engine.kv.free_blocks(),
+            ..recorder.take_step()
+        };
+        json += if now == 0 { "" } else { "," };
+        json += &serde_json::to_string(&step).expect("a step is lists of integers");
+        if json.len() > max_bytes {
+            return Err(format!(
+                "the trace passes {} MiB at step {now}; use earlier arrivals or shorter requests",
+                max_bytes >> 20
+            ));
+        }
+        now += 1;
+    }
+    Ok(json)
+}
+
+#[derive(Default, Serialize)]
+struct Step {
+    aborted: Vec<usize>,
+    scheduled: Vec<(usize, u32)>,
+    drafts: Vec<(usize, u32)>,
+    admitted: Vec<(usize, u32)>,
+    preempted: Vec<usize>,
+    evicted_blocks: u64,
+    emitted: Vec<(usize, u32)>,
+    finished: Vec<usize>,
+    free_blocks: u32,
+}
+
+/// Plays the model, and collects one step's decisions.
+struct Recorder<'a> {
+    scripts: &'a [Script],
+    /// Each request's latest place, by id.
+    places: Vec<u64>,
+    unfinished: usize,
+    step: Step,
+}
+
+impl<'a> Recorder<'a> {
+    fn new(scripts: &'a [Script]) -> Self {
+        let places = vec![0; scripts.len()];
+        Recorder { scripts, places, unfinished: scripts.len(), step: Step::default() }
+    }
+
+    fn take_step(&mut self) -> Step {
+        let mut step = std::mem::take(&mut self.step);
+        for list in [&mut step.scheduled, &mut step.drafts, &mut step.emitted] {
+            list.sort_by_key(|(id, _)| self.places[*id]);
+        }
+        step.finished.sort_by_key(|id| self.places[*id]);
+        step.preempted.sort_unstable();
+        step
+    }
+}
+
+impl Host<usize> for Recorder<'_> {
+    const OBSERVES_REQUESTS: bool = true;
+
+    fn price(&mut self, _: &BatchShape) -> SimDuration {
+        SimDuration::from_micros(1)
+    }
+
+    fn accepted_drafts(&mut self, id: usize, emitted: u32, _: u32) -> u32 {
+        let accept = &self.scripts[id].accept;
+        accept[emitted as usize % accept.len()]
+    }
+
+    fn admitted(&mut self, id: usize, admission: Admission) {
+        self.step.admitted.push((id, admission.hit_tokens));
+    }
+
+    fn preempted(&mut self, id: usize) {
+        self.step.preempted.push(id);
+    }
+
+    fn first_token(&mut self, _: usize, _: SimTime, _: SimTime) {}
+
+    fn token_gaps(&mut self, _: SimDuration, _: u32) {}
+
+    fn ended(&mut self, id: usize, _: SimTime, _: u32, why: Ending) {
+        self.unfinished -= 1;
+        match why {
+            Ending::Aborted => self.step.aborted.push(id),
+            Ending::Stopped | Ending::LengthCapped => self.step.finished.push(id),
+        }
+    }
+
+    fn scheduled(&mut self, id: usize, place: u64, tokens: u32, drafts: u32) {
+        self.places[id] = place;
+        self.step.scheduled.push((id, tokens));
+        if drafts > 0 {
+            self.step.drafts.push((id, drafts));
+        }
+    }
+
+    fn emitted(&mut self, id: usize, tokens: u32) {
+        self.step.emitted.push((id, tokens));
+    }
+}
