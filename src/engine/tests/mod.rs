@@ -1,1 +1,117 @@
+mod benchmark_shape;
 mod oracle;
+mod properties;
+mod timing;
+
+use std::sync::Arc;
+
+use super::*;
+use crate::pricing::{BatchShape, PrefillChunk};
+use crate::workload::{ContentId, Prompt, Segment};
+
+/// An H100's defaults.
+fn default_config() -> EngineConfig {
+    EngineConfig {
+        block_size: 16,
+        num_gpu_blocks: 28_000,
+        max_num_seqs: 1024,
+        max_num_active_seqs: None,
+        max_num_batched_tokens: 8192,
+        max_num_scheduled_tokens: None,
+        max_model_len: 8192,
+        long_prefill_token_threshold: 0,
+        long_prefill_token_threshold_adaptive: false,
+        watermark: 0.0,
+        reserve_full_isl: true,
+        enable_chunked_prefill: true,
+        enable_prefix_caching: true,
+        async_scheduling: true,
+        policy: Policy::Fcfs,
+        speculation: None,
+    }
+}
+
+/// A job that shares nothing and declares the length of its output.
+fn anonymous_job(tag: u32, prompt_tokens: u32, output_tokens: u32) -> Job<u32> {
+    Job {
+        tag,
+        prompt: Prompt { named: Default::default(), anonymous_tokens: prompt_tokens },
+        output_content: None,
+        output_tokens,
+        max_tokens: output_tokens,
+        priority: 0,
+        abort_at: SimTime::NEVER,
+    }
+}
+
+fn segment(content: u64, tokens: u32) -> Segment {
+    Segment { content: ContentId(content), tokens }
+}
+
+/// A call to the host. Times are in microseconds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Call {
+    Priced { decodes: (u32, u32, u64), prefills: Vec<(u32, u32)> },
+    Admitted(u32, Admission),
+    Preempted(u32),
+    FirstToken { tag: u32, at: u64, first_scheduled: u64 },
+    Gaps { gap: u64, count: u32 },
+    Ended { tag: u32, at: u64, emitted: u32, why: Ending },
+    Scheduled { tag: u32, place: u64, tokens: u32, drafts: u32 },
+    Emitted { tag: u32, tokens: u32 },
+}
+
+/// Lists its calls. A batch takes 100 microseconds, and one more for each token.
+#[derive(Default)]
+struct Spy<const OBSERVES: bool>(Vec<Call>);
+
+impl<const OBSERVES: bool> Host<u32> for Spy<OBSERVES> {
+    const OBSERVES_REQUESTS: bool = OBSERVES;
+
+    fn price(&mut self, batch: &BatchShape) -> SimDuration {
+        let chunk = |chunk: &PrefillChunk| (chunk.scheduled, chunk.computed);
+        self.0.push(Call::Priced {
+            decodes: (batch.decodes, batch.decode_tokens, batch.decode_context),
+            prefills: batch.prefills.iter().map(chunk).collect(),
+        });
+        let prefill_tokens: u32 = batch.prefills.iter().map(|chunk| chunk.scheduled).sum();
+        SimDuration::from_micros((100 + batch.decode_tokens + prefill_tokens).into())
+    }
+
+    fn accepted_drafts(&mut self, tag: u32, emitted: u32, drafts: u32) -> u32 {
+        (tag + emitted) % (drafts + 1)
+    }
+
+    fn admitted(&mut self, tag: u32, admission: Admission) {
+        self.0.push(Call::Admitted(tag, admission));
+    }
+
+    fn preempted(&mut self, tag: u32) {
+        self.0.push(Call::Preempted(tag));
+    }
+
+    fn first_token(&mut self, tag: u32, at: SimTime, first_scheduled: SimTime) {
+        let (at, first_scheduled) = (at.micros(), first_scheduled.micros());
+        self.0.push(Call::FirstToken { tag, at, first_scheduled });
+    }
+
+    fn token_gaps(&mut self, gap: SimDuration, count: u32) {
+        self.0.push(Call::Gaps { gap: gap.micros(), count });
+    }
+
+    fn ended(&mut self, tag: u32, at: SimTime, emitted: u32, why: Ending) {
+        self.0.push(Call::Ended { tag, at: at.micros(), emitted, why });
+    }
+
+    fn scheduled(&mut self, tag: u32, place: u64, tokens: u32, drafts: u32) {
+        self.0.push(Call::Scheduled { tag, place, tokens, drafts });
+    }
+
+    fn emitted(&mut self, tag: u32, tokens: u32) {
+        self.0.push(Call::Emitted { tag, tokens });
+    }
+}
+
+fn engine_with(config: &EngineConfig) -> Engine<u32> {
+    Engine::new(Arc::new(config.clone()))
+}

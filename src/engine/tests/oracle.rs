@@ -36,6 +36,11 @@ fn every_recorded_case_matches_step_for_step() {
 }
 
 #[test]
+fn cases_with_the_optional_settings_match_step_for_step() {
+    assert_eq!(recorded("vllm-tuned-cases.jsonl.gz"), 56);
+}
+
+#[test]
 #[ignore = "needs a file of cases, named by ORACLE_CASES"]
 fn further_cases_match_step_for_step() {
     let path = std::env::var_os("ORACLE_CASES").expect("ORACLE_CASES names a .jsonl.gz file");

@@ -1,0 +1,131 @@
+//! An engine under the benchmark's load: 75 requests running, and one arriving every third step.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::*;
+
+const ARRIVALS_PER_STEP: f64 = 0.3;
+
+/// Counts the requests that end, and does as little else as a host can.
+#[derive(Default)]
+struct Tally {
+    ended: u64,
+}
+
+impl Host<[u64; 2]> for Tally {
+    fn price(&mut self, batch: &BatchShape) -> SimDuration {
+        SimDuration::from_micros(20_000 + batch.decode_context / 8)
+    }
+
+    fn accepted_drafts(&mut self, _: [u64; 2], _: u32, drafts: u32) -> u32 {
+        drafts
+    }
+
+    fn admitted(&mut self, _: [u64; 2], admission: Admission) {
+        assert!(!admission.resumed);
+    }
+
+    fn preempted(&mut self, _: [u64; 2]) {}
+
+    fn first_token(&mut self, _: [u64; 2], _: SimTime, _: SimTime) {}
+
+    fn token_gaps(&mut self, gap: SimDuration, count: u32) {
+        black_box((gap, count));
+    }
+
+    fn ended(&mut self, _: [u64; 2], _: SimTime, _: u32, _: Ending) {
+        self.ended += 1;
+    }
+}
+
+struct Fleet {
+    engines: Vec<(Engine<[u64; 2]>, SimTime)>,
+    names_outputs: bool,
+    rng: ChaCha8Rng,
+    tally: Tally,
+}
+
+impl Fleet {
+    fn new(engines: usize, names_outputs: bool) -> Fleet {
+        let config = Arc::new(default_config());
+        let engines = (0..engines).map(|_| (Engine::new(config.clone()), SimTime::ZERO)).collect();
+        Fleet { engines, names_outputs, rng: ChaCha8Rng::seed_from_u64(1), tally: Tally::default() }
+    }
+
+    fn step(&mut self, index: usize, journal: &Journal) {
+        let (engine, now) = &mut self.engines[index];
+        if self.rng.random_bool(ARRIVALS_PER_STEP) {
+            let [prefix, input, output, _] = self.rng.random::<u32>().to_le_bytes().map(u32::from);
+            let mut prompt = Prompt::default();
+            prompt.named.push(segment((prefix % 32).into(), 256));
+            prompt.anonymous_tokens = if self.names_outputs { 0 } else { 128 + input };
+            let job = Job {
+                tag: [0; 2],
+                prompt,
+                output_content: self.names_outputs.then(|| ContentId(self.rng.random())),
+                output_tokens: 128 + output,
+                max_tokens: 128 + output,
+                priority: 0,
+                abort_at: SimTime::NEVER,
+            };
+            engine.add(journal, job);
+        }
+        *now = engine.step(journal, *now, &mut self.tally);
+    }
+}
+
+#[test]
+fn a_step_visits_only_the_requests_that_start_or_end() {
+    for names_outputs in [false, true] {
+        let (mut fleet, mut bytes, steps) = (Fleet::new(1, names_outputs), 0, 10_000);
+        for stamp in 1..=steps {
+            let journal = Journal::for_event(stamp, stamp - 1);
+            fleet.step(0, &journal);
+            bytes += journal.bytes() as u64;
+            let engine = &fleet.engines[0].0;
+            assert!(engine.plain.len() <= 1, "only the latest admission is plain");
+            assert!(stamp < 500 || engine.steady.len() > 40);
+        }
+        assert!(bytes / steps < 1200, "{} bytes logged a step", bytes / steps);
+    }
+}
+
+#[test]
+fn the_state_does_not_grow_with_the_length_of_the_run() {
+    for (names_outputs, most_bytes) in [(false, 100_000), (true, 1_000_000)] {
+        let mut fleet = Fleet::new(1, names_outputs);
+        let mut size_after = |steps| {
+            (0..steps).for_each(|_| fleet.step(0, &Journal::off()));
+            format!("{:?}", fleet.engines[0].0).len()
+        };
+        let (early, late) = (size_after(20_000), size_after(400_000));
+        assert!(late < early * 5 / 4 && late < most_bytes, "{early} bytes, then {late}");
+    }
+}
+
+#[test]
+#[ignore = "a measurement, for an optimised build"]
+fn time_per_request_with_1024_engines_interleaved() {
+    for is_journaled in [false, true] {
+        let mut fleet = Fleet::new(1024, false);
+        let (mut bytes, start) = (0, Instant::now());
+        for round in 1..=10_000u64 {
+            for turn in 0..1024 {
+                let journal = match is_journaled {
+                    true => Journal::for_event(round, round.saturating_sub(2)),
+                    false => Journal::off(),
+                };
+                // A scattered order, as an event queue gives, which prefetchers cannot follow.
+                fleet.step(turn * (turn + 1) / 2 % 1024, &journal);
+                bytes += journal.bytes() as u64;
+            }
+        }
+        let (nanos, ended) = (start.elapsed().as_nanos() as u64, fleet.tally.ended);
+        assert!(ended > 2_900_000);
+        println!("journal {is_journaled}: {} ns, {} bytes a request", nanos / ended, bytes / ended);
+    }
+}

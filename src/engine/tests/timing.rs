@@ -1,0 +1,74 @@
+//! What the host is told of time and batch shapes, which the recorded cases do not cover.
+
+use super::*;
+
+/// The calls made until the engine has no work.
+fn drain(config: &EngineConfig, jobs: impl IntoIterator<Item = Job<u32>>) -> Vec<Call> {
+    let (mut engine, mut spy, journal) =
+        (engine_with(config), Spy::<false>::default(), Journal::off());
+    jobs.into_iter().for_each(|job| engine.add(&journal, job));
+    let mut now = SimTime::from_micros(1000);
+    while engine.has_work() {
+        now = engine.step(&journal, now, &mut spy);
+    }
+    spy.0
+}
+
+fn decode(context: u64) -> Call {
+    Call::Priced { decodes: (1, 1, context), prefills: vec![] }
+}
+
+#[test]
+fn a_lone_job_gets_its_tokens_as_its_batches_end() {
+    let config = EngineConfig { async_scheduling: false, ..default_config() };
+    let expected = [
+        Call::Admitted(7, Admission { hit_tokens: 0, looked_up_tokens: 50, resumed: false }),
+        Call::Priced { decodes: (0, 0, 0), prefills: vec![(50, 0)] },
+        Call::FirstToken { tag: 7, at: 1150, first_scheduled: 1000 },
+        decode(51),
+        Call::Gaps { gap: 101, count: 1 },
+        decode(52),
+        Call::Ended { tag: 7, at: 1352, emitted: 3, why: Ending::Stopped },
+        Call::Gaps { gap: 101, count: 1 },
+    ];
+    assert_eq!(drain(&config, [anonymous_job(7, 50, 3)]), expected);
+}
+
+#[test]
+fn async_scheduling_wastes_a_batch_only_on_a_stop_that_it_cannot_foresee() {
+    for (max_tokens, has_wasted_batch) in [(3, false), (9, true)] {
+        let calls = drain(&default_config(), [Job { max_tokens, ..anonymous_job(7, 50, 3) }]);
+        assert!(calls.contains(&Call::Ended {
+            tag: 7,
+            at: 1352,
+            emitted: 3,
+            why: Ending::Stopped
+        }));
+        assert_eq!(calls.contains(&decode(53)), has_wasted_batch);
+    }
+}
+
+#[test]
+fn an_abort_acts_at_the_first_step_that_is_not_before_it() {
+    let job = Job { abort_at: SimTime::from_micros(1300), ..anonymous_job(7, 50, 90) };
+    let ended = Call::Ended { tag: 7, at: 1352, emitted: 3, why: Ending::Aborted };
+    assert_eq!(drain(&default_config(), [job]).last(), Some(&ended));
+}
+
+#[test]
+fn jobs_with_the_same_tag_are_separate_jobs() {
+    let calls = drain(&default_config(), [anonymous_job(7, 50, 5), anonymous_job(7, 50, 5)]);
+    assert_eq!(
+        calls.iter().filter(|call| matches!(call, Call::Ended { emitted: 5, .. })).count(),
+        2
+    );
+}
+
+#[test]
+fn a_preempted_job_finds_its_own_anonymous_blocks() {
+    let config = EngineConfig { num_gpu_blocks: 9, max_model_len: 128, ..default_config() };
+    let calls = drain(&config, [anonymous_job(0, 60, 10), anonymous_job(1, 60, 10)]);
+    // The first job took the last of the second one's four blocks.
+    let resumption = Admission { hit_tokens: 48, looked_up_tokens: 65, resumed: true };
+    assert!(calls.contains(&Call::Admitted(1, resumption)), "{calls:#?}");
+}
