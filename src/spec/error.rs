@@ -27,4 +27,14 @@ impl InputError {
             remedy: remedy.to_string(),
         }
     }
+
+    /// The key path or line at fault.
+    pub(super) fn place(&self) -> &str {
+        &self.place
+    }
+
+    /// The same error, charged to another file or flag.
+    pub(super) fn with_origin(self, origin: impl Display) -> InputError {
+        InputError { origin: origin.to_string(), ..self }
+    }
 }

@@ -1,7 +1,21 @@
 //! Users' files, read into validated types.
 
+mod bounded;
+pub mod catalog;
 mod error;
+mod registry;
+mod scenario;
+mod source;
+#[cfg(test)]
+pub mod testing;
 pub mod workload;
 pub mod yaml;
 
+pub use catalog::Catalog;
 pub use error::InputError;
+pub use registry::{Coefficients, Quantity, Registry};
+pub use scenario::{
+    EngineSettings, GraphMode, KvFormat, Pool, RouterLayout, Scenario, ScenarioRequest,
+    ScenarioWorkload, SchedulingPolicy,
+};
+pub use source::Source;

@@ -1,0 +1,78 @@
+# Written by scripts/fit_coefficients.py; rerun it instead of editing this file.
+# Fitted to operator timings from NVIDIA AIConfigurator (ai-dynamo/aiconfigurator at 095f58a51c),
+# copyright NVIDIA Corporation and affiliates, Apache-2.0: vLLM 0.24.0 kernels and NCCL 2.29.2.
+kind: CoefficientSet
+name: cost-model-collectives
+coefficients:
+  - collective_floor_all_reduce_fp16_2rank_h100: {value: 4.28, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_reduce_fp16_2rank_h100: {value: 246000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_reduce_fp16_2rank_h100: {value: 334000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_all_reduce_fp16_4rank_h100: {value: 5.29, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_reduce_fp16_4rank_h100: {value: 186000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_h100: {value: 237000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_all_reduce_fp16_8rank_h100: {value: 6.55, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_reduce_fp16_8rank_h100: {value: 197000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_h100: {value: 268000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_all_reduce_fp16_16rank_h100: {value: 6.55, units: us_per_transfer, method: copied, fitted: false, copied_from: collective_floor_all_reduce_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_reduce_fp16_16rank_h100: {value: 197000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_transition_rate_all_reduce_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_reduce_fp16_16rank_h100: {value: 268000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_peak_rate_all_reduce_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_floor_all_gather_fp16_2rank_h100: {value: 6.81, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_gather_fp16_2rank_h100: {value: 375000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_gather_fp16_2rank_h100: {value: 517000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_all_gather_fp16_4rank_h100: {value: 9.08, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_gather_fp16_4rank_h100: {value: 317000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_gather_fp16_4rank_h100: {value: 424000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_all_gather_fp16_8rank_h100: {value: 12.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_gather_fp16_8rank_h100: {value: 316000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_gather_fp16_8rank_h100: {value: 383000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_all_gather_fp16_16rank_h100: {value: 12.9, units: us_per_transfer, method: copied, fitted: false, copied_from: collective_floor_all_gather_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_transition_rate_all_gather_fp16_16rank_h100: {value: 316000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_transition_rate_all_gather_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_gather_fp16_16rank_h100: {value: 383000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_peak_rate_all_gather_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_floor_reduce_scatter_fp16_2rank_h100: {value: 6.51, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_reduce_scatter_fp16_2rank_h100: {value: 374000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_h100: {value: 498000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_reduce_scatter_fp16_4rank_h100: {value: 8.46, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_reduce_scatter_fp16_4rank_h100: {value: 331000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_h100: {value: 413000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_reduce_scatter_fp16_8rank_h100: {value: 11.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_transition_rate_reduce_scatter_fp16_8rank_h100: {value: 328000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank_h100: {value: 384000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}
+  - collective_floor_reduce_scatter_fp16_16rank_h100: {value: 11.4, units: us_per_transfer, method: copied, fitted: false, copied_from: collective_floor_reduce_scatter_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_transition_rate_reduce_scatter_fp16_16rank_h100: {value: 328000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_transition_rate_reduce_scatter_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_peak_rate_reduce_scatter_fp16_16rank_h100: {value: 384000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_peak_rate_reduce_scatter_fp16_8rank_h100, rationale: No sweep is wider than one node, scope: {hardware: [h100]}}
+  - collective_floor_all_reduce_fp16_2rank_h200: {value: 4.45, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_reduce_fp16_2rank_h200: {value: 257000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_reduce_fp16_2rank_h200: {value: 330000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_all_reduce_fp16_4rank_h200: {value: 5.25, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_reduce_fp16_4rank_h200: {value: 194000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_h200: {value: 237000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_all_reduce_fp16_8rank_h200: {value: 6.47, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_reduce_fp16_8rank_h200: {value: 210000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_h200: {value: 269000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_all_reduce_fp16_16rank_h200: {value: 6.47, units: us_per_transfer, method: copied, fitted: false, copied_from: collective_floor_all_reduce_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_reduce_fp16_16rank_h200: {value: 210000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_transition_rate_all_reduce_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_reduce_fp16_16rank_h200: {value: 269000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_peak_rate_all_reduce_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_floor_all_gather_fp16_2rank_h200: {value: 6.68, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_gather_fp16_2rank_h200: {value: 383000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_gather_fp16_2rank_h200: {value: 515000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_all_gather_fp16_4rank_h200: {value: 9.01, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_gather_fp16_4rank_h200: {value: 326000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_gather_fp16_4rank_h200: {value: 422000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_all_gather_fp16_8rank_h200: {value: 13.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_gather_fp16_8rank_h200: {value: 322000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_gather_fp16_8rank_h200: {value: 385000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_all_gather_fp16_16rank_h200: {value: 13.9, units: us_per_transfer, method: copied, fitted: false, copied_from: collective_floor_all_gather_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_transition_rate_all_gather_fp16_16rank_h200: {value: 322000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_transition_rate_all_gather_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_gather_fp16_16rank_h200: {value: 385000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_peak_rate_all_gather_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_floor_reduce_scatter_fp16_2rank_h200: {value: 6.39, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_reduce_scatter_fp16_2rank_h200: {value: 385000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_h200: {value: 496000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_reduce_scatter_fp16_4rank_h200: {value: 8.23, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_reduce_scatter_fp16_4rank_h200: {value: 336000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_h200: {value: 415000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_reduce_scatter_fp16_8rank_h200: {value: 12.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_transition_rate_reduce_scatter_fp16_8rank_h200: {value: 335000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank_h200: {value: 385000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h200]}}
+  - collective_floor_reduce_scatter_fp16_16rank_h200: {value: 12.5, units: us_per_transfer, method: copied, fitted: false, copied_from: collective_floor_reduce_scatter_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_transition_rate_reduce_scatter_fp16_16rank_h200: {value: 335000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_transition_rate_reduce_scatter_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_16rank_h200: {value: 385000, units: bytes_per_us, method: copied, fitted: false, copied_from: collective_peak_rate_reduce_scatter_fp16_8rank_h200, rationale: No sweep is wider than one node, scope: {hardware: [h200]}}

@@ -1,0 +1,12 @@
+kind: CoefficientSet
+name: cost-model-fabric
+coefficients:
+  - fabric_bandwidth_efficiency:
+      value: 0.75
+      units: dimensionless
+      method: assumed
+      fitted: false
+      scope: {fabric: [ib-400g]}
+      rationale: >-
+        No sweep crosses nodes. This is the share of NVLink's rate that a two-GPU all-reduce reaches
+        in NVIDIA AIConfigurator's sweeps.

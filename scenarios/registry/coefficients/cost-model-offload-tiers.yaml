@@ -1,0 +1,4 @@
+# BLIS scenarios list this set. Nothing that fleetwarp prices reads from it.
+kind: CoefficientSet
+name: cost-model-offload-tiers
+coefficients: []

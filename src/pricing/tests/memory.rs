@@ -1,0 +1,53 @@
+//! The KV budget, and deployments that have none.
+
+use super::*;
+use crate::spec::testing::{FLEET, SINGLE, assert_refused};
+
+#[test]
+fn a_stated_budget_and_the_cache_format_set_the_blocks() {
+    let blocks =
+        |format| build(SINGLE, &["@kv_cache_memory_bytes=34359738368", format]).unwrap().kv_blocks;
+    assert_eq!(blocks("@cache_dtype=auto"), 16_384);
+    assert_eq!(blocks("@cache_dtype=fp8"), 32_768);
+}
+
+#[test]
+fn ranks_beyond_the_kv_heads_copy_them() {
+    let blocks = |tp| {
+        let settings = [tp, "pools.0.replicas=1", "@kv_cache_memory_bytes=1e10"];
+        build(FLEET, &settings).unwrap().kv_blocks
+    };
+    assert_eq!(blocks("pools.0.parallel.tp=8"), blocks("pools.0.parallel.tp=16"));
+}
+
+#[test]
+fn the_cache_must_hold_one_request_besides_the_null_block() {
+    let with = |limit| build(SINGLE, &["@kv_cache_memory_bytes=209715200", limit]);
+    assert_eq!(with("@max_model_len=1584").unwrap().kv_blocks, 100);
+    assert_refused(with("@max_model_len=1585"), &["max_model_len", "holds 1584 tokens", "`auto`"]);
+    let shrunk = with("@max_model_len=auto").unwrap();
+    assert_eq!(shrunk.engine.max_model_len, 1584);
+    assert!(shrunk.warnings[0].contains("taken as 1584"));
+}
+
+#[test]
+fn a_deployment_that_does_not_fit_names_the_key_to_change() {
+    let too_big = build(SINGLE, &["model=llama-3.1-70b-instruct"]);
+    assert_refused(too_big, &[SINGLE, "pools[0].parallel.tp", "does not fit", "131.4 GiB"]);
+    for (setting, part) in [
+        ("@gpu_memory_utilization=0.1", "does not fit"),
+        ("@max_num_batched_tokens=60000000", "does not fit"),
+        ("@kv_cache_memory_bytes=1e14", "the model leaves"),
+        ("pools.0.parallel.tp=3", "cannot share 64 query and 8 KV heads"),
+    ] {
+        assert_refused(build(FLEET, &[setting]), &["--set", part]);
+    }
+}
+
+#[test]
+fn risky_settings_draw_a_warning() {
+    let warnings = |settings: &[&str]| build(SINGLE, settings).unwrap().warnings.concat();
+    assert_eq!(warnings(&[]), "");
+    assert!(warnings(&["@gpu_memory_utilization=1"]).contains("may run out of memory"));
+    assert!(warnings(&["@max_model_len=200k"]).contains("context window of 131072"));
+}

@@ -1,0 +1,25 @@
+mod laws;
+mod measured;
+mod memory;
+mod physics;
+
+use super::*;
+use crate::spec::testing::load;
+
+fn build(scenario: &str, settings: &[&str]) -> Result<PricedPool, InputError> {
+    PricedPool::build(&load(scenario, settings)?, 0, &Catalog::open(None)?, &Registry::open(None)?)
+}
+
+/// The microseconds of a step with `decodes` requests of one `context`, and chunks given as
+/// scheduled and computed tokens.
+fn step(pool: &PricedPool, decodes: u32, context: u32, chunks: &[(u32, u32)]) -> f64 {
+    let prefills: Vec<_> =
+        chunks.iter().map(|&(scheduled, computed)| PrefillChunk { scheduled, computed }).collect();
+    let decode_context = u64::from(decodes) * u64::from(context);
+    let batch = BatchShape { decodes, decode_tokens: decodes, decode_context, prefills: &prefills };
+    pool.steps.price(&batch).micros() as f64
+}
+
+fn kv_tokens(pool: &PricedPool) -> f64 {
+    f64::from(pool.kv_blocks * pool.engine.block_size)
+}

@@ -1,0 +1,248 @@
+//! A scenario file: what is served on which cluster, and how the engines and routers are set up.
+
+mod cluster;
+mod engine;
+mod engine_keys;
+mod overrides;
+mod pool;
+mod reader;
+mod router_block;
+#[cfg(test)]
+mod tests;
+mod unmodelled;
+
+use std::fmt::Display;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde_yaml::Value;
+
+pub use cluster::Cluster;
+pub use engine::{EngineSettings, GraphMode, KvFormat, SchedulingPolicy};
+pub use pool::Pool;
+pub use router_block::{RouterLayout, RouterSetup};
+
+use super::source::{LookupError, Source};
+use super::{InputError, yaml};
+use cluster::ClusterKeys;
+use overrides::Overrides;
+use pool::PoolKeys;
+use reader::Reader;
+use router_block::RouterKeys;
+
+/// The newest `format_version` that this build reads.
+const FORMAT_VERSION: u64 = 1;
+
+/// The vLLM release whose scheduler the engine follows.
+const ENGINE_VERSION: &str = "0.32.0";
+
+/// Which scenario to load, and what the command line changes in it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ScenarioRequest<'a> {
+    /// A path, a file in `folder`, or the name of a built-in scenario.
+    pub scenario: &'a str,
+    /// The value of `--scenarios`.
+    pub folder: Option<&'a Path>,
+    /// The values of `--set`, each `PATH=VALUE`.
+    pub overrides: &'a [String],
+    /// The value of `--num-instances`, which wins over `pools[].replicas`.
+    pub num_instances: Option<u32>,
+}
+
+/// A Scenario and its Deployment, checked as far as they can be without the catalog.
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    /// The file's name, for messages.
+    pub origin: String,
+    pub name: String,
+    pub model: String,
+    /// The registry sets to apply, in order, or `None` for the usual ones.
+    pub coefficients: Option<Vec<String>>,
+    pub cluster: Cluster,
+    /// Exactly one pool, which is colocated.
+    pub pools: Vec<Pool>,
+    pub router: RouterSetup,
+    pub workload: Option<ScenarioWorkload>,
+    /// One line for each key that is accepted but not modelled.
+    pub warnings: Vec<String>,
+    overrides: Overrides,
+}
+
+/// The traffic that a scenario brings with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ScenarioWorkload {
+    /// A workload spec.
+    Spec(Source),
+    /// The name of a preset in the catalog.
+    Shape(String),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScenarioKeys {
+    name: String,
+    model: String,
+    engine_version: Option<String>,
+    engine: Option<EngineRelease>,
+    coefficients: Option<Vec<String>>,
+    cluster: ClusterKeys,
+    workload: Option<WorkloadKeys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct EngineRelease {
+    #[serde(rename = "kind")]
+    _kind: EngineKind,
+    version: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum EngineKind {
+    Vllm,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WorkloadKeys {
+    spec: Option<String>,
+    shape: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DeploymentKeys {
+    #[serde(rename = "name")]
+    _name: String,
+    pools: Vec<PoolKeys>,
+    router: Option<RouterKeys>,
+}
+
+impl Scenario {
+    /// Finds, reads and checks the scenario that `request` names.
+    pub fn load(request: &ScenarioRequest) -> Result<Scenario, InputError> {
+        let (mut reader, text) = Reader::open(request)?;
+        let scenario = Scenario::read(&mut reader, &text, request);
+        scenario.map_err(|error| reader.overrides.blame(error))
+    }
+
+    /// An error about the key at `place`, charged to the file or to the `--set` that gave it.
+    pub fn error(&self, place: &str, problem: impl Display, remedy: impl Display) -> InputError {
+        self.overrides.blame(InputError::new(&self.origin, place, problem, remedy))
+    }
+
+    pub(super) fn lookup_error(&self, place: &str, error: LookupError, flag: &str) -> InputError {
+        match error {
+            LookupError::Invalid(error) => error,
+            unknown => self.overrides.blame(unknown.asked_at(&self.origin, place, flag)),
+        }
+    }
+
+    fn read(
+        reader: &mut Reader,
+        text: &str,
+        request: &ScenarioRequest,
+    ) -> Result<Self, InputError> {
+        let [mut scenario, mut deployment] = split_documents(reader, text)?;
+        for setting in request.overrides {
+            reader.overrides.apply(setting, &mut scenario, &mut deployment)?;
+        }
+        check_format_version(reader, &mut scenario)?;
+        unmodelled::screen(reader, &mut scenario, &mut deployment)?;
+        let keys: ScenarioKeys = yaml::decode(&reader.origin, "", scenario)?;
+        let deployment: DeploymentKeys = yaml::decode(&reader.origin, "", deployment)?;
+
+        keys.check_names(reader)?;
+        check_engine_version(reader, keys.engine_version, keys.engine)?;
+        let cluster = keys.cluster.read(reader)?;
+        Ok(Scenario {
+            origin: reader.origin.clone(),
+            name: keys.name,
+            model: keys.model,
+            coefficients: keys.coefficients,
+            pools: pool::read(reader, deployment.pools, &cluster, request.num_instances)?,
+            cluster,
+            router: deployment.router.unwrap_or_default().read(reader)?,
+            workload: keys.workload.map(|workload| workload.read(reader)).transpose()?,
+            warnings: std::mem::take(&mut reader.warnings),
+            overrides: reader.overrides.clone(),
+        })
+    }
+}
+
+impl ScenarioKeys {
+    fn check_names(&self, reader: &Reader) -> Result<(), InputError> {
+        if self.name.is_empty() {
+            return Err(reader.error("name", "is empty", "give the scenario a label"));
+        }
+        if self.model.ends_with(".json") {
+            let problem = "a Hugging Face config cannot be read yet";
+            return Err(reader.error("model", problem, "name a model of the catalog"));
+        }
+        if self.coefficients.as_ref().is_some_and(Vec::is_empty) {
+            return Err(reader.error("coefficients", "is empty", "list a set, or remove the key"));
+        }
+        Ok(())
+    }
+}
+
+impl WorkloadKeys {
+    fn read(self, reader: &Reader) -> Result<ScenarioWorkload, InputError> {
+        match (self.spec, self.shape) {
+            (Some(path), None) => reader.file("workload.spec", &path).map(ScenarioWorkload::Spec),
+            (None, Some(name)) => Ok(ScenarioWorkload::Shape(name)),
+            _ => Err(reader.error("workload", "needs exactly one key", "give `spec` or `shape`")),
+        }
+    }
+}
+
+/// The Scenario and the Deployment, without their `kind`.
+fn split_documents(reader: &Reader, text: &str) -> Result<[Value; 2], InputError> {
+    let remedy = "write a `kind: Scenario` document, `---`, then a `kind: Deployment` document";
+    let mut documents = yaml::documents(&reader.origin, text)?;
+    // A later format may have other documents, and its version explains that best.
+    if let Some(first) = documents.first() {
+        check_format_version(reader, &mut first.clone())?;
+    }
+    for (document, kind) in documents.iter_mut().zip(["Scenario", "Deployment"]) {
+        if take(document, "kind").is_none_or(|stated| stated != kind) {
+            return Err(reader.error("kind", format!("expected `{kind}`"), remedy));
+        }
+    }
+    documents.try_into().map_err(|found: Vec<Value>| {
+        reader.error("", format!("should hold 2 YAML documents, not {}", found.len()), remedy)
+    })
+}
+
+fn check_format_version(reader: &Reader, scenario: &mut Value) -> Result<(), InputError> {
+    let key = "format_version";
+    match take(scenario, key).map(|version| version.as_u64()) {
+        None | Some(Some(1..=FORMAT_VERSION)) => Ok(()),
+        Some(Some(later @ 1..)) => Err(reader.error(
+            key,
+            format!("the file is in format {later}, and this fleetwarp reads {FORMAT_VERSION}"),
+            "upgrade fleetwarp",
+        )),
+        Some(_) => Err(reader.error(key, "is not a version", format!("write {FORMAT_VERSION}"))),
+    }
+}
+
+fn check_engine_version(
+    reader: &mut Reader,
+    flat: Option<String>,
+    release: Option<EngineRelease>,
+) -> Result<(), InputError> {
+    let nested = release.and_then(|release| release.version);
+    let place = if flat.is_some() { "engine_version" } else { "engine.version" };
+    let version = reader.either("", ("engine_version", flat), ("engine.version", nested))?;
+    if let Some(version) = version.filter(|version| version != ENGINE_VERSION) {
+        reader.warn(place, format!("vLLM {version} is simulated as {ENGINE_VERSION}"));
+    }
+    Ok(())
+}
+
+/// Removes `key` from a map and returns its value. A null counts as no value.
+fn take(map: &mut Value, key: &str) -> Option<Value> {
+    map.as_mapping_mut()?.shift_remove(key).filter(|value| !value.is_null())
+}

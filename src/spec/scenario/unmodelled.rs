@@ -1,0 +1,163 @@
+//! BLIS's keys that the simulator does not model. One that would change the results is refused,
+//! and the others draw a warning. To model a key, take it out of here and read it.
+
+use serde_yaml::Value;
+
+use super::reader::Reader;
+use super::take;
+use crate::spec::InputError;
+
+/// Keys that are treated alike. A key is a dotted path, and `key=VALUE` gives the YAML value at
+/// which it asks for nothing beyond what is simulated.
+enum Rule {
+    /// The feature that the keys ask for, and the keys.
+    Refuse(&'static str, &'static [&'static str]),
+    /// Why the keys do not matter, and the keys.
+    Warn(&'static str, &'static [&'static str]),
+}
+
+use Rule::{Refuse, Warn};
+
+const SPECULATION: &str = "speculative decoding";
+const OFFLOAD: &str = "KV offload";
+const DISAGGREGATION: &str = "prefill/decode disaggregation";
+const NO_SPECULATION: &str = "has no effect without speculative decoding";
+const NO_EXPERTS: &str = "has no effect on a dense model";
+
+const SCENARIO: &[Rule] = &[
+    Refuse("a trace or replay inside a scenario", &["workload.trace", "workload.replay"]),
+    Warn(NO_SPECULATION, &["acceptance"]),
+    Warn(NO_EXPERTS, &["routing"]),
+    Warn("has no effect without KV offload", &["cluster.storage=[]"]),
+    Warn(
+        "is not modelled: every node gets the fabric's full rate",
+        &["cluster.switch_groups", "cluster.uplink_oversubscription"],
+    ),
+];
+
+const DEPLOYMENT: &[Rule] = &[
+    Refuse(DISAGGREGATION, &["pd_transfer"]),
+    Refuse(OFFLOAD, &["offload={tiers: []}"]),
+    Refuse("a router set up from Kubernetes manifests", &["router.manifests=[]"]),
+];
+
+const POOL: &[Rule] = &[
+    Refuse(DISAGGREGATION, &["pd_transfer"]),
+    Refuse(OFFLOAD, &["offload={tiers: []}"]),
+    Refuse("explicit GPU placement", &["gpu_placements"]),
+    Refuse("expert parallelism", &["parallel.enable_expert_parallel=false"]),
+    Refuse("data parallelism", &["parallel.data_parallel_load_balancing=internal"]),
+    Warn("has no effect: no router plugin reads labels", &["labels={}"]),
+];
+
+const ENGINE: &[Rule] = &[
+    Refuse(SPECULATION, &["speculative", "speculative_config"]),
+    Refuse("dual-batch overlap", &["enable_dbo=false", "dbo.enable_dbo=false"]),
+    Refuse("expert load balancing", &["enable_eplb=false", "eplb.enable_eplb=false"]),
+    Refuse("an Engram table", &["engram_config"]),
+    Refuse("holding prefills back for some steps", &["prefill_schedule_interval=1"]),
+    Refuse("buffering of output tokens", &["stream_interval=1"]),
+    Warn(
+        NO_EXPERTS,
+        &["all2all_backend", "moe_backend", "eplb={}", "eplb_config", "enable_scale_out=false"],
+    ),
+    Warn(
+        "has no effect without dual-batch overlap",
+        &["dbo={}", "dbo_decode_token_threshold", "dbo_prefill_token_threshold"],
+    ),
+    Warn(
+        "has no effect with tensor parallelism alone",
+        &["dp_sync_interval", "dcp_comm_backend", "dcp_q_replicate", "cp_kv_cache_interleave_size"],
+    ),
+    Warn(
+        "has no effect on a text model with full attention",
+        &[
+            "mamba_cache_dtype",
+            "mamba_ssm_cache_dtype",
+            "mamba_cache_mode",
+            "disable_hybrid_kv_cache_manager",
+            "swa_bounded_replay",
+            "language_model_only",
+            "prefix_cache_retention_interval=0",
+            "mla_prefill_backend",
+            "indexer_kv_dtype",
+            "attention_config.mla_prefill_backend",
+            "attention_config.indexer_kv_dtype",
+            "decoder_replay_cudagraph_capture_sizes",
+            "compilation_config.decoder_replay_cudagraph_capture_sizes",
+        ],
+    ),
+    Warn(
+        "is not modelled: steps are priced with the kernels that the registry was fitted to",
+        &[
+            "disable_custom_all_reduce=false",
+            "allreduce_backend=custom",
+            "disable_cascade_attn=true",
+            "linear_backend",
+            "custom_ops",
+            "compilation_config.custom_ops",
+            "use_trtllm_attention",
+            "attention_config.use_trtllm_attention",
+        ],
+    ),
+    Warn("is not modelled: host costs come from the registry", &["frontend=python", "env={}"]),
+    Warn("is not modelled: a prefix hit is a whole number of blocks", &["prefix_match_unit=0"]),
+    Warn("is not modelled: requests use no adapters", &["max_loras", "max_cpu_loras"]),
+    Warn("has no effect: no router plugin reads KV events", &["kv_events", "kv_events_config"]),
+];
+
+/// Takes every key that is not modelled out of the documents.
+pub(super) fn screen(
+    reader: &mut Reader,
+    scenario: &mut Value,
+    deployment: &mut Value,
+) -> Result<(), InputError> {
+    apply(reader, SCENARIO, "", scenario)?;
+    apply(reader, DEPLOYMENT, "", deployment)?;
+    let pools = deployment.get_mut("pools").and_then(Value::as_sequence_mut);
+    for (index, pool) in pools.into_iter().flatten().enumerate() {
+        apply(reader, POOL, &format!("pools[{index}]."), pool)?;
+        if let Some(engine) = pool.get_mut("engine") {
+            apply(reader, ENGINE, &format!("pools[{index}].engine."), engine)?;
+        }
+    }
+    Ok(())
+}
+
+fn apply(
+    reader: &mut Reader,
+    rules: &[Rule],
+    prefix: &str,
+    block: &mut Value,
+) -> Result<(), InputError> {
+    for rule in rules {
+        let (Refuse(_, keys) | Warn(_, keys)) = rule;
+        for key in *keys {
+            let (path, inert) = key.split_once('=').unwrap_or((key, "null"));
+            let inert: Value = serde_yaml::from_str(inert).expect("the rules hold valid YAML");
+            if take_path(block, path).is_none_or(|value| value == inert) {
+                continue;
+            }
+            let place = format!("{prefix}{path}");
+            match rule {
+                Refuse(feature, _) => {
+                    return Err(refusal(reader, &place, feature, "remove the key"));
+                }
+                Warn(reason, _) => reader.warn(&place, reason),
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The error for a key that asks for `feature`.
+pub(super) fn refusal(reader: &Reader, place: &str, feature: &str, remedy: &str) -> InputError {
+    reader.error(place, format!("{feature} cannot be simulated yet"), remedy)
+}
+
+fn take_path(block: &mut Value, path: &str) -> Option<Value> {
+    match path.split_once('.') {
+        Some((outer, inner)) => take_path(block.get_mut(outer)?, inner),
+        None => take(block, path),
+    }
+}

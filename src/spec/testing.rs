@@ -1,0 +1,49 @@
+//! What the tests of readers and of pricing share.
+
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use super::{InputError, Scenario, ScenarioRequest};
+
+pub const FLEET: &str = "llama-70b-4096-h100";
+pub const SINGLE: &str = "llama-8b-single-h100";
+
+/// Loads a scenario under `--set` flags, in which `@` stands for `pools.0.engine.`.
+pub fn load(scenario: &str, settings: &[&str]) -> Result<Scenario, InputError> {
+    let overrides: Vec<String> =
+        settings.iter().map(|s| s.replace('@', "pools.0.engine.")).collect();
+    Scenario::load(&ScenarioRequest { scenario, overrides: &overrides, ..Default::default() })
+}
+
+/// Asserts that `result` is an error whose message holds every one of `parts`.
+#[track_caller]
+pub fn assert_refused<T: Debug>(result: Result<T, InputError>, parts: &[&str]) {
+    let message = result.expect_err(&format!("should be refused with {parts:?}")).to_string();
+    for part in parts {
+        assert!(message.contains(part), "`{part}` is not in: {message}");
+    }
+}
+
+/// A temporary folder that holds `files`, each a path and a text.
+pub fn folder_with(files: &[(&str, &str)]) -> TempDir {
+    let folder = TempDir::new().unwrap();
+    for (path, text) in files {
+        let path = folder.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    folder
+}
+
+/// The text of a file under `scenarios/`.
+pub fn built_in(path: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(path))
+        .unwrap()
+}
+
+/// A path among the third-party files, which are not part of the project.
+pub fn third_party(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(path)
+}
