@@ -239,7 +239,7 @@ def affine(p: Vector, x: Vector) -> float:
 def fit(
     chip: Chip, law: Law, parameters: Sequence[Parameter], samples: list[Sample]
 ) -> list[Entry]:
-    """Least squares on the logarithm of time, so that every sample's relative error counts alike."""
+    """Least squares on the logarithm of time, so that all relative errors count alike."""
 
     def bounded(point: Vector) -> list[float]:
         pairs = zip(parameters, point, strict=True)

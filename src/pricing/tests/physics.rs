@@ -65,7 +65,10 @@ fn size(bits: u32) -> impl Strategy<Value = u32> {
     (0..=bits).prop_flat_map(|bits| 0..1u32 << bits)
 }
 
-fn any_batches() -> impl Strategy<Value = Vec<(u32, u32, Vec<(u32, u32)>)>> {
+/// The arguments of `step`: decodes, their context, and prefill chunks.
+type Batch = (u32, u32, Vec<(u32, u32)>);
+
+fn any_batches() -> impl Strategy<Value = Vec<Batch>> {
     let chunk = (size(13).prop_map(|tokens| tokens + 2), size(17));
     prop::collection::vec((size(10), size(17), prop::collection::vec(chunk, 0..3)), 40)
 }

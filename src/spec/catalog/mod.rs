@@ -12,7 +12,7 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-pub use graph::{LayerKind, ModelGraph};
+pub use graph::ModelGraph;
 pub use hardware::{Chip, Fabric, GIB};
 pub use node::{Attention, Collective, Dtype, Gemm, Node, Op, WeightFormat};
 pub use preset::{Lengths, Preset};
