@@ -97,9 +97,9 @@ impl Graph {
 
     /// Assigns every process to one of `workers` workers, some of which may stay empty.
     ///
-    /// A process or group heavier than an even share gets a worker to itself. No other load is
-    /// more than 0.5% above an even share of the rest, unless the weights are so coarse that
-    /// dealing them out heaviest first does no better.
+    /// No load is more than 0.5% above an even share, with two exceptions. A process or group
+    /// that is heavier than that gets a worker to itself, and the share is of the rest. With coarse
+    /// weights, the highest load is at most that of dealing them out heaviest first.
     ///
     /// # Panics
     /// If `workers` is 0.
@@ -109,9 +109,10 @@ impl Graph {
         let dealt = start::heaviest_first(&units, workers);
         let limit = dealt.load_limit();
         let hubs = units.hubs(limit);
-        let starts = [start::around(&units, workers, &[]), start::around(&units, workers, &hubs)];
-        let balanced =
-            starts.into_iter().filter_map(|placement| shed::balance(placement, limit, &hubs));
+        let whole = start::around(&units, workers, &[]);
+        let spread = (!hubs.is_empty()).then(|| start::around(&units, workers, &hubs));
+        let starts = std::iter::once(whole).chain(spread);
+        let balanced = starts.filter_map(|placement| shed::balance(placement, limit, &hubs));
         let refined = |placement| refine::lower_cut(placement, limit);
         let best = balanced.map(refined).min_by_key(Placement::cut);
         let best = best.unwrap_or_else(|| refined(dealt));

@@ -15,8 +15,12 @@ const MAX_MISFITS: usize = 256;
 
 /// Brings every load down to `limit` or to a single unit, or gives `None`. Moves `hubs` only if
 /// moving the other units is not enough.
-pub fn balance<'a>(placement: Placement<'a>, limit: u64, hubs: &[usize]) -> Option<Placement<'a>> {
-    let mut placement = placement;
+pub fn balance<'a>(
+    mut placement: Placement<'a>,
+    limit: u64,
+    hubs: &[usize],
+) -> Option<Placement<'a>> {
+    // A hub's move can leave its old worker light, and a third round fills that one.
     for pinned in [hubs, &[], &[]] {
         if Shedding::new(&mut placement, limit, pinned).run() {
             return Some(placement);
