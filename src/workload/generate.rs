@@ -4,10 +4,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use rand_chacha::ChaCha8Rng;
-
 use super::random::{Purpose, stream};
-use super::{ContentId, Prompt, Request, Segment, sample};
+use super::sample::Sampler;
+use super::{ContentId, Prompt, Request, Segment};
 use crate::spec::InputError;
 use crate::spec::workload::{ClientSpec, Gaps, WorkloadSpec};
 use crate::warp::SimTime;
@@ -65,7 +64,7 @@ impl Iterator for Generator {
             deadline: client.timeout.map_or(SimTime::NEVER, |timeout| arrival + timeout),
             client: index,
             prompt: sender.prompt(client),
-            output_tokens: sample::tokens(&client.output, &mut sender.lengths).max(1),
+            output_tokens: sender.lengths.tokens(&client.output).max(1),
         }))
     }
 }
@@ -96,8 +95,8 @@ struct Sender {
     clock_us: u64,
     /// The part of a microsecond not yet on the clock. Dropping it would raise the rate.
     carry_us: f64,
-    arrivals: ChaCha8Rng,
-    lengths: ChaCha8Rng,
+    arrivals: Sampler,
+    lengths: Sampler,
 }
 
 impl Sender {
@@ -106,14 +105,14 @@ impl Sender {
             clock_us: 0,
             // Starting at a half makes truncation round to the nearest microsecond.
             carry_us: 0.5,
-            arrivals: stream(seed, Purpose::Arrivals, index.into()),
-            lengths: stream(seed, Purpose::Lengths, index.into()),
+            arrivals: Sampler::new(stream(seed, Purpose::Arrivals, index.into())),
+            lengths: Sampler::new(stream(seed, Purpose::Lengths, index.into())),
         }
     }
 
     /// Moves the clock to the next arrival.
     fn advance(&mut self, gaps: Gaps) -> SimTime {
-        let elapsed_us = self.carry_us + sample::gap_us(gaps, &mut self.arrivals);
+        let elapsed_us = self.carry_us + self.arrivals.gap_us(gaps);
         let whole_us = elapsed_us as i64;
         self.carry_us = elapsed_us - whole_us as f64;
         self.clock_us = self.clock_us.saturating_add(whole_us as u64);
@@ -121,7 +120,7 @@ impl Sender {
     }
 
     fn prompt(&mut self, client: &ClientSpec) -> Prompt {
-        let anonymous_tokens = sample::tokens(&client.input, &mut self.lengths);
+        let anonymous_tokens = self.lengths.tokens(&client.input);
         match client.prefix {
             Some(prefix) => {
                 let content = ContentId(prefix.group.into());

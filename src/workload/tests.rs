@@ -1,1 +1,99 @@
+use super::*;
 
+const TOKENS: &str = "{type: gaussian, params: {mean: 256, std_dev: 64, min: 16, max: 1024}}";
+
+/// `top` holds top-level keys, and each of `clients` an arrival process and further keys.
+fn workload(top: &str, clients: &[(&str, &str)]) -> Result<Workload, InputError> {
+    let client = |(process, keys): &(&str, &str)| {
+        format!(
+            "{{rate_fraction: 1, arrival: {{process: {process}}}, \
+             input_distribution: {TOKENS}, output_distribution: {TOKENS}, {keys}}}"
+        )
+    };
+    let clients = clients.iter().map(client).collect::<Vec<_>>().join(", ");
+    Workload::generate(WorkloadSpec::parse("w.yaml", &format!("{{{top}, clients: [{clients}]}}"))?)
+}
+
+fn requests(top: &str, clients: &[(&str, &str)]) -> Vec<Request> {
+    workload(top, clients).unwrap().requests().unwrap().map(Result::unwrap).collect()
+}
+
+fn lengths(requests: &[Request]) -> Vec<(u32, u32)> {
+    requests.iter().map(|request| (request.prompt.tokens(), request.output_tokens)).collect()
+}
+
+#[test]
+fn ties_go_in_client_order_and_the_horizon_is_excluded() {
+    let sent = requests("aggregate_rate: 6, horizon: 1000000", &[("constant", ""); 2]);
+    let sent: Vec<_> = sent.iter().map(|r| (r.id, r.arrival.micros(), r.client)).collect();
+    assert_eq!(sent, [(0, 333_333, 0), (1, 333_333, 1), (2, 666_667, 0), (3, 666_667, 1)]);
+}
+
+#[test]
+fn gaps_near_a_microsecond_keep_the_rate() {
+    for process in ["constant", "poisson", "gamma, cv: 1.5", "weibull, cv: 0.5"] {
+        for rate in [400_000, 3_000_000] {
+            let top = format!("aggregate_rate: {rate}, num_requests: 100000");
+            let sent = requests(&top, &[(process, "")]);
+            assert!(sent.is_sorted_by_key(|request| request.arrival));
+            let found = 1e5 / sent[99_999].arrival.as_secs_f64();
+            assert!((found / f64::from(rate) - 1.0).abs() < 0.015, "{process}: {found}");
+        }
+    }
+}
+
+#[test]
+fn prefixes_and_deadlines_follow_the_client() {
+    let clients = [
+        ("constant", "prefix_group: x, prefix_length: 7, timeout: 5"),
+        ("constant", "prefix_group: y"),
+        ("constant", "prefix_group: x"),
+        ("constant", ""),
+    ];
+    let sent = requests("aggregate_rate: 4, num_requests: 4", &clients);
+    let named: Vec<_> = sent.iter().map(|request| request.prompt.named.first().copied()).collect();
+    let segment = |content, tokens| Some(Segment { content: ContentId(content), tokens });
+    assert_eq!(named, [segment(0, 7), segment(1, 50), segment(0, 7), None]);
+    assert_eq!(sent[0].deadline, SimTime::from_micros(1_000_005));
+    assert_eq!(sent[1].deadline, SimTime::NEVER);
+}
+
+#[test]
+fn the_seed_alone_fixes_the_lengths() {
+    let sent =
+        |top: &str| lengths(&requests(&format!("num_requests: 50, {top}"), &[("poisson", "")]));
+    assert_eq!(sent("seed: 1, aggregate_rate: 1"), sent("seed: 1, aggregate_rate: 900"));
+    assert_ne!(sent("seed: 1, aggregate_rate: 1"), sent("seed: 2, aggregate_rate: 1"));
+}
+
+#[test]
+fn every_stream_and_platform_gives_the_same_requests() {
+    let clients = [("poisson", ""), ("gamma, cv: 2", ""), ("weibull, cv: 2", "")];
+    let workload = workload("seed: 42, aggregate_rate: 9, num_requests: 10000", &clients).unwrap();
+    let stream = || workload.requests().unwrap().map(Result::unwrap).collect::<Vec<_>>();
+    let sent = stream();
+    assert!(sent == stream());
+    let tokens: u32 = lengths(&sent).iter().map(|(input, output)| input + output).sum();
+    assert_eq!((sent[9999].arrival.micros(), tokens), (1_088_871_411, 5_122_397));
+}
+
+#[test]
+fn the_expected_count_is_the_nearer_limit() {
+    let expected = |top| workload(top, &[("poisson", "")]).unwrap().expected_requests();
+    assert_eq!(expected("aggregate_rate: 5, horizon: 2000000, num_requests: 99"), Some(10));
+    assert_eq!(expected("aggregate_rate: 5, horizon: 2000000, num_requests: 3"), Some(3));
+}
+
+#[test]
+fn endless_traffic_is_refused() {
+    let error = workload("aggregate_rate: 1", &[("poisson", "")]).err().unwrap();
+    assert!(error.to_string().starts_with("w.yaml: the traffic never ends"));
+}
+
+#[test]
+fn running_out_of_time_is_an_error() {
+    let workload = workload("aggregate_rate: 1e-9, num_requests: 99", &[("constant", "")]).unwrap();
+    let sent: Vec<_> = workload.requests().unwrap().collect();
+    assert_eq!(sent.len(), 10);
+    assert!(sent[9].as_ref().unwrap_err().to_string().contains("request 9 would arrive after"));
+}

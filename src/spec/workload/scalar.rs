@@ -60,8 +60,10 @@ fn number<'de, D: Deserializer<'de>, T>(
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<T, D::Error> {
     let Text(text) = Text::deserialize(deserializer)?;
-    parse(&text.trim().replace('_', ""))
-        .ok_or_else(|| Error::custom(format!("`{text}` is not {expected}")))
+    parse(&text.trim().replace('_', "")).ok_or_else(|| match text.as_str() {
+        "" => Error::custom(format!("is empty, but must be {expected}")),
+        _ => Error::custom(format!("`{text}` is not {expected}")),
+    })
 }
 
 fn integer(digits: &str) -> Option<i128> {

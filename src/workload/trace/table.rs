@@ -12,6 +12,9 @@ use crate::spec::InputError;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far into the file the header is sought.
 const HEAD_BYTES: u64 = 16 << 10;
+/// Ctrl-Z, with which old Windows tools end a file. One is also added as a last line: the CSV reader
+/// accepts a quote that is never closed, and only such a cell can take this in.
+const END_MARK: &[u8] = b"\x1a";
 
 /// The rows under a header that has `N` wanted columns, in any order and among any others.
 pub struct Table<const N: usize> {
@@ -34,19 +37,16 @@ struct Header<const N: usize> {
 }
 
 impl<const N: usize> Table<N> {
-    /// Gives `None` if no line near the top has all of `names`.
+    /// Gives `None` if no line near the top has most of `names`.
     pub fn open(file: &TextFile, names: [&str; N]) -> Result<Option<Table<N>>, InputError> {
         let origin = file.origin().to_owned();
         let (mut text, mut head) = (file.open()?, Vec::new());
         let read = text.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
         read.map_err(|error| unreadable(&origin, error))?;
         let Some(header) = Header::find(&head, names) else { return Ok(None) };
-        if let Some(name) = names.iter().find(|name| positions(&header.cells, name).count() > 1) {
-            let (place, problem) = (format!("line {}", header.line), format!("has `{name}` twice"));
-            return Err(InputError::new(origin, place, problem, "remove or rename one column"));
-        }
+        header.check(&origin, names)?;
         let body: Box<dyn Read + Send> =
-            Box::new(Cursor::new(head.split_off(header.end)).chain(text));
+            Box::new(Cursor::new(head.split_off(header.end)).chain(text).chain(END_MARK));
         let reader = csv_reader(header.delimiter, body);
         Ok(Some(Table { origin, header, reader, row: ByteRecord::new() }))
     }
@@ -73,7 +73,9 @@ impl<const N: usize> Table<N> {
             if !read.map_err(|error| unreadable(&self.origin, error))? {
                 return Ok(false);
             }
-            if !self.row.iter().all(is_blank) && !self.repeats_header() {
+            // A table pasted from Markdown ends in a code fence.
+            let empty = self.row.iter().all(is_blank) || self.row.as_slice() == b"```";
+            if !empty && !self.repeats_header() {
                 return self.check_shape().and(Ok(true));
             }
         }
@@ -83,7 +85,7 @@ impl<const N: usize> Table<N> {
     pub fn line(&self) -> u64 {
         // A record's own position precedes any blank lines, so count back from its end.
         let inner = self.row.as_slice().iter().filter(|&&byte| byte == b'\n').count() as u64;
-        let terminator = u64::from(!self.reader.is_done());
+        let terminator = u64::from(!self.has_open_quote());
         self.header.line + self.reader.position().line() - inner - terminator
     }
 
@@ -116,9 +118,12 @@ impl<const N: usize> Table<N> {
             && self.row.iter().zip(&self.header.cells).all(same)
     }
 
+    fn has_open_quote(&self) -> bool {
+        self.row.as_slice().strip_suffix(END_MARK).is_some_and(|rest| rest.ends_with(b"\n"))
+    }
+
     fn check_shape(&self) -> Result<(), InputError> {
-        // The text ends in a line end, so only an open quote carries a row to the end of input.
-        if self.reader.is_done() {
+        if self.has_open_quote() {
             return Err(self.error("a quote is never closed", "close or remove it"));
         }
         let (found, named) = (self.row.len(), self.header.cells.len());
@@ -157,11 +162,21 @@ impl<const N: usize> Header<N> {
         // Without its trailing blanks, so that a cell split in two shows as one too many.
         let last_named = cells.iter().rposition(|cell| !is_blank(cell))?;
         cells.truncate(last_named + 1);
-        let mut columns = [0; N];
-        for (column, name) in columns.iter_mut().zip(names) {
-            *column = positions(&cells, name).next()?;
+        let columns = names.map(|name| positions(&cells, name).next());
+        let most_found = 2 * columns.iter().flatten().count() > N;
+        most_found.then(|| (cells, columns.map(Option::unwrap_or_default)))
+    }
+
+    fn check(&self, origin: &str, names: [&str; N]) -> Result<(), InputError> {
+        for name in names {
+            let (problem, remedy) = match positions(&self.cells, name).count() {
+                1 => continue,
+                0 => (format!("has no column `{name}`"), "add it or correct its name"),
+                _ => (format!("has `{name}` twice"), "remove or rename one column"),
+            };
+            return Err(InputError::new(origin, format!("line {}", self.line), problem, remedy));
         }
-        Some((cells, columns))
+        Ok(())
     }
 }
 
@@ -178,9 +193,8 @@ fn letters(name: &[u8]) -> impl Iterator<Item = u8> {
     name.iter().filter(|byte| byte.is_ascii_alphanumeric()).map(u8::to_ascii_lowercase)
 }
 
-/// Old Windows tools end a file with Ctrl-Z.
 fn is_blank(cell: &[u8]) -> bool {
-    cell.iter().all(|&byte| byte.is_ascii_whitespace() || byte == 0x1a)
+    cell.iter().all(|&byte| byte.is_ascii_whitespace() || END_MARK == [byte])
 }
 
 /// Strips spaces, and what keeps a spreadsheet from reformatting a cell: `'374` or `="374"`.
