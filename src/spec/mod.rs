@@ -4,6 +4,7 @@ mod bounded;
 pub mod catalog;
 mod error;
 mod registry;
+pub mod router;
 mod scenario;
 mod source;
 #[cfg(test)]

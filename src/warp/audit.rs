@@ -3,14 +3,15 @@
 use super::journal::{Journal, Stamp};
 use super::{Context, Process};
 
+type ContextOf<'a, P> = Context<'a, <P as Process>::Message, <P as Process>::Record>;
+
 /// Runs each event twice with a rollback between, and panics if either leaves a trace.
-pub(super) fn executor<P: Process>()
--> impl FnMut(&mut P, &P::Message, &mut Context<'_, P::Message, P::Record>) {
+pub(super) fn executor<P: Process>() -> impl FnMut(&mut P, &P::Message, &mut ContextOf<'_, P>) {
     let mut stamp: Stamp = 0;
     move |process, message, context| {
         stamp += 1;
         let (before, sequence) = (format!("{process:?}"), *context.sequence);
-        let attempt = |process: &mut P, context: &mut Context<'_, P::Message, P::Record>| {
+        let attempt = |process: &mut P, context: &mut ContextOf<'_, P>| {
             process.handle(message, &Journal::for_event(stamp, stamp - 1), context);
             format!("{process:?} {:?} {:?}", context.sends, context.outputs)
         };

@@ -1,13 +1,12 @@
-//! The hash behind a run's event digest.
+//! A hash whose output never changes, which the standard library's hashers do not promise.
 
 use std::hash::{Hash, Hasher};
 
-/// Hashes one event. A run's digest is the wrapping sum of these, so workers add theirs in any
-/// order. The standard library's hashers promise no stable output, which a stored digest needs.
+/// A run's digest is the wrapping sum of this over its events, so workers add theirs in any order.
 #[inline]
-pub(super) fn of(event: impl Hash) -> u64 {
+pub fn of(value: impl Hash) -> u64 {
     let mut hasher = Mixer(0);
-    event.hash(&mut hasher);
+    value.hash(&mut hasher);
     hasher.finish()
 }
 

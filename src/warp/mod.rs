@@ -10,7 +10,7 @@
 
 #[cfg(test)]
 mod audit;
-mod digest;
+pub mod digest;
 mod event;
 pub mod journal;
 mod optimistic;

@@ -13,6 +13,7 @@
 
 mod cell;
 mod heap;
+mod lists;
 mod log;
 mod map;
 mod slab;
@@ -24,6 +25,7 @@ use std::cell::Cell;
 
 pub use cell::{Fixed, Scratch, Undo};
 pub use heap::UndoHeap;
+pub use lists::UndoLists;
 pub use map::{UndoMap, UndoOrderedMap};
 pub use slab::UndoSlab;
 pub use vec::UndoVec;

@@ -62,7 +62,7 @@ impl<Row> State<'_, Row> {
             return Ok(());
         }
         // A stable sort keeps an event's rows in order, and is fast on sorted runs like these.
-        self.waiting.sort_by(|a, b| a.0.cmp(&b.0));
+        self.waiting.sort_by_key(|(key, _)| *key);
         let complete = self.waiting.partition_point(|(key, _)| key.time < below);
         for (_, item) in self.waiting.drain(..complete) {
             match item {
