@@ -1,0 +1,71 @@
+//! The command line: the only code that prints or exits.
+
+mod engine_trace;
+mod flags;
+mod output;
+mod progress;
+mod replay;
+mod run;
+mod verify;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Why a command failed, in words for the user.
+type Failure = Box<dyn std::error::Error>;
+
+/// Simulates LLM serving fleets (llm-d routers in front of vLLM engines) without GPUs.
+#[derive(Parser)]
+#[command(name = "fleetwarp", version, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a fleet under synthetic traffic
+    Run(run::Args),
+    /// Simulate a fleet under a recorded trace
+    Replay(replay::Args),
+    /// Check that Time Warp gives the sequential executor's results, event for event
+    Verify(verify::Args),
+    /// Print what the vLLM engine decides on each case of JSON Lines on standard input
+    EngineTrace,
+}
+
+/// Runs the `fleetwarp` command with this process's arguments.
+pub fn main() -> ExitCode {
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => {
+            // As in BLIS, every error exits with 1. Help and the version are not errors.
+            let printed = error.print().is_ok();
+            return if printed && !error.use_stderr() {
+                ExitCode::SUCCESS
+            } else {
+                ExitCode::FAILURE
+            };
+        }
+    };
+    let outcome = match command {
+        Command::Run(args) => run::main(args),
+        Command::Replay(args) => replay::main(args),
+        Command::Verify(args) => verify::main(args),
+        Command::EngineTrace => engine_trace::main(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            tell(format_args!("error: {failure}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+/// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
+fn tell(line: std::fmt::Arguments) {
+    let _ = writeln!(std::io::stderr(), "{line}");
+}

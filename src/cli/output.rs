@@ -1,0 +1,86 @@
+//! Writes results so that a failure never leaves a half-written file in place of a good one.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use super::Failure;
+use crate::spec::InputError;
+
+/// A file that a flag asked for.
+pub struct OutputFile {
+    flag: &'static str,
+    path: PathBuf,
+}
+
+impl OutputFile {
+    /// Checks that the file can be written, so that a bad path fails before the run and not after.
+    pub fn check(flag: &'static str, path: Option<&Path>) -> Result<Option<OutputFile>, Failure> {
+        let Some(path) = path else { return Ok(None) };
+        let file = OutputFile { flag, path: path.to_owned() };
+        if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
+            return Err(file.failure(&io::ErrorKind::IsADirectory.into()));
+        }
+        if let Some(target) = file.replaceable() {
+            draft_beside(&target).map_err(|error| file.failure(&error.kind().into()))?;
+        }
+        Ok(Some(file))
+    }
+
+    pub fn write<T>(
+        &self,
+        content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<T>,
+    ) -> Result<T, Failure> {
+        let fill = |file: &File| {
+            let mut out = BufWriter::with_capacity(1 << 16, file);
+            let value = content(&mut out)?;
+            out.flush().map(|()| value)
+        };
+        let written = match self.replaceable() {
+            Some(target) => draft_beside(&target).and_then(|draft| {
+                let value = fill(draft.as_file())?;
+                draft.persist(target).map(|_| value).map_err(|failed| failed.error)
+            }),
+            None => File::options().append(true).open(&self.path).and_then(|file| fill(&file)),
+        };
+        written.map_err(|error| self.failure(&error))
+    }
+
+    /// The file to replace, with links followed. A pipe or a device is written in place instead,
+    /// and so is a name such as `/dev/stdout` for a file that is already open.
+    fn replaceable(&self) -> Option<PathBuf> {
+        let names_a_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+        match self.path.metadata() {
+            Err(_) => Some(self.path.clone()),
+            Ok(_) if names_a_descriptor.iter().any(|name| self.path.starts_with(name)) => None,
+            Ok(found) => self.path.canonicalize().ok().filter(|_| found.is_file()),
+        }
+    }
+
+    fn failure(&self, error: &io::Error) -> Failure {
+        let remedy = "name a file in a folder that exists, is writable and has room";
+        let problem = format!("cannot be written: {error}");
+        InputError::new(self.flag, self.path.display(), problem, remedy).into()
+    }
+}
+
+fn draft_beside(target: &Path) -> io::Result<NamedTempFile> {
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
+    // Opened as any other file, since a temporary one would be readable by its owner alone.
+    tempfile::Builder::new()
+        .prefix(".fleetwarp-")
+        .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))
+}
+
+/// Writes to stdout. A reader that has seen enough and left, as `head` does, is no error.
+pub fn print(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut out = BufWriter::new(io::stdout().lock());
+    match content(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(format!("the results cannot be written to stdout: {error}").into())
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,100 @@
+//! `fleetwarp verify`.
+
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+use std::time::Instant;
+
+use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
+use super::output::{self, OutputFile};
+use super::run::{RunStats, assemble};
+use super::{Failure, progress};
+use crate::report::{self, Detail, Layout};
+use crate::run::{Execution, ExecutorChoice, Outcome, Run, Traffic, Verdict};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Verify a replay of this trace, in place of a run
+    #[arg(long, value_name = "FILE", conflicts_with = "synthetic")]
+    trace: Option<PathBuf>,
+    #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
+    traffic: TrafficFlags,
+    #[command(flatten)]
+    results: ResultFlags,
+    #[command(flatten)]
+    execution: ExecutionFlags,
+}
+
+pub fn main(args: Args) -> Result<(), Failure> {
+    let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
+    let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
+    let traffic =
+        args.trace.map_or_else(|| Traffic::Synthetic(args.traffic.into()), Traffic::Trace);
+    let run = assemble(args.fleet, &traffic)?;
+
+    let start = Instant::now();
+    let execution = Execution { choice: ExecutorChoice::TimeWarp, ..args.execution.execution() };
+    let executor = run.executor(&execution)?;
+    let everything = Detail { instance_latencies: true, rows: true };
+    let [reference, subject] =
+        match progress::showing(&run, |bar| run.verify(&executor, everything, bar))? {
+            Verdict::SameEvents(outcomes) => *outcomes,
+            Verdict::Differs(difference) => return Err(difference.into()),
+        };
+    let (stats, digest) =
+        (RunStats::new(&executor, &subject.stats, start.elapsed()), subject.results.event_digest);
+    stats.save(stats_file)?;
+    super::tell(format_args!("Compared {stats}."));
+
+    let expected = match metrics_file {
+        Some(file) => file.write(|out| fingerprint(&run, reference, out))?,
+        None => fingerprint(&run, reference, &mut io::sink())?,
+    };
+    if fingerprint(&run, subject, &mut io::sink())? != expected {
+        return Err("every event agrees, but the results differ".into());
+    }
+    output::print(|out| match args.results.layout() {
+        Layout::Json { .. } => {
+            let verdict = serde_json::json!({
+                "schema_version": report::SCHEMA_VERSION,
+                "identical": true,
+                "event_digest": format!("{digest:016x}"),
+            });
+            report::write_pretty(&verdict, out)
+        }
+        _ => writeln!(out, "The executors are identical: event digest {digest:016x}."),
+    })
+}
+
+/// Hashes everything that can be written of `outcome`, and copies the metrics file to `metrics`.
+fn fingerprint(run: &Run, outcome: Outcome, metrics: &mut dyn Write) -> io::Result<u64> {
+    let mut hasher = DefaultHasher::new();
+    let mut text = Hashing { hasher: &mut hasher, copy: &mut io::sink() };
+    for layout in [Layout::Blis, Layout::Json { per_instance: true }] {
+        layout.write(&outcome.results, &mut text)?;
+    }
+    if let Some(rows) = outcome.rows {
+        let mut out = BufWriter::new(Hashing { hasher: &mut hasher, copy: metrics });
+        report::write_metrics_file(&outcome.results, rows, run.clients(), &mut out)?;
+        out.flush()?;
+    }
+    Ok(hasher.finish())
+}
+
+struct Hashing<'a> {
+    hasher: &'a mut DefaultHasher,
+    copy: &'a mut dyn Write,
+}
+
+impl Write for Hashing<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.hasher.write(bytes);
+        self.copy.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.copy.flush()
+    }
+}

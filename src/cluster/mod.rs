@@ -1,0 +1,144 @@
+//! The fleet as logical processes: router shards and engine instances.
+//!
+//! A request arrives at a shard, which dispatches it to an instance. The instance answers with its
+//! first token and its end, and reports its load to each shard's scrapes. The shard alone decides
+//! the request's outcome.
+
+mod instance;
+mod message;
+mod record;
+mod scrape;
+mod shard;
+mod topology;
+
+use std::sync::Arc;
+
+pub use message::FleetMessage;
+pub use record::{Outcome, Record, RequestRecord};
+pub use topology::Topology;
+
+use crate::engine::EngineConfig;
+use crate::pricing::{HostCosts, StepPricer};
+use crate::router::{CacheInfo, RouterConfig};
+use crate::warp::journal::{Journal, Rollback, Stamp};
+use crate::warp::{self, Input, Process, SimDuration, SimTime};
+use crate::workload::Request;
+use instance::Instance;
+use shard::RouterShard;
+
+type Context<'a> = warp::Context<'a, FleetMessage, Record>;
+
+/// What every process of a run knows and none can change.
+pub struct Fleet {
+    pub topology: Topology,
+    pub engine: Arc<EngineConfig>,
+    pub steps: StepPricer,
+    pub host: HostCosts,
+    pub router: Arc<RouterConfig>,
+    /// One way, between a router and an instance.
+    pub network_latency: SimDuration,
+    pub scrape_period: SimDuration,
+    /// Each scrape timer starts at a random offset below this.
+    pub scrape_jitter: SimDuration,
+    pub seed: u64,
+    /// The run ends here, or `NEVER`.
+    pub horizon: SimTime,
+}
+
+/// Instances far outnumber shards, so it is the shard that is boxed.
+#[derive(Debug)]
+#[expect(clippy::large_enum_variant)]
+pub enum FleetProcess {
+    Shard(Box<RouterShard>),
+    Instance(Instance),
+}
+
+/// What the processes still knew when the run ended.
+#[derive(Default)]
+pub struct Remains {
+    pub unfinished: Vec<RequestRecord>,
+    /// For each instance, its queue's mean length over its steps.
+    pub mean_queue_lengths: Vec<f64>,
+}
+
+impl Fleet {
+    /// The processes in the order that [`Topology`] numbers them.
+    pub fn processes(self: &Arc<Self>) -> Vec<FleetProcess> {
+        let shards = (0..self.topology.shards())
+            .map(|shard| FleetProcess::Shard(Box::new(RouterShard::new(self, shard))));
+        let instances = (0..self.topology.instances())
+            .map(|instance| FleetProcess::Instance(Instance::new(self, instance)));
+        shards.chain(instances).collect()
+    }
+
+    pub fn arrival(&self, request: Request) -> Input<FleetMessage> {
+        let receiver = self.topology.shard_process(self.topology.shard_for(request.id));
+        Input { time: request.arrival, receiver, message: FleetMessage::Arrival(request) }
+    }
+
+    fn cache(&self) -> CacheInfo {
+        CacheInfo { block_size: self.engine.block_size, blocks: self.engine.num_gpu_blocks }
+    }
+
+    pub fn remains(&self, processes: &[FleetProcess]) -> Remains {
+        let (mut remains, mut running) = (Remains::default(), Vec::new());
+        for process in processes {
+            match process {
+                FleetProcess::Shard(shard) => remains.unfinished.extend(shard.unfinished()),
+                FleetProcess::Instance(instance) => {
+                    remains.mean_queue_lengths.push(instance.mean_queue_length());
+                    running.push(instance.running());
+                }
+            }
+        }
+        // A router knows that a request runs once it has a token. The rest of an engine's running
+        // requests are in prefill, and those are the earliest to have come.
+        remains
+            .unfinished
+            .sort_by_key(|request| (request.outcome != Outcome::StillRunning, request.id));
+        for request in remains.unfinished.iter_mut().filter(|it| it.outcome != Outcome::TimedOut) {
+            if let Some(left) = running[request.instance as usize].checked_sub(1) {
+                running[request.instance as usize] = left;
+                request.outcome = Outcome::StillRunning;
+            }
+        }
+        remains
+    }
+}
+
+impl Process for FleetProcess {
+    type Message = FleetMessage;
+    type Record = Record;
+
+    #[inline]
+    fn handle(&mut self, message: &FleetMessage, journal: &Journal, context: &mut Context<'_>) {
+        match (self, message) {
+            (Self::Shard(shard), FleetMessage::Arrival(request)) => {
+                shard.dispatch(request, journal, context)
+            }
+            (Self::Shard(shard), FleetMessage::Load(load)) => {
+                shard.scraped(*load, journal, context)
+            }
+            (Self::Shard(shard), &FleetMessage::FirstToken { ticket, scheduled }) => {
+                shard.first_token(ticket, scheduled, journal, context);
+            }
+            (Self::Shard(shard), &FleetMessage::Ended { ticket, tokens, end }) => {
+                shard.close(ticket, tokens, end, journal, context);
+            }
+            (Self::Instance(instance), FleetMessage::Dispatch { slot, request }) => {
+                instance.accept(*slot, request, journal, context);
+            }
+            (Self::Instance(instance), FleetMessage::Step) => instance.step(journal, context),
+            _ => unreachable!("{message:?} went to the wrong kind of process"),
+        }
+    }
+}
+
+impl Rollback for FleetProcess {
+    fn rollback(&mut self, stamp: Stamp) {
+        match self {
+            FleetProcess::Shard(shard) => shard.rollback(stamp),
+            FleetProcess::Instance(instance) => instance.rollback(stamp),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! What the processes leave for the results.
+
+use crate::warp::{SimDuration, SimTime};
+
+#[derive(Debug, Hash)]
+pub enum Record {
+    /// From a shard, once for each request that ends.
+    Request(RequestRecord),
+    /// From an instance, as are the rest: `count` requests waited `gap` for their next token.
+    TokenGaps {
+        gap: SimDuration,
+        count: u32,
+    },
+    CacheLookup {
+        hit_tokens: u32,
+        tokens: u32,
+    },
+    Preemption,
+}
+
+/// A request as its router saw it. Times that it never reached are `NEVER`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RequestRecord {
+    pub id: u64,
+    pub arrival: SimTime,
+    /// When it first entered a batch. The router learns this with the first token.
+    pub scheduled: SimTime,
+    pub first_token: SimTime,
+    /// While the request is open, its deadline.
+    pub end: SimTime,
+    /// The sum of its token gaps, if it completed.
+    pub decode: SimDuration,
+    pub instance: u32,
+    pub client: u32,
+    pub prompt_tokens: u32,
+    pub planned_tokens: u32,
+    pub output_tokens: u32,
+    pub outcome: Outcome,
+}
+
+/// Every request has exactly one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Outcome {
+    Completed,
+    /// Completed, but cut short by the model's context.
+    LengthCapped,
+    StillQueued,
+    StillRunning,
+    DroppedUnservable,
+    TimedOut,
+}
+
+impl Outcome {
+    /// In the order of their discriminants.
+    pub const ALL: [Outcome; 6] = [
+        Outcome::Completed,
+        Outcome::LengthCapped,
+        Outcome::StillQueued,
+        Outcome::StillRunning,
+        Outcome::DroppedUnservable,
+        Outcome::TimedOut,
+    ];
+
+    pub fn is_completed(self) -> bool {
+        matches!(self, Outcome::Completed | Outcome::LengthCapped)
+    }
+}
+
+impl RequestRecord {
+    pub fn scheduling_delay(&self) -> Option<SimDuration> {
+        (self.scheduled != SimTime::NEVER).then(|| self.scheduled - self.arrival)
+    }
+
+    pub fn ttft(&self) -> Option<SimDuration> {
+        (self.first_token != SimTime::NEVER).then(|| self.first_token - self.arrival)
+    }
+
+    pub fn end_to_end(&self) -> Option<SimDuration> {
+        self.outcome.is_completed().then(|| self.end - self.arrival)
+    }
+}

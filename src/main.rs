@@ -1,0 +1,8 @@
+//! The `fleetwarp` command.
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    fleetwarp::main()
+}

@@ -1,0 +1,54 @@
+//! BLIS's layout of stdout: a JSON block for each instance and the cluster, then text sections.
+
+use std::io::{self, Write};
+
+use super::metrics::Metrics;
+use super::{Results, write_pretty};
+
+pub(super) fn write(results: &Results, out: &mut dyn Write) -> io::Result<()> {
+    let instances = results.instance_metrics().filter(|_| results.deployment.instances > 1);
+    for metrics in instances.chain([results.cluster_metrics()]) {
+        writeln!(out, "=== Simulation Metrics ===")?;
+        write_pretty(&Metrics { cache_hit_rate: None, ..metrics }, &mut *out)?;
+    }
+    let cluster = results.cluster_metrics();
+    write_anomalies(&cluster, results.blocked_instances(), out)?;
+    write_kv_cache(&cluster, out)
+}
+
+fn write_anomalies(cluster: &Metrics, blocked: u64, out: &mut dyn Write) -> io::Result<()> {
+    // BLIS counts inversions only under its own priority schedulers, and these routers admit and
+    // place every request. Scripts expect the lines all the same.
+    let counters = [
+        ("Priority Inversions", 0),
+        ("HOL Blocking Events", blocked),
+        ("Rejected Requests (Admission)", 0),
+        ("Rejected Requests (Routing)", 0),
+        ("Dropped Unservable", cluster.dropped_unservable),
+        ("Timed Out Requests", cluster.timed_out_requests),
+        ("Length-Capped Requests", cluster.length_capped_requests),
+    ];
+    if counters.iter().all(|&(_, count)| count == 0) {
+        return Ok(());
+    }
+    writeln!(out, "=== Anomaly Counters ===")?;
+    counters.iter().try_for_each(|(label, count)| writeln!(out, "{label}: {count}"))
+}
+
+fn write_kv_cache(cluster: &Metrics, out: &mut dyn Write) -> io::Result<()> {
+    let preemption_rate = match cluster.completed_requests {
+        0 => 0.0,
+        completed => cluster.preemption_count as f64 / completed as f64,
+    };
+    // Thrashing is traffic to an offload tier, so without one it is zero.
+    let rates = [
+        ("Preemption Rate", preemption_rate),
+        ("Cache Hit Rate", cluster.cache_hit_rate.unwrap_or(0.0)),
+        ("KV Thrashing Rate", 0.0),
+    ];
+    if rates.iter().all(|&(_, rate)| rate == 0.0) {
+        return Ok(());
+    }
+    writeln!(out, "=== KV Cache Metrics ===")?;
+    rates.iter().try_for_each(|(label, rate)| writeln!(out, "{label}: {rate:.4}"))
+}

@@ -1,0 +1,102 @@
+//! `--format json`, and the way that all JSON is written.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::ser::{Formatter, PrettyFormatter};
+
+use super::metrics::Metrics;
+use super::{Results, SCHEMA_VERSION};
+
+#[derive(Serialize)]
+struct Document {
+    schema_version: u32,
+    #[serde(flatten)]
+    cluster: Metrics,
+    generated_requests: u64,
+    outcomes: Outcomes,
+    ttft_p50_ms: f64,
+    e2e_p50_ms: f64,
+    gpu_hours: f64,
+    cost_usd: Option<f64>,
+    event_digest: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    instances: Option<Vec<Instance>>,
+}
+
+#[derive(Serialize)]
+struct Outcomes {
+    completed: u64,
+    still_queued: u64,
+    still_running: u64,
+    dropped_unservable: u64,
+    timed_out: u64,
+}
+
+#[derive(Serialize)]
+struct Instance {
+    #[serde(flatten)]
+    metrics: Metrics,
+    role: &'static str,
+    kv_capacity_tokens: u64,
+}
+
+pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) -> io::Result<()> {
+    let (cluster, fleet) = (results.cluster_metrics(), &results.totals.fleet);
+    let kv_capacity_tokens = results.deployment.kv_capacity_tokens;
+    let instance = |metrics| Instance { metrics, role: "colocated", kv_capacity_tokens };
+    let document = Document {
+        schema_version: SCHEMA_VERSION,
+        generated_requests: cluster.injected_requests,
+        outcomes: Outcomes {
+            completed: cluster.completed_requests,
+            still_queued: cluster.still_queued,
+            still_running: cluster.still_running,
+            dropped_unservable: cluster.dropped_unservable,
+            timed_out: cluster.timed_out_requests,
+        },
+        cluster,
+        ttft_p50_ms: fleet.ttft.percentile_ms(50.0),
+        e2e_p50_ms: fleet.end_to_end.percentile_ms(50.0),
+        gpu_hours: results.gpu_hours(),
+        cost_usd: results.cost_usd(),
+        event_digest: format!("{:016x}", results.event_digest),
+        instances: per_instance.then(|| results.instance_metrics().map(instance).collect()),
+    };
+    write_pretty(&document, out)
+}
+
+/// Writes `value` and a line end as BLIS does: indented by two, and whole floats without `.0`.
+pub fn write_pretty(value: &impl Serialize, mut out: impl Write) -> io::Result<()> {
+    let formatter = WholeFloats(PrettyFormatter::new());
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut out, formatter))?;
+    out.write_all(b"\n")
+}
+
+struct WholeFloats(PrettyFormatter<'static>);
+
+macro_rules! delegate {
+    ($($method:ident($($argument:ident: $type:ty)?)),*) => {$(
+        #[inline]
+        fn $method<W: ?Sized + Write>(&mut self, out: &mut W $(, $argument: $type)?) -> io::Result<()> {
+            self.0.$method(out $(, $argument)?)
+        }
+    )*};
+}
+
+impl Formatter for WholeFloats {
+    fn write_f64<W: ?Sized + Write>(&mut self, out: &mut W, value: f64) -> io::Result<()> {
+        let whole = value as i64;
+        if whole as f64 == value {
+            self.0.write_i64(out, whole)
+        } else {
+            self.0.write_f64(out, value)
+        }
+    }
+
+    delegate! {
+        begin_array(), end_array(), begin_array_value(first: bool), end_array_value(),
+        begin_object(), end_object(), begin_object_key(first: bool),
+        begin_object_value(), end_object_value()
+    }
+}

@@ -1,0 +1,117 @@
+//! The figures of a run, under BLIS's keys and in BLIS's order.
+
+use serde::Serialize;
+
+use super::Results;
+use super::latency::{Buckets, Coarse};
+use super::totals::{Counts, Timings};
+use crate::cluster::Outcome;
+
+/// The figures of the cluster or of one instance.
+#[derive(Serialize)]
+pub(super) struct Metrics {
+    pub instance_id: String,
+    pub completed_requests: u64,
+    pub still_queued: u64,
+    pub still_running: u64,
+    pub injected_requests: u64,
+    pub total_input_tokens: u64,
+    pub total_output_tokens: u64,
+    pub vllm_estimated_duration_s: f64,
+    pub responses_per_sec: f64,
+    pub tokens_per_sec: f64,
+    pub e2e_mean_ms: f64,
+    pub e2e_p90_ms: f64,
+    pub e2e_p95_ms: f64,
+    pub e2e_p99_ms: f64,
+    pub ttft_mean_ms: f64,
+    pub ttft_p90_ms: f64,
+    pub ttft_p95_ms: f64,
+    pub ttft_p99_ms: f64,
+    pub itl_mean_ms: f64,
+    pub itl_p90_ms: f64,
+    pub itl_p95_ms: f64,
+    pub itl_p99_ms: f64,
+    pub scheduling_delay_p99_ms: f64,
+    pub preemption_count: u64,
+    /// BLIS has this in the metrics file only.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cache_hit_rate: Option<f64>,
+    pub dropped_unservable: u64,
+    pub length_capped_requests: u64,
+    pub timed_out_requests: u64,
+}
+
+impl Results {
+    pub(super) fn cluster_metrics(&self) -> Metrics {
+        self.metrics("cluster".to_owned(), &self.totals.fleet_counts(), &self.totals.fleet)
+    }
+
+    pub(super) fn instance_metrics(&self) -> impl Iterator<Item = Metrics> {
+        let instances = self.totals.counts.iter().zip(&self.totals.instances).enumerate();
+        instances.map(|(instance, (counts, timings))| {
+            let idle = Timings::<Coarse>::default();
+            self.metrics(instance_name(instance), counts, timings.as_deref().unwrap_or(&idle))
+        })
+    }
+
+    /// The throughput window: from time 0 until the last request ended, at most the horizon.
+    fn duration_s(&self, counts: &Counts) -> f64 {
+        counts.clock.min(self.horizon).as_secs_f64()
+    }
+
+    pub(super) fn gpu_hours(&self) -> f64 {
+        self.deployment.gpus() as f64 * self.duration_s(&self.totals.fleet_counts()) / 3_600.0
+    }
+
+    pub(super) fn cost_usd(&self) -> Option<f64> {
+        self.deployment.gpu_hour_usd.map(|price| price * self.gpu_hours())
+    }
+
+    /// BLIS's sign of head-of-line blocking: instances whose mean queue is over twice the fleet's.
+    pub(super) fn blocked_instances(&self) -> u64 {
+        let queues = &self.mean_queue_lengths;
+        let mean = queues.iter().sum::<f64>() / queues.len() as f64;
+        queues.iter().filter(|&&queue| queue > 2.0 * mean).count() as u64
+    }
+
+    fn metrics<B: Buckets>(&self, name: String, counts: &Counts, timings: &Timings<B>) -> Metrics {
+        let Timings { itl, ttft, end_to_end, scheduling_delay } = timings;
+        let seconds = self.duration_s(counts);
+        let per_second = |count: u64| if seconds > 0.0 { count as f64 / seconds } else { 0.0 };
+        Metrics {
+            instance_id: name,
+            completed_requests: counts.completed(),
+            still_queued: counts.of(Outcome::StillQueued),
+            still_running: counts.of(Outcome::StillRunning),
+            injected_requests: counts.requests(),
+            total_input_tokens: counts.input_tokens,
+            total_output_tokens: counts.output_tokens,
+            vllm_estimated_duration_s: seconds,
+            responses_per_sec: per_second(counts.completed()),
+            tokens_per_sec: per_second(counts.output_tokens),
+            e2e_mean_ms: end_to_end.mean_ms(),
+            e2e_p90_ms: end_to_end.percentile_ms(90.0),
+            e2e_p95_ms: end_to_end.percentile_ms(95.0),
+            e2e_p99_ms: end_to_end.percentile_ms(99.0),
+            ttft_mean_ms: ttft.mean_ms(),
+            ttft_p90_ms: ttft.percentile_ms(90.0),
+            ttft_p95_ms: ttft.percentile_ms(95.0),
+            ttft_p99_ms: ttft.percentile_ms(99.0),
+            itl_mean_ms: itl.mean_ms(),
+            itl_p90_ms: itl.percentile_ms(90.0),
+            itl_p95_ms: itl.percentile_ms(95.0),
+            itl_p99_ms: itl.percentile_ms(99.0),
+            scheduling_delay_p99_ms: scheduling_delay.percentile_ms(99.0),
+            preemption_count: counts.preemptions,
+            cache_hit_rate: Some(counts.cache_hit_rate()),
+            dropped_unservable: counts.of(Outcome::DroppedUnservable),
+            length_capped_requests: counts.of(Outcome::LengthCapped),
+            timed_out_requests: counts.of(Outcome::TimedOut),
+        }
+    }
+}
+
+pub(super) fn instance_name(instance: usize) -> String {
+    format!("instance_{instance}")
+}

@@ -1,0 +1,76 @@
+//! Committed records become totals, totals become metrics, and metrics become text.
+
+mod blis;
+mod json;
+mod latency;
+mod metrics;
+mod rows;
+mod table;
+mod totals;
+
+use std::io::{self, Write};
+
+pub use json::write_pretty;
+pub use rows::{Rows, write_metrics_file};
+pub use totals::{Detail, Totals};
+
+use crate::warp::SimTime;
+
+/// The version of the JSON that fleetwarp defines: `--format json` and `--run-stats`.
+pub const SCHEMA_VERSION: u32 = 1;
+
+/// Everything that a run has to say. None of it depends on how the run was executed.
+pub struct Results {
+    pub deployment: Deployment,
+    pub totals: Totals,
+    /// For each instance, its queue's mean length over its steps.
+    pub mean_queue_lengths: Vec<f64>,
+    pub horizon: SimTime,
+    pub event_digest: u64,
+}
+
+/// What was simulated, as far as the results tell of it.
+#[derive(Clone)]
+pub struct Deployment {
+    pub scenario: String,
+    pub model: String,
+    pub hardware: String,
+    /// How the routers are laid out, in words.
+    pub routers: String,
+    pub instances: u32,
+    pub gpus_per_instance: u32,
+    pub kv_capacity_tokens: u64,
+    pub gpu_hour_usd: Option<f64>,
+}
+
+impl Deployment {
+    pub fn gpus(&self) -> u64 {
+        u64::from(self.instances) * u64::from(self.gpus_per_instance)
+    }
+}
+
+/// How results are laid out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    Table { per_instance: bool },
+    Blis,
+    Json { per_instance: bool },
+}
+
+impl Layout {
+    /// Whether it shows each instance's latencies.
+    pub fn shows_instances(self) -> bool {
+        match self {
+            Layout::Table { per_instance } | Layout::Json { per_instance } => per_instance,
+            Layout::Blis => true,
+        }
+    }
+
+    pub fn write(self, results: &Results, out: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Layout::Table { per_instance } => table::write(results, per_instance, out),
+            Layout::Blis => blis::write(results, out),
+            Layout::Json { per_instance } => json::write(results, per_instance, out),
+        }
+    }
+}

@@ -1,0 +1,200 @@
+//! The `--metrics-path` file: the cluster's figures, then a row for each request by arrival.
+//!
+//! Requests commit in the order that they end, so their rows are sorted through a temporary file.
+
+use std::cell::RefCell;
+use std::cmp::Ordering;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
+
+use super::metrics::Metrics;
+use super::{Results, write_pretty};
+use crate::cluster::{Outcome, RequestRecord};
+use crate::spill::{self, Sorted, Sorter};
+use crate::warp::{SimDuration, SimTime};
+use crate::workload::Client;
+
+/// Collects the requests of a run, in commit order.
+pub struct Rows {
+    sorter: Sorter<Row>,
+    completed: u64,
+}
+
+#[derive(PartialEq, Eq)]
+struct Row {
+    request: RequestRecord,
+    /// Its place among the completions from 1, or 0.
+    completion_index: u64,
+}
+
+impl Rows {
+    pub fn new() -> Rows {
+        Rows { sorter: Sorter::new(), completed: 0 }
+    }
+
+    pub fn push(&mut self, request: RequestRecord) -> io::Result<()> {
+        if request.outcome == Outcome::DroppedUnservable {
+            return Ok(());
+        }
+        self.completed += u64::from(request.outcome.is_completed());
+        let completion_index = if request.outcome.is_completed() { self.completed } else { 0 };
+        self.sorter.push(Row { request, completion_index })
+    }
+}
+
+pub fn write_metrics_file(
+    results: &Results,
+    rows: Rows,
+    clients: &[Client],
+    out: impl Write,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct File<'a> {
+        #[serde(flatten)]
+        cluster: Metrics,
+        requests: Streamed<'a>,
+    }
+    let requests = Streamed { rows: RefCell::new(rows.sorter.finish()?), clients };
+    write_pretty(&File { cluster: results.cluster_metrics(), requests }, out)
+}
+
+/// Serialises rows as they are read, never holding them all.
+struct Streamed<'a> {
+    rows: RefCell<Sorted<Row>>,
+    clients: &'a [Client],
+}
+
+impl Serialize for Streamed<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut list = serializer.serialize_seq(None)?;
+        for row in &mut *self.rows.borrow_mut() {
+            let row = row.map_err(S::Error::custom)?;
+            list.serialize_element(&RowKeys::of(&row, &self.clients[row.request.client as usize]))?;
+        }
+        list.end()
+    }
+}
+
+/// BLIS's keys in BLIS's order. A request has zeros for what it never reached.
+#[derive(Serialize)]
+struct RowKeys<'a> {
+    arrived_at: f64,
+    #[serde(rename = "requestID")]
+    request_id: Numbered,
+    num_prefill_tokens: u32,
+    num_decode_tokens: u32,
+    ttft_ms: f64,
+    itl_ms: f64,
+    e2e_ms: f64,
+    scheduling_delay_ms: f64,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    slo_class: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    tenant_id: &'a str,
+    handled_by: Numbered,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    model: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    length_capped: bool,
+    round_index: u32,
+    #[serde(skip_serializing_if = "is_zero")]
+    output_tokens: u64,
+    #[serde(skip_serializing_if = "is_zero")]
+    completion_index: u64,
+}
+
+impl<'a> RowKeys<'a> {
+    fn of(&Row { request, completion_index }: &Row, client: &'a Client) -> RowKeys<'a> {
+        let ms = |duration: Option<SimDuration>| duration.unwrap_or_default().micros() as f64 / 1e3;
+        let gaps = f64::from(request.output_tokens.saturating_sub(1).max(1));
+        RowKeys {
+            arrived_at: request.arrival.as_secs_f64(),
+            request_id: Numbered("request_", request.id),
+            num_prefill_tokens: request.prompt_tokens,
+            num_decode_tokens: request.planned_tokens,
+            ttft_ms: ms(request.ttft()),
+            itl_ms: ms(Some(request.decode)) / gaps,
+            e2e_ms: ms(request.end_to_end()),
+            scheduling_delay_ms: ms(request.scheduling_delay()),
+            slo_class: &client.slo_class,
+            tenant_id: &client.tenant_id,
+            handled_by: Numbered("instance_", request.instance.into()),
+            model: &client.model,
+            length_capped: request.outcome == Outcome::LengthCapped,
+            round_index: 0,
+            output_tokens: request.output_tokens.into(),
+            completion_index,
+        }
+    }
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
+}
+
+/// A name such as `request_7`, written without building a string.
+struct Numbered(&'static str, u64);
+
+impl Serialize for Numbered {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{}{}", self.0, self.1) as &dyn Display)
+    }
+}
+
+impl Ord for Row {
+    fn cmp(&self, other: &Row) -> Ordering {
+        self.request.id.cmp(&other.request.id)
+    }
+}
+
+impl PartialOrd for Row {
+    fn partial_cmp(&self, other: &Row) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl spill::Record for Row {
+    const BYTES: usize = 10 * size_of::<u64>();
+
+    fn encode(&self, bytes: &mut [u8]) {
+        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        let request = &self.request;
+        let words = [
+            request.id,
+            request.arrival.micros(),
+            request.scheduled.micros(),
+            request.first_token.micros(),
+            request.end.micros(),
+            request.decode.micros(),
+            pair(request.instance, request.client),
+            pair(request.prompt_tokens, request.planned_tokens),
+            pair(request.output_tokens, request.outcome as u32),
+            self.completion_index,
+        ];
+        bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+    }
+
+    fn decode(bytes: &[u8]) -> Row {
+        let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
+        let time = |index| SimTime::from_micros(word(index));
+        let (high, low) = (|index| (word(index) >> 32) as u32, |index| word(index) as u32);
+        let request = RequestRecord {
+            id: word(0),
+            arrival: time(1),
+            scheduled: time(2),
+            first_token: time(3),
+            end: time(4),
+            decode: SimDuration::from_micros(word(5)),
+            instance: high(6),
+            client: low(6),
+            prompt_tokens: high(7),
+            planned_tokens: low(7),
+            output_tokens: high(8),
+            outcome: Outcome::ALL[low(8) as usize],
+        };
+        Row { request, completion_index: word(9) }
+    }
+}

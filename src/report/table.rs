@@ -1,0 +1,108 @@
+//! Results for a person to read.
+
+use std::io::{self, Write};
+
+use comfy_table::{CellAlignment, Table, presets};
+
+use super::latency::{Fine, Latencies};
+use super::metrics::Metrics;
+use super::{Deployment, Results};
+
+pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) -> io::Result<()> {
+    let Deployment { scenario, model, hardware, routers, instances, .. } = &results.deployment;
+    let [scenario, model, hardware] = [scenario, model, hardware].map(|name| printable(name));
+    writeln!(out, "{scenario}: {model} on {} x {hardware}", grouped(results.deployment.gpus()))?;
+    writeln!(out, "{} behind {routers}\n", counted((*instances).into(), "instance"))?;
+    writeln!(out, "{}\n", latencies(results))?;
+    for (label, value) in summary(results, &results.cluster_metrics()) {
+        writeln!(out, "{label:<12} {value}")?;
+    }
+    if per_instance {
+        writeln!(out, "\n{}", by_instance(results))?;
+    }
+    Ok(())
+}
+
+fn latencies(results: &Results) -> Table {
+    let row = |name: &str, latencies: &Latencies<Fine>| {
+        let percentiles = [50.0, 90.0, 95.0, 99.0].map(|percent| latencies.percentile_ms(percent));
+        let figures = [latencies.mean_ms()].into_iter().chain(percentiles);
+        [name.to_owned()].into_iter().chain(figures.map(|ms| format!("{ms:.1}"))).collect()
+    };
+    let fleet = &results.totals.fleet;
+    table(
+        &["Latency (ms)", "mean", "p50", "p90", "p95", "p99"],
+        [
+            row("Time to first token", &fleet.ttft),
+            row("Between tokens", &fleet.itl),
+            row("End to end", &fleet.end_to_end),
+        ],
+    )
+}
+
+fn summary(results: &Results, cluster: &Metrics) -> Vec<(&'static str, String)> {
+    let others = [
+        (cluster.still_queued, "still queued"),
+        (cluster.still_running, "still running"),
+        (cluster.timed_out_requests, "timed out"),
+        (cluster.dropped_unservable, "too long for max_model_len"),
+    ];
+    let others = others.iter().filter(|(count, _)| *count > 0);
+    let others: String =
+        others.map(|(count, what)| format!(", {} {what}", grouped(*count))).collect();
+    let (completed, sent) =
+        (grouped(cluster.completed_requests), grouped(cluster.injected_requests));
+    let seconds = cluster.vllm_estimated_duration_s;
+    let throughput = format!(
+        "{:.2} requests/s, {} output tokens/s",
+        cluster.responses_per_sec,
+        grouped(cluster.tokens_per_sec.round() as u64),
+    );
+    let cache = format!(
+        "{} tokens an instance, {:.1}% prefix hits, {}",
+        grouped(results.deployment.kv_capacity_tokens),
+        100.0 * cluster.cache_hit_rate.unwrap_or(0.0),
+        counted(cluster.preemption_count, "preemption"),
+    );
+    let price = results.cost_usd().map_or(String::new(), |cost| format!(", ${cost:.2}"));
+    vec![
+        ("Requests", format!("{completed} of {sent} completed in {seconds:.1} s{others}")),
+        ("Throughput", throughput),
+        ("KV cache", cache),
+        ("Cost", format!("{:.2} GPU-hours{price}", results.gpu_hours())),
+    ]
+}
+
+fn by_instance(results: &Results) -> Table {
+    let row = |metrics: Metrics| {
+        vec![
+            metrics.instance_id,
+            grouped(metrics.completed_requests),
+            format!("{:.1}", metrics.ttft_p99_ms),
+            format!("{:.1}", metrics.itl_mean_ms),
+            grouped(metrics.preemption_count),
+        ]
+    };
+    let header = ["Instance", "completed", "TTFT p99 (ms)", "ITL mean (ms)", "preemptions"];
+    table(&header, results.instance_metrics().map(row))
+}
+
+fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> Table {
+    let mut table = Table::new();
+    table.load_style(presets::UTF8_FULL_CONDENSED).set_header(header.to_vec()).add_rows(rows);
+    table.column_iter_mut().skip(1).for_each(|it| it.set_cell_alignment(CellAlignment::Right));
+    table
+}
+
+/// A name from a user's file, without anything that a terminal would obey.
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, "\u{fffd}")
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}

@@ -1,0 +1,160 @@
+//! Reads and checks everything that a run needs, before any of it is simulated.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Run, Traffic};
+use crate::cluster::{Fleet, Topology};
+use crate::engine::{EngineConfig, Policy};
+use crate::pricing::PricedPool;
+use crate::report::Deployment;
+use crate::router::RouterConfig;
+use crate::spec::router::RouterSpec;
+use crate::spec::{
+    Catalog, InputError, Registry, RouterLayout, Scenario, ScenarioRequest, SchedulingPolicy,
+    Source,
+};
+use crate::warp::{SimDuration, SimTime};
+
+/// Each replica keeps a row for each instance, and each row takes a few hundred bytes.
+const MAX_REPLICA_ROWS: u64 = 1 << 24;
+
+/// What to simulate. An option that is `None` is left to the files.
+#[derive(Clone, Debug, Default)]
+pub struct RunOptions {
+    pub scenario: String,
+    pub scenario_folder: Option<PathBuf>,
+    pub overrides: Vec<String>,
+    pub catalog: Option<PathBuf>,
+    pub registry: Option<PathBuf>,
+    pub instances: Option<u32>,
+    pub router_config: Option<PathBuf>,
+    pub router_shards: Option<u32>,
+    pub router_layout: Option<RouterLayout>,
+    pub network_latency: SimDuration,
+    pub scrape_jitter: Option<SimDuration>,
+    pub seed: Option<u64>,
+    pub horizon: Option<SimTime>,
+}
+
+impl Run {
+    pub fn assemble(options: &RunOptions, traffic: &Traffic) -> Result<Run, InputError> {
+        let scenario = Scenario::load(&ScenarioRequest {
+            scenario: &options.scenario,
+            folder: options.scenario_folder.as_deref(),
+            overrides: &options.overrides,
+            num_instances: options.instances,
+        })?;
+        let catalog = Catalog::open(options.catalog.as_deref())?;
+        let registry = Registry::open(options.registry.as_deref())?;
+        let pool = PricedPool::build(&scenario, 0, &catalog, &registry)?;
+        let engine = engine_config(&pool);
+        engine.validate().map_err(|error| {
+            scenario.error("pools[0].engine", "vLLM could not serve with these settings", error)
+        })?;
+        let topology = topology(options, &scenario)?;
+        let router = router_spec(options, &scenario)?;
+        let traffic = traffic.resolve(options, &scenario, &catalog)?;
+
+        let warnings = [&scenario.warnings, &pool.warnings, &router.warnings, &traffic.warnings];
+        let warnings = warnings.into_iter().flatten().cloned().collect();
+        let deployment = deployment(&scenario, topology, &engine);
+        let fleet = Fleet {
+            topology,
+            engine: Arc::new(engine),
+            steps: pool.steps,
+            host: pool.host,
+            router: Arc::new(RouterConfig::build(&router)?),
+            network_latency: options.network_latency,
+            scrape_period: scenario.router.scrape_period,
+            scrape_jitter: options.scrape_jitter.unwrap_or(scenario.router.scrape_period),
+            seed: traffic.seed,
+            horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
+        };
+        Ok(Run { fleet: Arc::new(fleet), workload: traffic.workload, deployment, warnings })
+    }
+}
+
+fn engine_config(pool: &PricedPool) -> EngineConfig {
+    let settings = &pool.engine;
+    EngineConfig {
+        block_size: settings.block_size,
+        num_gpu_blocks: pool.kv_blocks,
+        max_num_seqs: settings.max_num_seqs,
+        max_num_active_seqs: Some(settings.max_num_active_seqs),
+        max_num_batched_tokens: settings.max_num_batched_tokens,
+        max_num_scheduled_tokens: Some(settings.max_num_scheduled_tokens),
+        max_model_len: settings.max_model_len,
+        long_prefill_token_threshold: settings.long_prefill_token_threshold,
+        long_prefill_token_threshold_adaptive: settings.long_prefill_token_threshold_adaptive,
+        watermark: settings.watermark,
+        reserve_full_isl: true,
+        enable_chunked_prefill: settings.enable_chunked_prefill,
+        enable_prefix_caching: settings.enable_prefix_caching,
+        async_scheduling: settings.async_scheduling,
+        policy: match settings.scheduling_policy {
+            SchedulingPolicy::Fcfs => Policy::Fcfs,
+            SchedulingPolicy::Priority => Policy::Priority,
+        },
+        speculation: None,
+    }
+}
+
+fn topology(options: &RunOptions, scenario: &Scenario) -> Result<Topology, InputError> {
+    let instances = scenario.pools[0].replicas;
+    let shards = options.router_shards.or(scenario.router.shards).unwrap_or(1);
+    let error = |typed: bool, key: &str, problem: String, remedy: String| match typed {
+        true => InputError::new(format!("--router-{key}"), "", problem, remedy),
+        false => scenario.error(&format!("router.{key}"), problem, remedy),
+    };
+    let too_many = |problem: String, most: u64| {
+        error(options.router_shards.is_some(), "shards", problem, format!("use 1 to {most} shards"))
+    };
+    match options.router_layout.or(scenario.router.layout).unwrap_or(RouterLayout::Cells) {
+        RouterLayout::Cells if (1..=instances).contains(&shards) => {
+            Ok(Topology::cells(instances, shards))
+        }
+        RouterLayout::Cells => {
+            let problem = format!("{instances} instances cannot be cut into {shards} cells");
+            Err(too_many(problem, instances.into()))
+        }
+        RouterLayout::Replicas => {
+            let most = (MAX_REPLICA_ROWS / u64::from(instances)).min(1 << 12);
+            if !(1..=most).contains(&shards.into()) {
+                let problem = format!("{shards} replicas cannot each track {instances} instances");
+                return Err(too_many(problem, most));
+            }
+            Ok(Topology::replicas(instances, shards))
+        }
+        RouterLayout::Hub => {
+            let (problem, remedy) = ("`hub` is not simulated yet", "use `cells` or `replicas`");
+            Err(error(options.router_layout.is_some(), "layout", problem.into(), remedy.into()))
+        }
+    }
+}
+
+fn router_spec(options: &RunOptions, scenario: &Scenario) -> Result<RouterSpec, InputError> {
+    let typed = options.router_config.as_deref().map(Source::read).transpose()?;
+    match typed.as_ref().or(scenario.router.config.as_ref()) {
+        Some(source) => RouterSpec::parse(&source.origin, &source.text),
+        None => RouterSpec::built_in(),
+    }
+}
+
+fn deployment(scenario: &Scenario, topology: Topology, engine: &EngineConfig) -> Deployment {
+    let routers = match topology.shards() {
+        1 => "one router".to_owned(),
+        shards if topology.is_replicated() => format!("{shards} router replicas"),
+        shards => format!("{shards} routers, each with a cell"),
+    };
+    Deployment {
+        scenario: scenario.name.clone(),
+        model: scenario.model.clone(),
+        hardware: scenario.cluster.hardware.clone(),
+        routers,
+        instances: topology.instances(),
+        gpus_per_instance: scenario.pools[0].gpus_per_instance(),
+        kv_capacity_tokens: u64::from(engine.num_gpu_blocks) * u64::from(engine.block_size),
+        gpu_hour_usd: scenario.cluster.gpu_hour_usd,
+    }
+}

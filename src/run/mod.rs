@@ -1,0 +1,131 @@
+//! One run: inputs become processes, an executor runs them, and their records become results.
+
+mod assemble;
+mod placement;
+#[cfg(test)]
+mod tests;
+mod traffic;
+mod verify;
+
+use std::sync::Arc;
+
+pub use assemble::RunOptions;
+pub use placement::{Execution, ExecutorChoice};
+pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
+pub use verify::Verdict;
+
+use crate::cluster::{Fleet, RequestRecord};
+use crate::report::{Deployment, Detail, Results, Rows, Totals};
+use crate::warp::{CommittedEvent, Executor, OutsideError, RunError, Simulation, Stats, Stream};
+use crate::workload::{Client, Workload};
+
+/// Progress is reported once for this many requests read.
+const PROGRESS_REQUESTS: u64 = 1 << 12;
+
+/// A checked run, which can be executed any number of times.
+pub struct Run {
+    fleet: Arc<Fleet>,
+    workload: Workload,
+    deployment: Deployment,
+    pub warnings: Vec<String>,
+}
+
+/// What one execution of a run produced.
+pub struct Outcome {
+    pub results: Results,
+    /// Present if the detail asked for them.
+    pub rows: Option<Rows>,
+    pub stats: Stats,
+}
+
+/// Is told how many requests have been read so far.
+pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
+
+/// Sees every event, in commit order.
+type Watcher<'a> = &'a mut (dyn FnMut(CommittedEvent) -> Result<(), OutsideError> + Send);
+
+impl Run {
+    pub fn clients(&self) -> &[Client] {
+        self.workload.clients()
+    }
+
+    pub fn expected_requests(&self) -> Option<u64> {
+        self.workload.expected_requests()
+    }
+
+    pub fn execute(
+        &self,
+        executor: &Executor,
+        detail: Detail,
+        progress: Progress,
+    ) -> Result<Outcome, RunError> {
+        self.execute_watched(executor, detail, progress, None)
+    }
+
+    fn execute_watched(
+        &self,
+        executor: &Executor,
+        detail: Detail,
+        progress: Progress,
+        watcher: Option<Watcher>,
+    ) -> Result<Outcome, RunError> {
+        let fleet = &self.fleet;
+        let mut inputs = self.workload.requests().map_err(OutsideError::from)?.map(|request| {
+            let request = request?;
+            if request.id.is_multiple_of(PROGRESS_REQUESTS) {
+                progress(request.id);
+            }
+            Ok(fleet.arrival(request))
+        });
+        let new_ledger = || Totals::new(fleet.topology, detail);
+        let mut stream = Ordered { rows: detail.rows.then(Rows::new), watcher };
+        let simulation = Simulation {
+            processes: fleet.processes(),
+            inputs: &mut inputs,
+            until: fleet.horizon,
+            new_ledger: &new_ledger,
+            stream: &mut stream,
+        };
+        let finished = simulation.run(executor)?;
+
+        let mut totals = new_ledger();
+        finished.ledgers.iter().for_each(|ledger| totals.merge(ledger));
+        let remains = fleet.remains(&finished.processes);
+        for request in remains.unfinished {
+            totals.add_request(&request);
+            stream.row(request)?;
+        }
+        let results = Results {
+            deployment: self.deployment.clone(),
+            totals,
+            mean_queue_lengths: remains.mean_queue_lengths,
+            horizon: fleet.horizon,
+            event_digest: finished.digest,
+        };
+        Ok(Outcome { results, rows: stream.rows, stats: finished.stats })
+    }
+}
+
+/// Where a run's ordered output goes.
+struct Ordered<'a> {
+    rows: Option<Rows>,
+    watcher: Option<Watcher<'a>>,
+}
+
+impl Stream<RequestRecord> for Ordered<'_> {
+    fn row(&mut self, request: RequestRecord) -> Result<(), OutsideError> {
+        self.rows.as_mut().map_or(Ok(()), |rows| rows.push(request)).map_err(|error| {
+            let folder = std::env::temp_dir();
+            let remedy = "free some space there, or point TMPDIR at another folder";
+            format!("{}: cannot hold the request rows: {error}; {remedy}", folder.display()).into()
+        })
+    }
+
+    fn wants_events(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    fn event(&mut self, event: CommittedEvent) -> Result<(), OutsideError> {
+        self.watcher.as_mut().map_or(Ok(()), |watch| watch(event))
+    }
+}

@@ -1,0 +1,157 @@
+//! Decides where a run's requests come from. A typed flag wins over any file.
+
+use std::path::PathBuf;
+
+use super::RunOptions;
+use crate::spec::catalog::Lengths;
+use crate::spec::workload::{FlagWorkload, TokenFlags, WorkloadSpec};
+use crate::spec::{Catalog, InputError, Scenario, ScenarioWorkload, Source};
+use crate::warp::{SimDuration, SimTime};
+use crate::workload::Workload;
+
+// BLIS's defaults.
+const SEED: u64 = 42;
+const RATE: f64 = 1.0;
+const REQUESTS: u64 = 100;
+const TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
+const LENGTHS: Lengths = Lengths { mean: 512, stdev: 256, min: 2, max: 7_000 };
+/// The value of `--workload` that names no preset.
+const NO_PRESET: &str = "distribution";
+
+#[derive(Clone, Debug)]
+pub enum Traffic {
+    Synthetic(SyntheticFlags),
+    Trace(PathBuf),
+}
+
+/// The traffic flags that were typed.
+#[derive(Clone, Debug, Default)]
+pub struct SyntheticFlags {
+    pub spec: Option<PathBuf>,
+    pub preset: Option<String>,
+    pub rate: Option<f64>,
+    pub requests: Option<u64>,
+    /// `Some(None)` asks for no timeout.
+    pub timeout: Option<Option<SimDuration>>,
+    pub prefix_tokens: Option<u32>,
+    pub prompt: LengthFlags,
+    pub output: LengthFlags,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct LengthFlags {
+    pub mean: Option<u32>,
+    pub stdev: Option<u32>,
+    pub min: Option<u32>,
+    pub max: Option<u32>,
+}
+
+pub(super) struct Resolved {
+    pub workload: Workload,
+    pub seed: u64,
+    pub horizon: Option<SimTime>,
+    pub warnings: Vec<String>,
+}
+
+impl Traffic {
+    pub(super) fn resolve(
+        &self,
+        options: &RunOptions,
+        scenario: &Scenario,
+        catalog: &Catalog,
+    ) -> Result<Resolved, InputError> {
+        let (workload, seed, horizon) = match self {
+            Traffic::Trace(path) => {
+                let workload = Workload::replay(path, options.horizon)?;
+                (workload, options.seed.unwrap_or(SEED), options.horizon)
+            }
+            Traffic::Synthetic(flags) => {
+                let mut spec = flags.spec(options, scenario, catalog)?;
+                spec.seed = options.seed.unwrap_or(spec.seed);
+                spec.horizon = options.horizon.or(spec.horizon);
+                spec.num_requests = flags.requests.or(spec.num_requests);
+                if let Some(timeout) = flags.timeout {
+                    spec.set_timeout(timeout);
+                }
+                let (seed, horizon) = (spec.seed, spec.horizon);
+                (Workload::generate(spec)?, seed, horizon)
+            }
+        };
+        Ok(Resolved { warnings: workload.warnings().to_vec(), workload, seed, horizon })
+    }
+}
+
+impl SyntheticFlags {
+    fn spec(
+        &self,
+        options: &RunOptions,
+        scenario: &Scenario,
+        catalog: &Catalog,
+    ) -> Result<WorkloadSpec, InputError> {
+        if let Some(path) = &self.spec {
+            let source = Source::read(path)?;
+            let mut spec = WorkloadSpec::parse(&source.origin, &source.text)?;
+            if self.describe_traffic() {
+                let flags = "--rate, --workload and the token flags";
+                spec.warnings.push(format!("{flags} are not used with --workload-spec"));
+            }
+            return Ok(spec);
+        }
+        let preset = match (&self.preset, &scenario.workload) {
+            (Some(name), _) => Some(name).filter(|name| *name != NO_PRESET),
+            (None, Some(ScenarioWorkload::Shape(name))) => Some(name),
+            (None, Some(ScenarioWorkload::Spec(source))) if !self.describe_traffic() => {
+                return WorkloadSpec::parse(&source.origin, &source.text);
+            }
+            (None, _) => None,
+        };
+        let mut spec = self.one_client(preset, catalog)?;
+        if let Some(ScenarioWorkload::Spec(source)) = &scenario.workload {
+            spec.warnings.push(format!("the traffic flags replace {}", source.origin));
+        }
+        // A typed horizon is enough to end the traffic, so it lifts the default cap.
+        spec.num_requests = options.horizon.is_none().then_some(REQUESTS);
+        Ok(spec)
+    }
+
+    /// Whether any flag was typed that only the one flag-built client has a use for.
+    fn describe_traffic(&self) -> bool {
+        self.preset.is_some()
+            || self.rate.is_some()
+            || self.prefix_tokens.is_some()
+            || [self.prompt, self.output] != [LengthFlags::default(); 2]
+    }
+
+    fn one_client(
+        &self,
+        preset: Option<&String>,
+        catalog: &Catalog,
+    ) -> Result<WorkloadSpec, InputError> {
+        let (prefix_tokens, prompt, output) = match preset {
+            Some(name) => {
+                catalog.preset(name).map(|it| (it.prefix_tokens, it.prompt, it.output))?
+            }
+            None => (0, LENGTHS, LENGTHS),
+        };
+        let mut spec = WorkloadSpec::from_flags(&FlagWorkload {
+            rate: self.rate.unwrap_or(RATE),
+            prefix_tokens: self.prefix_tokens.unwrap_or(prefix_tokens),
+            prompt: self.prompt.over(prompt),
+            output: self.output.over(output),
+        })?;
+        spec.seed = SEED;
+        spec.set_timeout(Some(TIMEOUT));
+        Ok(spec)
+    }
+}
+
+impl LengthFlags {
+    fn over(self, base: Lengths) -> TokenFlags {
+        TokenFlags {
+            mean: self.mean.unwrap_or(base.mean),
+            stdev: self.stdev.unwrap_or(base.stdev),
+            min: self.min.unwrap_or(base.min),
+            max: self.max.unwrap_or(base.max),
+        }
+    }
+}
