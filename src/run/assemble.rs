@@ -3,17 +3,15 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::engine_config::engine_config;
 use super::{Run, Traffic};
 use crate::cluster::{Fleet, Topology};
-use crate::engine::{EngineConfig, Policy};
+use crate::engine::EngineConfig;
 use crate::pricing::PricedPool;
 use crate::report::Deployment;
 use crate::router::RouterConfig;
 use crate::spec::router::RouterSpec;
-use crate::spec::{
-    Catalog, InputError, Registry, RouterLayout, Scenario, ScenarioRequest, SchedulingPolicy,
-    Source,
-};
+use crate::spec::{Catalog, InputError, Registry, RouterLayout, Scenario, ScenarioRequest, Source};
 use crate::warp::{SimDuration, SimTime};
 
 /// Each replica keeps a row for each instance, and each row takes a few hundred bytes.
@@ -72,31 +70,6 @@ impl Run {
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };
         Ok(Run { fleet: Arc::new(fleet), workload: traffic.workload, deployment, warnings })
-    }
-}
-
-fn engine_config(pool: &PricedPool) -> EngineConfig {
-    let settings = &pool.engine;
-    EngineConfig {
-        block_size: settings.block_size,
-        num_gpu_blocks: pool.kv_blocks,
-        max_num_seqs: settings.max_num_seqs,
-        max_num_active_seqs: Some(settings.max_num_active_seqs),
-        max_num_batched_tokens: settings.max_num_batched_tokens,
-        max_num_scheduled_tokens: Some(settings.max_num_scheduled_tokens),
-        max_model_len: settings.max_model_len,
-        long_prefill_token_threshold: settings.long_prefill_token_threshold,
-        long_prefill_token_threshold_adaptive: settings.long_prefill_token_threshold_adaptive,
-        watermark: settings.watermark,
-        reserve_full_isl: true,
-        enable_chunked_prefill: settings.enable_chunked_prefill,
-        enable_prefix_caching: settings.enable_prefix_caching,
-        async_scheduling: settings.async_scheduling,
-        policy: match settings.scheduling_policy {
-            SchedulingPolicy::Fcfs => Policy::Fcfs,
-            SchedulingPolicy::Priority => Policy::Priority,
-        },
-        speculation: None,
     }
 }
 

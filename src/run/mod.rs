@@ -1,6 +1,7 @@
 //! One run: inputs become processes, an executor runs them, and their records become results.
 
 mod assemble;
+mod engine_config;
 mod placement;
 #[cfg(test)]
 mod tests;
