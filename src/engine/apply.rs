@@ -60,8 +60,8 @@ impl<T: Copy> Engine<T> {
         delivery: &mut Delivery,
         host: &mut impl Host<T>,
     ) {
-        let Some(share) = self.requests.progress[key].share_in(delivery.batch) else { return };
-        self.requests.progress.edit(journal, key).shares.remove(0);
+        let Some(share) = self.requests.progress[key].shares.get(delivery.batch) else { return };
+        *self.requests.progress.edit(journal, key).shares.slot(delivery.batch) = None;
         if !share.samples {
             return;
         }

@@ -109,8 +109,9 @@ impl Batch {
     }
 }
 
-/// The batches that are scheduled and whose results are not yet applied.
-#[derive(Clone, Debug, Default)]
+/// The batches that are scheduled and whose results are not yet applied, and the engine's counters.
+/// They are one value so that a step saves them with one journal entry.
+#[derive(Debug, Default)]
 pub(super) struct Pipeline {
     /// Counts steps. Each one schedules a batch, which takes this as its number.
     pub step: u64,
@@ -118,9 +119,25 @@ pub(super) struct Pipeline {
     pub last_result_at: SimTime,
     /// Each batch's time on the GPU, oldest first. An empty batch has none.
     pub in_flight: SmallVec<[Option<SimDuration>; 1]>,
+    tickets: u64,
+}
+
+// `from_slice` is a plain copy, where `SmallVec::clone` goes through an iterator.
+impl Clone for Pipeline {
+    #[inline]
+    fn clone(&self) -> Self {
+        Pipeline { in_flight: SmallVec::from_slice(&self.in_flight), ..*self }
+    }
 }
 
 impl Pipeline {
+    /// A number greater than any before it.
+    #[inline]
+    pub fn next_ticket(&mut self) -> u64 {
+        self.tickets += 1;
+        self.tickets
+    }
+
     /// Queues a batch. If that makes `depth` of them, takes out the oldest and returns its time.
     #[inline]
     pub fn advance(&mut self, batch: Option<SimDuration>, depth: u32) -> Option<SimDuration> {

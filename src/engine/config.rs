@@ -8,6 +8,8 @@ use super::batch::Budget;
 const MAX_MODEL_LEN: u32 = 1 << 30;
 /// The steady set keeps a counter for each position in a block.
 const MAX_BLOCK_SIZE: u32 = 1 << 20;
+/// The most that [`EngineConfig::batches_in_flight`] returns.
+pub(super) const MAX_BATCHES_IN_FLIGHT: usize = 2;
 
 /// The scheduler and cache settings of one engine. They must pass [`EngineConfig::validate`].
 #[derive(Clone, Debug, PartialEq)]

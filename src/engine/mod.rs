@@ -18,7 +18,7 @@ pub mod trace;
 
 use std::sync::Arc;
 
-pub use config::{ConfigError, EngineConfig, Policy, Speculation, SpeculativeMethod};
+pub use config::{EngineConfig, Policy, Speculation, SpeculativeMethod};
 pub use host::{Admission, Ending, Host};
 pub use request::Job;
 
@@ -41,18 +41,11 @@ pub struct Engine<T> {
     deadlines: Deadlines,
     kv: KvCache,
     requests: Requests<T>,
-    counters: Undo<Counters>,
 }
 
 rollback_fields!(Engine<T: Copy> {
-    config, pipeline, steady, plain, waiting, deadlines, kv, requests, counters
+    config, pipeline, steady, plain, waiting, deadlines, kv, requests
 });
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Counters {
-    arrivals: u64,
-    admissions: u64,
-}
 
 /// The load that an engine reports.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,16 +73,13 @@ impl<T: Copy> Engine<T> {
                 caches_prefixes: config.enable_prefix_caching,
             }),
             requests: Requests::new(),
-            counters: Undo::default(),
             config: Fixed::new(config),
         }
     }
 
     /// Queues a job for the next step.
     pub fn add(&mut self, journal: &Journal, job: Job<T>) {
-        let counters = self.counters.edit(journal);
-        counters.arrivals += 1;
-        let terms = Terms::new(job, counters.arrivals, &self.config);
+        let terms = Terms::new(job, self.pipeline.edit(journal).next_ticket(), &self.config);
         debug_assert!((1..self.config.max_model_len).contains(&terms.prompt_len));
         let (priority, rank) = (terms.priority, terms.serial as Rank);
         let progress = Progress::new(terms.prompt_len, rank);

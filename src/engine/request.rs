@@ -2,9 +2,7 @@
 //!
 //! What never changes and what does are stored apart, so that the journal copies only the latter.
 
-use smallvec::SmallVec;
-
-use super::config::{EngineConfig, Policy};
+use super::config::{EngineConfig, MAX_BATCHES_IN_FLIGHT, Policy};
 use super::host::Ending;
 use super::kv::{Allocation, Content};
 use super::queues::Rank;
@@ -39,7 +37,7 @@ pub(super) type Key = u32;
 pub(super) struct Terms<T> {
     pub tag: T,
     pub content: Content,
-    /// Counts arrivals at this engine.
+    /// Grows with each arrival at this engine.
     pub serial: u64,
     pub abort_at: SimTime,
     /// 0 for every request under FCFS.
@@ -76,7 +74,7 @@ impl<T> Terms<T> {
 #[derive(Clone, Debug)]
 pub(super) struct Progress {
     pub status: Status,
-    /// Counts admissions at this engine, so it orders the running requests and every batch.
+    /// Grows with each admission, so it orders the running requests and every batch.
     pub place: u64,
     /// The prompt plus the output delivered.
     pub len: u32,
@@ -91,8 +89,7 @@ pub(super) struct Progress {
     /// `SimTime::NEVER` until it is admitted.
     pub first_scheduled: SimTime,
     pub last_token_at: SimTime,
-    /// Its part in each batch in flight that it is in, oldest first.
-    pub shares: SmallVec<[Share; 2]>,
+    pub shares: Shares,
     pub allocation: Allocation,
 }
 
@@ -112,8 +109,6 @@ pub(super) enum Status {
 pub(super) struct Share {
     /// Drafts included.
     pub tokens: u32,
-    /// The low bits of the batch's number, which tell apart the few in flight.
-    pub batch: u8,
     pub drafts: u8,
     /// Whether the drafts are dummies, none of which is accepted.
     pub is_padded: bool,
@@ -121,8 +116,22 @@ pub(super) struct Share {
 }
 
 impl Share {
-    pub fn decode(batch: u64) -> Share {
-        Share { tokens: 1, batch: batch as u8, drafts: 0, is_padded: false, samples: true }
+    pub const DECODE: Share = Share { tokens: 1, drafts: 0, is_padded: false, samples: true };
+}
+
+/// A request's part in each batch in flight, as a ring indexed by batch number.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Shares([Option<Share>; MAX_BATCHES_IN_FLIGHT]);
+
+impl Shares {
+    #[inline]
+    pub fn get(&self, batch: u64) -> Option<Share> {
+        self.0[batch as usize % MAX_BATCHES_IN_FLIGHT]
+    }
+
+    #[inline]
+    pub fn slot(&mut self, batch: u64) -> &mut Option<Share> {
+        &mut self.0[batch as usize % MAX_BATCHES_IN_FLIGHT]
     }
 }
 
@@ -138,14 +147,9 @@ impl Progress {
             is_mid_prefill: false,
             first_scheduled: SimTime::NEVER,
             last_token_at: SimTime::NEVER,
-            shares: SmallVec::new(),
+            shares: Shares::default(),
             allocation: Allocation::default(),
         }
-    }
-
-    #[inline]
-    pub fn share_in(&self, batch: u64) -> Option<Share> {
-        self.shares.iter().find(|share| share.batch == batch as u8).copied()
     }
 
     /// The tokens that a running request would take from a batch with room for them all.

@@ -116,8 +116,7 @@ impl<T: Copy> Engine<T> {
 
     fn preempt(&mut self, journal: &Journal, key: Key, pass: &mut Pass, host: &mut impl Host<T>) {
         let (terms, progress) = self.requests.edit(journal, key);
-        if let Some(share) = progress.share_in(self.pipeline.step) {
-            progress.shares.pop();
+        if let Some(share) = progress.shares.slot(self.pipeline.step).take() {
             pass.batch.withdraw(progress.computed - share.tokens, share.tokens);
         }
         self.kv.release_for_resumption(journal, &mut progress.allocation, &terms.content);
@@ -200,9 +199,7 @@ impl<T: Copy> Engine<T> {
         if let Status::Waiting(rank) = std::mem::replace(&mut progress.status, Status::Plain) {
             self.waiting.remove(journal, terms.priority, rank);
         }
-        let counters = self.counters.edit(journal);
-        counters.admissions += 1;
-        progress.place = counters.admissions;
+        progress.place = self.pipeline.edit(journal).next_ticket();
         self.plain.insert(journal, progress.place, key);
         self.kv.adopt(journal, &mut progress.allocation, hit);
         progress.computed = hit.blocks * self.config.block_size;
@@ -234,9 +231,8 @@ impl<T: Copy> Engine<T> {
             progress.pending += 1 + drafts;
             progress.drafts = self.config.draft_tokens() as u8;
         }
-        progress.shares.push(Share {
+        *progress.shares.slot(self.pipeline.step) = Some(Share {
             tokens: chunk.tokens,
-            batch: self.pipeline.step as u8,
             drafts: drafts.unwrap_or(0) as u8,
             is_padded: chunk.is_padded,
             samples: drafts.is_some(),
@@ -248,7 +244,7 @@ impl<T: Copy> Engine<T> {
             host.scheduled(terms.tag, progress.place, 1, 0);
         }
         for (terms, progress) in self.plain.iter().map(|(_, key)| self.requests.get(*key)) {
-            if let Some(share) = progress.share_in(self.pipeline.step) {
+            if let Some(share) = progress.shares.get(self.pipeline.step) {
                 host.scheduled(terms.tag, progress.place, share.tokens, share.drafts.into());
             }
         }

@@ -16,7 +16,7 @@
 use super::Engine;
 use super::batch::Batch;
 use super::kv::Chain;
-use super::request::{Key, Share, Status};
+use super::request::{Key, Share, Shares, Status};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoHeap, UndoMap, UndoVec, rollback_fields};
 
 #[derive(Debug)]
@@ -42,7 +42,7 @@ struct Totals {
     /// The sum of the members' offsets.
     offsets: i64,
     /// The head of `exits`, copied so that a step in which none ends does not touch the heap.
-    next_exit: u64,
+    next_exit: Option<(u64, Key)>,
     /// No member has a later place than this.
     last_place: u64,
 }
@@ -86,7 +86,7 @@ impl SteadySet {
 
     #[inline]
     fn ending_in(&self, step: u64) -> Option<Key> {
-        (self.len() > 0 && self.totals.next_exit == step).then(|| self.exits[0].1)
+        self.totals.next_exit.filter(|(exit, _)| *exit == step).map(|(_, key)| key)
     }
 
     #[inline]
@@ -109,13 +109,11 @@ impl SteadySet {
         *self.crossings_of(journal, member) += 1;
         self.exits.push(journal, (exit, member.key));
         let totals = self.totals.edit(journal);
-        if totals.members == 0 {
-            (totals.next_exit, totals.last_place) = (exit, place);
-        }
+        totals.last_place = if totals.members == 0 { place } else { totals.last_place.max(place) };
         totals.members += 1;
         totals.offsets += member.offset;
-        totals.next_exit = totals.next_exit.min(exit);
-        totals.last_place = totals.last_place.max(place);
+        let entry = (exit, member.key);
+        totals.next_exit = Some(totals.next_exit.map_or(entry, |next| next.min(entry)));
         if let Some(chain) = member.writes {
             self.writers.insert(journal, chain, member.key);
             totals.writers += 1;
@@ -130,7 +128,7 @@ impl SteadySet {
         let totals = self.totals.edit(journal);
         totals.members -= 1;
         totals.offsets -= member.offset;
-        totals.next_exit = self.exits.first().map_or(0, |(exit, _)| *exit);
+        totals.next_exit = self.exits.first().copied();
         if let Some(chain) = member.writes {
             self.writers.remove(journal, chain);
             totals.writers -= 1;
@@ -198,7 +196,7 @@ impl<T: Copy> Engine<T> {
         }
         let progress = self.requests.progress.edit(journal, key);
         progress.status = Status::Steady { since };
-        progress.shares.clear();
+        progress.shares = Shares::default();
         self.plain.remove(journal, progress.place);
         self.steady.insert(journal, member, progress.place, since + u64::from(tokens_left) - 1);
     }
@@ -245,7 +243,7 @@ impl<T: Copy> Engine<T> {
         let step = self.pipeline.step;
         let (steps, ahead) = ((step - since) as u32, u32::from(moment == Moment::Scheduled));
         let in_flight = step - u64::from(progress.pending)..step + u64::from(ahead);
-        in_flight.for_each(|batch| progress.shares.push(Share::decode(batch)));
+        in_flight.for_each(|batch| *progress.shares.slot(batch) = Some(Share::DECODE));
         progress.status = Status::Plain;
         progress.len += steps;
         progress.computed += steps + ahead;

@@ -46,7 +46,7 @@ pub struct KvCache {
 rollback_fields!(KvCache { layout, pool });
 
 /// The blocks that a request holds.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Allocation {
     /// One for each group while the request runs.
     tables: SmallVec<[BlockTable; 1]>,
@@ -54,7 +54,22 @@ pub struct Allocation {
     indexes_private: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+// The journal clones this several times for each request, and `SmallVec::clone` is slow.
+impl Clone for Allocation {
+    #[inline]
+    fn clone(&self) -> Self {
+        let copy =
+            |table: &BlockTable| BlockTable { holds: Holds::from_slice(&table.holds), ..*table };
+        let tables = match &self.tables[..] {
+            [] => SmallVec::new(),
+            [only] => SmallVec::from_buf([copy(only)]),
+            several => several.iter().map(copy).collect(),
+        };
+        Allocation { tables, ..*self }
+    }
+}
+
+#[derive(Debug)]
 struct BlockTable {
     blocks: u32,
     keyed: u32,

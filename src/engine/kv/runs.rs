@@ -1,7 +1,7 @@
 //! The index of cached blocks: for each chain, its runs in the order that they were entered.
 //!
 //! vLLM does not merge duplicates, so runs of one chain may overlap, and a lookup gets the earliest
-//! copy of each block. Eviction may leave holes.
+//! copy of each block. A chain may have holes.
 
 use std::ops::{Index, Range};
 

@@ -113,7 +113,7 @@ struct Pair {
 }
 
 impl Pair {
-    /// `skip` shortens the hit, which makes duplicates and holes.
+    /// `skip` shortens the hit, which makes duplicates.
     fn admit(&mut self, tenant: &mut Tenant, tokens: u32, skip: u32) {
         let journal = &Journal::off();
         let known = &tenant.tokens[..tokens as usize];
@@ -163,7 +163,7 @@ fn text() -> impl Strategy<Value = Text> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(600))]
+    #![proptest_config(ProptestConfig::with_cases(1500))]
 
     #[test]
     fn runs_behave_as_single_blocks(
@@ -215,4 +215,31 @@ fn a_long_prompt_takes_as_much_work_as_a_short_one() {
         journal.bytes()
     };
     assert_eq!(logged_bytes(100_000), logged_bytes(100));
+}
+
+proptest! {
+    /// Full attention evicts tails first, so only the index on its own can be given holes.
+    #[test]
+    fn a_lookup_gets_the_earliest_copy_of_each_block_up_to_the_first_hole(
+        entries in prop::collection::vec((0..20u32, 1..10u32, prop::bool::weighted(0.8)), 0..14),
+        start in 0..20u32,
+    ) {
+        let (mut runs, journal) = (runs::Runs::default(), &Journal::off());
+        let chain = Tenant::new(&(vec![], 0, Some(1)), 0).content.named_output().unwrap();
+        let mut copies = Vec::new();
+        for &(first, blocks, survives) in &entries {
+            let range = first..first + blocks;
+            copies.push((runs.append(journal, chain, range.clone()), range, survives));
+        }
+        copies.extract_if(.., |copy| !copy.2).for_each(|copy| runs.remove(journal, copy.0));
+        let earliest = |block| Some(copies.iter().find(|copy| copy.1.contains(&block))?.0);
+        let expected: Vec<_> = (start..25).map_while(earliest).collect();
+
+        let mut found = Vec::new();
+        let end = runs.find(chain, start..25, |piece| {
+            found.extend((piece.start..piece.end).map(|_| piece.run));
+        });
+        prop_assert_eq!((end - start) as usize, expected.len());
+        prop_assert_eq!(found, expected);
+    }
 }

@@ -107,25 +107,35 @@ fn the_state_does_not_grow_with_the_length_of_the_run() {
     }
 }
 
-#[test]
-#[ignore = "a measurement, for an optimised build"]
-fn time_per_request_with_1024_engines_interleaved() {
-    for is_journaled in [false, true] {
-        let mut fleet = Fleet::new(1024, false);
-        let (mut bytes, start) = (0, Instant::now());
-        for round in 1..=10_000u64 {
-            for turn in 0..1024 {
+/// The best of several laps, since other work on the machine only ever adds time.
+fn nanos_per_request(engines: usize, is_journaled: bool) -> u64 {
+    let (mut fleet, mut round) = (Fleet::new(engines, false), 0u64);
+    let mut lap = || {
+        let (start, ended_before) = (Instant::now(), fleet.tally.ended);
+        for _ in 0..8192 / engines {
+            round += 1;
+            for turn in 0..engines {
                 let journal = match is_journaled {
                     true => Journal::for_event(round, round.saturating_sub(2)),
                     false => Journal::off(),
                 };
                 // A scattered order, as an event queue gives, which prefetchers cannot follow.
-                fleet.step(turn * (turn + 1) / 2 % 1024, &journal);
-                bytes += journal.bytes() as u64;
+                fleet.step(turn * (turn + 1) / 2 % engines, &journal);
             }
         }
-        let (nanos, ended) = (start.elapsed().as_nanos() as u64, fleet.tally.ended);
-        assert!(ended > 2_900_000);
-        println!("journal {is_journaled}: {} ns, {} bytes a request", nanos / ended, bytes / ended);
+        start.elapsed().as_nanos() as u64 / (fleet.tally.ended - ended_before).max(1)
+    };
+    // The first laps fill the caches.
+    let laps: Vec<u64> = (0..600).map(|_| lap()).collect();
+    assert!(fleet.tally.ended > 1_000_000, "the engines keep up with the arrivals");
+    laps[400..].iter().copied().min().unwrap()
+}
+
+#[test]
+#[ignore = "a measurement, for an optimised build"]
+fn time_per_request() {
+    for engines in [4, 1024] {
+        let [off, on] = [false, true].map(|is_journaled| nanos_per_request(engines, is_journaled));
+        println!("{engines} engines: {off} ns a request, {on} ns with the journal on");
     }
 }

@@ -179,7 +179,7 @@ fn check_life(job: &Job<u32>, limit: u32, outcomes: &[Outcome]) -> Vec<u64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(500))]
+    #![proptest_config(ProptestConfig::with_cases(1500))]
 
     #[test]
     fn the_steady_set_changes_nothing(seed: u64) {
@@ -199,7 +199,8 @@ proptest! {
     fn every_job_ends_once_and_every_gap_is_reported(seed: u64) {
         let script = Script::new(seed, true);
         let outcomes = script.run(engine_with(&script.config));
-        let lives = script.jobs.iter().map(|(_, job)| check_life(job, script.config.max_model_len, &outcomes));
+        let limit = script.config.max_model_len;
+        let lives = script.jobs.iter().map(|(_, job)| check_life(job, limit, &outcomes));
         let mut expected: Vec<u64> = lives.flatten().collect();
         let mut reported = Vec::new();
         for call in outcomes.iter().flat_map(|outcome| &outcome.calls) {
@@ -235,7 +236,8 @@ proptest! {
     fn undoing_steps_restores_the_whole_state_and_redoing_them_repeats_them(seed: u64) {
         let (script, mut rng) = (Script::new(seed, true), ChaCha8Rng::seed_from_u64(!seed));
         let mut engine = engine_with(&script.config);
-        let (mut outcomes, mut states, mut committed) = (Vec::new(), vec![format!("{engine:?}")], 0);
+        let (mut outcomes, mut committed) = (Vec::new(), 0);
+        let mut states = vec![format!("{engine:?}")];
         while !script.is_over(&engine, outcomes.len()) {
             let journal = Journal::for_event(outcomes.len() as u64 + 1, committed as u64);
             outcomes.push(script.step(&mut engine, &journal, &outcomes));

@@ -51,7 +51,7 @@ impl<T: Clone> UndoSlab<T> {
         let Slot::Used(value) = &mut self.slots[key as usize] else { free_key(key) };
         self.log.record_unless(
             journal,
-            |last| matches!(last, Change::Edited(saved, _) | Change::Reused(saved) if *saved == key),
+            |last| matches!(last, Change::Edited(at, _) | Change::Reused(at) if *at == key),
             || Change::Edited(key, value.clone()),
         );
         value
