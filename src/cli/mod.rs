@@ -69,3 +69,16 @@ pub fn main() -> ExitCode {
 fn tell(line: std::fmt::Arguments) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
+
+/// What `fleetwarp run` makes of `flags`, which are split at spaces.
+#[cfg(test)]
+pub fn parse_run(flags: &str) -> (crate::run::RunOptions, crate::run::Traffic) {
+    let words =
+        ["fleetwarp", "run"].into_iter().chain(flags.split(' ').filter(|it| !it.is_empty()));
+    match Cli::try_parse_from(words).unwrap().command {
+        Command::Run(args) => {
+            (args.fleet.into(), crate::run::Traffic::Synthetic(args.traffic.into()))
+        }
+        _ => unreachable!(),
+    }
+}

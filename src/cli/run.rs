@@ -16,9 +16,9 @@ use crate::warp::{Executor, Stats};
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    fleet: FleetFlags,
+    pub(super) fleet: FleetFlags,
     #[command(flatten)]
-    traffic: TrafficFlags,
+    pub(super) traffic: TrafficFlags,
     #[command(flatten)]
     results: ResultFlags,
     #[command(flatten)]

@@ -4,7 +4,7 @@ mod assemble;
 mod engine_config;
 mod placement;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod traffic;
 mod verify;
 

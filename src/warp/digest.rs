@@ -5,7 +5,8 @@ use std::hash::{Hash, Hasher};
 /// A run's digest is the wrapping sum of this over its events, so workers add theirs in any order.
 #[inline]
 pub fn of(value: impl Hash) -> u64 {
-    let mut hasher = Mixer(0);
+    // A state of zero would swallow leading zeros.
+    let mut hasher = Mixer(MULTIPLIER);
     value.hash(&mut hasher);
     hasher.finish()
 }
