@@ -100,10 +100,17 @@ impl Instance {
         let mut next_end = SimTime::NEVER;
         if state.step_is_due {
             context.send(context.me(), end, FleetMessage::Step);
-            next_end = self.engine.next_step_duration().map_or(next_end, |length| end + length);
+            // After an empty batch the engine goes straight on, to a batch not yet scheduled.
+            let length = self.engine.next_step_duration().filter(|it| *it > SimDuration::ZERO);
+            next_end = length.map_or(next_end, |length| end + length);
         }
         let load = Load { waiting: gauges.waiting, used_blocks: gauges.used_blocks };
-        state.published.update(load, (end, next_end), &self.timers, &self.fleet, context);
+        let from = end.max(now + self.fleet.shortest_step);
+        state.published.update(load, (from, next_end), &self.timers, &self.fleet, context);
+    }
+
+    pub fn lookahead(&self) -> SimDuration {
+        self.fleet.network_latency + self.fleet.host.admission(0)
     }
 
     pub fn running(&self) -> u32 {
@@ -124,6 +131,8 @@ struct Announcer<'a, 'c> {
 impl Announcer<'_, '_> {
     fn answer(&mut self, ticket: Ticket, at: SimTime, message: FleetMessage) {
         let router = self.fleet.topology.shard_process(ticket.shard);
+        // This holds back only a refusal or an abort, which no step has to finish for.
+        let at = at.max(self.context.now() + self.fleet.shortest_step);
         self.context.send(router, at + self.fleet.network_latency, message);
     }
 }

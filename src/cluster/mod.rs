@@ -33,6 +33,8 @@ pub struct Fleet {
     pub topology: Topology,
     pub engine: Arc<EngineConfig>,
     pub steps: StepPricer,
+    /// No step is shorter, and an instance tells a router nothing with less notice than this.
+    pub shortest_step: SimDuration,
     pub host: HostCosts,
     pub router: Arc<RouterConfig>,
     /// One way, between a router and an instance.
@@ -130,6 +132,13 @@ impl Process for FleetProcess {
             }
             (Self::Instance(instance), FleetMessage::Step) => instance.step(journal, context),
             _ => unreachable!("{message:?} went to the wrong kind of process"),
+        }
+    }
+
+    fn lookahead(&self) -> SimDuration {
+        match self {
+            Self::Shard(shard) => shard.lookahead(),
+            Self::Instance(instance) => instance.lookahead(),
         }
     }
 }

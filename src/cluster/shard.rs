@@ -59,6 +59,10 @@ impl RouterShard {
         );
     }
 
+    pub fn lookahead(&self) -> SimDuration {
+        self.fleet.network_latency + self.fleet.shortest_step
+    }
+
     pub fn scraped(&mut self, load: Load, journal: &Journal, context: &Context<'_>) {
         let endpoint = self.fleet.topology.instance_at(context.sender()) - *self.first_instance;
         self.router.scraped(journal, endpoint, load);

@@ -7,7 +7,7 @@ use super::engine_config::engine_config;
 use super::{Run, Traffic};
 use crate::cluster::{Fleet, Topology};
 use crate::engine::EngineConfig;
-use crate::pricing::PricedPool;
+use crate::pricing::{BatchShape, PricedPool};
 use crate::report::Deployment;
 use crate::router::RouterConfig;
 use crate::spec::router::RouterSpec;
@@ -57,9 +57,11 @@ impl Run {
         let warnings = [&scenario.warnings, &pool.warnings, &router.warnings, &traffic.warnings];
         let warnings = warnings.into_iter().flatten().cloned().collect();
         let deployment = deployment(&scenario, topology, &engine);
+        let one_decode = BatchShape { decodes: 1, decode_tokens: 1, ..BatchShape::default() };
         let fleet = Fleet {
             topology,
             engine: Arc::new(engine),
+            shortest_step: pool.steps.price(&one_decode),
             steps: pool.steps,
             host: pool.host,
             router: Arc::new(RouterConfig::build(&router)?),

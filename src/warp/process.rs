@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 use super::event::Envelope;
 use super::journal::{Journal, Rollback};
-use super::{EventKey, ProcessId, SimTime};
+use super::{EventKey, ProcessId, SimDuration, SimTime};
 
 /// A logical process: state that only its own events read or change.
 pub trait Process: Rollback + Debug + Send {
@@ -23,6 +23,14 @@ pub trait Process: Rollback + Debug + Send {
         journal: &Journal,
         context: &mut Context<'_, Self::Message, Self::Record>,
     );
+
+    /// The least delay with which any other process sends to this one. It is asked once.
+    ///
+    /// No straggler can come within this much of GVT, so Time Warp runs the events there without
+    /// a journal. Zero is always correct, and a promise that is broken ends the run.
+    fn lookahead(&self) -> SimDuration {
+        SimDuration::ZERO
+    }
 }
 
 /// What processes send each other.

@@ -13,6 +13,8 @@ struct Model {
     inputs: u64,
     /// Delays and gaps between inputs are below this, and often zero.
     spread: u64,
+    /// Added to each delay between processes, except into every fourth, and declared.
+    lookahead: u64,
     until: SimTime,
     /// An event whose new state is a multiple of this fails. With `u64::MAX`, none does.
     fails_on: u64,
@@ -24,6 +26,7 @@ const BUSY: Model = Model {
     processes: 16,
     inputs: 400,
     spread: 50,
+    lookahead: 0,
     until: SimTime::NEVER,
     fails_on: u64::MAX,
     panics_after: SimTime::NEVER,
@@ -46,11 +49,12 @@ impl Message for Token {
 #[derive(Debug)]
 struct Mixer {
     model: Fixed<Model>,
+    id: Fixed<ProcessId>,
     state: Undo<u64>,
     recent: UndoVec<u64>,
 }
 
-rollback_fields!(Mixer { model, state, recent });
+rollback_fields!(Mixer { model, id, state, recent });
 
 impl Process for Mixer {
     type Message = Token;
@@ -72,9 +76,16 @@ impl Process for Mixer {
         for branch in 0..fan_out {
             let value = digest::of((state, branch));
             let receiver = ProcessId((value >> 40) as u32 % self.model.processes);
-            let arrival = context.now() + self.model.delay(value);
+            let mut arrival = context.now() + self.model.delay(value);
+            if receiver != *self.id {
+                arrival += self.model.lookahead_of(receiver);
+            }
             context.send(receiver, arrival, Token { value, hops: token.hops - 1 });
         }
+    }
+
+    fn lookahead(&self) -> SimDuration {
+        self.model.lookahead_of(*self.id)
     }
 }
 
@@ -83,8 +94,17 @@ impl Model {
         SimDuration::from_micros(if draw.is_multiple_of(3) { 0 } else { (draw >> 8) % self.spread })
     }
 
-    fn mixer(self) -> Mixer {
-        Mixer { model: Fixed::new(self), state: Undo::new(self.seed), recent: UndoVec::default() }
+    fn lookahead_of(&self, process: ProcessId) -> SimDuration {
+        SimDuration::from_micros(if process.0 % 4 == 3 { 0 } else { self.lookahead })
+    }
+
+    fn mixer(self, id: u32) -> Mixer {
+        Mixer {
+            model: Fixed::new(self),
+            id: Fixed::new(ProcessId(id)),
+            state: Undo::new(self.seed),
+            recent: UndoVec::default(),
+        }
     }
 
     fn time_warp(&self, workers: usize, optimism: Option<u64>, seed: Option<u64>) -> TimeWarp {
@@ -95,13 +115,13 @@ impl Model {
     }
 
     fn run(self, executor: &Executor) -> Result<(Observed, Stats), String> {
-        self.run_with(executor, || self.mixer())
+        self.run_with(executor, |id| self.mixer(id))
     }
 
     fn run_with<P: Process<Message = Token, Record = u64>>(
         self,
         executor: &Executor,
-        process: impl Fn() -> P,
+        process: impl Fn(u32) -> P,
     ) -> Result<(Observed, Stats), String> {
         let mut time = SimTime::ZERO;
         let mut inputs = (0..self.inputs).map(|index| {
@@ -112,7 +132,7 @@ impl Model {
         });
         let mut observed = Observed::default();
         let simulation = Simulation {
-            processes: (0..self.processes).map(|_| process()).collect(),
+            processes: (0..self.processes).map(process).collect(),
             inputs: &mut inputs,
             until: self.until,
             new_ledger: &|| Sum(0),
@@ -178,12 +198,14 @@ fn models() -> impl Strategy<Value = Model> {
     let spread = prop::sample::select(vec![1, 2, 10, 1_000, 1_000_000]);
     let cut = prop::option::weighted(0.2, 0..60u64);
     let fails_on = prop::option::weighted(0.2, 200..2_000u64);
-    (any::<u64>(), 1..12u32, 0..300u64, spread, cut, fails_on).prop_map(
-        |(seed, processes, inputs, spread, cut, fails_on)| Model {
+    let lookahead = prop::sample::select(vec![0, 0, 1, 3]);
+    (any::<u64>(), 1..12u32, 0..300u64, spread, lookahead, cut, fails_on).prop_map(
+        |(seed, processes, inputs, spread, lookahead, cut, fails_on)| Model {
             seed,
             processes,
             inputs,
             spread,
+            lookahead: lookahead * spread,
             until: cut.map_or(SimTime::NEVER, |cut| SimTime::from_micros(cut * spread)),
             fails_on: fails_on.unwrap_or(u64::MAX),
             ..BUSY
@@ -265,6 +287,23 @@ fn a_panic_ends_the_run_with_its_message() {
 }
 
 #[test]
+fn events_within_their_lookahead_keep_no_history() {
+    let model = Model { processes: 3, lookahead: 5_000, ..BUSY };
+    let stats = check(model, model.time_warp(3, Some(100), Some(7)));
+    let without = Model { lookahead: 0, ..model };
+    let speculating = check(without, without.time_warp(3, Some(100), Some(7)));
+    assert_eq!(stats.events_rolled_back, 0);
+    assert!(stats.peak_history_bytes * 4 < speculating.peak_history_bytes, "{stats:?}");
+}
+
+#[test]
+fn a_broken_promise_of_lookahead_ends_the_run() {
+    let boastful = |id| Model { lookahead: if id == 0 { 100 } else { 0 }, ..BUSY }.mixer(id);
+    let error = BUSY.run_with(&Executor::TimeWarp(BUSY.time_warp(2, None, None)), boastful);
+    assert!(error.unwrap_err().contains("sooner than its receiver's lookahead"));
+}
+
+#[test]
 fn a_failing_input_ends_the_run_with_its_error() {
     for executor in [Executor::Sequential, Executor::TimeWarp(BUSY.time_warp(3, None, None))] {
         let input = |index| {
@@ -272,7 +311,7 @@ fn a_failing_input_ends_the_run_with_its_error() {
             Ok(Input { time, receiver: ProcessId(0), message })
         };
         let simulation = Simulation {
-            processes: (0..BUSY.processes).map(|_| BUSY.mixer()).collect(),
+            processes: (0..BUSY.processes).map(|id| BUSY.mixer(id)).collect(),
             inputs: &mut (0..1_000).map(input).chain([Err("the disk is gone".into())]),
             until: SimTime::NEVER,
             new_ledger: &|| Sum(0),
@@ -305,6 +344,6 @@ impl Process for Leaky {
 #[test]
 fn the_audit_passes_a_journaled_process_and_catches_a_field_left_out() {
     assert!(BUSY.run(&Executor::Audited).unwrap().0 == BUSY.run(&Executor::Sequential).unwrap().0);
-    let error = BUSY.run_with(&Executor::Audited, || Leaky(BUSY.mixer(), 0)).unwrap_err();
+    let error = BUSY.run_with(&Executor::Audited, |id| Leaky(BUSY.mixer(id), 0)).unwrap_err();
     assert!(error.contains("left a trace"), "{error}");
 }

@@ -1,20 +1,21 @@
 //! The events that a worker has run but not yet committed.
 //!
 //! Invariant: entries stand in the order that they ran, and each process's live entries, linked
-//! from its [`Trail`], ascend strictly by key. No straggler is earlier than GVT and only entries
-//! earlier than GVT commit, so a rollback never needs one that is gone.
+//! from its [`Trail`], ascend strictly by key. Only entries that no straggler can precede are
+//! committed, so a rollback never needs one that is gone.
 
 use std::ops::Range;
 
-use crate::warp::SimTime;
 use crate::warp::event::Sending;
 use crate::warp::journal::Stamp;
 use crate::warp::process::Output;
 use crate::warp::queue::Pending;
+use crate::warp::{SimDuration, SimTime};
 
 /// One process's place in the history.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(super) struct Trail {
+    pub lookahead: SimDuration,
     /// No event of the process that has run is later than this.
     pub clock: SimTime,
     /// The stamp of its newest event.
@@ -52,9 +53,9 @@ pub(super) struct History<R> {
 }
 
 impl<R> History<R> {
-    pub fn new(processes: usize) -> Self {
+    pub fn new(lookaheads: impl Iterator<Item = SimDuration>) -> Self {
         let (entries, sent, outputs) = (Vec::new(), Vec::new(), Vec::new());
-        let trails = vec![Trail::default(); processes];
+        let trails = lookaheads.map(|lookahead| Trail { lookahead, ..Trail::default() }).collect();
         History { entries, sent, outputs, trails, bytes: 0, peak_bytes: 0 }
     }
 
@@ -116,9 +117,14 @@ impl<R> History<R> {
         Some((entry.event, &self.sent[sent]))
     }
 
-    /// Fossil collection: hands `commit` each event earlier than `gvt`, drops those and the undone
-    /// ones, and closes the gaps.
-    pub fn collect(&mut self, gvt: SimTime, mut commit: impl FnMut(&Entry, &[Output<R>])) {
+    /// Fossil collection: hands `commit` each event that is earlier than `gvt` or within its
+    /// process's lookahead of `settled`, drops those and the undone ones, and closes the gaps.
+    pub fn collect(
+        &mut self,
+        gvt: SimTime,
+        settled: SimTime,
+        mut commit: impl FnMut(&Entry, &[Output<R>]),
+    ) {
         self.peak_bytes = self.peak_bytes.max(self.bytes);
         let (mut sent, mut outputs) = (0..0, 0..0);
         let (mut kept, mut kept_sent, mut kept_outputs) = (0, 0, 0);
@@ -126,7 +132,7 @@ impl<R> History<R> {
             sent = sent.end..entry.sent_end as usize;
             outputs = outputs.end..entry.outputs_end as usize;
             let trail = &mut self.trails[entry.process as usize];
-            if entry.undone || entry.event.sending.key.time < gvt {
+            if entry.undone || entry.event.sending.key.time < gvt.max(settled + trail.lookahead) {
                 if !entry.undone {
                     trail.committed += 1;
                     commit(entry, &self.outputs[outputs.clone()]);

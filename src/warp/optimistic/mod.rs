@@ -6,6 +6,7 @@
 //! each runs up to a window ahead of global virtual time (GVT), the earliest time that any of them
 //! can still reach, and commits what falls below it.
 
+mod committed;
 mod feeder;
 mod history;
 mod merger;

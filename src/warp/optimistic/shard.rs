@@ -10,27 +10,40 @@ use std::collections::{BinaryHeap, VecDeque};
 use rustc_hash::FxHashSet;
 
 use super::TimeWarp;
-use super::history::{Entry, History};
+use super::history::History;
 use super::network::{Outbox, Packet};
 use crate::warp::event::{Envelope, Sending};
 use crate::warp::journal::Journal;
 use crate::warp::process::Output;
 use crate::warp::queue::EventQueue;
-use crate::warp::{Context, Process, ProcessId, SimTime, digest};
+use crate::warp::{Context, EventKey, Process, ProcessId, SimDuration, SimTime, digest};
 
 /// Fewer cancelled messages than this are not worth a pass over the queue.
 const MIN_PURGE: usize = if cfg!(test) { 16 } else { 1 << 12 };
 
-/// Where each process lives: its worker, and its position among that worker's processes.
-pub(super) struct Directory(Vec<(u32, u32)>);
+/// Where each process lives.
+pub(super) struct Directory(Vec<Home>);
+
+#[derive(Clone, Copy)]
+struct Home {
+    worker: u32,
+    /// Among that worker's processes.
+    position: u32,
+    lookahead: SimDuration,
+}
 
 impl Directory {
-    pub fn distribute<P>(processes: Vec<P>, options: &TimeWarp) -> (Directory, Vec<Vec<P>>) {
+    pub fn distribute<P: Process>(
+        processes: Vec<P>,
+        options: &TimeWarp,
+    ) -> (Directory, Vec<Vec<P>>) {
         let mut groups: Vec<Vec<P>> = (0..options.workers).map(|_| Vec::new()).collect();
         let places = processes.into_iter().zip(&options.placement).map(|(process, &worker)| {
             let group = &mut groups[worker as usize];
+            let home =
+                Home { worker, position: group.len() as u32, lookahead: process.lookahead() };
             group.push(process);
-            (worker, group.len() as u32 - 1)
+            home
         });
         (Directory(places.collect()), groups)
     }
@@ -43,13 +56,24 @@ impl Directory {
 
     #[inline]
     pub fn worker_of(&self, process: ProcessId) -> usize {
-        self.0[process.index()].0 as usize
+        self.0[process.index()].worker as usize
     }
 
     #[inline]
     fn position_of(&self, process: ProcessId) -> usize {
-        self.0[process.index()].1 as usize
+        self.0[process.index()].position as usize
     }
+}
+
+/// Takes the events that can no longer be rolled back.
+pub(super) trait Commit<P: Process> {
+    fn commit(
+        &mut self,
+        key: &EventKey,
+        message: &P::Message,
+        outputs: &[Output<P::Record>],
+        digest: u64,
+    );
 }
 
 pub(super) struct Shard<'s, P: Process> {
@@ -64,6 +88,9 @@ pub(super) struct Shard<'s, P: Process> {
     own_anti_messages: VecDeque<Sending>,
     sends: Vec<Envelope<P::Message>>,
     incarnation: u32,
+    /// Every message still to come from another process, or to be cancelled, is sent at this time
+    /// or later.
+    settled: SimTime,
     pub events_rolled_back: u64,
     pub anti_messages: u64,
 }
@@ -73,7 +100,7 @@ impl<'s, P: Process> Shard<'s, P> {
         Shard {
             worker,
             directory,
-            history: History::new(processes.len()),
+            history: History::new(processes.iter().map(P::lookahead)),
             processes,
             queue: EventQueue::new(),
             cancelled: BinaryHeap::new(),
@@ -81,6 +108,7 @@ impl<'s, P: Process> Shard<'s, P> {
             own_anti_messages: VecDeque::new(),
             sends: Vec::new(),
             incarnation: 0,
+            settled: SimTime::ZERO,
             events_rolled_back: 0,
             anti_messages: 0,
         }
@@ -100,56 +128,76 @@ impl<'s, P: Process> Shard<'s, P> {
         SimTime::NEVER
     }
 
-    /// Runs the event that [`Shard::next_time`] has just found.
+    /// Runs the event that [`Shard::next_time`] has just found. One within its process's
+    /// lookahead of `settled` cannot be rolled back, so it keeps no journal and commits at once.
     #[inline]
-    pub fn execute_next(&mut self) {
+    pub fn execute_next(&mut self, commit: &mut impl Commit<P>) {
         let event = self.queue.pop().expect("an event is pending");
         let (key, message) = (event.sending.key, self.queue.message(&event));
         let position = self.directory.position_of(key.receiver);
         let History { trails, outputs, sent, .. } = &mut self.history;
         let (trail, outputs_start) = (&mut trails[position], outputs.len());
+        // A process's events commit in order, so one that follows a speculative one waits too.
+        let is_safe =
+            key.time < self.settled + trail.lookahead && trail.executed == trail.committed;
 
-        let journal = Journal::for_event(trail.executed + 1, trail.committed);
+        let journal = match is_safe {
+            true => Journal::off(),
+            false => Journal::for_event(trail.executed + 1, trail.committed),
+        };
         let sequence = &mut trail.sequence;
         let mut context = Context { key, sequence, sends: &mut self.sends, outputs };
         self.processes[position].handle(message, &journal, &mut context);
 
         let digest = digest::of((key, message, &outputs[outputs_start..]));
-        let incarnation = self.incarnation;
-        sent.extend(self.sends.iter().map(|sent| Sending { key: sent.key, incarnation }));
-        self.history.push(position, event, digest, journal.bytes() + size_of::<P::Message>());
+        if is_safe {
+            commit.commit(&key, message, &outputs[outputs_start..], digest);
+            outputs.truncate(outputs_start);
+            self.queue.release(&event);
+        } else {
+            let incarnation = self.incarnation;
+            sent.extend(self.sends.iter().map(|sent| Sending { key: sent.key, incarnation }));
+            self.history.push(position, event, digest, journal.bytes() + size_of::<P::Message>());
+        }
+        self.deliver_sends(key.time);
+    }
 
-        let mut sends = std::mem::take(&mut self.sends);
+    #[inline]
+    fn deliver_sends(&mut self, now: SimTime) {
+        let (mut sends, incarnation) = (std::mem::take(&mut self.sends), self.incarnation);
         for Envelope { key, message } in sends.drain(..) {
-            let sending = Sending { key, incarnation };
-            match self.directory.worker_of(key.receiver) {
+            let (sending, home) =
+                (Sending { key, incarnation }, self.directory.0[key.receiver.index()]);
+            assert!(
+                key.time >= now + home.lookahead || key.sender == key.receiver,
+                "a message came sooner than its receiver's lookahead allows"
+            );
+            match home.worker as usize {
                 worker if worker == self.worker => self.accept(sending, message),
                 worker => self.outbox.push(worker, Packet { sending, message: Some(message) }),
             }
         }
         self.sends = sends;
-        self.settle();
+        self.follow_rollbacks();
     }
 
-    /// Takes in other workers' packets.
-    pub fn receive(&mut self, mail: &mut Vec<Packet<P::Message>>) {
+    /// Takes in other workers' packets, which complete all that was sent before `settled`.
+    pub fn receive(&mut self, mail: &mut Vec<Packet<P::Message>>, settled: SimTime) {
+        self.settled = settled;
         for Packet { sending, message } in mail.drain(..) {
             match message {
                 Some(message) => self.accept(sending, message),
                 None => self.cancel(sending),
             }
         }
-        self.settle();
+        self.follow_rollbacks();
     }
 
-    /// Hands `commit` each event earlier than `gvt` with its message, and frees them.
-    pub fn collect(
-        &mut self,
-        gvt: SimTime,
-        mut commit: impl FnMut(&Entry, &P::Message, &[Output<P::Record>]),
-    ) {
-        self.history.collect(gvt, |entry, outputs| {
-            commit(entry, self.queue.message(&entry.event), outputs);
+    /// Hands `commit` each event that can no longer be rolled back, and frees it.
+    pub fn collect(&mut self, gvt: SimTime, commit: &mut impl Commit<P>) {
+        self.history.collect(gvt, self.settled, |entry, outputs| {
+            let message = self.queue.message(&entry.event);
+            commit.commit(&entry.event.sending.key, message, outputs, entry.digest);
             self.queue.release(&entry.event);
         });
         if self.cancelled.len() >= MIN_PURGE.max(self.queue.len() / 2) {
@@ -171,7 +219,7 @@ impl<'s, P: Process> Shard<'s, P> {
 
     /// Follows the rollbacks among this worker's own processes to their end.
     #[inline]
-    fn settle(&mut self) {
+    fn follow_rollbacks(&mut self) {
         while let Some(sending) = self.own_anti_messages.pop_front() {
             self.cancel(sending);
         }

@@ -16,6 +16,8 @@ const WASTE_TO_GROW: f64 = 0.04;
 
 pub(super) struct Window {
     micros: u64,
+    /// Within the worker's lookahead nothing is wasted, so the window never adapts below it.
+    least_micros: u64,
     pinned: bool,
     executed: u64,
     waits: u64,
@@ -23,9 +25,17 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn new(pinned: Option<SimDuration>) -> Window {
-        let micros = pinned.map_or(INITIAL_MICROS, SimDuration::micros);
-        Window { micros, pinned: pinned.is_some(), executed: 0, waits: 0, rolled_back_before: 0 }
+    pub fn new(pinned: Option<SimDuration>, lookahead: SimDuration) -> Window {
+        let least_micros = lookahead.micros().min(MAX_MICROS);
+        let micros = pinned.map_or(INITIAL_MICROS.max(least_micros), SimDuration::micros);
+        Window {
+            micros,
+            least_micros,
+            pinned: pinned.is_some(),
+            executed: 0,
+            waits: 0,
+            rolled_back_before: 0,
+        }
     }
 
     pub fn width(&self) -> SimDuration {
@@ -47,7 +57,7 @@ impl Window {
         let waste = wasted as f64 / self.executed.max(1) as f64;
         if waste > WASTE_TO_SHRINK {
             let factor = (1.0 - 2.0 * waste).max(0.5);
-            self.micros = (self.micros as f64 * factor) as u64;
+            self.micros = ((self.micros as f64 * factor) as u64).max(self.least_micros);
         } else if waste < WASTE_TO_GROW && self.waits > 0 {
             self.micros = (self.micros + self.micros / 16 + 1).min(MAX_MICROS);
         }
@@ -60,7 +70,7 @@ mod tests {
     use super::*;
 
     fn width_after(pinned: Option<SimDuration>, held_back: bool, wasted_a_turn: u64) -> u64 {
-        let mut window = Window::new(pinned);
+        let mut window = Window::new(pinned, SimDuration::ZERO);
         (1..=100).for_each(|turn| window.observe(100, held_back, turn * wasted_a_turn));
         window.width().micros()
     }

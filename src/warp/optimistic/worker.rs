@@ -1,19 +1,17 @@
 //! A worker's loop: exchange mail, run a few events, commit, and wait when there is nothing to do.
 
 use super::TimeWarp;
+use super::committed::Committed;
 use super::feeder::{Fed, Feeder};
-use super::merger::{Item, Merger};
+use super::merger::Merger;
 use super::network::{Network, Packet};
 use super::shard::{Directory, Shard};
 use super::window::Window;
-use crate::warp::process::Output;
-use crate::warp::{
-    CommittedEvent, EventKey, Ledger, Message, Process, RunError, SimDuration, SimTime, Stats,
-};
+use crate::warp::{EventKey, Ledger, Process, RunError, SimDuration, SimTime, Stats};
 
 /// Fewer would spend more on shared cache lines; more would let mail and GVT grow stale.
 pub(super) const EVENTS_PER_TURN: usize = 128;
-/// A shorter history is not worth a pass while there are events to run.
+/// Fewer events than this are not worth a fossil collection while there are more to run.
 const MIN_COLLECTION: usize = 256;
 
 /// What all workers of a run share.
@@ -42,15 +40,11 @@ pub(super) struct Worker<'s, 'a, P: Process, L: Ledger<P::Record>> {
     window: Window,
     history_limit: usize,
     mail: Vec<Packet<P::Message>>,
-    ledger: L,
-    /// Committed, but not yet taken by the merger.
-    ordered: Vec<(EventKey, Item<L::Row>)>,
-    /// The GVT of the last fossil collection, and the entries that it left.
+    committed: Committed<L, L::Row>,
+    /// The GVT of the last fossil collection, the entries that it left, and the events run since.
     collected_at: SimTime,
     survivors: usize,
-    failure: Option<(EventKey, String)>,
-    digest: u64,
-    events_committed: u64,
+    executed_since: usize,
     gvt_rounds: u64,
 }
 
@@ -62,20 +56,18 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         shared: &'s Shared<'a, P::Message, L::Row>,
         options: &TimeWarp,
     ) -> Self {
+        let lookahead = processes.iter().map(P::lookahead).min().unwrap_or_default();
         Worker {
             index,
             shared,
             shard: Shard::new(index, options.workers, processes, &shared.directory),
-            window: Window::new(options.optimism),
+            window: Window::new(options.optimism, lookahead),
             history_limit: options.worker_history_bytes,
             mail: Vec::new(),
-            ledger,
-            ordered: Vec::new(),
+            committed: Committed::new(ledger, shared.merger.wants_events),
             collected_at: SimTime::ZERO,
             survivors: 0,
-            failure: None,
-            digest: 0,
-            events_committed: 0,
+            executed_since: 0,
             gvt_rounds: 0,
         }
     }
@@ -83,8 +75,9 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     /// Does a bounded amount of work, running at most `budget` events.
     pub fn turn(&mut self, budget: usize) -> Result<Turn, RunError> {
         let network = &self.shared.network;
-        // Read before the mail is collected, so that every earlier input is in that mail.
-        let frontier = network.frontier();
+        // Read before the mail is collected, so that it holds every input before `frontier` and
+        // everything that events before `settled` have sent.
+        let (frontier, settled) = (network.frontier(), network.gvt());
         network.post(&mut self.shard.outbox);
         network.collect(self.index, self.shard.next_time(), &mut self.mail);
         self.gvt_rounds += u64::from(network.advance_gvt());
@@ -95,11 +88,11 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         let had_mail = !self.mail.is_empty();
         self.shard.receive(&mut self.mail);
 
-        let grown = self.shard.history.len() >= MIN_COLLECTION.max(2 * self.survivors);
+        let grown = self.executed_since >= MIN_COLLECTION.max(self.survivors);
         if grown || (self.is_full() && gvt > self.collected_at) {
             self.commit(gvt, false)?;
         }
-        if self.execute(gvt, frontier, budget) > 0 || had_mail {
+        if self.execute(settled, gvt, frontier, budget) > 0 || had_mail {
             return Ok(Turn::Busy);
         }
         self.idle(gvt, frontier)
@@ -111,7 +104,13 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
 
     /// Runs events and returns how many. Those at GVT run whatever the window and the history, so
     /// the run always advances.
-    fn execute(&mut self, gvt: SimTime, frontier: SimTime, budget: usize) -> usize {
+    fn execute(
+        &mut self,
+        settled: SimTime,
+        gvt: SimTime,
+        frontier: SimTime,
+        budget: usize,
+    ) -> usize {
         let (edge, end) = (gvt + self.window.width(), frontier.min(self.shared.network.until));
         let (mut executed, mut held_back) = (0, false);
         while executed < budget {
@@ -120,9 +119,10 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
                 held_back = next > edge && next < end;
                 break;
             }
-            self.shard.execute_next();
+            self.shard.execute_next(settled, &mut self.committed);
             executed += 1;
         }
+        self.executed_since += executed;
         self.window.observe(executed, held_back, self.shard.events_rolled_back);
         executed
     }
@@ -164,33 +164,13 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     /// Commits the events earlier than `gvt`.
     fn commit(&mut self, gvt: SimTime, is_last: bool) -> Result<(), RunError> {
         let Shared { network, merger, .. } = self.shared;
-        self.shard.collect(gvt, |entry, message, outputs| {
-            let (key, digest) = (entry.event.sending.key, entry.digest);
-            self.digest = self.digest.wrapping_add(digest);
-            self.events_committed += 1;
-            if merger.wants_events {
-                let event = CommittedEvent { key, kind: message.kind(), digest };
-                self.ordered.push((key, Item::Event(event)));
-            }
-            for output in outputs {
-                match output {
-                    Output::Record(record) => {
-                        if let Some(row) = self.ledger.commit(&key, record) {
-                            self.ordered.push((key, Item::Row(row)));
-                        }
-                    }
-                    Output::Failure(reason) => {
-                        if self.failure.as_ref().is_none_or(|(first, _)| key < *first) {
-                            self.failure = Some((key, reason.to_string()));
-                        }
-                    }
-                }
-            }
-        });
+        self.shard.collect(gvt, &mut self.committed);
         (self.collected_at, self.survivors) = (gvt, self.shard.history.len());
-        if self.failure.is_some() {
+        self.executed_since = 0;
+        // Until GVT has passed a failure, an earlier one may still come.
+        if self.committed.failure.as_ref().is_some_and(|(key, _)| key.time < gvt) {
             network.stop();
-        } else if merger.hand_over(self.index, gvt, &mut self.ordered, is_last)? {
+        } else if merger.hand_over(self.index, gvt, &mut self.committed.ordered, is_last)? {
             network.rouse_all();
         }
         Ok(())
@@ -203,17 +183,17 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
 
     /// The earliest failure that this worker has committed.
     pub fn take_failure(&mut self) -> Option<(EventKey, String)> {
-        self.failure.take()
+        self.committed.failure.take()
     }
 
     /// Adds this worker's share to the run's `digest` and `stats`.
     pub fn finish(self, digest: &mut u64, stats: &mut Stats) -> (Vec<P>, L) {
-        *digest = digest.wrapping_add(self.digest);
-        stats.worker_events.push(self.events_committed);
+        *digest = digest.wrapping_add(self.committed.digest);
+        stats.worker_events.push(self.committed.events);
         stats.events_rolled_back += self.shard.events_rolled_back;
         stats.anti_messages += self.shard.anti_messages;
         stats.gvt_rounds += self.gvt_rounds;
         stats.peak_history_bytes += self.shard.history.peak_bytes as u64;
-        (self.shard.processes, self.ledger)
+        (self.shard.processes, self.committed.ledger)
     }
 }
