@@ -24,7 +24,7 @@ pub trait Process: Rollback + Debug + Send {
         context: &mut Context<'_, Self::Message, Self::Record>,
     );
 
-    /// The least delay with which any other process sends to this one. It is asked once.
+    /// The least delay with which any other process sends to this one. It never changes.
     ///
     /// No straggler can come within this much of GVT, so Time Warp runs the events there without
     /// a journal. Zero is always correct, and a promise that is broken ends the run.

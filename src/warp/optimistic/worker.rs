@@ -86,13 +86,13 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         }
         let gvt = network.gvt();
         let had_mail = !self.mail.is_empty();
-        self.shard.receive(&mut self.mail);
+        self.shard.receive(&mut self.mail, settled);
 
         let grown = self.executed_since >= MIN_COLLECTION.max(self.survivors);
         if grown || (self.is_full() && gvt > self.collected_at) {
             self.commit(gvt, false)?;
         }
-        if self.execute(settled, gvt, frontier, budget) > 0 || had_mail {
+        if self.execute(gvt, frontier, budget) > 0 || had_mail {
             return Ok(Turn::Busy);
         }
         self.idle(gvt, frontier)
@@ -104,13 +104,7 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
 
     /// Runs events and returns how many. Those at GVT run whatever the window and the history, so
     /// the run always advances.
-    fn execute(
-        &mut self,
-        settled: SimTime,
-        gvt: SimTime,
-        frontier: SimTime,
-        budget: usize,
-    ) -> usize {
+    fn execute(&mut self, gvt: SimTime, frontier: SimTime, budget: usize) -> usize {
         let (edge, end) = (gvt + self.window.width(), frontier.min(self.shared.network.until));
         let (mut executed, mut held_back) = (0, false);
         while executed < budget {
@@ -119,7 +113,7 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
                 held_back = next > edge && next < end;
                 break;
             }
-            self.shard.execute_next(settled, &mut self.committed);
+            self.shard.execute_next(&mut self.committed);
             executed += 1;
         }
         self.executed_since += executed;
