@@ -3,6 +3,7 @@
 mod bounded;
 pub mod catalog;
 mod error;
+pub mod hf;
 mod registry;
 pub mod router;
 mod scenario;

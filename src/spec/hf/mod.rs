@@ -1,0 +1,218 @@
+//! Derives a model graph from a Hugging Face `config.json`.
+//!
+//! The nodes are the kernels that vLLM runs for the architecture. The result is a document in
+//! BLIS's `ModelGraph` format, so derived and hand-written graphs pass through one reader. It may
+//! have one key that BLIS lacks: `global.kv_cache_dtype`, the KV format (`fp8` or `nvfp4`) that a
+//! quantised checkpoint declares and that `cache_dtype: auto` then means.
+
+mod attention;
+mod family;
+mod format;
+mod keys;
+mod mlp;
+mod nodes;
+mod quantisation;
+mod stack;
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use self::attention::Mixer;
+use self::family::{Decoder, Drafter, Experts, Family};
+use self::format::Format;
+use self::keys::Keys;
+use self::nodes::{Linear, Nodes, Split};
+use self::quantisation::Quantisation;
+use self::stack::LayerKinds;
+use super::InputError;
+
+const MAX_LAYERS: u64 = 1024;
+
+/// The graph of the model whose `config.json`, called `origin` in messages, holds `json_text`.
+pub fn graph(origin: &str, json_text: &str) -> Result<serde_yaml::Value, InputError> {
+    let remedy = "give the config.json of a Hugging Face model";
+    let config: Value = serde_json::from_str(json_text)
+        .map_err(|error| InputError::new(origin, "", format!("is not JSON: {error}"), remedy))?;
+    let Some(object) = config.as_object() else {
+        return Err(InputError::new(origin, "", "is not a JSON object", remedy));
+    };
+    let folder =
+        Path::new(origin).parent().and_then(Path::file_name).and_then(|name| name.to_str());
+    let model = Model::read(&Keys::root(origin, object))?;
+    let document = model.document(folder.unwrap_or(model.architecture))?;
+    Ok(serde_yaml::to_value(document).expect("all JSON is YAML"))
+}
+
+/// What every part of the derivation needs to know of a model.
+struct Model<'a> {
+    family: &'static Family,
+    architecture: &'a str,
+    multimodal: bool,
+    keys: Keys<'a>,
+    hidden: u64,
+    depth: u64,
+    tied_embeddings: bool,
+    unquantised: Format,
+    quantisation: Quantisation,
+}
+
+impl<'a> Model<'a> {
+    fn read(root: &Keys<'a>) -> Result<Model<'a>, InputError> {
+        let Decoder { family, architecture, multimodal, keys } = Decoder::find(root)?;
+        let depth = keys.size("num_hidden_layers")?;
+        if depth > MAX_LAYERS {
+            let problem = format!("exceeds {MAX_LAYERS}");
+            return Err(keys.error("num_hidden_layers", problem, "correct the value"));
+        }
+        // A multimodal config may state these beside its `text_config` or inside it.
+        let section = |keys: &Keys<'a>| {
+            keys.section(keys.spelling(&["quantization_config", "compression_config"]))
+        };
+        let quantisation = section(root)?.or(section(&keys)?);
+        let unquantised = Format::unquantised(root)?.or(Format::unquantised(&keys)?);
+        let tied = keys.flag("tie_word_embeddings")?.or(root.flag("tie_word_embeddings")?);
+        Ok(Model {
+            family,
+            architecture,
+            multimodal,
+            hidden: keys.size("hidden_size")?,
+            depth,
+            tied_embeddings: tied.unwrap_or(false),
+            unquantised: unquantised.unwrap_or(Format::plain("bf16")),
+            quantisation: quantisation
+                .as_ref()
+                .map(Quantisation::read)
+                .transpose()?
+                .unwrap_or_default(),
+            keys,
+        })
+    }
+
+    fn document(&self, name: &str) -> Result<Value, InputError> {
+        let mut kinds = LayerKinds::default();
+        let mut layers = Vec::new();
+        for layer in 0..self.depth {
+            let scope = format!("model.layers.{layer}.");
+            let experts = mlp::experts_of_layer(self, layer)?;
+            layers.push(self.layer(&mut kinds, scope, Mixer::of_layer(self, layer)?, experts)?);
+        }
+        let speculator = self.speculator(&mut kinds)?;
+        let mut document = json!({
+            "kind": "ModelGraph",
+            "name": name,
+            "modality": if self.multimodal { "text_decoder_of_multimodal" } else { "text_only" },
+            "global": self.global()?,
+            "layer_kinds": kinds.into_document(),
+            "stack": stack::stack(&layers),
+            "head": self.head()?,
+        });
+        if let Some(speculator) = speculator {
+            document["speculator"] = speculator;
+        }
+        Ok(document)
+    }
+
+    fn global(&self) -> Result<Value, InputError> {
+        let mut global = json!({
+            "architecture": self.architecture,
+            "hidden_size": self.hidden,
+            "vocab_size": self.keys.size("vocab_size")?,
+            "tie_word_embeddings": self.tied_embeddings,
+            "context_window": self.context_window()?,
+        });
+        self.main_format().state_in(&mut global);
+        if let Some(format) = self.quantisation.kv_cache {
+            global["kv_cache_dtype"] = json!(format);
+        }
+        Ok(global)
+    }
+
+    /// vLLM's limit: the other kinds of rotary scaling are already in the stated length.
+    fn context_window(&self) -> Result<u64, InputError> {
+        let keys = &self.keys;
+        let trained = keys.size("max_position_embeddings")?;
+        let Some(rope) = keys.section(keys.spelling(&["rope_scaling", "rope_parameters"]))? else {
+            return Ok(trained);
+        };
+        let factor = match rope.text(rope.spelling(&["rope_type", "type"]))? {
+            Some("linear" | "dynamic") => rope.number("factor")?.unwrap_or(1.0),
+            _ => 1.0,
+        };
+        Ok((trained as f64 * factor) as u64)
+    }
+
+    /// Derives one layer and returns the id of its kind.
+    fn layer(
+        &self,
+        kinds: &mut LayerKinds,
+        scope: String,
+        mixer: Mixer,
+        experts: Option<Experts>,
+    ) -> Result<String, InputError> {
+        let mut nodes = Nodes::new(self, scope);
+        mixer.add_to(&mut nodes)?;
+        mlp::add_to(&mut nodes, experts)?;
+        let mlp = if experts.is_some() { "moe" } else { "dense" };
+        Ok(kinds.id(&format!("{}_{mlp}", mixer.label()), nodes.list))
+    }
+
+    fn head(&self) -> Result<Vec<Value>, InputError> {
+        let mut nodes = Nodes::new(self, String::new());
+        nodes.residual_norm("final_norm");
+        nodes.fixed_gemm(self.lm_head()?, self.format_of("lm_head"));
+        Ok(nodes.list)
+    }
+
+    fn lm_head(&self) -> Result<Linear, InputError> {
+        Ok(Split::Column.linear("lm_head", self.hidden, self.keys.size("vocab_size")?))
+    }
+
+    /// Multi-token prediction: each draft pass joins the last hidden state to the token's
+    /// embedding, runs one layer, and reuses the model's head.
+    fn speculator(&self, kinds: &mut LayerKinds) -> Result<Option<Value>, InputError> {
+        let (key, scope, split) = match self.family.drafter {
+            None => return Ok(None),
+            Some(Drafter::Qwen) => {
+                ("mtp_num_hidden_layers", "mtp.layers.0.".to_owned(), Split::Column)
+            }
+            Some(Drafter::Deepseek) => (
+                self.keys.spelling(&["num_nextn_predict_layers", "num_mtp_layers"]),
+                format!("model.layers.{}.", self.depth),
+                Split::Replicated,
+            ),
+        };
+        let Some(draft_tokens) = self.keys.optional_size(key)? else { return Ok(None) };
+        let experts = mlp::experts_of_layer(self, self.depth)?;
+        let layer = self.layer(kinds, scope, Mixer::of_drafter(self)?, experts)?;
+        let mut before = Nodes::new(self, String::new());
+        before.residual_norm("draft_input_norms");
+        before.fixed_gemm(split.linear("eh_proj", 2 * self.hidden, self.hidden), self.unquantised);
+        let mut after = Nodes::new(self, String::new());
+        after.residual_norm("draft_final_norm");
+        let mut head = nodes::gemm(Linear { role: "draft_lm_head", ..self.lm_head()? });
+        head["aliases"] = json!("head.lm_head");
+        after.list.push(head);
+        Ok(Some(json!({
+            "method": "mtp",
+            "num_spec_tokens": draft_tokens,
+            "stack": stack::stack(&[layer]),
+            "embedding": before.list,
+            "head": after.list,
+        })))
+    }
+
+    fn main_format(&self) -> Format {
+        self.quantisation.main_format().unwrap_or(self.unquantised)
+    }
+
+    /// The format of the module that a text-only checkpoint would call `name`.
+    fn format_of(&self, name: &str) -> Format {
+        let mut names = vec![name.to_owned()];
+        if self.multimodal {
+            names.push(format!("language_model.{name}"));
+            names.push(name.replacen("model.", "model.language_model.", 1));
+        }
+        self.quantisation.of(&names).unwrap_or(self.unquantised)
+    }
+}
