@@ -2,6 +2,8 @@
 
 use smallvec::SmallVec;
 
+use super::config::EngineConfig;
+use super::request::Share;
 use crate::pricing::{BatchShape, PrefillChunk};
 use crate::warp::{SimDuration, SimTime};
 
@@ -30,20 +32,34 @@ pub(super) struct Batch {
     decodes: u32,
     decode_tokens: u32,
     decode_context: u64,
+    /// The caps on a decode's context, and the sum under each.
+    caps: SmallVec<[u32; 4]>,
+    capped_context: SmallVec<[u64; 2]>,
     prefills: SmallVec<[PrefillChunk; 8]>,
+    sampling_prefills: u32,
+    sampling_prefill_context: u64,
 }
 
 impl Batch {
     #[inline]
-    pub fn new(budget: Budget, draft_tokens: u32) -> Batch {
-        Batch {
-            budget,
-            decode_width: 1 + draft_tokens,
+    pub fn new(config: &EngineConfig) -> Batch {
+        let mut batch = Batch {
+            budget: config.budget(),
+            decode_width: 1 + config.draft_tokens(),
             decodes: 0,
             decode_tokens: 0,
             decode_context: 0,
+            caps: SmallVec::new(),
+            capped_context: SmallVec::new(),
             prefills: SmallVec::new(),
+            sampling_prefills: 0,
+            sampling_prefill_context: 0,
+        };
+        for &cap in &config.context_caps {
+            batch.caps.push(cap);
+            batch.capped_context.push(0);
         }
+        batch
     }
 
     #[inline]
@@ -65,31 +81,45 @@ impl Batch {
         self.decode_context += context;
     }
 
-    /// Adds `scheduled` tokens of a request that has `computed` tokens behind it.
+    /// Adds the share of a request that has `context` tokens computed once the share has run.
     #[inline]
-    pub fn add(&mut self, computed: u32, scheduled: u32) {
+    pub fn add(&mut self, context: u32, share: Share) {
+        let scheduled = share.tokens;
         self.spend(1, scheduled);
         if scheduled > self.decode_width {
-            self.prefills.push(PrefillChunk { scheduled, computed });
+            self.prefills.push(PrefillChunk { scheduled, computed: context - scheduled });
+            self.sampling_prefills += u32::from(share.samples);
+            self.sampling_prefill_context += u64::from(share.samples) * u64::from(context);
         } else {
             self.decodes += 1;
             self.decode_tokens += scheduled;
-            self.decode_context += u64::from(computed + scheduled);
+            self.decode_context += u64::from(context);
+            self.capped().for_each(|(cap, sum)| *sum += u64::from(context.min(cap)));
         }
     }
 
     /// Undoes an `add` with the same arguments.
-    pub fn withdraw(&mut self, computed: u32, scheduled: u32) {
+    pub fn withdraw(&mut self, context: u32, share: Share) {
+        let scheduled = share.tokens;
         self.budget.tokens += scheduled;
         self.budget.inputs += scheduled + self.budget.drafter_slots;
-        let chunk = PrefillChunk { scheduled, computed };
+        let chunk = PrefillChunk { scheduled, computed: context - scheduled };
         if let Some(index) = self.prefills.iter().position(|other| *other == chunk) {
             self.prefills.remove(index);
+            self.sampling_prefills -= u32::from(share.samples);
+            self.sampling_prefill_context -= u64::from(share.samples) * u64::from(context);
         } else {
             self.decodes -= 1;
             self.decode_tokens -= scheduled;
-            self.decode_context -= u64::from(computed + scheduled);
+            self.decode_context -= u64::from(context);
+            self.capped().for_each(|(cap, sum)| *sum -= u64::from(context.min(cap)));
         }
+    }
+
+    /// Each cap with the sum of the decodes' contexts under it.
+    #[inline]
+    pub fn capped(&mut self) -> impl Iterator<Item = (u32, &mut u64)> {
+        self.caps.iter().copied().zip(&mut self.capped_context)
     }
 
     #[inline]
@@ -104,7 +134,10 @@ impl Batch {
             decodes: self.decodes,
             decode_tokens: self.decode_tokens,
             decode_context: self.decode_context,
+            capped_decode_context: &self.capped_context,
             prefills: &self.prefills,
+            sampling_prefills: self.sampling_prefills,
+            sampling_prefill_context: self.sampling_prefill_context,
         }
     }
 }

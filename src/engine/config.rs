@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::batch::Budget;
+use crate::pricing::{KvGroup, KvSizing};
 
 /// Keeps every sum of token counts within `u32`.
 const MAX_MODEL_LEN: u32 = 1 << 30;
@@ -37,6 +38,10 @@ pub struct EngineConfig {
     pub async_scheduling: bool,
     pub policy: Policy,
     pub speculation: Option<Speculation>,
+    /// At least one, in vLLM's order.
+    pub kv_groups: Vec<KvGroup>,
+    /// The caps of [`BatchShape::capped_decode_context`](crate::pricing::BatchShape).
+    pub context_caps: Vec<u32>,
 }
 
 /// Who is admitted first and preempted last.
@@ -49,11 +54,14 @@ pub enum Policy {
 }
 
 /// Speculative decoding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Speculation {
     pub method: SpeculativeMethod,
     /// Drafts proposed each time, at least 1.
     pub tokens: u8,
+    /// For each position, the chance that its draft and all before it are accepted, so the rates
+    /// never rise. Positions past the end are never accepted. Only the engine's host reads this.
+    pub acceptance: Vec<f64>,
 }
 
 /// The kinds of drafter that the scheduler treats differently.
@@ -81,7 +89,7 @@ pub enum ConfigError {
         "the KV cache has {usable} usable blocks, but one request of `max_model_len` needs \
          {needed}; lower `max_model_len` or raise `num_gpu_blocks`"
     )]
-    CacheTooSmall { usable: u32, needed: u32 },
+    CacheTooSmall { usable: u32, needed: u64 },
     #[error(
         "a batch has room for {room} tokens, but {what} takes {needed}; raise \
          `max_num_batched_tokens`, and `max_num_scheduled_tokens` if it is set"
@@ -93,8 +101,9 @@ impl EngineConfig {
     /// Checks that an otherwise idle engine can serve any request shorter than `max_model_len`.
     pub fn validate(&self) -> Result<(), ConfigError> {
         self.validate_ranges()?;
-        let (usable, needed) = (self.usable_blocks(), self.max_model_len.div_ceil(self.block_size));
-        if usable < needed {
+        let usable = self.usable_blocks();
+        let needed = self.kv_sizing().blocks_for_request(&self.kv_groups, self.max_model_len);
+        if u64::from(usable) < needed {
             return Err(ConfigError::CacheTooSmall { usable, needed });
         }
         let room = self.budget().room();
@@ -111,7 +120,7 @@ impl EngineConfig {
     }
 
     fn validate_ranges(&self) -> Result<(), ConfigError> {
-        let drafts = self.speculation.map_or(1, |speculation| speculation.tokens.into());
+        let drafts = self.speculation.as_ref().map_or(1, |speculation| speculation.tokens.into());
         for (key, value, most) in [
             ("block_size", self.block_size, MAX_BLOCK_SIZE),
             ("max_model_len", self.max_model_len, MAX_MODEL_LEN),
@@ -134,6 +143,16 @@ impl EngineConfig {
         self.num_gpu_blocks.saturating_sub(1)
     }
 
+    pub(super) fn kv_sizing(&self) -> KvSizing {
+        KvSizing {
+            block_size: self.block_size,
+            max_num_batched_tokens: self.max_num_batched_tokens,
+            batches_in_flight: self.batches_in_flight(),
+            draft_tokens: self.draft_tokens(),
+            enable_prefix_caching: self.enable_prefix_caching,
+        }
+    }
+
     pub(super) fn max_running(&self) -> u32 {
         self.max_num_active_seqs.unwrap_or(self.max_num_seqs)
     }
@@ -148,11 +167,11 @@ impl EngineConfig {
     }
 
     pub(super) fn draft_tokens(&self) -> u32 {
-        self.speculation.map_or(0, |speculation| speculation.tokens.into())
+        self.speculation.as_ref().map_or(0, |speculation| speculation.tokens.into())
     }
 
     pub(super) fn drafts_with(&self, method: SpeculativeMethod) -> bool {
-        self.speculation.is_some_and(|speculation| speculation.method == method)
+        self.speculation.as_ref().is_some_and(|speculation| speculation.method == method)
     }
 
     /// The KV slots that a request needs in order to compute its first `tokens` tokens.

@@ -62,7 +62,10 @@ impl<T: Copy> Engine<T> {
         debug_assert_eq!(config.validate(), Ok(()));
         Engine {
             pipeline: Undo::default(),
-            steady: SteadySet::new(config.block_size, config.speculation.is_none()),
+            steady: SteadySet::new(
+                config.block_size,
+                config.speculation.is_none() && config.context_caps.is_empty(),
+            ),
             plain: PlainList::default(),
             waiting: Waiting::default(),
             deadlines: Deadlines::default(),

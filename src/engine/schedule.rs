@@ -48,7 +48,7 @@ impl<T: Copy> Engine<T> {
         host: &mut H,
     ) -> Scheduled {
         let mut pass = Pass {
-            batch: Batch::new(self.config.budget(), self.config.draft_tokens()),
+            batch: Batch::new(&self.config),
             cap: self.config.chunk_cap(self.running() + self.waiting.len()),
             victims: SmallVec::new(),
             has_running: false,
@@ -117,7 +117,7 @@ impl<T: Copy> Engine<T> {
     fn preempt(&mut self, journal: &Journal, key: Key, pass: &mut Pass, host: &mut impl Host<T>) {
         let (terms, progress) = self.requests.edit(journal, key);
         if let Some(share) = progress.shares.slot(self.pipeline.step).take() {
-            pass.batch.withdraw(progress.computed - share.tokens, share.tokens);
+            pass.batch.withdraw(progress.computed, share);
         }
         self.kv.release_for_resumption(journal, &mut progress.allocation, &terms.content);
         self.plain.remove(journal, progress.place);
@@ -215,7 +215,6 @@ impl<T: Copy> Engine<T> {
     /// Puts a running request in the batch. The blocks that it lacks are known to be free.
     fn give_share(&mut self, journal: &Journal, key: Key, chunk: Chunk, batch: &mut Batch) {
         let (terms, progress) = self.requests.edit(journal, key);
-        batch.add(progress.computed, chunk.tokens);
         progress.computed += chunk.tokens;
         self.kv.grow(journal, &mut progress.allocation, self.config.slots_for(progress.computed));
         // Keys are given now, before anything has run, so a later admission in this step can hit.
@@ -231,12 +230,14 @@ impl<T: Copy> Engine<T> {
             progress.pending += 1 + drafts;
             progress.drafts = self.config.draft_tokens() as u8;
         }
-        *progress.shares.slot(self.pipeline.step) = Some(Share {
+        let share = Share {
             tokens: chunk.tokens,
             drafts: drafts.unwrap_or(0) as u8,
             is_padded: chunk.is_padded,
             samples: drafts.is_some(),
-        });
+        };
+        *progress.shares.slot(self.pipeline.step) = Some(share);
+        batch.add(progress.computed, share);
     }
 
     fn report_batch(&self, host: &mut impl Host<T>) {

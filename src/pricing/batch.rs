@@ -10,7 +10,13 @@ pub struct BatchShape<'a> {
     pub decode_tokens: u32,
     /// The sum over the decodes of tokens computed before this batch plus tokens scheduled in it.
     pub decode_context: u64,
+    /// The same sum with each term limited to a cap, for each of the engine's `context_caps`.
+    pub capped_decode_context: &'a [u64],
     pub prefills: &'a [PrefillChunk],
+    /// The prefills that reach the end of their prompt. A drafter runs for these and the decodes.
+    pub sampling_prefills: u32,
+    /// The sum over those prefills of tokens computed and scheduled.
+    pub sampling_prefill_context: u64,
 }
 
 /// One request's share of a batch's prefill work.

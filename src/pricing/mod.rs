@@ -8,6 +8,7 @@ mod batch;
 mod collective;
 mod gemm;
 mod host;
+mod kv_groups;
 mod memory;
 mod pass;
 mod rank;
@@ -17,6 +18,7 @@ mod tests;
 
 pub use batch::{BatchShape, PrefillChunk};
 pub use host::HostCosts;
+pub use kv_groups::{KvGroup, KvSizing};
 pub use step::StepPricer;
 
 use crate::spec::{Catalog, EngineSettings, InputError, Registry, Scenario};

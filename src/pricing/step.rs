@@ -31,7 +31,13 @@ impl StepPricer {
         let pricer = StepPricer { layers, head, attention: AttentionLaw::new(rank)?, host };
 
         let prefills = &[PrefillChunk { scheduled: 256, computed: 0 }];
-        let probe = BatchShape { decodes: 1, decode_tokens: 1, decode_context: 256, prefills };
+        let probe = BatchShape {
+            decodes: 1,
+            decode_tokens: 1,
+            decode_context: 256,
+            prefills,
+            ..BatchShape::default()
+        };
         if pricer.price(&probe) > ABSURD_STEP {
             let remedy = "check the units in the chip's file and in the coefficients";
             return Err(rank.scenario.error("", "a short step would take over an hour", remedy));

@@ -1,7 +1,7 @@
 //! The engine that a priced pool runs.
 
 use crate::engine::{EngineConfig, Policy};
-use crate::pricing::PricedPool;
+use crate::pricing::{KvGroup, PricedPool};
 use crate::spec::SchedulingPolicy;
 
 pub(super) fn engine_config(pool: &PricedPool) -> EngineConfig {
@@ -26,5 +26,7 @@ pub(super) fn engine_config(pool: &PricedPool) -> EngineConfig {
             SchedulingPolicy::Priority => Policy::Priority,
         },
         speculation: None,
+        kv_groups: vec![KvGroup::Full],
+        context_caps: Vec::new(),
     }
 }

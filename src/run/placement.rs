@@ -76,8 +76,12 @@ impl Run {
             seconds = request.arrival.as_secs_f64().max(seconds);
         }
         let Fleet { topology, steps, scrape_period, .. } = &*self.fleet;
-        let batch =
-            BatchShape { decodes: 32, decode_tokens: 32, decode_context: 32 << 10, prefills: &[] };
+        let batch = BatchShape {
+            decodes: 32,
+            decode_tokens: 32,
+            decode_context: 32 << 10,
+            ..BatchShape::default()
+        };
         let step_s = steps.price(&batch).micros() as f64 / 1e6;
         let busy_instances = (output_tokens * step_s / seconds).min(topology.instances().into());
         let steps = (busy_instances * seconds / step_s / f64::max(requests, 1.0)).max(1.0);

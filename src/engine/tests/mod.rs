@@ -6,7 +6,7 @@ mod timing;
 use std::sync::Arc;
 
 use super::*;
-use crate::pricing::{BatchShape, PrefillChunk};
+use crate::pricing::{BatchShape, KvGroup, PrefillChunk};
 use crate::workload::{ContentId, Prompt, Segment};
 
 /// An H100's defaults.
@@ -28,6 +28,8 @@ fn default_config() -> EngineConfig {
         async_scheduling: true,
         policy: Policy::Fcfs,
         speculation: None,
+        kv_groups: vec![KvGroup::Full],
+        context_caps: Vec::new(),
     }
 }
 

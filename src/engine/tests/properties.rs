@@ -79,7 +79,8 @@ fn random_config(rng: &mut ChaCha8Rng, may_speculate: bool) -> EngineConfig {
         let (block_size, max_model_len) = (rng.random_range(1..9), rng.random_range(40..160u32));
         let one_request = max_model_len.div_ceil(block_size);
         let method = [Ngram, Eagle, DraftModel][rng.random_range(0..3)];
-        let speculation = Speculation { method, tokens: rng.random_range(1..5) };
+        let speculation =
+            Speculation { method, tokens: rng.random_range(1..5), acceptance: vec![] };
         let config = EngineConfig {
             block_size,
             num_gpu_blocks: 1 + one_request + rng.random_range(0..one_request * 5),
@@ -97,6 +98,7 @@ fn random_config(rng: &mut ChaCha8Rng, may_speculate: bool) -> EngineConfig {
             async_scheduling: rng.random_bool(0.6),
             policy: if rng.random_bool(0.4) { Policy::Priority } else { Policy::Fcfs },
             speculation: (may_speculate && rng.random_bool(0.3)).then_some(speculation),
+            ..default_config()
         };
         if config.validate().is_ok() {
             return config;

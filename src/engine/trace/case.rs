@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::engine::{EngineConfig, Job, Policy, Speculation, SpeculativeMethod};
+use crate::pricing::KvGroup;
 use crate::warp::SimTime;
 use crate::workload::{ContentId, Prompt, Segment};
 
@@ -91,7 +92,7 @@ impl Settings {
     fn config(&self) -> Result<EngineConfig, String> {
         let speculation = match (self.speculative_method, self.num_speculative_tokens) {
             (_, 0) => None,
-            (Some(method), tokens) => Some(Speculation { method, tokens }),
+            (Some(method), tokens) => Some(Speculation { method, tokens, acceptance: Vec::new() }),
             (None, _) => {
                 return Err(
                     "`engine`: `num_speculative_tokens` needs a `speculative_method`".into()
@@ -117,6 +118,8 @@ impl Settings {
             async_scheduling: self.async_scheduling,
             policy: self.policy,
             speculation,
+            kv_groups: vec![KvGroup::Full],
+            context_caps: Vec::new(),
         })
     }
 }

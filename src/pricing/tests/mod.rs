@@ -16,7 +16,13 @@ fn step(pool: &PricedPool, decodes: u32, context: u32, chunks: &[(u32, u32)]) ->
     let prefills: Vec<_> =
         chunks.iter().map(|&(scheduled, computed)| PrefillChunk { scheduled, computed }).collect();
     let decode_context = u64::from(decodes) * u64::from(context);
-    let batch = BatchShape { decodes, decode_tokens: decodes, decode_context, prefills: &prefills };
+    let batch = BatchShape {
+        decodes,
+        decode_tokens: decodes,
+        decode_context,
+        prefills: &prefills,
+        ..BatchShape::default()
+    };
     pool.steps.price(&batch).micros() as f64
 }
 
