@@ -135,6 +135,17 @@ impl Process for FleetProcess {
         }
     }
 
+    #[inline]
+    fn prefetch(&self, message: &FleetMessage) {
+        if let (
+            Self::Shard(shard),
+            FleetMessage::FirstToken { ticket, .. } | FleetMessage::Ended { ticket, .. },
+        ) = (self, message)
+        {
+            shard.prefetch(*ticket);
+        }
+    }
+
     fn lookahead(&self) -> SimDuration {
         match self {
             Self::Shard(shard) => shard.lookahead(),

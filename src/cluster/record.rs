@@ -2,7 +2,7 @@
 
 use crate::warp::{SimDuration, SimTime};
 
-#[derive(Debug, Hash)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub enum Record {
     /// From a shard, once for each request that ends.
     Request(RequestRecord),

@@ -59,6 +59,11 @@ impl RouterShard {
         );
     }
 
+    #[inline]
+    pub fn prefetch(&self, ticket: Ticket) {
+        self.open.prefetch(ticket.slot);
+    }
+
     pub fn lookahead(&self) -> SimDuration {
         self.fleet.network_latency + self.fleet.shortest_step
     }

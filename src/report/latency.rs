@@ -2,7 +2,7 @@
 
 use hdrhistogram::Histogram;
 
-use crate::warp::SimDuration;
+use crate::warp::{SimDuration, prefetch};
 
 /// The exact mean and extremes of some durations, and their percentiles to within a bucket.
 #[derive(Default)]
@@ -19,6 +19,9 @@ pub struct Latencies<B> {
 pub trait Buckets: Default {
     fn add(&mut self, micros: u64, count: u64);
 
+    /// Starts loading what [`Buckets::add`] will change.
+    fn prefetch(&self, _micros: u64) {}
+
     /// The middle and the count of each bucket in use, ascending.
     fn counts(&self) -> impl Iterator<Item = (u64, u64)>;
 }
@@ -32,6 +35,11 @@ impl<B: Buckets> Latencies<B> {
         self.sum += u128::from(micros) * u128::from(count);
         self.min_inverted = self.min_inverted.max(!micros);
         self.max = self.max.max(micros);
+    }
+
+    #[inline]
+    pub fn prefetch(&self, duration: SimDuration) {
+        self.buckets.prefetch(duration.micros());
     }
 
     pub fn merge(&mut self, other: &Self) {
@@ -106,12 +114,18 @@ const COARSE_BITS: u32 = 5;
 impl Buckets for Coarse {
     #[inline]
     fn add(&mut self, micros: u64, count: u64) {
-        let shift = (micros | 1).ilog2().saturating_sub(COARSE_BITS);
-        let bucket = ((shift as usize) << COARSE_BITS) + (micros >> shift) as usize;
+        let bucket = Coarse::bucket_of(micros);
         if bucket.wrapping_sub(self.first) >= self.counts.len() {
             self.widen(bucket);
         }
         self.counts[bucket - self.first] += count;
+    }
+
+    #[inline]
+    fn prefetch(&self, micros: u64) {
+        if let Some(count) = self.counts.get(Coarse::bucket_of(micros).wrapping_sub(self.first)) {
+            prefetch(count);
+        }
     }
 
     fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
@@ -124,6 +138,12 @@ impl Buckets for Coarse {
 }
 
 impl Coarse {
+    #[inline]
+    fn bucket_of(micros: u64) -> usize {
+        let shift = (micros | 1).ilog2().saturating_sub(COARSE_BITS);
+        ((shift as usize) << COARSE_BITS) + (micros >> shift) as usize
+    }
+
     #[cold]
     fn widen(&mut self, bucket: usize) {
         if self.counts.is_empty() {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::Results;
-use super::latency::{Buckets, Coarse};
+use super::latency::Buckets;
 use super::totals::{Counts, Timings};
 use crate::cluster::Outcome;
 
@@ -50,8 +50,7 @@ impl Results {
     pub(super) fn instance_metrics(&self) -> impl Iterator<Item = Metrics> {
         let instances = self.totals.counts.iter().zip(&self.totals.instances).enumerate();
         instances.map(|(instance, (counts, timings))| {
-            let idle = Timings::<Coarse>::default();
-            self.metrics(instance_name(instance), counts, timings.as_deref().unwrap_or(&idle))
+            self.metrics(instance_name(instance), counts, timings)
         })
     }
 

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 
 pub use json::write_pretty;
 pub use rows::{Rows, write_metrics_file};
-pub use totals::{Detail, Totals};
+pub use totals::{Detail, Tally, Totals};
 
 use crate::warp::SimTime;
 

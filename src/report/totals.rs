@@ -3,7 +3,7 @@
 
 use super::latency::{Buckets, Coarse, Fine, Latencies};
 use crate::cluster::{Outcome, Record, RequestRecord, Topology};
-use crate::warp::{EventKey, Ledger, SimTime};
+use crate::warp::{EventKey, Ledger, SimDuration, SimTime, prefetch};
 
 /// What a run keeps beyond the fleet's totals.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,12 +16,10 @@ pub struct Detail {
 
 /// One worker's totals, or a run's.
 pub struct Totals {
-    topology: Topology,
-    detail: Detail,
     pub(super) fleet: Timings<Fine>,
     pub(super) counts: Vec<Counts>,
-    /// Made when first needed, since a worker hears of only some instances.
-    pub(super) instances: Vec<Option<Box<Timings<Coarse>>>>,
+    /// Empty unless the detail asks for them.
+    pub(super) instances: Vec<Timings<Coarse>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -47,30 +45,11 @@ pub(super) struct Timings<B> {
 impl Totals {
     pub fn new(topology: Topology, detail: Detail) -> Totals {
         let instances = topology.instances() as usize;
+        let timed = if detail.instance_latencies { instances } else { 0 };
         Totals {
-            topology,
-            detail,
             fleet: Timings::default(),
             counts: vec![Counts::default(); instances],
-            instances: (0..instances).map(|_| None).collect(),
-        }
-    }
-
-    pub fn add_request(&mut self, request: &RequestRecord) {
-        self.counts[request.instance as usize].add_request(request);
-        self.fleet.add_request(request);
-        if let Some(timings) = self.timings_of(request.instance) {
-            timings.add_request(request);
-        }
-    }
-
-    pub fn merge(&mut self, other: &Totals) {
-        self.fleet.merge(&other.fleet);
-        self.counts.iter_mut().zip(&other.counts).for_each(|(mine, theirs)| mine.merge(theirs));
-        for (mine, theirs) in self.instances.iter_mut().zip(&other.instances) {
-            if let Some(theirs) = theirs {
-                mine.get_or_insert_default().merge(theirs);
-            }
+            instances: (0..timed).map(|_| Timings::default()).collect(),
         }
     }
 
@@ -80,38 +59,90 @@ impl Totals {
         sum
     }
 
+    /// Adds what a worker has tallied.
+    pub fn absorb(&mut self, mut tally: Tally) {
+        tally.flush();
+        let other = tally.totals;
+        self.fleet.merge(&other.fleet);
+        self.counts.iter_mut().zip(&other.counts).for_each(|(mine, theirs)| mine.merge(theirs));
+        self.instances.iter_mut().zip(&other.instances).for_each(|(mine, theirs)| mine.merge(theirs));
+    }
+
     #[inline]
-    fn timings_of(&mut self, instance: u32) -> Option<&mut Timings<Coarse>> {
-        let wanted = self.detail.instance_latencies;
-        wanted.then(|| &mut **self.instances[instance as usize].get_or_insert_default())
+    fn add(&mut self, instance: usize, record: &Record) {
+        let counts = &mut self.counts[instance];
+        match *record {
+            Record::Request(ref request) => counts.add_request(request),
+            Record::CacheLookup { hit_tokens, tokens } => {
+                counts.hit_tokens += u64::from(hit_tokens);
+                counts.looked_up_tokens += u64::from(tokens);
+            }
+            Record::Preemption => counts.preemptions += 1,
+            Record::TokenGaps { .. } => {}
+        }
+        self.fleet.visit(record, Latencies::add);
+        if let Some(timings) = self.instances.get_mut(instance) {
+            timings.visit(record, Latencies::add);
+        }
     }
 }
 
-impl Ledger<Record> for Totals {
+/// One worker's totals. Records are added in batches: they come from all over the fleet, and so a
+/// batch waits for memory twice where single records would each wait twice.
+pub struct Tally {
+    topology: Topology,
+    wants_rows: bool,
+    totals: Totals,
+    batch: Vec<(usize, Record)>,
+}
+
+const BATCH_RECORDS: usize = 32;
+
+impl Tally {
+    pub fn new(topology: Topology, detail: Detail) -> Tally {
+        let (totals, batch) = (Totals::new(topology, detail), Vec::with_capacity(BATCH_RECORDS));
+        Tally { topology, wants_rows: detail.rows, totals, batch }
+    }
+
+    pub fn add_request(&mut self, request: RequestRecord) {
+        self.push(request.instance, Record::Request(request));
+    }
+
+    #[inline]
+    fn push(&mut self, instance: u32, record: Record) {
+        let instance = instance as usize;
+        if !matches!(record, Record::TokenGaps { .. }) {
+            prefetch(&self.totals.counts[instance]);
+        }
+        if let Some(timings) = self.totals.instances.get_mut(instance) {
+            timings.visit(&record, |latencies, _, _| prefetch(latencies));
+        }
+        self.batch.push((instance, record));
+        if self.batch.len() == BATCH_RECORDS {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        for (instance, record) in &self.batch {
+            if let Some(timings) = self.totals.instances.get_mut(*instance) {
+                timings.visit(record, |latencies, duration, _| latencies.prefetch(duration));
+            }
+        }
+        self.batch.drain(..).for_each(|(instance, record)| self.totals.add(instance, &record));
+    }
+}
+
+impl Ledger<Record> for Tally {
     type Row = RequestRecord;
 
     #[inline]
     fn commit(&mut self, key: &EventKey, record: &Record) -> Option<RequestRecord> {
-        let topology = self.topology;
-        let instance = || topology.instance_at(key.receiver);
-        match *record {
-            Record::Request(request) => {
-                self.add_request(&request);
-                return self.detail.rows.then_some(request);
-            }
-            Record::TokenGaps { gap, count } => {
-                self.fleet.itl.add(gap, count.into());
-                if let Some(timings) = self.timings_of(instance()) {
-                    timings.itl.add(gap, count.into());
-                }
-            }
-            Record::CacheLookup { hit_tokens, tokens } => {
-                let counts = &mut self.counts[instance() as usize];
-                counts.hit_tokens += u64::from(hit_tokens);
-                counts.looked_up_tokens += u64::from(tokens);
-            }
-            Record::Preemption => self.counts[instance() as usize].preemptions += 1,
+        if let Record::Request(request) = *record {
+            self.add_request(request);
+            return self.wants_rows.then_some(request);
         }
+        self.push(self.topology.instance_at(key.receiver), *record);
         None
     }
 }
@@ -157,15 +188,22 @@ impl Counts {
 }
 
 impl<B: Buckets> Timings<B> {
-    fn add_request(&mut self, request: &RequestRecord) {
-        for (latencies, duration) in [
-            (&mut self.ttft, request.ttft()),
-            (&mut self.end_to_end, request.end_to_end()),
-            (&mut self.scheduling_delay, request.scheduling_delay()),
-        ] {
+    /// Hands `take` each duration in `record`, with its count and the latencies that it belongs to.
+    #[inline]
+    fn visit(&mut self, record: &Record, take: impl Fn(&mut Latencies<B>, SimDuration, u64)) {
+        let sample = |latencies, duration: Option<SimDuration>| {
             if let Some(duration) = duration {
-                latencies.add(duration, 1);
+                take(latencies, duration, 1);
             }
+        };
+        match *record {
+            Record::TokenGaps { gap, count } => take(&mut self.itl, gap, count.into()),
+            Record::Request(ref request) => {
+                sample(&mut self.ttft, request.ttft());
+                sample(&mut self.end_to_end, request.end_to_end());
+                sample(&mut self.scheduling_delay, request.scheduling_delay());
+            }
+            _ => {}
         }
     }
 

@@ -16,7 +16,7 @@ pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
 use crate::cluster::{Fleet, RequestRecord};
-use crate::report::{Deployment, Detail, Results, Rows, Totals};
+use crate::report::{Deployment, Detail, Results, Rows, Tally, Totals};
 use crate::warp::{CommittedEvent, Executor, OutsideError, RunError, Simulation, Stats, Stream};
 use crate::workload::{Client, Workload};
 
@@ -78,7 +78,7 @@ impl Run {
             }
             Ok(fleet.arrival(request))
         });
-        let new_ledger = || Totals::new(fleet.topology, detail);
+        let new_ledger = || Tally::new(fleet.topology, detail);
         let mut stream = Ordered { rows: detail.rows.then(Rows::new), watcher };
         let simulation = Simulation {
             processes: fleet.processes(),
@@ -89,13 +89,14 @@ impl Run {
         };
         let finished = simulation.run(executor)?;
 
-        let mut totals = new_ledger();
-        finished.ledgers.iter().for_each(|ledger| totals.merge(ledger));
+        let mut tallies = finished.ledgers;
         let remains = fleet.remains(&finished.processes);
         for request in remains.unfinished {
-            totals.add_request(&request);
+            tallies[0].add_request(request);
             stream.row(request)?;
         }
+        let mut totals = Totals::new(fleet.topology, detail);
+        tallies.into_iter().for_each(|tally| totals.absorb(tally));
         let results = Results {
             deployment: self.deployment.clone(),
             totals,

@@ -14,6 +14,7 @@ pub mod digest;
 mod event;
 pub mod journal;
 mod optimistic;
+mod prefetch;
 mod process;
 mod queue;
 mod sequential;
@@ -24,6 +25,7 @@ mod time;
 
 pub use event::{EventKey, ProcessId};
 pub use optimistic::TimeWarp;
+pub use prefetch::prefetch;
 pub use process::{Context, Message, Process};
 pub use simulation::{
     CommittedEvent, Executor, Finished, Input, Ledger, OutsideError, RunError, Simulation, Stats,

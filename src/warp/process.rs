@@ -31,6 +31,10 @@ pub trait Process: Rollback + Debug + Send {
     fn lookahead(&self) -> SimDuration {
         SimDuration::ZERO
     }
+
+    /// Called shortly before `message` is handled, to [`prefetch`](super::prefetch) what that will
+    /// read outside the process's own struct.
+    fn prefetch(&self, _message: &Self::Message) {}
 }
 
 /// What processes send each other.

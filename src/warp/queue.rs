@@ -1,21 +1,23 @@
 //! The pending events of one executor or worker.
 //!
-//! A timing wheel sorts the near future into buckets at constant cost. Only the current bucket,
-//! and whatever lies beyond the wheel, are kept in heaps. An event earlier than the current bucket,
-//! as a straggler is, joins the current bucket's heap.
+//! A timing wheel drops each event of the near future into a bucket, which is sorted when its turn
+//! comes. Heaps take the two kinds that do not fit: those beyond the wheel, and those that come
+//! after their bucket was sorted, as stragglers do.
 //!
-//! Invariant: `due` holds every event of buckets up to `cursor`, and the wheel holds only events of
-//! the `BUCKETS - 1` buckets after it.
+//! Invariant: `sorted` and `late` hold every event of the buckets up to `cursor`, and the wheel
+//! holds only events of the `BUCKETS - 1` buckets after it.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::event::Sending;
+use super::{Process, ProcessId, prefetch};
 
-/// With 16 µs buckets the wheel spans 262 ms, which is longer than most engine steps.
-const BUCKET_SHIFT: u32 = 4;
-const BUCKETS: usize = 1 << 14;
-const NO_SLOT: u32 = u32::MAX;
+/// With 256 µs buckets the wheel spans 262 ms, which is longer than most engine steps.
+const BUCKET_SHIFT: u32 = 8;
+const BUCKETS: usize = 1 << 10;
+/// How many events ahead a message and its receiver are prefetched.
+const PREFETCH_DISTANCE: usize = 3;
 
 /// A pending event, and the slot that holds its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,15 +27,18 @@ pub(super) struct Pending {
 }
 
 pub(super) struct EventQueue<M> {
-    due: BinaryHeap<Reverse<Pending>>,
+    /// The current bucket, latest first.
+    sorted: Vec<Pending>,
+    /// The events of `sorted` from this index on have been prefetched.
+    prefetched_from: usize,
+    late: BinaryHeap<Reverse<Pending>>,
     distant: BinaryHeap<Reverse<Pending>>,
     cursor: u64,
-    /// Each bucket's first slot, meaningful where its bit in `occupied` is set.
-    heads: Box<[u32; BUCKETS]>,
-    occupied: Box<[u64; BUCKETS / 64]>,
+    wheel: Box<[Vec<Pending>; BUCKETS]>,
+    occupied: [u64; BUCKETS / 64],
     on_wheel: usize,
-    /// For a slot on the wheel: its event, with the next slot of the bucket in place of its own.
-    links: Vec<Pending>,
+    /// Emptied buckets. Reusing the newest keeps the wheel's memory small and in the cache.
+    spare_buckets: Vec<Vec<Pending>>,
     messages: Vec<Option<M>>,
     free_slots: Vec<u32>,
 }
@@ -41,27 +46,28 @@ pub(super) struct EventQueue<M> {
 impl<M> EventQueue<M> {
     pub fn new() -> Self {
         EventQueue {
-            due: BinaryHeap::new(),
+            sorted: Vec::new(),
+            prefetched_from: 0,
+            late: BinaryHeap::new(),
             distant: BinaryHeap::new(),
             cursor: 0,
-            heads: Box::new([NO_SLOT; BUCKETS]),
-            occupied: Box::new([0; BUCKETS / 64]),
+            wheel: Box::new([const { Vec::new() }; BUCKETS]),
+            occupied: [0; BUCKETS / 64],
             on_wheel: 0,
-            links: Vec::new(),
+            spare_buckets: Vec::new(),
             messages: Vec::new(),
             free_slots: Vec::new(),
         }
     }
 
     pub fn len(&self) -> usize {
-        self.due.len() + self.on_wheel + self.distant.len()
+        self.sorted.len() + self.late.len() + self.on_wheel + self.distant.len()
     }
 
     #[inline]
     pub fn push(&mut self, sending: Sending, message: M) {
         let slot = self.free_slots.pop().unwrap_or_else(|| {
             self.messages.push(None);
-            self.links.push(Pending { sending, slot: NO_SLOT });
             (self.messages.len() - 1) as u32
         });
         self.messages[slot as usize] = Some(message);
@@ -73,14 +79,16 @@ impl<M> EventQueue<M> {
     pub fn put_back(&mut self, event: Pending) {
         let bucket = bucket_of(&event);
         if bucket <= self.cursor {
-            self.due.push(Reverse(event));
+            self.late.push(Reverse(event));
         } else if bucket - self.cursor >= BUCKETS as u64 {
             self.distant.push(Reverse(event));
         } else {
             let position = bucket as usize % BUCKETS;
-            let next = std::mem::replace(&mut self.heads[position], event.slot);
-            self.links[event.slot as usize] = Pending { slot: next, ..event };
-            self.occupied[position / 64] |= 1 << (position % 64);
+            if self.wheel[position].is_empty() {
+                self.wheel[position] = self.spare_buckets.pop().unwrap_or_default();
+                self.occupied[position / 64] |= 1 << (position % 64);
+            }
+            self.wheel[position].push(event);
             self.on_wheel += 1;
         }
     }
@@ -88,17 +96,24 @@ impl<M> EventQueue<M> {
     /// The earliest pending event.
     #[inline]
     pub fn peek(&mut self) -> Option<&Pending> {
-        if self.due.is_empty() {
-            self.advance();
-        }
-        self.due.peek().map(|event| &event.0)
+        if self.is_late_first() { self.late.peek().map(|event| &event.0) } else { self.sorted.last() }
     }
 
     /// Takes the earliest event. Its message stays in its slot until that is released.
     #[inline]
     pub fn pop(&mut self) -> Option<Pending> {
-        self.peek()?;
-        self.due.pop().map(|event| event.0)
+        if self.is_late_first() { self.late.pop().map(|event| event.0) } else { self.sorted.pop() }
+    }
+
+    #[inline]
+    fn is_late_first(&mut self) -> bool {
+        let Some(Reverse(late)) = self.late.peek() else {
+            if self.sorted.is_empty() {
+                self.advance();
+            }
+            return false;
+        };
+        self.sorted.last().is_none_or(|next| late < next)
     }
 
     #[inline]
@@ -112,6 +127,22 @@ impl<M> EventQueue<M> {
         self.free_slots.push(event.slot);
     }
 
+    /// Prefetches the next few events' messages and receivers. The very next has had those loaded
+    /// by now, so its receiver is asked for whatever they point to.
+    #[inline]
+    pub fn prefetch<'p, P: Process<Message = M> + 'p>(&mut self, find: impl Fn(ProcessId) -> &'p P) {
+        let (from, until) = (self.sorted.len().saturating_sub(PREFETCH_DISTANCE), self.prefetched_from);
+        let Some(fresh) = self.sorted.get(from..until.min(self.sorted.len())) else { return };
+        for event in fresh.iter().rev() {
+            prefetch(&self.messages[event.slot as usize]);
+            prefetch(find(event.sending.key.receiver));
+        }
+        self.prefetched_from = from;
+        if let Some(next) = self.sorted.last().filter(|_| until < self.sorted.len()) {
+            find(next.sending.key.receiver).prefetch(self.message(next));
+        }
+    }
+
     /// Drops the pending events that `doomed` picks, in time proportional to all of them.
     pub fn purge(&mut self, doomed: impl Fn(&Sending) -> bool) {
         let cursor = self.cursor;
@@ -122,26 +153,24 @@ impl<M> EventQueue<M> {
         }
     }
 
-    /// Moves the cursor to the next bucket that has events, and those events to `due`.
+    /// Moves the cursor to the next bucket that has events, and those events to `sorted`.
     fn advance(&mut self) {
         let on_wheel = (self.on_wheel > 0).then(|| self.next_occupied_bucket());
         let distant = self.distant.peek().map(|event| bucket_of(&event.0));
         let Some(bucket) = on_wheel.into_iter().chain(distant).min() else { return };
         self.cursor = bucket;
-        while self.distant.peek().is_some_and(|event| bucket_of(&event.0) == bucket) {
-            self.due.extend(self.distant.pop());
-        }
         if on_wheel == Some(bucket) {
             let position = bucket as usize % BUCKETS;
             self.occupied[position / 64] &= !(1 << (position % 64));
-            let mut slot = std::mem::replace(&mut self.heads[position], NO_SLOT);
-            while slot != NO_SLOT {
-                let link = self.links[slot as usize];
-                self.due.push(Reverse(Pending { slot, ..link }));
-                self.on_wheel -= 1;
-                slot = link.slot;
-            }
+            let events = std::mem::take(&mut self.wheel[position]);
+            self.on_wheel -= events.len();
+            self.spare_buckets.push(std::mem::replace(&mut self.sorted, events));
         }
+        while self.distant.peek().is_some_and(|event| bucket_of(&event.0) == bucket) {
+            self.sorted.extend(self.distant.pop().map(|event| event.0));
+        }
+        self.sorted.sort_unstable_by(|a, b| b.cmp(a));
+        self.prefetched_from = self.sorted.len();
     }
 
     fn next_occupied_bucket(&self) -> u64 {

@@ -23,6 +23,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
     let wants_events = stream.wants_events();
 
     while let Some(event) = next_event(&mut queue, &mut inputs, until)? {
+        queue.prefetch(|receiver| &processes[receiver.index()]);
         let (key, message) = (event.sending.key, queue.message(&event));
         let sequence = &mut sequences[key.receiver.index()];
         let mut context = Context { key, sequence, sends: &mut sends, outputs: &mut outputs };

@@ -79,6 +79,13 @@ impl<T> UndoSlab<T> {
         }
     }
 
+    #[inline]
+    pub fn prefetch(&self, key: u32) {
+        if let Some(slot) = self.slots.get(key as usize) {
+ crate::warp::prefetch(slot);
+}
+    }
+
     /// The values with their keys, in key order.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..self.slots.len() as u32).filter_map(|key| Some((key, self.get(key)?)))

@@ -133,6 +133,7 @@ impl<'s, P: Process> Shard<'s, P> {
     #[inline]
     pub fn execute_next(&mut self, commit: &mut impl Commit<P>) {
         let event = self.queue.pop().expect("an event is pending");
+        self.queue.prefetch(|receiver| &self.processes[self.directory.position_of(receiver)]);
         let (key, message) = (event.sending.key, self.queue.message(&event));
         let position = self.directory.position_of(key.receiver);
         let History { trails, outputs, sent, .. } = &mut self.history;
