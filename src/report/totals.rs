@@ -65,7 +65,10 @@ impl Totals {
         let other = tally.totals;
         self.fleet.merge(&other.fleet);
         self.counts.iter_mut().zip(&other.counts).for_each(|(mine, theirs)| mine.merge(theirs));
-        self.instances.iter_mut().zip(&other.instances).for_each(|(mine, theirs)| mine.merge(theirs));
+        self.instances
+            .iter_mut()
+            .zip(&other.instances)
+            .for_each(|(mine, theirs)| mine.merge(theirs));
     }
 
     #[inline]

@@ -96,7 +96,11 @@ impl<M> EventQueue<M> {
     /// The earliest pending event.
     #[inline]
     pub fn peek(&mut self) -> Option<&Pending> {
-        if self.is_late_first() { self.late.peek().map(|event| &event.0) } else { self.sorted.last() }
+        if self.is_late_first() {
+            self.late.peek().map(|event| &event.0)
+        } else {
+            self.sorted.last()
+        }
     }
 
     /// Takes the earliest event. Its message stays in its slot until that is released.
@@ -130,8 +134,12 @@ impl<M> EventQueue<M> {
     /// Prefetches the next few events' messages and receivers. The very next has had those loaded
     /// by now, so its receiver is asked for whatever they point to.
     #[inline]
-    pub fn prefetch<'p, P: Process<Message = M> + 'p>(&mut self, find: impl Fn(ProcessId) -> &'p P) {
-        let (from, until) = (self.sorted.len().saturating_sub(PREFETCH_DISTANCE), self.prefetched_from);
+    pub fn prefetch<'p, P: Process<Message = M> + 'p>(
+        &mut self,
+        find: impl Fn(ProcessId) -> &'p P,
+    ) {
+        let (from, until) =
+            (self.sorted.len().saturating_sub(PREFETCH_DISTANCE), self.prefetched_from);
         let Some(fresh) = self.sorted.get(from..until.min(self.sorted.len())) else { return };
         for event in fresh.iter().rev() {
             prefetch(&self.messages[event.slot as usize]);

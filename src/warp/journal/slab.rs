@@ -82,8 +82,8 @@ impl<T> UndoSlab<T> {
     #[inline]
     pub fn prefetch(&self, key: u32) {
         if let Some(slot) = self.slots.get(key as usize) {
- crate::warp::prefetch(slot);
-}
+            crate::warp::prefetch(slot);
+        }
     }
 
     /// The values with their keys, in key order.
