@@ -1,0 +1,11 @@
+# NVIDIA B200, as in an HGX board. Rates are the datasheet's (dense, links one way), restated from
+# the BLIS catalog (Apache-2.0). MemoryGiB is the total that CUDA reports, as recorded there.
+Provenance: vendor_spec
+TFlopsPeak: 2250
+TFlopsFP8: 4500
+TFlopsNVFP4: 9000
+BwPeakTBs: 7.7
+MemoryGiB: 178.35
+IntraNodeBwGBps: 900
+SMCount: 148
+ComputeCapability: "10.0"

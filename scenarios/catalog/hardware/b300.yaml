@@ -1,0 +1,11 @@
+# NVIDIA B300, as in an HGX board. Rates are the datasheet's (dense, links one way), restated from
+# the BLIS catalog (Apache-2.0). MemoryGiB is that catalog's too.
+Provenance: vendor_spec
+TFlopsPeak: 2250
+TFlopsFP8: 4500
+TFlopsNVFP4: 14000
+BwPeakTBs: 7.7
+MemoryGiB: 268.6
+IntraNodeBwGBps: 900
+SMCount: 148
+ComputeCapability: "10.3"

@@ -1,0 +1,14 @@
+# One GPU of an NVIDIA GB300 NVL72 rack. Rates are the datasheet's (dense, links one way), restated
+# from the BLIS catalog (Apache-2.0). MemoryGiB is that catalog's too; the capability is the B300's.
+Provenance: vendor_spec
+TFlopsPeak: 2500
+TFlopsFP8: 5000
+TFlopsNVFP4: 15000
+BwPeakTBs: 8
+MemoryGiB: 277.5
+IntraNodeBwGBps: 900
+IntraRackBwGBps: 900
+GPUsPerNode: 4
+GPUsPerRack: 72
+SMCount: 152
+ComputeCapability: "10.3"

@@ -1,0 +1,11 @@
+# NVIDIA L40S, linked by PCIe 4.0 x16. Rates are the datasheet's (dense, links one way), restated
+# from the BLIS catalog (Apache-2.0). MemoryGiB, the total that CUDA reports with ECC on, and the
+# capability are from memory, unchecked.
+Provenance: vendor_spec
+TFlopsPeak: 362.05
+TFlopsFP8: 733
+BwPeakTBs: 0.864
+MemoryGiB: 44.4
+IntraNodeBwGBps: 32
+SMCount: 142
+ComputeCapability: "8.9"
