@@ -13,6 +13,8 @@ mod mlp;
 mod nodes;
 mod quantisation;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 
