@@ -2,6 +2,7 @@
 
 mod engine_trace;
 mod flags;
+mod list;
 mod output;
 mod progress;
 mod replay;
@@ -32,6 +33,8 @@ enum Command {
     Replay(replay::Args),
     /// Check that Time Warp gives the sequential executor's results, event for event
     Verify(verify::Args),
+    /// Show the scenarios, models, chips and other entries that can be named
+    List(list::Args),
     /// Print what the vLLM engine decides on each case of JSON Lines on standard input
     EngineTrace,
 }
@@ -54,6 +57,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Verify(args) => verify::main(args),
+        Command::List(args) => list::main(args),
         Command::EngineTrace => engine_trace::main(),
     };
     match outcome {

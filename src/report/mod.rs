@@ -12,6 +12,7 @@ use std::io::{self, Write};
 
 pub use json::write_pretty;
 pub use rows::{Rows, write_metrics_file};
+pub use table::{printable, table};
 pub use totals::{Detail, Tally, Totals};
 
 use crate::warp::SimTime;

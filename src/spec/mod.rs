@@ -4,6 +4,7 @@ mod bounded;
 pub mod catalog;
 mod error;
 pub mod hf;
+pub mod inventory;
 mod registry;
 pub mod router;
 mod scenario;

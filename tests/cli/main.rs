@@ -3,6 +3,7 @@
 mod bad_input;
 mod benchmark;
 mod identity;
+mod list;
 mod results;
 
 use std::process::{Command, Output};

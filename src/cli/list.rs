@@ -1,0 +1,119 @@
+//! `fleetwarp list`: what a scenario or a flag can name.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use super::{Failure, output, tell};
+use crate::report::{SCHEMA_VERSION, printable, table, write_pretty};
+use crate::spec::inventory::{Entry, Inventory};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to list [default: everything]
+    #[arg(value_enum)]
+    kind: Option<Kind>,
+    /// A catalog of models and chips, in place of the built-in one
+    #[arg(long, value_name = "DIR", env = "BLIS_CATALOG")]
+    catalog: Option<OsString>,
+    /// A registry of coefficients, in place of the built-in one
+    #[arg(long, value_name = "DIR")]
+    registry: Option<PathBuf>,
+    /// How to print the list
+    #[arg(long, value_enum, default_value = "table")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kind {
+    Scenarios,
+    Models,
+    #[value(alias = "hardware")]
+    Chips,
+    #[value(alias = "networks")]
+    Fabrics,
+    Devices,
+    #[value(alias = "workloads")]
+    Presets,
+    Coefficients,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+/// The entries of one kind, under its name.
+type Section = (&'static str, Vec<Entry>);
+
+pub fn main(args: Args) -> Result<(), Failure> {
+    let catalog = args.catalog.as_ref().filter(|path| !path.is_empty()).map(Path::new);
+    let inventory = Inventory::open(catalog, args.registry.as_deref())?;
+    let kinds = args.kind.as_ref().map_or(Kind::value_variants(), std::slice::from_ref);
+    let sections: Vec<Section> = kinds.iter().map(|kind| kind.section(&inventory)).collect();
+    for entry in sections.iter().flat_map(|(_, entries)| entries) {
+        if let Err(error) = &entry.facts {
+            tell(format_args!("warning: {}", printable(&error.to_string())));
+        }
+    }
+    output::print(|out| match args.format {
+        Format::Table => write_tables(&sections, out),
+        Format::Json => write_pretty(&document(&sections), out),
+    })
+}
+
+impl Kind {
+    fn section(self, inventory: &Inventory) -> Section {
+        match self {
+            Kind::Scenarios => ("scenarios", inventory.scenarios()),
+            Kind::Models => ("models", inventory.models()),
+            Kind::Chips => ("chips", inventory.chips()),
+            Kind::Fabrics => ("fabrics", inventory.fabrics()),
+            Kind::Devices => ("devices", inventory.devices()),
+            Kind::Presets => ("presets", inventory.presets()),
+            Kind::Coefficients => ("coefficients", inventory.coefficient_sets()),
+        }
+    }
+}
+
+fn document(sections: &[Section]) -> Value {
+    let object = |entry: &Entry| {
+        let mut object = json!({"name": entry.name});
+        match &entry.facts {
+            Ok(facts) => facts.iter().for_each(|(key, value)| object[key] = value.clone()),
+            Err(error) => object["error"] = json!(error.to_string()),
+        }
+        object
+    };
+    let mut document = json!({"schema_version": SCHEMA_VERSION});
+    for (kind, entries) in sections {
+        document[kind] = entries.iter().map(object).collect();
+    }
+    document
+}
+
+fn write_tables(sections: &[Section], out: &mut dyn Write) -> io::Result<()> {
+    for (kind, entries) in sections {
+        let readable = entries.iter().find_map(|entry| entry.facts.as_ref().ok());
+        let columns = readable.into_iter().flat_map(|facts| facts.keys().map(String::as_str));
+        let header: Vec<&str> = [*kind].into_iter().chain(columns).collect();
+        let row = |entry: &Entry| {
+            let cells = entry.facts.iter().flat_map(|facts| facts.values().map(cell));
+            [printable(&entry.name)].into_iter().chain(cells).collect()
+        };
+        writeln!(out, "{}", table(&header, entries.iter().map(row)))?;
+    }
+    Ok(())
+}
+
+fn cell(value: &Value) -> String {
+    match (value.as_str(), value.as_f64()) {
+        (Some(text), _) => printable(text),
+        (_, Some(number)) => number.to_string(),
+        _ => "-".to_owned(),
+    }
+}
