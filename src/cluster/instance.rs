@@ -12,11 +12,13 @@ use crate::engine::{Admission, Ending, Engine, Host, Job};
 use crate::pricing::BatchShape;
 use crate::router::Load;
 use crate::warp::journal::{Fixed, Journal, Undo, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
+use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::Request;
 
 /// Filling and draining the queue of batches takes a few steps of no length, never this many.
 const MAX_INSTANT_STEPS: u32 = 64;
+/// Sets the draws of acceptance apart from other hashes of the seed and a request.
+const ACCEPTANCE_STREAM: u64 = u64::from_le_bytes(*b"accepted");
 
 #[derive(Debug)]
 pub struct Instance {
@@ -122,6 +124,15 @@ impl Instance {
     }
 }
 
+/// How many drafts a request accepts after `emitted` tokens. `rates[i]` is the chance of more than
+/// `i`. The draw is a hash of its address, so it does not depend on where or how often it is made.
+#[inline]
+fn draw_accepted(rates: &[f64], seed: u64, request: u64, emitted: u32) -> u32 {
+    let bits = digest::of((ACCEPTANCE_STREAM, seed, request, emitted)) >> 32;
+    let uniform = f64::from(bits as u32) / (1u64 << 32) as f64;
+    rates.iter().map(|rate| u32::from(uniform < *rate)).sum()
+}
+
 /// Turns what an engine does into messages and records.
 struct Announcer<'a, 'c> {
     fleet: &'a Fleet,
@@ -143,8 +154,10 @@ impl Host<Ticket> for Announcer<'_, '_> {
         self.fleet.steps.price(batch)
     }
 
-    fn accepted_drafts(&mut self, _: Ticket, _: u32, _: u32) -> u32 {
-        unreachable!("a scenario that speculates is refused")
+    #[inline]
+    fn accepted_drafts(&mut self, ticket: Ticket, emitted: u32, _: u32) -> u32 {
+        let rates = self.fleet.engine.speculation.as_ref().map_or(&[][..], |it| &it.acceptance);
+        draw_accepted(rates, self.fleet.seed, ticket.id, emitted)
     }
 
     fn admitted(&mut self, _: Ticket, admission: Admission) {
@@ -175,5 +188,27 @@ impl Host<Ticket> for Announcer<'_, '_> {
             Ending::Aborted => End::Aborted,
         };
         self.answer(ticket, at, FleetMessage::Ended { ticket, tokens, end });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::draw_accepted;
+
+    #[test]
+    fn drafts_are_accepted_at_their_rates_and_independently() {
+        let (rates, chances) = ([0.8, 0.5, 0.1], [0.2, 0.3, 0.4, 0.1]);
+        for (seeds, requests, tokens) in [(1, 0, 0), (0, 1, 0), (0, 0, 1), (0, 0, 2), (0, 0, 4)] {
+            let mut pairs = [[0.0; 4]; 4];
+            for (request, emitted) in (0..1000).flat_map(|id| (1..=200).map(move |n| (id, n))) {
+                let one = draw_accepted(&rates, 42, request, emitted);
+                let next = draw_accepted(&rates, 42 + seeds, request + requests, emitted + tokens);
+                pairs[one as usize][next as usize] += 1.0 / 200_000.0;
+            }
+            for (one, next) in (0..16).map(|cell| (cell / 4, cell % 4)) {
+                let error: f64 = pairs[one][next] - chances[one] * chances[next];
+                assert!(error.abs() < 0.004, "{seeds} {requests} {tokens}: {pairs:?}");
+            }
+        }
     }
 }

@@ -33,9 +33,7 @@ impl<T: Copy> Engine<T> {
             consecutive: self.steady.len(),
             may_promote: !scheduled.is_contended,
         };
-        if H::OBSERVES_REQUESTS {
-            self.steady.members().for_each(|key| host.emitted(self.requests.terms[key].tag, 1));
-        }
+        self.apply_steady(journal, host);
         // Batch order decides the order in which ending requests release their blocks. Victims
         // hold none, so they can come last.
         let mut index = 0;

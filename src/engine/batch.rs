@@ -22,6 +22,13 @@ impl Budget {
     pub fn room(self) -> u32 {
         self.tokens.min(self.inputs.saturating_sub(self.drafter_slots))
     }
+
+    /// What is left once `requests` requests have had `tokens` tokens in all, if those fit.
+    #[inline]
+    pub fn after(self, requests: u32, tokens: u32) -> Option<Budget> {
+        let inputs = self.inputs.checked_sub(tokens + requests * self.drafter_slots)?;
+        Some(Budget { tokens: self.tokens.checked_sub(tokens)?, inputs, ..self })
+    }
 }
 
 /// The totals of the batch being scheduled. Each request notes its own share.
@@ -45,7 +52,7 @@ impl Batch {
     pub fn new(config: &EngineConfig) -> Batch {
         let mut batch = Batch {
             budget: config.budget(),
-            decode_width: 1 + config.draft_tokens(),
+            decode_width: config.decode_width(),
             decodes: 0,
             decode_tokens: 0,
             decode_context: 0,
@@ -63,6 +70,11 @@ impl Batch {
     }
 
     #[inline]
+    pub fn budget(&self) -> Budget {
+        self.budget
+    }
+
+    #[inline]
     pub fn room(&self) -> u32 {
         self.budget.room()
     }
@@ -72,12 +84,12 @@ impl Batch {
         self.decodes == 0 && self.prefills.is_empty()
     }
 
-    /// Adds `count` decodes of one token each, whose contexts add up to `context`.
+    /// Adds `count` decodes with all their drafts, whose contexts add up to `context`.
     #[inline]
     pub fn add_decodes(&mut self, count: u32, context: u64) {
-        self.spend(count, count);
+        self.spend(count, count * self.decode_width);
         self.decodes += count;
-        self.decode_tokens += count;
+        self.decode_tokens += count * self.decode_width;
         self.decode_context += context;
     }
 
@@ -124,8 +136,7 @@ impl Batch {
 
     #[inline]
     fn spend(&mut self, requests: u32, tokens: u32) {
-        self.budget.tokens -= tokens;
-        self.budget.inputs -= tokens + requests * self.budget.drafter_slots;
+        self.budget = self.budget.after(requests, tokens).expect("the batch has room");
     }
 
     #[inline]

@@ -85,6 +85,8 @@ pub enum ConfigError {
     OutOfRange { key: &'static str, value: u32, most: u32 },
     #[error("`watermark` is {0}; set it to at least 0 and less than 1")]
     Watermark(f64),
+    #[error("`kv_groups` is empty; list at least one group")]
+    NoKvGroups,
     #[error(
         "the KV cache has {usable} usable blocks, but one request of `max_model_len` needs \
          {needed}; lower `max_model_len` or raise `num_gpu_blocks`"
@@ -108,8 +110,10 @@ impl EngineConfig {
         }
         let room = self.budget().room();
         let unchunked = if self.enable_chunked_prefill { 0 } else { self.max_model_len - 1 };
+        let is_aligned = self.caches_states() && self.block_size <= self.longest_chunk();
         for (needed, what) in [
-            (1 + self.draft_tokens(), "one decode with its drafts"),
+            (if is_aligned { self.block_size } else { 0 }, "a chunk of one recurrent block"),
+            (self.decode_width(), "one decode with its drafts"),
             (unchunked, "the longest prompt without chunked prefill"),
         ] {
             if room < needed {
@@ -121,16 +125,24 @@ impl EngineConfig {
 
     fn validate_ranges(&self) -> Result<(), ConfigError> {
         let drafts = self.speculation.as_ref().map_or(1, |speculation| speculation.tokens.into());
-        for (key, value, most) in [
+        let windows = self.kv_groups.iter().filter_map(|group| match group {
+            KvGroup::Window { tokens } => Some(("sliding_window", *tokens, u32::MAX)),
+            _ => None,
+        });
+        let settings = [
             ("block_size", self.block_size, MAX_BLOCK_SIZE),
             ("max_model_len", self.max_model_len, MAX_MODEL_LEN),
             ("max_num_seqs", self.max_num_seqs, u32::MAX),
             ("max_num_active_seqs", self.max_running(), self.max_num_seqs),
             ("num_speculative_tokens", drafts, u8::MAX.into()),
-        ] {
+        ];
+        for (key, value, most) in settings.into_iter().chain(windows) {
             if !(1..=most).contains(&value) {
                 return Err(ConfigError::OutOfRange { key, value, most });
             }
+        }
+        if self.kv_groups.is_empty() {
+            return Err(ConfigError::NoKvGroups);
         }
         if !(0.0..1.0).contains(&self.watermark) {
             return Err(ConfigError::Watermark(self.watermark));
@@ -174,11 +186,28 @@ impl EngineConfig {
         self.speculation.as_ref().is_some_and(|speculation| speculation.method == method)
     }
 
-    /// The KV slots that a request needs in order to compute its first `tokens` tokens.
-    pub(super) fn slots_for(&self, tokens: u32) -> u32 {
-        let writes_ahead = !self.drafts_with(SpeculativeMethod::Ngram);
-        let lookahead = if writes_ahead { self.draft_tokens() } else { 0 };
-        (tokens + lookahead).min(self.max_model_len)
+    /// The tokens of a decode with all its drafts.
+    #[inline]
+    pub(super) fn decode_width(&self) -> u32 {
+        1 + self.draft_tokens()
+    }
+
+    /// How far beyond its length a request that only decodes is scheduled.
+    #[inline]
+    pub(super) fn decode_lead(&self) -> u32 {
+        self.batches_in_flight() * self.decode_width() - 1
+    }
+
+    pub(super) fn caches_states(&self) -> bool {
+        self.enable_prefix_caching && self.kv_groups.contains(&KvGroup::Recurrent)
+    }
+
+    /// The longest chunk that vLLM counts on when it aligns chunks to blocks.
+    pub(super) fn longest_chunk(&self) -> u32 {
+        match self.long_prefill_token_threshold {
+            0 => self.budget().tokens,
+            threshold => threshold.min(self.budget().tokens),
+        }
     }
 
     /// The most tokens that one of `requests` running and waiting requests gets in a batch.

@@ -5,6 +5,7 @@
 
 mod apply;
 mod batch;
+mod chunks;
 mod config;
 mod host;
 mod kv;
@@ -35,7 +36,7 @@ use steady::{Moment, SteadySet};
 pub struct Engine<T> {
     config: Fixed<Arc<EngineConfig>>,
     pipeline: Undo<Pipeline>,
-    steady: SteadySet,
+    steady: SteadySet<T>,
     plain: PlainList,
     waiting: Waiting,
     deadlines: Deadlines,
@@ -62,19 +63,11 @@ impl<T: Copy> Engine<T> {
         debug_assert_eq!(config.validate(), Ok(()));
         Engine {
             pipeline: Undo::default(),
-            steady: SteadySet::new(
-                config.block_size,
-                config.speculation.is_none() && config.context_caps.is_empty(),
-            ),
+            steady: SteadySet::new(&config, true),
             plain: PlainList::default(),
             waiting: Waiting::default(),
             deadlines: Deadlines::default(),
-            kv: KvCache::new(kv::Layout {
-                blocks: config.usable_blocks(),
-                block_size: config.block_size,
-                groups: 1,
-                caches_prefixes: config.enable_prefix_caching,
-            }),
+            kv: KvCache::new(&config),
             requests: Requests::new(),
             config: Fixed::new(config),
         }
@@ -136,6 +129,12 @@ impl<T: Copy> Engine<T> {
         self.steady.len() + self.plain.len() as u32
     }
 
+    /// Whether chunks of prefill stop at block boundaries, for the sake of recurrent states.
+    #[inline]
+    fn aligns_chunks(&self) -> bool {
+        self.kv.is_grouped() && self.config.caches_states()
+    }
+
     fn abort(&mut self, journal: &Journal, key: Key, now: SimTime, host: &mut impl Host<T>) {
         if let Status::Steady { .. } = self.requests.progress[key].status {
             self.wake(journal, key, Moment::BetweenSteps);
@@ -152,13 +151,13 @@ impl<T: Copy> Engine<T> {
         why: Ending,
         host: &mut impl Host<T>,
     ) {
-        let (terms, mut progress) = self.requests.remove(journal, key);
+        let (terms, progress) = self.requests.remove(journal, key);
         match progress.status {
             Status::Waiting(rank) => self.waiting.remove(journal, terms.priority, rank),
             _ => self.plain.remove(journal, progress.place),
         }
         self.deadlines.remove(journal, &terms);
-        self.kv.release(journal, &mut progress.allocation);
+        self.kv.release(journal, &progress.allocation);
         host.ended(terms.tag, at, progress.len - terms.prompt_len, why);
     }
 }

@@ -116,7 +116,9 @@ pub(super) struct Share {
 }
 
 impl Share {
-    pub const DECODE: Share = Share { tokens: 1, drafts: 0, is_padded: false, samples: true };
+    pub fn decode(drafts: u32) -> Share {
+        Share { tokens: 1 + drafts, drafts: drafts as u8, is_padded: false, samples: true }
+    }
 }
 
 /// A request's part in each batch in flight, as a ring indexed by batch number.
@@ -127,6 +129,10 @@ impl Shares {
     #[inline]
     pub fn get(&self, batch: u64) -> Option<Share> {
         self.0[batch as usize % MAX_BATCHES_IN_FLIGHT]
+    }
+
+    pub fn tokens(&self) -> u32 {
+        self.0.iter().flatten().map(|share| share.tokens).sum()
     }
 
     #[inline]

@@ -4,7 +4,8 @@ use smallvec::SmallVec;
 
 use super::Engine;
 use super::batch::Batch;
-use super::config::{Policy, SpeculativeMethod};
+use super::chunks::{Chunk, Position};
+use super::config::Policy;
 use super::host::{Admission, Host};
 use super::kv::Hit;
 use super::request::{Key, Share, Status};
@@ -32,13 +33,6 @@ struct Pass {
     has_running_prefill: bool,
 }
 
-/// The tokens that a waiting request would get on admission.
-#[derive(Clone, Copy)]
-struct Chunk {
-    tokens: u32,
-    is_padded: bool,
-}
-
 impl<T: Copy> Engine<T> {
     #[inline]
     pub(super) fn schedule<H: Host<T>>(
@@ -54,7 +48,9 @@ impl<T: Copy> Engine<T> {
             has_running: false,
             has_running_prefill: false,
         };
+        self.kv.start_step();
         let stayed_steady = self.schedule_steady(journal, &mut pass.batch, pass.cap);
+        pass.has_running = self.steady.len() > 0;
         if !self.plain.is_empty() {
             self.schedule_running(journal, &mut pass, host);
         }
@@ -78,12 +74,11 @@ impl<T: Copy> Engine<T> {
         while let Some(&(place, key)) = self.plain.get(index)
             && pass.batch.room() > 0
         {
-            let (terms, progress) = self.requests.get(key);
-            let wanted = progress.wanted_tokens(terms, &self.config);
-            let tokens = wanted.min(pass.cap).min(pass.batch.room());
+            let tokens = self.next_chunk(key, pass);
             if tokens > 0 {
-                let slots = self.config.slots_for(progress.computed + tokens);
-                while self.kv.shortfall(&self.requests.progress[key].allocation, slots)
+                self.release_passed(journal, key);
+                let end = self.requests.progress[key].computed + tokens;
+                while self.kv.shortfall(&self.requests.progress[key].allocation, end)
                     > self.kv.free_blocks()
                 {
                     let victim = self.choose_victim();
@@ -98,6 +93,32 @@ impl<T: Copy> Engine<T> {
                 self.give_share(journal, key, Chunk { tokens, is_padded: false }, &mut pass.batch);
             }
             index += 1;
+        }
+    }
+
+    fn next_chunk(&self, key: Key, pass: &Pass) -> u32 {
+        let (terms, progress) = self.requests.get(key);
+        let tokens =
+            progress.wanted_tokens(terms, &self.config).min(pass.cap).min(pass.batch.room());
+        if !self.aligns_chunks() {
+            return tokens;
+        }
+        let position = self.position(key, progress.computed, progress.allocation.junction());
+        position.aligned(tokens, &self.config)
+    }
+
+    fn position(&self, key: Key, computed: u32, junction_blocks: u32) -> Position {
+        let (terms, progress) = self.requests.get(key);
+        let junction = junction_blocks * self.config.block_size;
+        Position { computed, prompt_len: terms.prompt_len, len: progress.len, junction }
+    }
+
+    /// Tokens in flight still read their windows, so only the others count as passed.
+    fn release_passed(&mut self, journal: &Journal, key: Key) {
+        if self.kv.is_grouped() {
+            let progress = self.requests.progress.edit(journal, key);
+            let settled = progress.computed - progress.shares.tokens();
+            self.kv.release_passed(journal, &mut progress.allocation, settled);
         }
     }
 
@@ -119,7 +140,8 @@ impl<T: Copy> Engine<T> {
         if let Some(share) = progress.shares.slot(self.pipeline.step).take() {
             pass.batch.withdraw(progress.computed, share);
         }
-        self.kv.release_for_resumption(journal, &mut progress.allocation, &terms.content);
+        let allocation = std::mem::take(&mut progress.allocation);
+        self.kv.release_for_resumption(journal, allocation, &terms.content);
         self.plain.remove(journal, progress.place);
         let rank = self.waiting.rank_on_return(terms, self.config.policy);
         self.waiting.insert(journal, terms.priority, rank, key);
@@ -141,11 +163,13 @@ impl<T: Copy> Engine<T> {
         if pass.batch.room() == 0 || self.running() >= self.config.max_running() {
             return false;
         }
-        let hit = self.look_up(journal, key);
-        let (len, hit_tokens) =
-            (self.requests.progress[key].len, hit.blocks * self.config.block_size);
-        let Some(chunk) = self.first_chunk(len, hit_tokens, pass) else { return false };
-        if !self.has_blocks_to_admit(&hit, len, hit_tokens + chunk.tokens) {
+        self.wake_writers_for(journal, key);
+        let (terms, progress) = self.requests.get(key);
+        let hit = self.kv.look_up(journal, &terms.content, progress.len);
+        let position = self.position(key, hit.blocks * self.config.block_size, hit.junction);
+        let Some(chunk) = self.first_chunk(position, pass) else { return false };
+        let chunk_end = position.computed + chunk.tokens;
+        if hit.is_premature || !self.has_blocks_to_admit(&hit, position.len, chunk_end) {
             return false;
         }
         self.start_running(journal, key, &hit, now, host);
@@ -153,18 +177,8 @@ impl<T: Copy> Engine<T> {
         true
     }
 
-    fn look_up(&mut self, journal: &Journal, key: Key) -> Hit {
-        self.wake_writers_for(journal, key);
-        let (terms, progress) = self.requests.get(key);
-        // The last token must be computed, for its logits.
-        let mut hit = self.kv.look_up(journal, &terms.content, progress.len - 1);
-        if self.config.drafts_with(SpeculativeMethod::Eagle) {
-            hit.blocks = hit.blocks.saturating_sub(1);
-        }
-        hit
-    }
-
-    fn first_chunk(&self, len: u32, hit_tokens: u32, pass: &Pass) -> Option<Chunk> {
+    fn first_chunk(&self, position: Position, pass: &Pass) -> Option<Chunk> {
+        let Position { len, computed: hit_tokens, .. } = position;
         let (drafts, room) = (self.config.draft_tokens(), pass.batch.room());
         // vLLM gives a lone token dummy drafts so that a batch of decodes stays uniform.
         let is_padded = drafts > 0
@@ -176,13 +190,22 @@ impl<T: Copy> Engine<T> {
             return None;
         }
         let tokens = if is_padded { 1 + drafts } else { len - hit_tokens }.min(pass.cap);
-        (self.config.enable_chunked_prefill || tokens <= room)
-            .then_some(Chunk { tokens: tokens.min(room), is_padded })
+        if tokens > room && !self.config.enable_chunked_prefill {
+            return None;
+        }
+        if !self.aligns_chunks() {
+            return Some(Chunk { tokens: tokens.min(room), is_padded });
+        }
+        match position.aligned(tokens.min(room), &self.config) {
+            0 => None,
+            tokens if is_padded && tokens <= drafts => Some(Chunk { tokens: 1, is_padded: false }),
+            tokens => Some(Chunk { tokens, is_padded }),
+        }
     }
 
     fn has_blocks_to_admit(&self, hit: &Hit, len: u32, chunk_end: u32) -> bool {
         let whole = if self.config.reserve_full_isl { len } else { 0 };
-        let cost = self.kv.admission_cost(hit, self.config.slots_for(chunk_end).max(whole));
+        let cost = self.kv.admission_cost(hit, chunk_end, whole);
         let watermark = if self.running() > 0 { self.config.watermark_blocks() } else { 0 };
         cost.saturating_add(watermark) <= self.kv.free_blocks()
     }
@@ -201,12 +224,13 @@ impl<T: Copy> Engine<T> {
         }
         progress.place = self.pipeline.edit(journal).next_ticket();
         self.plain.insert(journal, progress.place, key);
-        self.kv.adopt(journal, &mut progress.allocation, hit);
+        let resumed = progress.first_scheduled != SimTime::NEVER;
+        progress.allocation = self.kv.adopt(journal, hit, terms.prompt_len, resumed);
         progress.computed = hit.blocks * self.config.block_size;
         let admission = Admission {
             hit_tokens: progress.computed,
             looked_up_tokens: if self.config.enable_prefix_caching { progress.len } else { 0 },
-            resumed: progress.first_scheduled != SimTime::NEVER,
+            resumed,
         };
         progress.first_scheduled = progress.first_scheduled.min(now);
         host.admitted(terms.tag, admission);
@@ -216,7 +240,7 @@ impl<T: Copy> Engine<T> {
     fn give_share(&mut self, journal: &Journal, key: Key, chunk: Chunk, batch: &mut Batch) {
         let (terms, progress) = self.requests.edit(journal, key);
         progress.computed += chunk.tokens;
-        self.kv.grow(journal, &mut progress.allocation, self.config.slots_for(progress.computed));
+        self.kv.grow(journal, &mut progress.allocation, progress.computed);
         // Keys are given now, before anything has run, so a later admission in this step can hit.
         let known = progress.computed.min(progress.len);
         self.kv.give_keys(journal, &mut progress.allocation, &terms.content, known);
@@ -241,8 +265,9 @@ impl<T: Copy> Engine<T> {
     }
 
     fn report_batch(&self, host: &mut impl Host<T>) {
+        let drafts = self.config.draft_tokens();
         for (terms, progress) in self.steady.members().map(|key| self.requests.get(key)) {
-            host.scheduled(terms.tag, progress.place, 1, 0);
+            host.scheduled(terms.tag, progress.place, 1 + drafts, drafts);
         }
         for (terms, progress) in self.plain.iter().map(|(_, key)| self.requests.get(*key)) {
             if let Some(share) = progress.shares.get(self.pipeline.step) {

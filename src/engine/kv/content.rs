@@ -3,6 +3,8 @@
 //! A block's key stands for every token up to the block's end. All the blocks that end within one
 //! segment of content share a [`Chain`], and a key is a chain and a block's position.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use crate::workload::{ContentId, Prompt};
@@ -81,6 +83,20 @@ impl Content {
     /// The chains that another request could name.
     pub fn chains(&self) -> impl Iterator<Item = Chain> {
         self.spans(false).map(|span| span.chain)
+    }
+
+    /// Cuts some blocks of one KV group into stretches of one chain each.
+    #[inline]
+    pub(super) fn keys(
+        &self,
+        group: usize,
+        mut blocks: Range<u32>,
+    ) -> impl Iterator<Item = (Chain, Range<u32>)> {
+        self.spans(true).filter_map(move |span| {
+            let stretch = blocks.start..span.end.min(blocks.end);
+            blocks.start = blocks.start.max(stretch.end);
+            (!stretch.is_empty()).then(|| (span.chain.in_group(group), stretch))
+        })
     }
 
     /// The spans in order, with a private tail only if `with_private`.

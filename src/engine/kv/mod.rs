@@ -1,100 +1,145 @@
 //! The paged KV cache with prefix caching, held as runs of blocks.
 //!
 //! One [`pool`] serves a list of KV groups. A request has a block table in each group, costs add
-//! up over the groups, and a prefix hit is the longest that every group has.
-//!
-//! Blocks have no identity. A table is three counts and a few references to runs:
-//!
-//! ```text
-//! 0 ............ indexed ............. keyed ........... blocks
-//!   in runs that        keyed, but no           not full, or
-//!   lookups find        request can name them   not yet known
-//! ```
+//! up over the groups, and a prefix hit is the longest that every group accepts. Blocks have no
+//! identity: a table is a few counts and references to runs.
 
 mod content;
 mod free_queue;
+mod full;
+mod lookup;
 mod pool;
 mod runs;
+mod sparse;
 #[cfg(test)]
 mod tests;
 
-use smallvec::SmallVec;
-
 pub use content::{Chain, Content};
+pub use lookup::Hit;
 
-use crate::warp::journal::{Fixed, Journal, rollback_fields};
-use pool::{BlockPool, Holds};
-use runs::Piece;
-
-/// The dimensions of a cache.
-#[derive(Clone, Copy, Debug)]
-pub struct Layout {
-    /// Without the null block.
-    pub blocks: u32,
-    pub block_size: u32,
-    /// How many groups of full-attention layers share the pool.
-    pub groups: u32,
-    pub caches_prefixes: bool,
-}
+use super::config::{EngineConfig, SpeculativeMethod};
+use crate::pricing::{KvGroup, KvSizing};
+use crate::warp::journal::{Fixed, Journal, Scratch, rollback_fields};
+use full::FullTable;
+use pool::BlockPool;
+use sparse::SparseTable;
 
 #[derive(Debug)]
 pub struct KvCache {
     layout: Fixed<Layout>,
+    /// `None` for the usual cache, which has one group of full attention.
+    groups: Option<Box<Groups>>,
     pool: BlockPool,
 }
 
-rollback_fields!(KvCache { layout, pool });
+rollback_fields!(KvCache { layout, groups, pool });
 
-/// The blocks that a request holds.
-#[derive(Debug, Default)]
-pub struct Allocation {
-    /// One for each group while the request runs.
-    tables: SmallVec<[BlockTable; 1]>,
-    /// Set by a preemption, after which the request itself may look up its anonymous content.
-    indexes_private: bool,
+/// How tokens map to blocks.
+#[derive(Clone, Copy)]
+struct Layout {
+    block_size: u32,
+    /// The slots that a drafter writes beyond the tokens scheduled.
+    lookahead: u32,
+    max_model_len: u32,
+    drafts: u8,
+    caches_prefixes: bool,
+    /// Whether the drafter recomputes the last block of a hit.
+    drops_last_block: bool,
 }
 
-// The journal clones this several times for each request, and `SmallVec::clone` is slow.
-impl Clone for Allocation {
+impl Layout {
+    /// The attention blocks that a request needs in order to compute its first `tokens` tokens.
     #[inline]
-    fn clone(&self) -> Self {
-        let copy =
-            |table: &BlockTable| BlockTable { holds: Holds::from_slice(&table.holds), ..*table };
-        let tables = match &self.tables[..] {
-            [] => SmallVec::new(),
-            [only] => SmallVec::from_buf([copy(only)]),
-            several => several.iter().map(copy).collect(),
-        };
-        Allocation { tables, ..*self }
+    fn blocks_for(&self, tokens: u32) -> u32 {
+        (tokens + self.lookahead).min(self.max_model_len).div_ceil(self.block_size)
+    }
+
+    /// A number of tokens that `blocks` attention blocks are enough for.
+    fn tokens_within(&self, blocks: u32) -> u32 {
+        (blocks * self.block_size).saturating_sub(self.lookahead)
     }
 }
 
 #[derive(Debug)]
-struct BlockTable {
-    blocks: u32,
-    keyed: u32,
-    indexed: u32,
-    holds: Holds,
+struct Groups {
+    kinds: Fixed<Vec<KvGroup>>,
+    sizing: Fixed<KvSizing>,
+    /// The keys given to recurrent states in this step. No batch has written those states yet.
+    unwritten: Scratch<Vec<(Chain, u32)>>,
 }
 
-/// The cached prefix of a request. It is valid until the cache next changes.
-pub struct Hit {
-    /// The caller may lower this.
-    pub blocks: u32,
-    /// Where each group has them, and perhaps further blocks.
-    pieces: SmallVec<[(usize, Piece); 8]>,
+rollback_fields!(Groups { kinds, sizing, unwritten });
+
+/// The blocks that a request holds.
+#[derive(Clone, Debug)]
+pub struct Allocation(Tables);
+
+#[derive(Clone, Debug)]
+enum Tables {
+    Sole(FullTable),
+    Grouped(Box<[Table]>),
 }
 
-impl Hit {
-    fn pieces(&self) -> impl Iterator<Item = (usize, Piece)> {
-        let within = self.pieces.iter().filter(|(_, piece)| piece.start < self.blocks);
-        within.map(|&(group, piece)| (group, Piece { end: piece.end.min(self.blocks), ..piece }))
+#[derive(Clone, Debug)]
+enum Table {
+    Full(FullTable),
+    Sparse(SparseTable),
+}
+
+/// How far a request can go before it next takes or releases a block.
+#[derive(Clone, Copy)]
+pub struct Leeway {
+    /// The most tokens that it can be scheduled to.
+    pub scheduled: u32,
+    /// The most tokens whose results can have been applied.
+    pub settled: u32,
+}
+
+impl Default for Allocation {
+    fn default() -> Self {
+        Allocation(Tables::Sole(FullTable::default()))
+    }
+}
+
+impl Allocation {
+    /// The [`Hit::junction`] of its admission, if it has a group that keeps keys for that.
+    pub fn junction(&self) -> u32 {
+        let Tables::Grouped(tables) = &self.0 else { return 0 };
+        let junction = |table: &Table| match table {
+            Table::Full(_) => None,
+            Table::Sparse(table) => Some(table.junction),
+        };
+        tables.iter().find_map(junction).unwrap_or(0)
+    }
+
+    /// The size of its table, if the cache has a sole group.
+    pub fn sole_blocks(&self) -> Option<u32> {
+        match &self.0 {
+            Tables::Sole(table) => Some(table.blocks),
+            Tables::Grouped(_) => None,
+        }
     }
 }
 
 impl KvCache {
-    pub fn new(layout: Layout) -> KvCache {
-        KvCache { layout: Fixed::new(layout), pool: BlockPool::new(layout.blocks) }
+    pub fn new(config: &EngineConfig) -> KvCache {
+        let writes_ahead = !config.drafts_with(SpeculativeMethod::Ngram);
+        let layout = Layout {
+            block_size: config.block_size,
+            lookahead: if writes_ahead { config.draft_tokens() } else { 0 },
+            max_model_len: config.max_model_len,
+            drafts: config.draft_tokens() as u8,
+            caches_prefixes: config.enable_prefix_caching,
+            drops_last_block: config.drafts_with(SpeculativeMethod::Eagle),
+        };
+        let groups = (config.kv_groups != [KvGroup::Full]).then(|| {
+            Box::new(Groups {
+                kinds: Fixed::new(config.kv_groups.clone()),
+                sizing: Fixed::new(config.kv_sizing()),
+                unwritten: Scratch::default(),
+            })
+        });
+        KvCache { layout: Fixed::new(layout), groups, pool: BlockPool::new(config.usable_blocks()) }
     }
 
     /// Blocks that no request holds, cached or not.
@@ -108,65 +153,74 @@ impl KvCache {
         self.pool.evicted_blocks()
     }
 
-    /// Finds the cached blocks that lie within the first `tokens` tokens, up to the first miss.
-    pub fn look_up(&mut self, journal: &Journal, content: &Content, tokens: u32) -> Hit {
-        let blocks = if self.layout.caches_prefixes { tokens / self.layout.block_size } else { 0 };
-        let mut hit = Hit { blocks, pieces: SmallVec::new() };
-        let runs = self.pool.current_runs(journal);
-        for group in 0..self.layout.groups as usize {
-            let mut found = 0;
-            for span in content.spans(true) {
-                let (chain, end) = (span.chain.in_group(group), span.end.min(hit.blocks));
-                found = runs.find(chain, found..end, |piece| hit.pieces.push((group, piece)));
-                if found < span.end {
-                    break;
-                }
-            }
-            hit.blocks = found;
-        }
-        hit
-    }
-
-    /// By how much the free count falls if a request adopts `hit` and grows to `slots` tokens.
-    pub fn admission_cost(&self, hit: &Hit, slots: u32) -> u32 {
-        let revived = hit.pieces().filter(|(_, piece)| piece.is_free);
-        let revived: u32 = revived.map(|(_, piece)| piece.end - piece.start).sum();
-        revived + self.layout.groups * (self.blocks_for(slots) - hit.blocks)
-    }
-
-    /// Starts a request's block tables with its hit.
-    pub fn adopt(&mut self, journal: &Journal, allocation: &mut Allocation, hit: &Hit) {
-        let blocks = hit.blocks;
-        for _ in 0..self.layout.groups {
-            let holds = Holds::default();
-            allocation.tables.push(BlockTable { blocks, keyed: blocks, indexed: blocks, holds });
-        }
-        for (group, piece) in hit.pieces() {
-            self.pool.hold(journal, &mut allocation.tables[group].holds, piece);
-        }
-    }
-
-    /// How many more blocks a request needs in order to hold `slots` tokens.
+    /// Whether there is anything but one group of full attention.
     #[inline]
-    pub fn shortfall(&self, allocation: &Allocation, slots: u32) -> u32 {
-        let needed = self.blocks_for(slots);
-        allocation.tables.iter().map(|table| needed.saturating_sub(table.blocks)).sum()
+    pub fn is_grouped(&self) -> bool {
+        self.groups.is_some()
+    }
+
+    #[inline]
+    pub fn start_step(&mut self) {
+        if let Some(groups) = &mut self.groups {
+            groups.unwritten.clear();
+        }
+    }
+
+    /// The tables of a request that starts from `hit`.
+    pub fn adopt(
+        &mut self,
+        journal: &Journal,
+        hit: &Hit,
+        prompt_len: u32,
+        is_resumed: bool,
+    ) -> Allocation {
+        let Some(groups) = &self.groups else {
+            let mut table = FullTable::new(hit.blocks, is_resumed);
+            hit.pieces().for_each(|(_, piece)| self.pool.hold(journal, &mut table.holds, piece));
+            return Allocation(Tables::Sole(table));
+        };
+        let start = |&kind: &KvGroup| match kind {
+            KvGroup::Full => Table::Full(FullTable::new(hit.blocks, is_resumed)),
+            _ => Table::Sparse(SparseTable::new(kind, &self.layout, hit, prompt_len)),
+        };
+        let mut tables: Box<[Table]> = groups.kinds.iter().map(start).collect();
+        for (group, piece) in hit.pieces() {
+            let holds = match &mut tables[group] {
+                Table::Full(table) => &mut table.holds,
+                Table::Sparse(table) => &mut table.holds,
+            };
+            self.pool.hold(journal, holds, piece);
+        }
+        Allocation(Tables::Grouped(tables))
+    }
+
+    /// How many more blocks a request needs in order to compute its first `tokens` tokens.
+    #[inline]
+    pub fn shortfall(&self, allocation: &Allocation, tokens: u32) -> u32 {
+        let lacking = |table: &Table| match table {
+            Table::Full(table) => table.shortfall(&self.layout, tokens),
+            Table::Sparse(table) => table.shortfall(&self.layout, tokens),
+        };
+        match &allocation.0 {
+            Tables::Sole(table) => table.shortfall(&self.layout, tokens),
+            Tables::Grouped(tables) => tables.iter().map(lacking).sum(),
+        }
     }
 
     /// Takes the shortfall, which must not exceed the free count.
     #[inline]
-    pub fn grow(&mut self, journal: &Journal, allocation: &mut Allocation, slots: u32) {
-        let shortfall = self.shortfall(allocation, slots);
+    pub fn grow(&mut self, journal: &Journal, allocation: &mut Allocation, tokens: u32) {
+        let shortfall = self.shortfall(allocation, tokens);
         if shortfall > 0 {
             self.take_ahead(journal, shortfall);
-            self.claim_taken(allocation, slots);
+            self.claim_taken(allocation, tokens);
         }
     }
 
-    /// The blocks needed when this many requests each start a new block.
+    /// The size of a sole table that is enough to compute `tokens` tokens.
     #[inline]
-    pub fn blocks_for_crossings(&self, requests: u32) -> u32 {
-        requests * self.layout.groups
+    pub fn blocks_for(&self, tokens: u32) -> u32 {
+        self.layout.blocks_for(tokens)
     }
 
     /// Takes free blocks for requests that will record them later, with `claim_taken`.
@@ -175,11 +229,31 @@ impl KvCache {
         self.pool.take(journal, blocks);
     }
 
-    /// Grows a request's tables to `slots` tokens with blocks that were taken ahead.
+    /// Grows a request's tables to `tokens` tokens with blocks that were taken ahead.
     #[inline]
-    pub fn claim_taken(&self, allocation: &mut Allocation, slots: u32) {
-        let needed = self.blocks_for(slots);
-        allocation.tables.iter_mut().for_each(|table| table.blocks = table.blocks.max(needed));
+    pub fn claim_taken(&self, allocation: &mut Allocation, tokens: u32) {
+        match &mut allocation.0 {
+            Tables::Sole(table) => table.grow(&self.layout, tokens),
+            Tables::Grouped(tables) => tables.iter_mut().for_each(|table| match table {
+                Table::Full(table) => table.grow(&self.layout, tokens),
+                Table::Sparse(table) => table.grow(&self.layout, tokens),
+            }),
+        }
+    }
+
+    /// `None` for a sole table, which only grows and can do so with blocks taken ahead.
+    pub fn leeway(&self, allocation: &Allocation) -> Option<Leeway> {
+        let Tables::Grouped(tables) = &allocation.0 else { return None };
+        let each = tables.iter().map(|table| match table {
+            Table::Full(table) => {
+                Leeway { scheduled: self.layout.tokens_within(table.blocks), settled: u32::MAX }
+            }
+            Table::Sparse(table) => table.leeway(&self.layout),
+        });
+        each.reduce(|one, other| Leeway {
+            scheduled: one.scheduled.min(other.scheduled),
+            settled: one.settled.min(other.settled),
+        })
     }
 
     /// Enters in the prefix cache the full blocks within a request's first `tokens` tokens.
@@ -194,58 +268,86 @@ impl KvCache {
         if !self.layout.caches_prefixes {
             return;
         }
-        let full = tokens / self.layout.block_size;
-        for (group, table) in allocation.tables.iter_mut().enumerate() {
-            if full > table.keyed {
-                table.keyed = full;
-                self.index(journal, table, group, content.spans(allocation.indexes_private));
-            }
+        let blocks = tokens / self.layout.block_size;
+        match &mut allocation.0 {
+            Tables::Sole(table) => table.give_keys(journal, &mut self.pool, content, 0, blocks),
+            Tables::Grouped(tables) => self.give_keys_in_groups(journal, tables, content, blocks),
         }
     }
 
-    /// Puts a table's keyed blocks that lie in `spans` where lookups find them.
-    fn index(
+    fn give_keys_in_groups(
         &mut self,
         journal: &Journal,
-        table: &mut BlockTable,
-        group: usize,
-        spans: impl Iterator<Item = content::Span>,
+        tables: &mut [Table],
+        content: &Content,
+        blocks: u32,
     ) {
-        for span in spans {
-            let end = span.end.min(table.keyed);
-            if end > table.indexed {
-                let chain = span.chain.in_group(group);
-                self.pool.enter(journal, &mut table.holds, chain, table.indexed..end);
-                table.indexed = end;
+        let (pool, Some(groups)) = (&mut self.pool, &mut self.groups) else { return };
+        for (group, table) in tables.iter_mut().enumerate() {
+            let table = match table {
+                Table::Sparse(table) => table,
+                Table::Full(table) => {
+                    table.give_keys(journal, pool, content, group, blocks);
+                    continue;
+                }
+            };
+            for retained in table.advance_keys(blocks) {
+                for (chain, blocks) in content.keys(group, retained) {
+                    if groups.kinds[group] == KvGroup::Recurrent {
+                        groups.unwritten.push((chain, blocks.start));
+                    }
+                    pool.enter(journal, &mut table.holds, chain, blocks);
+                }
+            }
+            // vLLM takes this state for new again in each step that ends within the next block.
+            if groups.kinds.len() > 1
+                && !self.layout.drops_last_block
+                && table.has_prompt_state_at(blocks)
+            {
+                let keys = content.keys(group, blocks - 1..blocks);
+                groups.unwritten.extend(keys.map(|(chain, blocks)| (chain, blocks.start)));
             }
         }
     }
 
-    /// Gives up all of a request's blocks, last first.
-    pub fn release(&mut self, journal: &Journal, allocation: &mut Allocation) {
-        for table in &allocation.tables {
-            let (keyless, anonymous) = (table.blocks - table.keyed, table.keyed - table.indexed);
-            self.pool.release(journal, keyless, anonymous, &table.holds);
+    /// Releases the blocks that no token after the first `settled` reads.
+    pub fn release_passed(&mut self, journal: &Journal, allocation: &mut Allocation, settled: u32) {
+        let Tables::Grouped(tables) = &mut allocation.0 else { return };
+        for table in tables {
+            if let Table::Sparse(table) = table {
+                table.release_passed(journal, &mut self.pool, &self.layout, settled);
+            }
         }
-        allocation.tables.clear();
+    }
+
+    /// Gives up all of a request's blocks, group by group and in each the last first.
+    pub fn release(&mut self, journal: &Journal, allocation: &Allocation) {
+        match &allocation.0 {
+            Tables::Sole(table) => table.release(journal, &mut self.pool),
+            Tables::Grouped(tables) => tables.iter().for_each(|table| match table {
+                Table::Full(table) => table.release(journal, &mut self.pool),
+                Table::Sparse(table) => table.release(journal, &mut self.pool),
+            }),
+        }
     }
 
     /// Releases a preempted request's blocks so that it can find even the anonymous ones again.
     pub fn release_for_resumption(
         &mut self,
         journal: &Journal,
-        allocation: &mut Allocation,
+        mut allocation: Allocation,
         content: &Content,
     ) {
-        allocation.indexes_private = true;
-        for (group, table) in allocation.tables.iter_mut().enumerate() {
-            self.index(journal, table, group, content.spans(true));
+        match &mut allocation.0 {
+            Tables::Sole(table) => table.index_private(journal, &mut self.pool, content, 0),
+            Tables::Grouped(tables) => {
+                for (group, table) in tables.iter_mut().enumerate() {
+                    if let Table::Full(table) = table {
+                        table.index_private(journal, &mut self.pool, content, group);
+                    }
+                }
+            }
         }
-        self.release(journal, allocation);
-    }
-
-    #[inline]
-    fn blocks_for(&self, slots: u32) -> u32 {
-        slots.div_ceil(self.layout.block_size)
+        self.release(journal, &allocation);
     }
 }

@@ -105,7 +105,7 @@ impl BlockPool {
         lower
     }
 
-    /// Indexes the blocks of a table that follow those in `holds`.
+    /// Indexes blocks of a table that come after those in `holds`.
     pub fn enter(
         &mut self,
         journal: &Journal,
@@ -116,7 +116,7 @@ impl BlockPool {
         if let Some(&Hold { last, .. }) = holds.last() {
             let run = &self.runs[last];
             // Growing an older run would put these blocks ahead of copies entered before them.
-            if run.chain == chain && run.holders == 1 && run.newer == NO_RUN {
+            if (run.chain, run.end, run.holders, run.newer) == (chain, blocks.start, 1, NO_RUN) {
                 self.runs.edit(journal, last).end = blocks.end;
                 return;
             }
@@ -128,9 +128,33 @@ impl BlockPool {
     fn note_hold(&self, holds: &mut Holds, id: RunId) {
         let run = &self.runs[id];
         match holds.last_mut() {
-            Some(hold) if hold.last == run.older => hold.last = id,
+            Some(hold) if hold.last == run.older && self.runs[run.older].end == run.start => {
+                hold.last = id
+            }
             _ => holds.push(Hold { start: run.start, last: id }),
         }
+    }
+
+    /// Takes the blocks below `at` out of `holds`, and returns them still held.
+    pub fn cut(&mut self, journal: &Journal, holds: &mut Holds, at: u32) -> Holds {
+        let whole = holds.iter().take_while(|hold| self.runs[hold.last].end <= at).count();
+        let mut below: Holds = holds.drain(..whole).collect();
+        if let Some(hold) = holds.first_mut().filter(|hold| hold.start < at) {
+            let mut id = hold.last;
+            while self.runs[id].start > at {
+                id = self.runs[id].older;
+            }
+            if self.runs[id].start < at {
+                self.split(journal, id, at);
+            }
+            let start = std::mem::replace(&mut hold.start, at);
+            below.push(Hold { start, last: self.runs[id].older });
+        }
+        below
+    }
+
+    pub fn blocks_in(&self, holds: &Holds) -> u32 {
+        holds.iter().map(|hold| self.runs[hold.last].end - hold.start).sum()
     }
 
     /// Releases a table from its end: blocks without a key, anonymous ones, then indexed ones.

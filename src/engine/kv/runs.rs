@@ -91,6 +91,12 @@ impl Runs {
         None
     }
 
+    /// The blocks of each of a chain's runs.
+    pub fn copies(&self, chain: Chain) -> impl Iterator<Item = Range<u32>> {
+        let oldest = self.chains.get(chain).map(|ends| &self[ends.oldest]);
+        std::iter::successors(oldest, |run| self.runs.get(run.newer)).map(|run| run.start..run.end)
+    }
+
     /// Adds a chain's newest run, with one holder.
     pub fn append(&mut self, journal: &Journal, chain: Chain, blocks: Range<u32>) -> RunId {
         let older = self.chains.get(chain).map_or(NO_RUN, |ends| ends.newest);

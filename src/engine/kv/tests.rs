@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use proptest::prelude::*;
 
 use super::*;
+use crate::engine::tests::default_config;
 use crate::workload::{ContentId, Prompt, Segment};
 
 const BLOCK_SIZE: u32 = 2;
@@ -82,6 +83,7 @@ struct Tenant {
     content: Content,
     tokens: Vec<Token>,
     slots: u32,
+    is_resumed: bool,
     allocation: Allocation,
     tables: Vec<ModelTable>,
 }
@@ -100,10 +102,21 @@ impl Tenant {
             content: Content::new(&prompt, output.map(ContentId), serial, BLOCK_SIZE),
             tokens: runs.flat_map(|&(id, tokens)| (0..tokens).map(move |i| (id, i))).collect(),
             slots: 0,
+            is_resumed: false,
             allocation: Allocation::default(),
             tables: Vec::new(),
         }
     }
+}
+
+fn cache_of(blocks: u32, groups: u32) -> KvCache {
+    KvCache::new(&EngineConfig {
+        block_size: BLOCK_SIZE,
+        num_gpu_blocks: blocks + 1,
+        max_model_len: 1 << 20,
+        kv_groups: vec![KvGroup::Full; groups as usize],
+        ..default_config()
+    })
 }
 
 struct Pair {
@@ -118,12 +131,13 @@ impl Pair {
         let journal = &Journal::off();
         let known = &tenant.tokens[..tokens as usize];
         let hits: Vec<_> = (0..self.groups).map(|group| self.model.look_up(group, known)).collect();
-        let mut hit = self.cache.look_up(journal, &tenant.content, tokens);
+        let mut hit = self.cache.look_up(journal, &tenant.content, tokens + 1);
         assert_eq!(Some(hit.blocks as usize), hits.iter().map(Vec::len).min());
         hit.blocks = hit.blocks.saturating_sub(skip);
         tenant.slots = hit.blocks * BLOCK_SIZE;
-        let free_after = self.cache.free_blocks() - self.cache.admission_cost(&hit, tenant.slots);
-        self.cache.adopt(journal, &mut tenant.allocation, &hit);
+        let free_after =
+            self.cache.free_blocks() - self.cache.admission_cost(&hit, tenant.slots, 0);
+        tenant.allocation = self.cache.adopt(journal, &hit, 1, tenant.is_resumed);
         tenant.tables =
             hits.iter().map(|all| self.model.adopt(&all[..hit.blocks as usize])).collect();
         assert_eq!(free_after as usize, self.model.free.len());
@@ -147,10 +161,12 @@ impl Pair {
 
     fn release(&mut self, tenant: &mut Tenant, will_resume: bool) {
         let journal = &Journal::off();
+        let allocation = std::mem::take(&mut tenant.allocation);
+        tenant.is_resumed = will_resume;
         if will_resume {
-            self.cache.release_for_resumption(journal, &mut tenant.allocation, &tenant.content);
+            self.cache.release_for_resumption(journal, allocation, &tenant.content);
         } else {
-            self.cache.release(journal, &mut tenant.allocation);
+            self.cache.release(journal, &allocation);
         }
         tenant.tables.drain(..).for_each(|table| self.model.release(table));
     }
@@ -172,9 +188,8 @@ proptest! {
         texts in prop::collection::vec(text(), 1..6),
         actions in prop::collection::vec((0..5usize, 0..8u8, 0..MAX_TOKENS, 0..4u32), 1..300),
     ) {
-        let layout = Layout { blocks, block_size: BLOCK_SIZE, groups, caches_prefixes: true };
         let model = Model::new(blocks as usize);
-        let mut pair = Pair { cache: KvCache::new(layout), model, groups: groups as usize };
+        let mut pair = Pair { cache: cache_of(blocks, groups), model, groups: groups as usize };
         let mut arrivals = (0..).map(|i| Tenant::new(&texts[i % texts.len()], i as u64));
         let mut tenants: Vec<_> = arrivals.by_ref().take(5).collect();
         for (index, kind, large, small) in actions {
@@ -199,18 +214,16 @@ proptest! {
 #[test]
 fn a_long_prompt_takes_as_much_work_as_a_short_one() {
     let logged_bytes = |tokens: u32| {
-        let layout =
-            Layout { blocks: 1 << 20, block_size: BLOCK_SIZE, groups: 1, caches_prefixes: true };
-        let (mut cache, journal) = (KvCache::new(layout), Journal::for_event(1, 0));
+        let (mut cache, journal) = (cache_of(1 << 20, 1), Journal::for_event(1, 0));
         for serial in 0..2 {
-            let Tenant { content, mut allocation, .. } =
+            let Tenant { content, .. } =
                 Tenant::new(&(vec![(7, tokens / 2)], tokens / 2, None), serial);
             let hit = cache.look_up(&journal, &content, tokens);
             assert_eq!(hit.blocks * BLOCK_SIZE, serial as u32 * tokens / 2);
-            cache.adopt(&journal, &mut allocation, &hit);
+            let mut allocation = cache.adopt(&journal, &hit, tokens, false);
             cache.grow(&journal, &mut allocation, tokens);
             cache.give_keys(&journal, &mut allocation, &content, tokens);
-            cache.release(&journal, &mut allocation);
+            cache.release(&journal, &allocation);
         }
         journal.bytes()
     };

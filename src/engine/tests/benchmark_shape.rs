@@ -7,6 +7,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
+use crate::warp::digest;
 
 const ARRIVALS_PER_STEP: f64 = 0.3;
 
@@ -21,8 +22,8 @@ impl Host<[u64; 2]> for Tally {
         SimDuration::from_micros(20_000 + batch.decode_context / 8)
     }
 
-    fn accepted_drafts(&mut self, _: [u64; 2], _: u32, drafts: u32) -> u32 {
-        drafts
+    fn accepted_drafts(&mut self, tag: [u64; 2], emitted: u32, drafts: u32) -> u32 {
+        (digest::of((tag[0], emitted)) % 4).min(drafts.into()) as u32
     }
 
     fn admitted(&mut self, _: [u64; 2], admission: Admission) {
@@ -51,7 +52,11 @@ struct Fleet {
 
 impl Fleet {
     fn new(engines: usize, names_outputs: bool) -> Fleet {
-        let config = Arc::new(default_config());
+        Fleet::with_config(default_config(), engines, names_outputs)
+    }
+
+    fn with_config(config: EngineConfig, engines: usize, names_outputs: bool) -> Fleet {
+        let config = Arc::new(config);
         let engines = (0..engines).map(|_| (Engine::new(config.clone()), SimTime::ZERO)).collect();
         Fleet { engines, names_outputs, rng: ChaCha8Rng::seed_from_u64(1), tally: Tally::default() }
     }
@@ -59,12 +64,13 @@ impl Fleet {
     fn step(&mut self, index: usize, journal: &Journal) {
         let (engine, now) = &mut self.engines[index];
         if self.rng.random_bool(ARRIVALS_PER_STEP) {
-            let [prefix, input, output, _] = self.rng.random::<u32>().to_le_bytes().map(u32::from);
+            let [prefix, input, output, tag] =
+                self.rng.random::<u32>().to_le_bytes().map(u32::from);
             let mut prompt = Prompt::default();
             prompt.named.push(segment((prefix % 32).into(), 256));
             prompt.anonymous_tokens = if self.names_outputs { 0 } else { 128 + input };
             let job = Job {
-                tag: [0; 2],
+                tag: [tag.into(), 0],
                 prompt,
                 output_content: self.names_outputs.then(|| ContentId(self.rng.random())),
                 output_tokens: 128 + output,
@@ -94,6 +100,48 @@ fn a_step_visits_only_the_requests_that_start_or_end() {
     }
 }
 
+/// Variants of the benchmark's engine. Three drafts give 2.5 tokens a step.
+fn variants() -> [(&'static str, EngineConfig); 4] {
+    let speculation =
+        Speculation { method: SpeculativeMethod::Eagle, tokens: 3, acceptance: vec![] };
+    let windowed = vec![KvGroup::Window { tokens: 128 }, KvGroup::Full];
+    let recurrent = [vec![KvGroup::Recurrent; 3], vec![KvGroup::Full]].concat();
+    [
+        ("plain", default_config()),
+        ("speculating", EngineConfig { speculation: Some(speculation), ..default_config() }),
+        (
+            "windowed",
+            EngineConfig { kv_groups: windowed, context_caps: vec![128], ..default_config() },
+        ),
+        (
+            "recurrent",
+            EngineConfig {
+                kv_groups: recurrent,
+                block_size: 512,
+                num_gpu_blocks: 2000,
+                ..default_config()
+            },
+        ),
+    ]
+}
+
+#[test]
+fn most_requests_go_unvisited_with_drafts_windows_or_recurrent_state() {
+    for (name, config) in variants() {
+        let (mut fleet, mut steady, mut visits) = (Fleet::with_config(config, 1, false), 0, 0);
+        for step in 0..5000 {
+            fleet.step(0, &Journal::off());
+            let engine = &fleet.engines[0].0;
+            steady += engine.steady.len();
+            // A request that this step visited is still plain, or steady from the next step on.
+            let visited = [Status::Plain, Status::Steady { since: step + 1 }];
+            let running = engine.requests.progress.iter();
+            visits += running.filter(|(_, it)| visited.contains(&it.status)).count() as u32;
+        }
+        assert!(visits * 12 < steady, "{name}: {visits} visits, {steady} steady");
+    }
+}
+
 #[test]
 fn the_state_does_not_grow_with_the_length_of_the_run() {
     for (names_outputs, most_bytes) in [(false, 100_000), (true, 1_000_000)] {
@@ -108,8 +156,8 @@ fn the_state_does_not_grow_with_the_length_of_the_run() {
 }
 
 /// The best of several laps, since other work on the machine only ever adds time.
-fn nanos_per_request(engines: usize, is_journaled: bool) -> u64 {
-    let (mut fleet, mut round) = (Fleet::new(engines, false), 0u64);
+fn nanos_per_request(config: &EngineConfig, engines: usize, is_journaled: bool) -> u64 {
+    let (mut fleet, mut round) = (Fleet::with_config(config.clone(), engines, false), 0u64);
     let mut lap = || {
         let (start, ended_before) = (Instant::now(), fleet.tally.ended);
         for _ in 0..8192 / engines {
@@ -126,16 +174,19 @@ fn nanos_per_request(engines: usize, is_journaled: bool) -> u64 {
         start.elapsed().as_nanos() as u64 / (fleet.tally.ended - ended_before).max(1)
     };
     // The first laps fill the caches.
-    let laps: Vec<u64> = (0..600).map(|_| lap()).collect();
-    assert!(fleet.tally.ended > 1_000_000, "the engines keep up with the arrivals");
-    laps[400..].iter().copied().min().unwrap()
+    let laps: Vec<u64> = (0..200).map(|_| lap()).collect();
+    assert!(fleet.tally.ended > 350_000, "the engines keep up with the arrivals");
+    laps[150..].iter().copied().min().unwrap()
 }
 
 #[test]
 #[ignore = "a measurement, for an optimised build"]
 fn time_per_request() {
-    for engines in [4, 1024] {
-        let [off, on] = [false, true].map(|is_journaled| nanos_per_request(engines, is_journaled));
-        println!("{engines} engines: {off} ns a request, {on} ns with the journal on");
+    for (name, config) in variants() {
+        for engines in [4, 1024] {
+            let [off, on] =
+                [false, true].map(|journals| nanos_per_request(&config, engines, journals));
+            println!("{name}, {engines} engines: {off} ns a request, {on} ns with the journal on");
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::pricing::{BatchShape, KvGroup, PrefillChunk};
 use crate::workload::{ContentId, Prompt, Segment};
 
 /// An H100's defaults.
-fn default_config() -> EngineConfig {
+pub(super) fn default_config() -> EngineConfig {
     EngineConfig {
         block_size: 16,
         num_gpu_blocks: 28_000,
@@ -53,14 +53,44 @@ fn segment(content: u64, tokens: u32) -> Segment {
 /// A call to the host. Times are in microseconds.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Call {
-    Priced { decodes: (u32, u32, u64), prefills: Vec<(u32, u32)> },
+    Priced {
+        decodes: (u32, u32, u64),
+        prefills: Vec<(u32, u32)>,
+    },
+    /// Follows `Priced` if there are caps.
+    Capped(Vec<u64>),
+    /// Follows `Priced` if a prefill samples.
+    SamplingPrefills {
+        count: u32,
+        context: u64,
+    },
     Admitted(u32, Admission),
     Preempted(u32),
-    FirstToken { tag: u32, at: u64, first_scheduled: u64 },
-    Gaps { gap: u64, count: u32 },
-    Ended { tag: u32, at: u64, emitted: u32, why: Ending },
-    Scheduled { tag: u32, place: u64, tokens: u32, drafts: u32 },
-    Emitted { tag: u32, tokens: u32 },
+    FirstToken {
+        tag: u32,
+        at: u64,
+        first_scheduled: u64,
+    },
+    Gaps {
+        gap: u64,
+        count: u32,
+    },
+    Ended {
+        tag: u32,
+        at: u64,
+        emitted: u32,
+        why: Ending,
+    },
+    Scheduled {
+        tag: u32,
+        place: u64,
+        tokens: u32,
+        drafts: u32,
+    },
+    Emitted {
+        tag: u32,
+        tokens: u32,
+    },
 }
 
 /// Lists its calls. A batch takes 100 microseconds, and one more for each token.
@@ -76,6 +106,13 @@ impl<const OBSERVES: bool> Host<u32> for Spy<OBSERVES> {
             decodes: (batch.decodes, batch.decode_tokens, batch.decode_context),
             prefills: batch.prefills.iter().map(chunk).collect(),
         });
+        if !batch.capped_decode_context.is_empty() {
+            self.0.push(Call::Capped(batch.capped_decode_context.to_vec()));
+        }
+        let (count, context) = (batch.sampling_prefills, batch.sampling_prefill_context);
+        if (count, context) != (0, 0) {
+            self.0.push(Call::SamplingPrefills { count, context });
+        }
         let prefill_tokens: u32 = batch.prefills.iter().map(|chunk| chunk.scheduled).sum();
         SimDuration::from_micros((100 + batch.decode_tokens + prefill_tokens).into())
     }

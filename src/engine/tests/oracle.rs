@@ -41,6 +41,11 @@ fn cases_with_the_optional_settings_match_step_for_step() {
 }
 
 #[test]
+fn cases_with_windows_and_recurrent_state_match_step_for_step() {
+    assert_eq!(recorded("vllm-grouped-cases.jsonl.gz"), 70);
+}
+
+#[test]
 #[ignore = "needs a file of cases, named by ORACLE_CASES"]
 fn further_cases_match_step_for_step() {
     let path = std::env::var_os("ORACLE_CASES").expect("ORACLE_CASES names a .jsonl.gz file");
@@ -60,7 +65,7 @@ fn small_case() -> Value {
             "block_size": 4, "num_gpu_blocks": 9, "max_num_seqs": 2, "max_num_batched_tokens": 8,
             "max_model_len": 32, "long_prefill_token_threshold": 0, "enable_chunked_prefill": true,
             "enable_prefix_caching": true, "async_scheduling": false, "policy": "fcfs",
-            "num_speculative_tokens": 0, "speculative_method": null,
+            "num_speculative_tokens": 0, "speculative_method": null, "kv_groups": ["full"],
         },
         "requests": [request(0), request(1)],
     })
@@ -78,6 +83,10 @@ fn an_impossible_case_gets_a_message_that_names_the_key() {
         ("/engine/enable_chunked_prefill", json!(false), "without chunked prefill"),
         ("/engine/policy", json!("lifo"), "expected `fcfs` or `priority`"),
         ("/engine/num_speculative_tokens", json!(2), "needs a `speculative_method`"),
+        ("/engine/kv_groups", json!([]), "`kv_groups` is empty"),
+        ("/engine/kv_groups", json!(["full", "recurrent"]), "needs 10; lower `max_model_len`"),
+        ("/engine/kv_groups/0", json!("ring"), "`engine.kv_groups[0]`"),
+        ("/engine/kv_groups/0", json!({"window": {"tokens": 0}}), "`sliding_window` is 0"),
         ("/requests/1/id", json!(0), "`requests[1]`: `id` is 0"),
         ("/requests/1/arrival_step", json!(0), "arrival order"),
         ("/requests/1/arrival_step", json!(u64::MAX), "the trace passes 1 MiB"),

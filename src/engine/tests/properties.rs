@@ -77,13 +77,12 @@ fn random_config(rng: &mut ChaCha8Rng, may_speculate: bool) -> EngineConfig {
     use SpeculativeMethod::{DraftModel, Eagle, Ngram};
     loop {
         let (block_size, max_model_len) = (rng.random_range(1..9), rng.random_range(40..160u32));
-        let one_request = max_model_len.div_ceil(block_size);
         let method = [Ngram, Eagle, DraftModel][rng.random_range(0..3)];
         let speculation =
             Speculation { method, tokens: rng.random_range(1..5), acceptance: vec![] };
-        let config = EngineConfig {
+        let mut config = EngineConfig {
             block_size,
-            num_gpu_blocks: 1 + one_request + rng.random_range(0..one_request * 5),
+            num_gpu_blocks: 0,
             max_num_seqs: rng.random_range(1..24),
             max_num_active_seqs: rng.random_bool(0.1).then(|| rng.random_range(1..8)),
             max_num_batched_tokens: [4, 9, 24, 70, 300][rng.random_range(0..5)],
@@ -98,12 +97,24 @@ fn random_config(rng: &mut ChaCha8Rng, may_speculate: bool) -> EngineConfig {
             async_scheduling: rng.random_bool(0.6),
             policy: if rng.random_bool(0.4) { Policy::Priority } else { Policy::Fcfs },
             speculation: (may_speculate && rng.random_bool(0.3)).then_some(speculation),
-            ..default_config()
+            kv_groups: random_groups(rng),
+            context_caps: (0..rng.random_range(0..3)).map(|_| rng.random_range(1..80)).collect(),
         };
+        let one_request = config.kv_sizing().blocks_for_request(&config.kv_groups, max_model_len);
+        config.num_gpu_blocks = 1 + rng.random_range(one_request..one_request * 6) as u32;
         if config.validate().is_ok() {
             return config;
         }
     }
+}
+
+fn random_groups(rng: &mut ChaCha8Rng) -> Vec<KvGroup> {
+    if rng.random_bool(0.4) {
+        return vec![KvGroup::Full];
+    }
+    let [short, long] = [8, 50].map(|most| KvGroup::Window { tokens: rng.random_range(1..most) });
+    let kinds = [KvGroup::Full, KvGroup::Full, short, long, KvGroup::Recurrent];
+    (0..rng.random_range(1..5)).map(|_| kinds[rng.random_range(0..kinds.len())]).collect()
 }
 
 /// A new job, an earlier one again, or a turn that quotes an earlier one's output so far.
@@ -140,7 +151,7 @@ fn random_job(
 
 /// An engine that visits every running request in every step.
 fn plain_engine(config: &EngineConfig) -> Engine<u32> {
-    Engine { steady: SteadySet::new(config.block_size, false), ..engine_with(config) }
+    Engine { steady: SteadySet::new(config, false), ..engine_with(config) }
 }
 
 fn check_same(ours: &[Outcome], expected: &[Outcome]) {
@@ -181,11 +192,11 @@ fn check_life(job: &Job<u32>, limit: u32, outcomes: &[Outcome]) -> Vec<u64> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(1500))]
+    #![proptest_config(ProptestConfig::with_cases(2500))]
 
     #[test]
     fn the_steady_set_changes_nothing(seed: u64) {
-        let script = Script::new(seed, false);
+        let script = Script::new(seed, true);
         let plain = script.run(plain_engine(&script.config));
         check_same(&script.run(engine_with(&script.config)), &plain);
     }
@@ -221,6 +232,8 @@ proptest! {
     fn held_and_free_blocks_add_up_to_the_pool(seed: u64) {
         let mut script = Script::new(seed, false);
         script.config.enable_prefix_caching = false;
+        script.config.kv_groups = vec![KvGroup::Full];
+        script.config.num_gpu_blocks += script.config.max_model_len.div_ceil(script.config.block_size);
         let (mut engine, mut outcomes) = (plain_engine(&script.config), Vec::new());
         while !script.is_over(&engine, outcomes.len()) {
             outcomes.push(script.step(&mut engine, &Journal::off(), &outcomes));

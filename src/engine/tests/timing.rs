@@ -24,6 +24,7 @@ fn a_lone_job_gets_its_tokens_as_its_batches_end() {
     let expected = [
         Call::Admitted(7, Admission { hit_tokens: 0, looked_up_tokens: 50, resumed: false }),
         Call::Priced { decodes: (0, 0, 0), prefills: vec![(50, 0)] },
+        Call::SamplingPrefills { count: 1, context: 50 },
         Call::FirstToken { tag: 7, at: 1150, first_scheduled: 1000 },
         decode(51),
         Call::Gaps { gap: 101, count: 1 },
@@ -71,4 +72,21 @@ fn a_preempted_job_finds_its_own_anonymous_blocks() {
     // The first job took the last of the second one's four blocks.
     let resumption = Admission { hit_tokens: 48, looked_up_tokens: 65, resumed: true };
     assert!(calls.contains(&Call::Admitted(1, resumption)), "{calls:#?}");
+}
+
+#[test]
+fn a_decode_counts_up_to_each_cap() {
+    let config = EngineConfig { context_caps: vec![53, 22], ..default_config() };
+    let calls = drain(&config, [anonymous_job(0, 50, 6), anonymous_job(1, 20, 6)]);
+    let sums: Vec<_> = calls.into_iter().filter(|call| matches!(call, Call::Capped(_))).collect();
+    let expected = [[0, 0], [72, 43], [74, 44], [76, 44], [77, 44], [78, 44]];
+    assert_eq!(sums, expected.map(|sums| Call::Capped(sums.into())));
+}
+
+#[test]
+fn only_the_last_chunk_of_a_prompt_samples() {
+    let config = EngineConfig { max_num_batched_tokens: 20, ..default_config() };
+    let mut calls = drain(&config, [anonymous_job(0, 50, 2)]);
+    calls.retain(|call| matches!(call, Call::SamplingPrefills { .. }));
+    assert_eq!(calls, [Call::SamplingPrefills { count: 1, context: 50 }]);
 }

@@ -43,6 +43,7 @@ pub(super) struct Settings {
     long_prefill_token_threshold_adaptive: Option<bool>,
     watermark: Option<f64>,
     scheduler_reserve_full_isl: Option<bool>,
+    kv_groups: Option<Vec<KvGroup>>,
 }
 
 /// One request, and what the model will do with it.
@@ -118,7 +119,7 @@ impl Settings {
             async_scheduling: self.async_scheduling,
             policy: self.policy,
             speculation,
-            kv_groups: vec![KvGroup::Full],
+            kv_groups: self.kv_groups.clone().unwrap_or_else(|| vec![KvGroup::Full]),
             context_caps: Vec::new(),
         })
     }

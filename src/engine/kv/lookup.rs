@@ -1,0 +1,185 @@
+//! How much of a waiting request is cached, and what admitting it would cost.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::content::Content;
+use super::runs::{Piece, Runs};
+use super::sparse::blocks_to_resume;
+use super::{KvCache, Layout};
+use crate::pricing::{KvGroup, KvSizing};
+use crate::warp::journal::Journal;
+
+/// The cached prefix of a request. It is valid until the cache next changes.
+#[derive(Default)]
+pub struct Hit {
+    pub blocks: u32,
+    /// How far some group hit, if another then fell short, and otherwise 0. Requests evidently
+    /// share that much, so it is worth keeping what they need to start there.
+    pub junction: u32,
+    /// Whether it ends on a recurrent state that the batch being scheduled has yet to write.
+    pub is_premature: bool,
+    /// Where each group has the blocks, and perhaps further ones.
+    pieces: SmallVec<[(usize, Piece); 8]>,
+}
+
+impl Hit {
+    pub(super) fn pieces(&self) -> impl Iterator<Item = (usize, Piece)> {
+        let within = self.pieces.iter().filter(|(_, piece)| piece.start < self.blocks);
+        within.map(|&(group, piece)| (group, Piece { end: piece.end.min(self.blocks), ..piece }))
+    }
+
+    /// Adds one group's `blocks` up to the first miss, and returns where that is.
+    fn gather(&mut self, runs: &Runs, content: &Content, group: usize, blocks: Range<u32>) -> u32 {
+        let mut found = blocks.start;
+        for (chain, blocks) in content.keys(group, blocks) {
+            found = runs.find(chain, blocks.clone(), |piece| self.pieces.push((group, piece)));
+            if found < blocks.end {
+                break;
+            }
+        }
+        found
+    }
+}
+
+impl KvCache {
+    /// Finds where a request of `len` tokens can start. Its last token must be computed, for its
+    /// logits.
+    pub fn look_up(&mut self, journal: &Journal, content: &Content, len: u32) -> Hit {
+        let (mut hit, layout) = (Hit::default(), &*self.layout);
+        if !layout.caches_prefixes {
+            return hit;
+        }
+        let runs = self.pool.current_runs(journal);
+        let Some(groups) = &self.groups else {
+            let found = hit.gather(runs, content, 0, 0..(len - 1) / layout.block_size);
+            hit.blocks = found.saturating_sub(layout.drops_last_block.into());
+            return hit;
+        };
+        let mut kinds = cached_by_kind(runs, content, &groups.kinds, len / layout.block_size);
+        (hit.blocks, hit.junction) = match groups.kinds.len() {
+            1 => (kinds[0].longest(layout, len - 1, layout.drops_last_block), 0),
+            _ => agree(&mut kinds, layout, len),
+        };
+        for (group, &kind) in groups.kinds.iter().enumerate() {
+            let blocks = hit.blocks.saturating_sub(blocks_to_resume(kind, layout))..hit.blocks;
+            hit.gather(runs, content, group, blocks.clone());
+            hit.is_premature |= kind == KvGroup::Recurrent
+                && (content.keys(group, blocks))
+                    .any(|(chain, blocks)| groups.unwritten.contains(&(chain, blocks.start)));
+        }
+        hit
+    }
+
+    /// The free blocks that a request must find in order to adopt `hit` and compute up to
+    /// `chunk_end` tokens, and for its first `reserved` tokens to fit.
+    pub fn admission_cost(&self, hit: &Hit, chunk_end: u32, reserved: u32) -> u32 {
+        let revived = hit.pieces().filter(|(_, piece)| piece.is_free);
+        let revived: u32 = revived.map(|(_, piece)| piece.end - piece.start).sum();
+        let for_chunk = self.layout.blocks_for(chunk_end);
+        let for_reserve = reserved.div_ceil(self.layout.block_size);
+        let Some(groups) = &self.groups else {
+            return revived + for_chunk.max(for_reserve) - hit.blocks;
+        };
+        let sizing = KvSizing { draft_tokens: 0, ..*groups.sizing };
+        let (mut now, mut later) = (0, 0);
+        for &kind in groups.kinds.iter() {
+            let [chunk, reserve] = if kind == KvGroup::Recurrent {
+                [1 + u32::from(self.layout.drafts); 2]
+            } else {
+                let most = sizing.blocks_in_group(kind, self.layout.max_model_len) as u32;
+                [for_chunk, for_reserve.min(most)].map(|blocks| blocks.saturating_sub(hit.blocks))
+            };
+            (now, later) = (now + chunk, later + reserve);
+        }
+        revived + now.max(later)
+    }
+}
+
+/// Stretches of blocks in ascending order, with gaps between them.
+type Stretches = SmallVec<[Range<u32>; 4]>;
+
+/// What all the groups of one kind have of a request.
+struct Cached {
+    kind: KvGroup,
+    stretches: Stretches,
+    /// Whether the block after the hit so far is known to be cached, so that it can be dropped.
+    has_dropped: bool,
+}
+
+/// Full attention comes first, and the other kinds in the order of their first groups.
+fn cached_by_kind(runs: &Runs, content: &Content, groups: &[KvGroup], blocks: u32) -> Vec<Cached> {
+    let mut kinds = Vec::<Cached>::new();
+    for (group, &kind) in groups.iter().enumerate() {
+        let copies = content.keys(group, 0..blocks).flat_map(|(chain, blocks)| {
+            runs.copies(chain).filter_map(move |copy| overlap(&copy, &blocks))
+        });
+        let stretches = union(copies.collect());
+        match kinds.iter_mut().find(|cached| cached.kind == kind) {
+            Some(cached) => cached.stretches = intersection(&cached.stretches, &stretches),
+            None => kinds.push(Cached { kind, stretches, has_dropped: false }),
+        }
+    }
+    kinds.sort_by_key(|cached| cached.kind != KvGroup::Full);
+    kinds
+}
+
+impl Cached {
+    /// The last boundary within `tokens` tokens at which this kind can start.
+    fn longest(&self, layout: &Layout, tokens: u32, drops: bool) -> u32 {
+        let dropped = u32::from(drops && self.kind != KvGroup::Recurrent);
+        let needed = blocks_to_resume(self.kind, layout).saturating_add(dropped);
+        let allowed = 0..tokens / layout.block_size;
+        let mut stretches = self.stretches.iter().filter_map(|blocks| overlap(blocks, &allowed));
+        let last = stretches.rfind(|blocks| blocks.start == 0 || blocks.len() >= needed as usize);
+        last.map_or(0, |blocks| blocks.end - dropped)
+    }
+}
+
+/// The hit and its junction. As in vLLM, each kind in turn lowers the hit until none does.
+fn agree(kinds: &mut [Cached], layout: &Layout, len: u32) -> (u32, u32) {
+    let size = layout.block_size;
+    let needs_one_round = kinds.len() == 2 && kinds[0].kind == KvGroup::Full;
+    let (mut tokens, mut furthest) = (len - 1, 0);
+    for round in 0.. {
+        let before = tokens;
+        // Full attention can start at any boundary below one that it accepts.
+        for index in usize::from(round > 0 && kinds[0].kind == KvGroup::Full)..kinds.len() {
+            let cached = &mut kinds[index];
+            let drops = layout.drops_last_block && !cached.has_dropped;
+            let margin = if drops && cached.kind != KvGroup::Recurrent { size } else { 0 };
+            let accepted = cached.longest(layout, tokens + margin, drops) * size;
+            if drops {
+                cached.has_dropped = true;
+            } else if accepted < tokens {
+                kinds.iter_mut().for_each(|cached| cached.has_dropped = false);
+            }
+            (tokens, furthest) = (accepted, furthest.max(accepted));
+        }
+        if tokens >= before || needs_one_round {
+            break;
+        }
+    }
+    (tokens / size, if furthest > tokens { furthest / size } else { 0 })
+}
+
+fn overlap(one: &Range<u32>, other: &Range<u32>) -> Option<Range<u32>> {
+    Some(one.start.max(other.start)..one.end.min(other.end)).filter(|blocks| !blocks.is_empty())
+}
+
+fn union(mut parts: Stretches) -> Stretches {
+    parts.sort_unstable_by_key(|blocks| blocks.start);
+    parts.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    parts
+}
+
+fn intersection(ones: &Stretches, others: &Stretches) -> Stretches {
+    ones.iter().flat_map(|one| others.iter().filter_map(|other| overlap(one, other))).collect()
+}

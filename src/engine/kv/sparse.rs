@@ -1,0 +1,184 @@
+//! A request's blocks in a sliding-window or recurrent group.
+//!
+//! Both release blocks as they pass them, and give keys only to the blocks that another request
+//! needs in order to start at the prompt's last block boundary or at the hit's junction. That is
+//! vLLM's default, a `prefix_cache_retention_interval` of 0. Every keyed block is indexed.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::lookup::Hit;
+use super::pool::{BlockPool, Holds};
+use super::{Layout, Leeway};
+use crate::pricing::KvGroup;
+use crate::warp::journal::Journal;
+
+#[derive(Clone, Debug)]
+pub struct SparseTable {
+    held: Held,
+    /// Blocks from here on have not yet been considered for a key.
+    keyed: u32,
+    /// The blocks that get keys, ordered by their first.
+    retained: [Range<u32>; 2],
+    /// The block boundary at which the same prompt would start.
+    resent: u32,
+    pub junction: u32,
+    pub holds: Holds,
+}
+
+/// The positions at which a table has a block.
+#[derive(Clone, Debug)]
+enum Held {
+    /// `reach` is how many earlier tokens a token reads.
+    Window { blocks: Range<u32>, reach: u32 },
+    /// A state lies at the position of its latest token. Drafts' states have no position.
+    States { positions: SmallVec<[u32; 4]>, for_drafts: u32 },
+}
+
+/// How many blocks before a boundary a group needs in order to start there.
+pub(super) fn blocks_to_resume(kind: KvGroup, layout: &Layout) -> u32 {
+    match kind {
+        KvGroup::Full => u32::MAX,
+        KvGroup::Window { tokens } => (tokens - 1).div_ceil(layout.block_size),
+        KvGroup::Recurrent => 1,
+    }
+}
+
+/// The blocks to keep so that a later request can start at any of the boundaries `first..=last`.
+fn retained_for(kind: KvGroup, layout: &Layout, first: u32, last: u32) -> Range<u32> {
+    let dropped = u32::from(layout.drops_last_block && kind != KvGroup::Recurrent);
+    first.saturating_sub(blocks_to_resume(kind, layout))..last + dropped
+}
+
+/// Without prefix caching a request's state never moves.
+fn state_position(layout: &Layout, tokens: u32) -> u32 {
+    if layout.caches_prefixes { tokens.saturating_sub(1) / layout.block_size } else { 0 }
+}
+
+impl SparseTable {
+    /// A table whose share of `hit` is about to be taken from the index.
+    pub(super) fn new(kind: KvGroup, layout: &Layout, hit: &Hit, prompt_len: u32) -> SparseTable {
+        let blocks = hit.blocks.saturating_sub(blocks_to_resume(kind, layout))..hit.blocks;
+        let held = match kind {
+            KvGroup::Window { tokens } => Held::Window { blocks, reach: tokens - 1 },
+            _ => Held::States { positions: blocks.collect(), for_drafts: 0 },
+        };
+        // Where the same prompt would start, and where one that extends it would.
+        let [resent, extended] = [prompt_len - 1, prompt_len].map(|len| len / layout.block_size);
+        let for_prompt = match layout.drops_last_block {
+            true => retained_for(kind, layout, resent.max(1) - 1, extended.max(1) - 1),
+            false => retained_for(kind, layout, resent, resent),
+        };
+        let for_junction = match hit.junction {
+            0 => 0..0,
+            junction => retained_for(kind, layout, junction, junction),
+        };
+        let mut retained = [for_prompt, for_junction];
+        retained.sort_by_key(|blocks| blocks.start);
+        SparseTable {
+            held,
+            keyed: hit.blocks,
+            retained,
+            resent,
+            junction: hit.junction,
+            holds: Holds::new(),
+        }
+    }
+
+    pub(super) fn shortfall(&self, layout: &Layout, tokens: u32) -> u32 {
+        match &self.held {
+            Held::Window { blocks, .. } => layout.blocks_for(tokens).saturating_sub(blocks.end),
+            Held::States { positions, for_drafts } => {
+                let moves = positions.last() < Some(&state_position(layout, tokens));
+                u32::from(moves) + u32::from(layout.drafts) - for_drafts
+            }
+        }
+    }
+
+    pub(super) fn grow(&mut self, layout: &Layout, tokens: u32) {
+        match &mut self.held {
+            Held::Window { blocks, .. } => blocks.end = blocks.end.max(layout.blocks_for(tokens)),
+            Held::States { positions, for_drafts } => {
+                let position = state_position(layout, tokens);
+                if positions.last() < Some(&position) {
+                    positions.push(position);
+                }
+                *for_drafts = layout.drafts.into();
+            }
+        }
+    }
+
+    pub(super) fn leeway(&self, layout: &Layout) -> Leeway {
+        let end_of = |position: &u32| (position + 1) * layout.block_size;
+        match &self.held {
+            Held::Window { blocks, reach } => Leeway {
+                scheduled: layout.tokens_within(blocks.end),
+                settled: (end_of(&blocks.start) - 1).saturating_add(*reach),
+            },
+            Held::States { positions, .. } if layout.caches_prefixes => Leeway {
+                scheduled: positions.last().map_or(0, end_of),
+                settled: positions.first().map_or(0, end_of),
+            },
+            Held::States { .. } => Leeway { scheduled: u32::MAX, settled: u32::MAX },
+        }
+    }
+
+    /// Notes that the first `full` blocks are full, and returns those of them that get keys now.
+    pub fn advance_keys(&mut self, full: u32) -> SmallVec<[Range<u32>; 2]> {
+        let mut due = SmallVec::new();
+        for retained in &self.retained {
+            let (start, end) = (retained.start.max(self.keyed), retained.end.min(full));
+            if start >= end {
+                continue;
+            }
+            match &self.held {
+                Held::Window { blocks, .. } => due.push(start.max(blocks.start)..end),
+                Held::States { positions, .. } => {
+                    let within = positions.iter().filter(|at| (start..end).contains(at));
+                    due.extend(within.map(|&at| at..at + 1));
+                }
+            }
+            self.keyed = end;
+        }
+        self.keyed = self.keyed.max(full);
+        due
+    }
+
+    /// Whether `boundary` is the prompt's last, and the table still has its state there.
+    pub fn has_prompt_state_at(&self, boundary: u32) -> bool {
+        let Held::States { positions, .. } = &self.held else { return false };
+        boundary == self.resent && positions.iter().any(|at| at + 1 == boundary)
+    }
+
+    pub(super) fn release_passed(
+        &mut self,
+        journal: &Journal,
+        pool: &mut BlockPool,
+        layout: &Layout,
+        settled: u32,
+    ) {
+        let (first_kept, passed) = match &mut self.held {
+            Held::Window { blocks, reach } => {
+                let first = (settled.saturating_sub(*reach) / layout.block_size).max(blocks.start);
+                (first, first - std::mem::replace(&mut blocks.start, first))
+            }
+            Held::States { positions, .. } => {
+                let first = state_position(layout, settled);
+                (first, positions.drain(..positions.partition_point(|at| *at < first)).len() as u32)
+            }
+        };
+        if passed > 0 {
+            let keyed = pool.cut(journal, &mut self.holds, first_kept);
+            pool.release(journal, passed - pool.blocks_in(&keyed), 0, &keyed);
+        }
+    }
+
+    pub fn release(&self, journal: &Journal, pool: &mut BlockPool) {
+        let blocks = match &self.held {
+            Held::Window { blocks, .. } => blocks.end - blocks.start,
+            Held::States { positions, for_drafts } => positions.len() as u32 + for_drafts,
+        };
+        pool.release(journal, blocks - pool.blocks_in(&self.holds), 0, &self.holds);
+    }
+}
