@@ -6,6 +6,7 @@
 mod cli;
 mod cluster;
 mod engine;
+mod plan;
 mod pricing;
 mod report;
 mod router;

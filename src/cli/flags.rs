@@ -9,9 +9,10 @@ use clap::{ValueEnum, value_parser};
 use crate::report::{Detail, Layout};
 use crate::run::{Execution, ExecutorChoice, LengthFlags, RunOptions, SyntheticFlags};
 use crate::spec::RouterLayout;
+use crate::spec::workload::Users;
 use crate::warp::{SimDuration, SimTime};
 
-const MAX_THREADS: u64 = 1 << 10;
+pub const MAX_THREADS: u64 = 1 << 10;
 /// An hour, in microseconds.
 const MAX_DELAY: u64 = 3_600_000_000;
 
@@ -27,12 +28,8 @@ pub struct FleetFlags {
     /// Override a scenario key, such as pools.0.engine.max_num_seqs=128; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
-    /// A catalog of models and chips, in place of the built-in one
-    #[arg(long, value_name = "DIR", env = "BLIS_CATALOG")]
-    catalog: Option<std::ffi::OsString>,
-    /// A registry of coefficients, in place of the built-in one
-    #[arg(long, value_name = "DIR")]
-    registry: Option<PathBuf>,
+    #[command(flatten)]
+    library: LibraryFlags,
     /// Engine instances [default: the pool's `replicas`, or 1]
     #[arg(long, value_name = "N")]
     num_instances: Option<u32>,
@@ -60,6 +57,16 @@ pub struct FleetFlags {
 }
 
 #[derive(clap::Args)]
+pub struct LibraryFlags {
+    /// A catalog of models and chips, in place of the built-in one
+    #[arg(long, value_name = "DIR", env = "BLIS_CATALOG")]
+    catalog: Option<std::ffi::OsString>,
+    /// A registry of coefficients, in place of the built-in one
+    #[arg(long, value_name = "DIR")]
+    pub registry: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
 #[command(next_help_heading = "Traffic")]
 #[group(id = "synthetic")]
 pub struct TrafficFlags {
@@ -72,6 +79,12 @@ pub struct TrafficFlags {
     /// Requests a second, evenly spaced [default: 1]
     #[arg(long, value_name = "PER_S", allow_negative_numbers = true)]
     rate: Option<f64>,
+    /// Users who each send again when their reply ends, in place of a rate
+    #[arg(long, value_name = "N", conflicts_with_all = ["rate", "workload_spec"])]
+    concurrency: Option<u32>,
+    /// A user's pause between a reply and the next request [default: 0]
+    #[arg(long, value_name = "MS", requires = "concurrency")]
+    think_time_ms: Option<u32>,
     /// Requests to send [default: the workload spec's, or 100]
     #[arg(long, value_name = "N")]
     num_requests: Option<u64>,
@@ -162,8 +175,8 @@ impl From<FleetFlags> for RunOptions {
             scenario: flags.scenario,
             scenario_folder: flags.scenarios,
             overrides: flags.set,
-            catalog: flags.catalog.filter(|path| !path.is_empty()).map(PathBuf::from),
-            registry: flags.registry,
+            catalog: flags.library.catalog(),
+            registry: flags.library.registry,
             instances: flags.num_instances,
             router_config: flags.router_config,
             router_shards: flags.router_shards,
@@ -172,6 +185,7 @@ impl From<FleetFlags> for RunOptions {
             scrape_jitter: flags.epp_scrape_jitter.map(SimDuration::from_micros),
             seed: flags.seed,
             horizon: flags.horizon,
+            timed_in_engine: false,
         }
     }
 }
@@ -182,6 +196,10 @@ impl From<TrafficFlags> for SyntheticFlags {
             spec: flags.workload_spec,
             preset: flags.workload,
             rate: flags.rate,
+            users: flags.concurrency.map(|count| {
+                let micros = 1_000 * u64::from(flags.think_time_ms.unwrap_or(0));
+                Users { count, think_time: SimDuration::from_micros(micros) }
+            }),
             requests: flags.num_requests,
             timeout: flags.timeout.map(|timeout| timeout.0),
             prefix_tokens: flags.prefix_tokens,
@@ -198,6 +216,13 @@ impl From<TrafficFlags> for SyntheticFlags {
                 max: flags.output_tokens_max,
             },
         }
+    }
+}
+
+impl LibraryFlags {
+    /// An empty `BLIS_CATALOG` counts as unset.
+    pub fn catalog(&self) -> Option<PathBuf> {
+        self.catalog.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from)
     }
 }
 

@@ -7,6 +7,7 @@ mod output;
 mod progress;
 mod replay;
 mod run;
+mod validate;
 mod verify;
 
 use std::io::Write;
@@ -35,6 +36,8 @@ enum Command {
     Verify(verify::Args),
     /// Show the scenarios, models, chips and other entries that can be named
     List(list::Args),
+    /// Simulate a table of measured runs, and report how far off the results are
+    Validate(validate::Args),
     /// Print what the vLLM engine decides on each case of JSON Lines on standard input
     EngineTrace,
 }
@@ -58,6 +61,7 @@ pub fn main() -> ExitCode {
         Command::Replay(args) => replay::main(args),
         Command::Verify(args) => verify::main(args),
         Command::List(args) => list::main(args),
+        Command::Validate(args) => validate::main(args),
         Command::EngineTrace => engine_trace::main(),
     };
     match outcome {

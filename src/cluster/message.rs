@@ -3,11 +3,14 @@
 use crate::router::Load;
 use crate::warp::{Message, SimTime};
 use crate::workload::Request;
+use crate::workload::script::Cue;
 
 #[derive(Debug, Hash)]
 pub enum FleetMessage {
     /// From a client to a shard.
     Arrival(Request),
+    /// From the shard that plays a script to itself. The first comes from outside.
+    Cue(Cue),
     /// From a shard to an instance. It arrives once the engine's front end has prepared it.
     Dispatch {
         slot: u32,
@@ -50,6 +53,7 @@ impl Message for FleetMessage {
     fn kind(&self) -> &'static str {
         match self {
             FleetMessage::Arrival(_) => "an arrival",
+            FleetMessage::Cue(_) => "a client's cue",
             FleetMessage::Dispatch { .. } => "a dispatch",
             FleetMessage::Step => "a step",
             FleetMessage::Load(_) => "a load report",

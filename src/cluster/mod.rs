@@ -23,6 +23,7 @@ use crate::router::{CacheInfo, RouterConfig};
 use crate::warp::journal::{Journal, Rollback, Stamp};
 use crate::warp::{self, Input, Process, SimDuration, SimTime};
 use crate::workload::Request;
+use crate::workload::script::{Cue, Script};
 use instance::Instance;
 use shard::RouterShard;
 
@@ -43,6 +44,8 @@ pub struct Fleet {
     /// Each scrape timer starts at a random offset below this.
     pub scrape_jitter: SimDuration,
     pub seed: u64,
+    /// Traffic that reacts to replies. A fleet that has it has one shard, and no other traffic.
+    pub script: Option<Arc<Script>>,
     /// The run ends here, or `NEVER`.
     pub horizon: SimTime,
 }
@@ -76,6 +79,12 @@ impl Fleet {
     pub fn arrival(&self, request: Request) -> Input<FleetMessage> {
         let receiver = self.topology.shard_process(self.topology.shard_for(request.id));
         Input { time: request.arrival, receiver, message: FleetMessage::Arrival(request) }
+    }
+
+    /// The input that starts the script, if there is one.
+    pub fn opening(&self) -> Option<Input<FleetMessage>> {
+        let (receiver, message) = (self.topology.shard_process(0), FleetMessage::Cue(Cue::START));
+        self.script.is_some().then_some(Input { time: SimTime::ZERO, receiver, message })
     }
 
     fn cache(&self) -> CacheInfo {
@@ -118,6 +127,7 @@ impl Process for FleetProcess {
             (Self::Shard(shard), FleetMessage::Arrival(request)) => {
                 shard.dispatch(request, journal, context)
             }
+            (Self::Shard(shard), &FleetMessage::Cue(cue)) => shard.cued(cue, journal, context),
             (Self::Shard(shard), FleetMessage::Load(load)) => {
                 shard.scraped(*load, journal, context)
             }

@@ -8,6 +8,7 @@ use crate::router::{Load, Router};
 use crate::warp::journal::{Fixed, Journal, UndoSlab, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Request;
+use crate::workload::script::{Cue, Player};
 
 #[derive(Debug)]
 pub struct RouterShard {
@@ -16,9 +17,10 @@ pub struct RouterShard {
     first_instance: Fixed<u32>,
     router: Router,
     open: UndoSlab<RequestRecord>,
+    player: Option<Player>,
 }
 
-rollback_fields!(RouterShard { fleet, first_instance, router, open });
+rollback_fields!(RouterShard { fleet, first_instance, router, open, player });
 
 impl RouterShard {
     pub fn new(fleet: &Arc<Fleet>, shard: u32) -> RouterShard {
@@ -29,6 +31,7 @@ impl RouterShard {
             first_instance: Fixed::new(instances.start),
             router: Router::new(Arc::clone(&fleet.router), endpoints, fleet.cache(), fleet.seed),
             open: UndoSlab::default(),
+            player: fleet.script.as_ref().map(Player::new),
         }
     }
 
@@ -57,6 +60,14 @@ impl RouterShard {
             context.now() + delay,
             message,
         );
+    }
+
+    pub fn cued(&mut self, cue: Cue, journal: &Journal, context: &mut Context<'_>) {
+        let player = self.player.as_mut().expect("only a fleet with a script has cues");
+        let request = player.act(cue, context.now(), journal, &mut cue_setter(context));
+        if let Some(request) = request {
+            self.dispatch(&request, journal, context);
+        }
     }
 
     #[inline]
@@ -118,6 +129,10 @@ impl RouterShard {
             request.decode = last_token - request.first_token;
         }
         context.record(Record::Request(request));
+        if let Some(player) = &mut self.player {
+            let (end, served) = (request.end.max(now), request.outcome.is_completed());
+            player.ended(request.client, end, served, journal, &mut cue_setter(context));
+        }
     }
 
     /// False only under speculation, for the answer to a dispatch that has been undone.
@@ -136,4 +151,8 @@ impl RouterShard {
             false => RequestRecord { end: self.fleet.horizon, ..request },
         })
     }
+}
+
+fn cue_setter(context: &mut Context<'_>) -> impl FnMut(SimTime, Cue) {
+    |time, cue| context.send(context.me(), time, FleetMessage::Cue(cue))
 }

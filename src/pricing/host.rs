@@ -7,7 +7,7 @@ use crate::spec::{Coefficients, GraphMode, InputError, Quantity};
 use crate::warp::SimDuration;
 
 /// The delays of a request that occupy no step.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct HostCosts {
     admission_per_request: f64,
     admission_per_token: f64,

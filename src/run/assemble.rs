@@ -4,15 +4,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::engine_config::engine_config;
+use super::traffic::{Resolved, SEED};
 use super::{Run, Traffic};
 use crate::cluster::{Fleet, Topology};
 use crate::engine::EngineConfig;
-use crate::pricing::{BatchShape, PricedPool};
+use crate::pricing::{BatchShape, HostCosts, PricedPool};
 use crate::report::Deployment;
 use crate::router::RouterConfig;
 use crate::spec::router::RouterSpec;
 use crate::spec::{Catalog, InputError, Registry, RouterLayout, Scenario, ScenarioRequest, Source};
 use crate::warp::{SimDuration, SimTime};
+use crate::workload::Workload;
 
 /// Each replica keeps a row for each instance, and each row takes a few hundred bytes.
 const MAX_REPLICA_ROWS: u64 = 1 << 24;
@@ -33,6 +35,8 @@ pub struct RunOptions {
     pub scrape_jitter: Option<SimDuration>,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
+    /// Times requests as the engine's own metrics do, without its front end's delays.
+    pub timed_in_engine: bool,
 }
 
 impl Run {
@@ -45,30 +49,67 @@ impl Run {
         })?;
         let catalog = Catalog::open(options.catalog.as_deref())?;
         let registry = Registry::open(options.registry.as_deref())?;
-        let pool = PricedPool::build(&scenario, 0, &catalog, &registry)?;
+        let traffic = || traffic.resolve(options, &scenario, &catalog);
+        Run::build(traffic, options, &scenario, &catalog, &registry)
+    }
+
+    /// A run of inputs that are already read, so the options that name them are not used.
+    pub fn serving(
+        workload: Workload,
+        options: &RunOptions,
+        scenario: &Scenario,
+        catalog: &Catalog,
+        registry: &Registry,
+    ) -> Result<Run, InputError> {
+        let (seed, horizon) = (options.seed.unwrap_or(SEED), options.horizon);
+        let traffic = Resolved { warnings: workload.warnings().to_vec(), workload, seed, horizon };
+        Run::build(|| Ok(traffic), options, scenario, catalog, registry)
+    }
+
+    /// Reading the traffic can take long, so it comes after the checks of the fleet.
+    fn build(
+        traffic: impl FnOnce() -> Result<Resolved, InputError>,
+        options: &RunOptions,
+        scenario: &Scenario,
+        catalog: &Catalog,
+        registry: &Registry,
+    ) -> Result<Run, InputError> {
+        let pool = PricedPool::build(scenario, 0, catalog, registry)?;
         let engine = engine_config(&pool);
         engine.validate().map_err(|error| {
             scenario.error("pools[0].engine", "vLLM could not serve with these settings", error)
         })?;
-        let topology = topology(options, &scenario)?;
-        let router = router_spec(options, &scenario)?;
-        let traffic = traffic.resolve(options, &scenario, &catalog)?;
+        let topology = topology(options, scenario)?;
+        let router = router_spec(options, scenario)?;
+        let traffic = traffic()?;
+        let script = traffic.workload.script().cloned();
+        if script.is_some() && topology.shards() > 1 {
+            let problem = "closed loops cannot be spread over several routers yet";
+            return Err(router_error(
+                options.router_shards.is_some(),
+                scenario,
+                "shards",
+                problem,
+                "use one shard",
+            ));
+        }
 
         let warnings = [&scenario.warnings, &pool.warnings, &router.warnings, &traffic.warnings];
         let warnings = warnings.into_iter().flatten().cloned().collect();
-        let deployment = deployment(&scenario, topology, &engine);
+        let deployment = deployment(scenario, topology, &engine);
         let one_decode = BatchShape { decodes: 1, decode_tokens: 1, ..BatchShape::default() };
         let fleet = Fleet {
             topology,
             engine: Arc::new(engine),
             shortest_step: pool.steps.price(&one_decode),
             steps: pool.steps,
-            host: pool.host,
+            host: if options.timed_in_engine { HostCosts::default() } else { pool.host },
             router: Arc::new(RouterConfig::build(&router)?),
             network_latency: options.network_latency,
             scrape_period: scenario.router.scrape_period,
             scrape_jitter: options.scrape_jitter.unwrap_or(scenario.router.scrape_period),
             seed: traffic.seed,
+            script,
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };
         Ok(Run { fleet: Arc::new(fleet), workload: traffic.workload, deployment, warnings })
@@ -78,12 +119,9 @@ impl Run {
 fn topology(options: &RunOptions, scenario: &Scenario) -> Result<Topology, InputError> {
     let instances = scenario.pools[0].replicas;
     let shards = options.router_shards.or(scenario.router.shards).unwrap_or(1);
-    let error = |typed: bool, key: &str, problem: String, remedy: String| match typed {
-        true => InputError::new(format!("--router-{key}"), "", problem, remedy),
-        false => scenario.error(&format!("router.{key}"), problem, remedy),
-    };
     let too_many = |problem: String, most: u64| {
-        error(options.router_shards.is_some(), "shards", problem, format!("use 1 to {most} shards"))
+        let remedy = format!("use 1 to {most} shards");
+        router_error(options.router_shards.is_some(), scenario, "shards", &problem, &remedy)
     };
     match options.router_layout.or(scenario.router.layout).unwrap_or(RouterLayout::Cells) {
         RouterLayout::Cells if (1..=instances).contains(&shards) => {
@@ -103,8 +141,22 @@ fn topology(options: &RunOptions, scenario: &Scenario) -> Result<Topology, Input
         }
         RouterLayout::Hub => {
             let (problem, remedy) = ("`hub` is not simulated yet", "use `cells` or `replicas`");
-            Err(error(options.router_layout.is_some(), "layout", problem.into(), remedy.into()))
+            Err(router_error(options.router_layout.is_some(), scenario, "layout", problem, remedy))
         }
+    }
+}
+
+/// An error about a router setting, charged to its flag if that was `typed`.
+fn router_error(
+    typed: bool,
+    scenario: &Scenario,
+    key: &str,
+    problem: &str,
+    remedy: &str,
+) -> InputError {
+    match typed {
+        true => InputError::new(format!("--router-{key}"), "", problem, remedy),
+        false => scenario.error(&format!("router.{key}"), problem, remedy),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One run: inputs become processes, an executor runs them, and their records become results.
 
 mod assemble;
+mod each_request;
 mod engine_config;
 mod placement;
 #[cfg(test)]
@@ -15,9 +16,11 @@ pub use placement::{Execution, ExecutorChoice};
 pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
-use crate::cluster::{Fleet, RequestRecord};
+use crate::cluster::{Fleet, FleetMessage, RequestRecord};
 use crate::report::{Deployment, Detail, Results, Rows, Tally, Totals};
-use crate::warp::{CommittedEvent, Executor, OutsideError, RunError, Simulation, Stats, Stream};
+use crate::warp::{
+    CommittedEvent, Executor, Input, OutsideError, RunError, Simulation, Stats, Stream,
+};
 use crate::workload::{Client, Workload};
 
 /// Progress is reported once for this many requests read.
@@ -54,6 +57,10 @@ impl Run {
         self.workload.expected_requests()
     }
 
+    pub fn kv_capacity_tokens(&self) -> u64 {
+        self.deployment.kv_capacity_tokens
+    }
+
     pub fn execute(
         &self,
         executor: &Executor,
@@ -71,15 +78,12 @@ impl Run {
         watcher: Option<Watcher>,
     ) -> Result<Outcome, RunError> {
         let fleet = &self.fleet;
-        let mut inputs = self.workload.requests().map_err(OutsideError::from)?.map(|request| {
-            let request = request?;
-            if request.id.is_multiple_of(PROGRESS_REQUESTS) {
-                progress(request.id);
-            }
-            Ok(fleet.arrival(request))
-        });
-        let new_ledger = || Tally::new(fleet.topology, detail);
-        let mut stream = Ordered { rows: detail.rows.then(Rows::new), watcher };
+        let mut inputs = self.inputs(progress)?;
+        // A script's requests are no inputs, so its progress is counted in requests that end.
+        let ended = fleet.script.is_some().then_some((0, progress));
+        let kept = Detail { rows: detail.rows || ended.is_some(), ..detail };
+        let new_ledger = || Tally::new(fleet.topology, kept);
+        let mut stream = Ordered { rows: detail.rows.then(Rows::new), watcher, ended };
         let simulation = Simulation {
             processes: fleet.processes(),
             inputs: &mut inputs,
@@ -106,16 +110,39 @@ impl Run {
         };
         Ok(Outcome { results, rows: stream.rows, stats: finished.stats })
     }
+
+    fn inputs(
+        &self,
+        progress: Progress,
+    ) -> Result<impl Iterator<Item = Result<Input<FleetMessage>, OutsideError>> + Send, OutsideError>
+    {
+        let arrivals = self.workload.requests()?.map(move |request| {
+            let request = request?;
+            if request.id.is_multiple_of(PROGRESS_REQUESTS) {
+                progress(request.id);
+            }
+            Ok(self.fleet.arrival(request))
+        });
+        Ok(self.fleet.opening().map(Ok).into_iter().chain(arrivals))
+    }
 }
 
 /// Where a run's ordered output goes.
-struct Ordered<'a> {
+struct Ordered<'a, 'p> {
     rows: Option<Rows>,
     watcher: Option<Watcher<'a>>,
+    /// How many requests have ended, and who is told of it.
+    ended: Option<(u64, Progress<'p>)>,
 }
 
-impl Stream<RequestRecord> for Ordered<'_> {
+impl Stream<RequestRecord> for Ordered<'_, '_> {
     fn row(&mut self, request: RequestRecord) -> Result<(), OutsideError> {
+        if let Some((count, progress)) = &mut self.ended {
+            *count += 1;
+            if count.is_multiple_of(PROGRESS_REQUESTS) {
+                progress(*count);
+            }
+        }
         self.rows.as_mut().map_or(Ok(()), |rows| rows.push(request)).map_err(|error| {
             let folder = std::env::temp_dir();
             let remedy = "free some space there, or point TMPDIR at another folder";

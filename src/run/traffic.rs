@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use super::RunOptions;
 use crate::spec::catalog::Lengths;
-use crate::spec::workload::{FlagWorkload, TokenFlags, WorkloadSpec};
+use crate::spec::workload::{FlagWorkload, TokenFlags, Users, WorkloadSpec};
 use crate::spec::{Catalog, InputError, Scenario, ScenarioWorkload, Source};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Workload;
 
 // BLIS's defaults.
-const SEED: u64 = 42;
+pub(super) const SEED: u64 = 42;
 const RATE: f64 = 1.0;
 const REQUESTS: u64 = 100;
 const TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
@@ -30,6 +30,7 @@ pub struct SyntheticFlags {
     pub spec: Option<PathBuf>,
     pub preset: Option<String>,
     pub rate: Option<f64>,
+    pub users: Option<Users>,
     pub requests: Option<u64>,
     /// `Some(None)` asks for no timeout.
     pub timeout: Option<Option<SimDuration>>,
@@ -118,6 +119,7 @@ impl SyntheticFlags {
     fn describe_traffic(&self) -> bool {
         self.preset.is_some()
             || self.rate.is_some()
+            || self.users.is_some()
             || self.prefix_tokens.is_some()
             || [self.prompt, self.output] != [LengthFlags::default(); 2]
     }
@@ -135,6 +137,7 @@ impl SyntheticFlags {
         };
         let mut spec = WorkloadSpec::from_flags(&FlagWorkload {
             rate: self.rate.unwrap_or(RATE),
+            users: self.users,
             prefix_tokens: self.prefix_tokens.unwrap_or(prefix_tokens),
             prompt: self.prompt.over(prompt),
             output: self.output.over(output),

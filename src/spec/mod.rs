@@ -8,7 +8,9 @@ pub mod inventory;
 mod registry;
 pub mod router;
 mod scenario;
+pub mod serving_table;
 mod source;
+pub mod table;
 #[cfg(test)]
 pub mod testing;
 pub mod workload;

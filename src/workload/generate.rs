@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::random::{Purpose, stream};
 use super::sample::Sampler;
-use super::{ContentId, Prompt, Request, Segment};
+use super::{Prompt, Request};
 use crate::spec::InputError;
 use crate::spec::workload::{ClientSpec, Gaps, WorkloadSpec};
 use crate::warp::SimTime;
@@ -14,7 +14,7 @@ use crate::warp::SimTime;
 /// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.
 const END_OF_TIME_US: u64 = 1 << 53;
 
-/// A spec's requests in arrival order, ties in client order.
+/// The requests of a spec's open-loop clients in arrival order, ties in client order.
 pub struct Generator {
     spec: Arc<WorkloadSpec>,
     senders: Vec<Sender>,
@@ -29,8 +29,9 @@ impl Generator {
         let mut senders = Vec::with_capacity(spec.clients.len());
         let mut upcoming = BinaryHeap::with_capacity(spec.clients.len());
         for (index, client) in (0..).zip(&spec.clients) {
-            let mut sender = Sender::new(spec.seed, index);
-            upcoming.push(Reverse(Turn::new(sender.advance(client.gaps), index)));
+            let gaps = client.gaps().expect("a spec does not mix open and closed loops");
+            let mut sender = Sender::new(spec.seed, index, gaps);
+            upcoming.push(Reverse(Turn::new(sender.advance(), index)));
             senders.push(sender);
         }
         let end_id = spec.num_requests.unwrap_or(u64::MAX);
@@ -55,7 +56,7 @@ impl Iterator for Generator {
         }
         let client = &self.spec.clients[index as usize];
         let sender = &mut self.senders[index as usize];
-        first.0 = Turn::new(sender.advance(client.gaps), index);
+        first.0 = Turn::new(sender.advance(), index);
         let id = self.next_id;
         self.next_id += 1;
         Some(Ok(Request {
@@ -63,7 +64,7 @@ impl Iterator for Generator {
             arrival,
             deadline: client.timeout.map_or(SimTime::NEVER, |timeout| arrival + timeout),
             client: index,
-            prompt: sender.prompt(client),
+            prompt: Prompt::after(client.prefix, sender.lengths.tokens(&client.input)),
             output_tokens: sender.lengths.tokens(&client.output).max(1),
         }))
     }
@@ -71,7 +72,8 @@ impl Iterator for Generator {
 
 /// The cap, or the mean count before the horizon if that is less.
 pub fn expected_requests(spec: &WorkloadSpec) -> Option<u64> {
-    let per_us: f64 = spec.clients.iter().map(|client| 1.0 / client.gaps.mean_us()).sum();
+    let gaps = spec.clients.iter().filter_map(ClientSpec::gaps);
+    let per_us: f64 = gaps.map(|gaps| 1.0 / gaps.mean_us()).sum();
     let before_horizon = spec.horizon.map(|end| (per_us * end.micros() as f64).round() as u64);
     spec.num_requests.into_iter().chain(before_horizon).min()
 }
@@ -92,6 +94,7 @@ impl Turn {
 
 /// One client's clock and random streams. With two streams, a change of rate keeps the lengths.
 struct Sender {
+    gaps: Gaps,
     clock_us: u64,
     /// The part of a microsecond not yet on the clock. Dropping it would raise the rate.
     carry_us: f64,
@@ -100,8 +103,9 @@ struct Sender {
 }
 
 impl Sender {
-    fn new(seed: u64, index: u32) -> Sender {
+    fn new(seed: u64, index: u32, gaps: Gaps) -> Sender {
         Sender {
+            gaps,
             clock_us: 0,
             // Starting at a half makes truncation round to the nearest microsecond.
             carry_us: 0.5,
@@ -111,23 +115,11 @@ impl Sender {
     }
 
     /// Moves the clock to the next arrival.
-    fn advance(&mut self, gaps: Gaps) -> SimTime {
-        let elapsed_us = self.carry_us + self.arrivals.gap_us(gaps);
+    fn advance(&mut self) -> SimTime {
+        let elapsed_us = self.carry_us + self.arrivals.gap_us(self.gaps);
         let whole_us = elapsed_us as i64;
         self.carry_us = elapsed_us - whole_us as f64;
         self.clock_us = self.clock_us.saturating_add(whole_us as u64);
         SimTime::from_micros(self.clock_us)
-    }
-
-    fn prompt(&mut self, client: &ClientSpec) -> Prompt {
-        let anonymous_tokens = self.lengths.tokens(&client.input);
-        match client.prefix {
-            Some(prefix) => {
-                let content = ContentId(prefix.group.into());
-                let named = [Segment { content, tokens: prefix.tokens }].into();
-                Prompt { named, anonymous_tokens }
-            }
-            None => Prompt { anonymous_tokens: anonymous_tokens.max(1), ..Prompt::default() },
-        }
     }
 }

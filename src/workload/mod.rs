@@ -1,9 +1,10 @@
-//! Traffic: requests, streamed in arrival order from a spec or a trace.
+//! Traffic: requests, streamed in arrival order from a spec or a trace, or made by a script.
 
 mod generate;
 pub mod random;
 mod request;
 mod sample;
+pub mod script;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -18,6 +19,7 @@ pub use crate::spec::workload::Client;
 use crate::spec::workload::WorkloadSpec;
 use crate::warp::SimTime;
 use generate::Generator;
+use script::Script;
 use trace::Trace;
 
 /// Requests in arrival order, with ids from 0. Stop at the first error.
@@ -34,6 +36,8 @@ pub struct Workload {
 enum Source {
     Spec(Arc<WorkloadSpec>),
     Trace(Trace),
+    Listed(Vec<Request>),
+    Script(Arc<Script>),
 }
 
 impl Workload {
@@ -44,12 +48,40 @@ impl Workload {
             let remedy = "set `num_requests` or `horizon`, or pass --num-requests or --horizon";
             return Err(InputError::new(&spec.origin, "", "the traffic never ends", remedy));
         }
-        Ok(Workload {
-            clients: spec.clients.iter().map(|client| client.labels.clone()).collect(),
-            expected_requests: generate::expected_requests(&spec),
-            warnings: std::mem::take(&mut spec.warnings),
-            source: Source::Spec(Arc::new(spec)),
+        let clients = spec.clients.iter().map(|client| client.labels.clone()).collect();
+        let warnings = std::mem::take(&mut spec.warnings);
+        Ok(match Script::of(&spec) {
+            Some(script) => Workload { clients, warnings, ..Workload::scripted(script) },
+            None => {
+                let expected_requests = generate::expected_requests(&spec);
+                Workload {
+                    source: Source::Spec(Arc::new(spec)),
+                    clients,
+                    expected_requests,
+                    warnings,
+                }
+            }
         })
+    }
+
+    /// Traffic that reacts to replies.
+    pub fn scripted(script: Script) -> Workload {
+        Workload {
+            clients: vec![Client::default(); script.senders.len()],
+            expected_requests: script.most_requests(),
+            warnings: Vec::new(),
+            source: Source::Script(Arc::new(script)),
+        }
+    }
+
+    /// One client's `requests`, which are in arrival order with ids from 0.
+    pub fn listed(requests: Vec<Request>) -> Workload {
+        Workload {
+            clients: vec![Client::default()],
+            expected_requests: Some(requests.len() as u64),
+            warnings: Vec::new(),
+            source: Source::Listed(requests),
+        }
     }
 
     /// Recorded traffic, with its earliest row at time 0. Every row is checked here, so that a bad
@@ -69,6 +101,16 @@ impl Workload {
         match &self.source {
             Source::Spec(spec) => Ok(Box::new(Generator::new(Arc::clone(spec)))),
             Source::Trace(trace) => trace.requests(),
+            Source::Listed(requests) => Ok(Box::new(requests.clone().into_iter().map(Ok))),
+            Source::Script(_) => Ok(Box::new(std::iter::empty())),
+        }
+    }
+
+    /// What a router shard is to play. Its requests are not among [`Workload::requests`].
+    pub fn script(&self) -> Option<&Arc<Script>> {
+        match &self.source {
+            Source::Script(script) => Some(script),
+            _ => None,
         }
     }
 
@@ -77,7 +119,7 @@ impl Workload {
         &self.clients
     }
 
-    /// How many requests will come: exact, except that it is the mean where a horizon ends a spec.
+    /// How many requests will come: the mean where a horizon ends a spec, and the most for a script.
     pub fn expected_requests(&self) -> Option<u64> {
         self.expected_requests
     }

@@ -17,6 +17,12 @@ pub enum Purpose {
     ScrapePhase = 2,
     /// A router's choice among equal scores.
     TieBreak = 3,
+    /// The lengths of one request of a script.
+    ScriptedLengths = 16,
+    /// When one request of a script arrives.
+    ScriptedArrivals = 17,
+    /// The order of a cycle of prompts.
+    PromptOrder = 18,
 }
 
 /// The start of the stream at this address.

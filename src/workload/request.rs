@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::spec::workload::Prefix;
 use crate::warp::SimTime;
 
 /// Names an endless sequence of tokens. Token `i` of it equals no token of any other content.
@@ -23,6 +24,18 @@ pub struct Prompt {
 }
 
 impl Prompt {
+    /// A group's prefix, if there is one, then tokens of the request's own.
+    #[inline]
+    pub fn after(prefix: Option<Prefix>, anonymous_tokens: u32) -> Prompt {
+        match prefix {
+            Some(Prefix { group, tokens }) => {
+                let named = [Segment { content: ContentId(group.into()), tokens }].into();
+                Prompt { named, anonymous_tokens }
+            }
+            None => Prompt { anonymous_tokens: anonymous_tokens.max(1), ..Prompt::default() },
+        }
+    }
+
     pub fn named_tokens(&self) -> u32 {
         self.named.iter().map(|segment| segment.tokens).sum()
     }

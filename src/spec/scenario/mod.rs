@@ -127,6 +127,11 @@ impl Scenario {
         scenario.map_err(|error| reader.overrides.blame(error))
     }
 
+    /// Reads a scenario that has no file. Its paths start from the working directory.
+    pub fn parse(source: Source) -> Result<Scenario, InputError> {
+        Scenario::read(&mut Reader::detached(source.origin), &source.text, &Default::default())
+    }
+
     /// An error about the key at `place`, charged to the file or to the `--set` that gave it.
     pub fn error(&self, place: &str, problem: impl Display, remedy: impl Display) -> InputError {
         self.overrides.blame(InputError::new(&self.origin, place, problem, remedy))

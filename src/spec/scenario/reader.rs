@@ -23,6 +23,11 @@ impl Reader {
         Ok((Reader { origin, overrides: Overrides::default(), warnings: Vec::new(), folder }, text))
     }
 
+    pub fn detached(origin: String) -> Reader {
+        let folder = Folder::Disk(PathBuf::new());
+        Reader { origin, overrides: Overrides::default(), warnings: Vec::new(), folder }
+    }
+
     pub fn error(&self, place: &str, problem: impl Display, remedy: impl Display) -> InputError {
         InputError::new(&self.origin, place, problem, remedy)
     }

@@ -1,10 +1,11 @@
-//! A spec's open-loop clients.
+//! A spec's clients.
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
 use super::arrival::{ArrivalKeys, Gaps};
+use super::flags::DEFAULT_TIMEOUT;
 use super::place::Place;
 use super::scalar::{Real, Text, Whole};
 use super::tokens::{DistributionKeys, TOKENS, TokenDistribution};
@@ -13,6 +14,8 @@ use crate::warp::SimDuration;
 
 const SLO_CLASSES: &[&str] = &["critical", "standard", "batch", "sheddable", "background"];
 const DEFAULT_PREFIX_TOKENS: u32 = 50;
+/// Every user holds memory for the whole run, so their number needs a bound.
+pub const MAX_USERS: u32 = 1 << 22;
 
 /// The labels that a sender's requests carry. Any may be empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,16 +26,41 @@ pub struct Client {
     pub model: String,
 }
 
-/// A sender whose arrivals do not depend on the replies.
+/// A sender of requests.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientSpec {
     pub labels: Client,
-    pub gaps: Gaps,
+    pub pace: Pace,
     pub prefix: Option<Prefix>,
     /// The prompt's length after the prefix.
     pub input: TokenDistribution,
     pub output: TokenDistribution,
     pub timeout: Option<SimDuration>,
+}
+
+/// What decides when a client sends.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pace {
+    /// The clock alone.
+    Open(Gaps),
+    Closed(Users),
+}
+
+/// Users who each wait for a reply, think, and send again. They start evenly over one think time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Users {
+    pub count: u32,
+    pub think_time: SimDuration,
+}
+
+impl ClientSpec {
+    /// `None` for a closed loop.
+    pub fn gaps(&self) -> Option<Gaps> {
+        match self.pace {
+            Pace::Open(gaps) => Some(gaps),
+            Pace::Closed(_) => None,
+        }
+    }
 }
 
 /// The tokens that start every prompt of a prefix group.
@@ -55,16 +83,19 @@ pub struct ClientKeys {
     slo_class: Text,
     #[serde(default)]
     model: Text,
-    rate_fraction: Real,
-    arrival: ArrivalKeys,
+    rate_fraction: Option<Real>,
+    arrival: Option<ArrivalKeys>,
+    #[serde(default)]
+    concurrency: Whole,
+    #[serde(default)]
+    think_time_us: Whole,
     input_distribution: DistributionKeys,
     output_distribution: DistributionKeys,
     #[serde(default)]
     prefix_group: Text,
     #[serde(default)]
     prefix_length: Whole,
-    #[serde(default)]
-    timeout: Whole,
+    timeout: Option<Whole>,
     // As in BLIS, these two are checked and have no effect on a run.
     #[serde(rename = "streaming")]
     _streaming: Option<bool>,
@@ -81,30 +112,57 @@ struct NetworkKeys {
     _bandwidth_mbps: Option<Real>,
 }
 
-/// Checks the list at `place`, and shares `rate` requests a second among its clients.
+/// Checks the list at `place`, and shares `rate` requests a second among open-loop clients.
 pub fn validate(
     clients: &[ClientKeys],
-    rate: f64,
+    rate: impl FnOnce() -> Result<f64, InputError>,
     place: &Place,
 ) -> Result<Vec<ClientSpec>, InputError> {
     if clients.is_empty() {
         return Err(place.error("is missing or empty", "list at least one client"));
     }
     let classes_named = clients.iter().any(|client| !client.slo_class.0.is_empty());
-    for (index, client) in clients.iter().enumerate() {
-        client.check_weight(&place.index(index))?;
-        if classes_named {
-            client.check_class(&place.index(index))?;
-        }
+    for (index, client) in clients.iter().enumerate().filter(|_| classes_named) {
+        client.check_class(&place.index(index))?;
     }
-    let total_weight: f64 = clients.iter().map(|client| client.rate_fraction.0).sum();
+    let paces = match clients.iter().any(|client| client.concurrency.0 > 0) {
+        true => closed_paces(clients, place)?,
+        false => open_paces(clients, rate()?, place)?,
+    };
     let mut groups = HashMap::new();
-    let validated = clients.iter().enumerate().map(|(index, client)| {
+    let validated = clients.iter().zip(paces).enumerate().map(|(index, (client, pace))| {
         let place = place.index(index);
         let prefix = client.prefix(&mut groups, &place)?;
-        client.validate(rate * (client.rate_fraction.0 / total_weight), prefix, &place)
+        client.validate(pace, prefix, &place)
     });
     validated.collect()
+}
+
+fn open_paces(clients: &[ClientKeys], rate: f64, list: &Place) -> Result<Vec<Pace>, InputError> {
+    let places = || (0..).map(|index| list.index(index));
+    let weights = clients.iter().zip(places()).map(|(client, place)| client.weight(&place));
+    let weights: Vec<f64> = weights.collect::<Result<_, _>>()?;
+    let total_weight: f64 = weights.iter().sum();
+    let paces = clients.iter().zip(weights).zip(places()).map(|((client, weight), place)| {
+        if client.think_time_us.0 > 0 {
+            place.key("think_time_us").warn("has no effect without `concurrency`");
+        }
+        let place = place.key("arrival");
+        let missing = || place.error("is missing", "give one, such as `{process: poisson}`");
+        let arrival = client.arrival.as_ref().ok_or_else(missing)?;
+        arrival.validate(rate * (weight / total_weight), &place).map(Pace::Open)
+    });
+    paces.collect()
+}
+
+fn closed_paces(clients: &[ClientKeys], list: &Place) -> Result<Vec<Pace>, InputError> {
+    let mut room = MAX_USERS;
+    let paces = clients.iter().enumerate().map(|(index, client)| {
+        let users = client.users(room, &list.index(index))?;
+        room -= users.count;
+        Ok(Pace::Closed(users))
+    });
+    paces.collect()
 }
 
 impl ClientKeys {
@@ -119,8 +177,25 @@ impl ClientKeys {
         *class = renamed.to_owned();
     }
 
-    fn check_weight(&self, place: &Place) -> Result<(), InputError> {
-        place.key("rate_fraction").within(self.rate_fraction.0, 1e-15..=1e15).map(drop)
+    fn weight(&self, place: &Place) -> Result<f64, InputError> {
+        let place = place.key("rate_fraction");
+        let missing = || place.error("is missing", "give it, or `concurrency` for a closed loop");
+        place.within(self.rate_fraction.ok_or_else(missing)?.0, 1e-15..=1e15)
+    }
+
+    fn users(&self, most: u32, client: &Place) -> Result<Users, InputError> {
+        let place = client.key("concurrency");
+        if self.concurrency.0 == 0 {
+            let problem = "is missing, and open and closed loops cannot share a spec yet";
+            return Err(place.error(problem, "give it to every client, or to none"));
+        }
+        if self.rate_fraction.is_some_and(|weight| weight.0 != 0.0) {
+            return Err(place.error("cannot be combined with `rate_fraction`", "keep one"));
+        }
+        Ok(Users {
+            count: place.within(self.concurrency.0 as f64, 1.0..=most.into())? as u32,
+            think_time: SimDuration::from_micros(self.think_time_us.0),
+        })
     }
 
     fn check_class(&self, place: &Place) -> Result<(), InputError> {
@@ -158,7 +233,7 @@ impl ClientKeys {
 
     fn validate(
         &self,
-        rate: f64,
+        pace: Pace,
         prefix: Option<Prefix>,
         place: &Place,
     ) -> Result<ClientSpec, InputError> {
@@ -179,11 +254,14 @@ impl ClientKeys {
                 slo_class: self.slo_class.0.clone(),
                 model: self.model.0.clone(),
             },
-            gaps: self.arrival.validate(rate, &place.key("arrival"))?,
+            pace,
             prefix,
             input,
             output,
-            timeout: (self.timeout.0 > 0).then_some(SimDuration::from_micros(self.timeout.0)),
+            timeout: match self.timeout {
+                None => matches!(pace, Pace::Closed(_)).then_some(DEFAULT_TIMEOUT),
+                Some(Whole(micros)) => (micros > 0).then_some(SimDuration::from_micros(micros)),
+            },
         })
     }
 }

@@ -16,17 +16,8 @@ use crate::warp::SimTime;
 /// Keys of BLIS's spec that would change the run, and that nothing here acts on.
 const UNSUPPORTED_KEYS: &[&str] =
     &["cohorts", "goodput_slo_targets", "inference_perf", "phases", "replay", "servegen_data"];
-const UNSUPPORTED_CLIENT_KEYS: &[&str] = &[
-    "adapter",
-    "closed_loop",
-    "concurrency",
-    "lifecycle",
-    "multimodal",
-    "phase",
-    "reasoning",
-    "slo_target_us",
-    "think_time_us",
-];
+const UNSUPPORTED_CLIENT_KEYS: &[&str] =
+    &["adapter", "closed_loop", "lifecycle", "multimodal", "phase", "reasoning", "slo_target_us"];
 const CATEGORIES: &[&str] = &["", "language", "multimodal", "reasoning"];
 
 #[derive(Default, Deserialize)]
@@ -51,7 +42,10 @@ impl WorkloadSpec {
         let mut keys: SpecKeys = yaml::decode(&origin, "", document)?;
         keys.upgrade(&top)?;
         keys.check_category(&top)?;
-        let clients = client::validate(&keys.clients, keys.rate(&top)?, &top.key("clients"))?;
+        let clients = client::validate(&keys.clients, || keys.rate(&top), &top.key("clients"))?;
+        if clients[0].gaps().is_none() && keys.aggregate_rate.is_some_and(|rate| rate.0 != 0.0) {
+            top.key("aggregate_rate").warn("has no effect: every client is a closed loop");
+        }
         let unless_zero = |Whole(value)| (value > 0).then_some(value);
         Ok(WorkloadSpec {
             origin: origin.to_owned(),
@@ -113,7 +107,7 @@ fn remove_unset(map: &mut Value, keys: &[&str], place: &Place) -> Result<(), Inp
     let Some(map) = map.as_mapping_mut() else { return Ok(()) };
     for key in keys {
         if map.shift_remove(key).is_some_and(|value| !is_unset(&value)) {
-            let remedy = "remove the key: only open-loop, single-turn `clients` can be simulated";
+            let remedy = "remove the key: only single-turn `clients` can be simulated";
             return Err(place.key(key).error("is not supported yet", remedy));
         }
     }

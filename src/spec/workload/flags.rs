@@ -1,4 +1,4 @@
-//! The workload that `--rate` and the token flags describe.
+//! The workload that `--rate` or `--concurrency`, and the token flags describe.
 
 use std::cell::RefCell;
 
@@ -6,20 +6,23 @@ use super::arrival::RATES;
 use super::place::Place;
 use super::tokens::TOKENS;
 use super::{
-    Client, ClientSpec, Gaps, MAX_TOKENS, Prefix, TokenDistribution, TokenShape, WorkloadSpec,
+    Client, ClientSpec, Gaps, MAX_TOKENS, MAX_USERS, Pace, Prefix, TokenDistribution, TokenShape,
+    Users, WorkloadSpec,
 };
 use crate::spec::InputError;
 use crate::warp::SimDuration;
 
 const DEFAULT_SEED: u64 = 42;
 const DEFAULT_REQUESTS: u64 = 100;
-const DEFAULT_TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
+pub(super) const DEFAULT_TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
 
 /// The values of the traffic flags.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct FlagWorkload {
     /// Requests per second.
     pub rate: f64,
+    /// A closed loop, in place of the rate.
+    pub users: Option<Users>,
     /// Shared tokens, added in front of every prompt.
     pub prefix_tokens: u32,
     pub prompt: TokenFlags,
@@ -36,22 +39,30 @@ pub struct TokenFlags {
 }
 
 impl WorkloadSpec {
-    /// One client with constant gaps, and BLIS's defaults: seed 42, 100 requests, 300 s timeout.
+    /// One client, closed or with constant gaps, and BLIS's defaults: seed 42, 100 requests, 300 s timeout.
     pub fn from_flags(flags: &FlagWorkload) -> Result<WorkloadSpec, InputError> {
         let warnings = RefCell::default();
-        let rate = Place::top("--rate", &warnings).within(flags.rate, RATES)?;
+        let origin = if flags.users.is_some() { "--concurrency" } else { "--rate" };
+        let place = Place::top(origin, &warnings);
+        let pace = match flags.users {
+            Some(users) => {
+                place.within(users.count.into(), 1.0..=MAX_USERS.into())?;
+                Pace::Closed(users)
+            }
+            None => Pace::Open(Gaps::Constant { gap_us: 1e6 / place.within(flags.rate, RATES)? }),
+        };
         let tokens = flags.prefix_tokens;
         Place::top("--prefix-tokens", &warnings).within(tokens.into(), TOKENS)?;
         let client = ClientSpec {
             labels: Client { id: "distribution".to_owned(), ..Client::default() },
-            gaps: Gaps::Constant { gap_us: 1e6 / rate },
+            pace,
             prefix: (tokens > 0).then_some(Prefix { group: 0, tokens }),
             input: flags.prompt.validate("--prompt-tokens", &warnings)?,
             output: flags.output.validate("--output-tokens", &warnings)?,
             timeout: Some(DEFAULT_TIMEOUT),
         };
         Ok(WorkloadSpec {
-            origin: "--rate".to_owned(),
+            origin: origin.to_owned(),
             seed: DEFAULT_SEED,
             num_requests: Some(DEFAULT_REQUESTS),
             horizon: None,

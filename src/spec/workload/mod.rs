@@ -11,7 +11,7 @@ mod tests;
 mod tokens;
 
 pub use arrival::Gaps;
-pub use client::{Client, ClientSpec, Prefix};
+pub use client::{Client, ClientSpec, MAX_USERS, Pace, Prefix, Users};
 pub use flags::{FlagWorkload, TokenFlags};
 pub use tokens::{MAX_TOKENS, TokenDistribution, TokenShape};
 
@@ -27,7 +27,7 @@ pub struct WorkloadSpec {
     pub num_requests: Option<u64>,
     /// No request arrives at or after it.
     pub horizon: Option<SimTime>,
-    /// Never empty.
+    /// Never empty, and either all open loops or all closed ones.
     pub clients: Vec<ClientSpec>,
     pub warnings: Vec<String>,
 }

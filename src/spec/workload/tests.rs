@@ -15,7 +15,7 @@ clients:
 const CONSTANT: &str = "{type: constant, params: {value: 100}}";
 const TOKENS: TokenFlags = TokenFlags { mean: 512, stdev: 256, min: 2, max: 7000 };
 const FLAGS: FlagWorkload =
-    FlagWorkload { rate: 4.0, prefix_tokens: 9, prompt: TOKENS, output: TOKENS };
+    FlagWorkload { rate: 4.0, users: None, prefix_tokens: 9, prompt: TOKENS, output: TOKENS };
 
 fn edited(from: &str, to: &str) -> Result<WorkloadSpec, crate::spec::InputError> {
     assert!(SPEC.contains(from));
@@ -27,7 +27,7 @@ fn with_client_keys(keys: &str) -> WorkloadSpec {
 }
 
 fn gaps(arrival: &str) -> Gaps {
-    edited("{process: poisson}", arrival).unwrap().clients[1].gaps
+    edited("{process: poisson}", arrival).unwrap().clients[1].gaps().unwrap()
 }
 
 fn input(distribution: &str) -> TokenDistribution {
@@ -37,7 +37,8 @@ fn input(distribution: &str) -> TokenDistribution {
 #[test]
 fn weights_share_the_rate() {
     let spec = WorkloadSpec::parse("w.yaml", SPEC).unwrap();
-    let rates: Vec<_> = spec.clients.iter().map(|client| 1e6 / client.gaps.mean_us()).collect();
+    let rates: Vec<_> =
+        spec.clients.iter().map(|client| 1e6 / client.gaps().unwrap().mean_us()).collect();
     assert_eq!(rates, [6.0, 2.0]);
     assert_eq!((spec.seed, spec.num_requests, spec.horizon), (0, None, None));
     assert!(spec.warnings.is_empty());
@@ -129,7 +130,8 @@ fn errors_name_the_key() {
         ("version: '2'", "category: chat", "category: `chat` is not a category"),
         ("version: '2'", "horizon: -1", "horizon: `-1` is not a whole number"),
         ("version: '2'", "cohorts: [{id: x}]", "cohorts: is not supported yet"),
-        ("id: b", "concurrency: 4", "clients[1].concurrency: is not supported yet"),
+        ("id: b", "adapter: x", "clients[1].adapter: is not supported yet"),
+        ("id: b", "concurrency: 4", "clients[0].concurrency: is missing, and open and closed"),
         ("id: b", "colour: red", "clients[1].colour: unknown field"),
         ("id: b", "slo_class: batch", "clients[0].slo_class: is missing"),
         ("id: a", "slo_class: realtime", "clients[0].slo_class: `realtime` is not an SLO class"),
@@ -153,7 +155,7 @@ fn errors_name_the_key() {
 fn flags_make_one_steady_client() {
     let mut spec = WorkloadSpec::from_flags(&FLAGS).unwrap();
     let [client] = spec.clients.as_slice() else { panic!("{spec:?}") };
-    assert_eq!(client.gaps, Gaps::Constant { gap_us: 250_000.0 });
+    assert_eq!(client.gaps(), Some(Gaps::Constant { gap_us: 250_000.0 }));
     assert_eq!(client.prefix, Some(Prefix { group: 0, tokens: 9 }));
     assert_eq!(client.timeout, Some(SimDuration::from_micros(300_000_000)));
     spec.set_timeout(None);

@@ -28,6 +28,8 @@ pub struct TokenDistribution {
 #[derive(Clone, Debug, PartialEq)]
 pub enum TokenShape {
     Constant(u32),
+    /// Every count from `min` to `max` is as likely.
+    Uniform,
     Gaussian {
         mean: f64,
         std_dev: f64,

@@ -40,6 +40,9 @@ impl Sampler {
     pub fn tokens(&mut self, distribution: &TokenDistribution) -> u32 {
         let drawn = match distribution.shape {
             TokenShape::Constant(tokens) => tokens.into(),
+            TokenShape::Uniform => {
+                self.rng.random_range(distribution.min..=distribution.max).into()
+            }
             TokenShape::Gaussian { mean, std_dev } => mean + std_dev * self.normal(),
             TokenShape::Exponential { mean } => mean * self.exponential(),
             TokenShape::Lognormal { mu, sigma } => libm::exp(mu + sigma * self.normal()),

@@ -1,11 +1,9 @@
 //! The Azure LLM inference traces: a wall-clock time and two token counts in each row.
 
-use super::count::CountColumn;
 use super::row::Row;
-use super::table::Table;
-use super::text::TextFile;
 use super::timestamp::{DateOrder, TimeColumn};
 use crate::spec::InputError;
+use crate::spec::table::{CountColumn, Table, TextFile};
 
 const COLUMNS: [&str; 3] = ["TIMESTAMP", "ContextTokens", "GeneratedTokens"];
 

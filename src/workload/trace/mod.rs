@@ -4,26 +4,22 @@
 //! external sort if the survey found rows out of order.
 
 mod azure;
-mod count;
 mod row;
 mod survey;
-mod table;
 #[cfg(test)]
 mod tests;
-mod text;
 mod timestamp;
 
-use std::io;
 use std::path::Path;
 
 use super::{Prompt, Request, Requests};
 use crate::spec::InputError;
+use crate::spec::table::{TextFile, temporary_file_error};
 use crate::spill::Sorter;
 use crate::warp::SimTime;
 use azure::AzureRows;
 use row::Row;
 use survey::Survey;
-use text::TextFile;
 
 /// A trace whose every row is valid.
 pub struct Trace {
@@ -106,16 +102,4 @@ impl Trace {
 
 fn arrival(time_us: i64, earliest_us: i64) -> SimTime {
     SimTime::from_micros(time_us.abs_diff(earliest_us))
-}
-
-fn temporary_file_error(origin: &str, error: io::Error) -> InputError {
-    let problem = format!("needs a temporary file, which failed: {error}");
-    InputError::new(origin, "", problem, "set TMPDIR to a folder with free space")
-}
-
-/// Why a cell cannot be read. The reader of the table adds the file, the line and the cell.
-#[derive(Debug, PartialEq, Eq)]
-struct BadCell {
-    problem: &'static str,
-    remedy: &'static str,
 }

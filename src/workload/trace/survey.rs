@@ -2,9 +2,9 @@
 
 use super::azure::AzureRows;
 use super::row::Row;
-use super::text::TextFile;
 use super::timestamp::DateOrder;
 use crate::spec::InputError;
+use crate::spec::table::TextFile;
 
 const MINUTE_US: i64 = 60_000_000;
 

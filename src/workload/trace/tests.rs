@@ -2,9 +2,9 @@ use std::fmt::Write;
 
 use tempfile::NamedTempFile;
 
-use super::count::CountColumn;
 use super::timestamp::{DateOrder, TimeColumn};
 use super::*;
+use crate::spec::table::CountColumn;
 use crate::workload::Workload;
 
 const HEADER: &str = "TIMESTAMP,ContextTokens,GeneratedTokens\n";

@@ -4,7 +4,7 @@ use jiff::civil::{Date, Time};
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
 
-use super::BadCell;
+use crate::spec::table::BadCell;
 
 const NOT_A_TIME: BadCell = BadCell {
     problem: "is not a date and time",

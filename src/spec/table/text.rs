@@ -13,7 +13,7 @@ use crate::spec::InputError;
 const CONTAINERS: &[(&[u8], &str, &str)] = &[
     (b"\x1f\x8b", "is compressed with gzip", "decompress it"),
     (b"\x28\xb5\x2f\xfd", "is compressed with Zstandard", "decompress it"),
-    (b"PK\x03\x04", "is a ZIP archive or a workbook", "extract the trace or save it as CSV"),
+    (b"PK\x03\x04", "is a ZIP archive or a workbook", "extract the table or save it as CSV"),
     (b"PAR1", "is a Parquet file", "export it as CSV"),
     (b"\xff\xfe\0\0", "is UTF-32 text", "save it as UTF-8"),
     (b"\0\0\xfe\xff", "is UTF-32 text", "save it as UTF-8"),
@@ -32,7 +32,7 @@ impl TextFile {
         let origin = path.display().to_string();
         let metadata = path.metadata().map_err(|error| unreadable(&origin, error))?;
         if metadata.is_dir() {
-            return Err(InputError::new(origin, "", "is a folder", "name the trace file in it"));
+            return Err(InputError::new(origin, "", "is a folder", "name the file in it"));
         }
         let copy = if metadata.is_file() { None } else { Some(copy_of(path, &origin)?) };
         Ok(TextFile { origin, path: path.to_owned(), copy })
@@ -74,7 +74,7 @@ fn copy_of(path: &Path, origin: &str) -> Result<NamedTempFile, InputError> {
     let mut pipe = File::open(path).map_err(|error| unreadable(origin, error))?;
     let copy =
         NamedTempFile::new().and_then(|mut copy| io::copy(&mut pipe, &mut copy).and(Ok(copy)));
-    copy.map_err(|error| super::temporary_file_error(origin, error))
+    copy.map_err(|error| temporary_file_error(origin, error))
 }
 
 /// Turns CRLF and CR into LF, so that lines are numbered as an editor numbers them.
@@ -103,4 +103,9 @@ impl<R: Read> Read for LineFeeds<R> {
             }
         }
     }
+}
+
+pub fn temporary_file_error(origin: &str, error: io::Error) -> InputError {
+    let problem = format!("needs a temporary file, which failed: {error}");
+    InputError::new(origin, "", problem, "set TMPDIR to a folder with free space")
 }

@@ -1,13 +1,18 @@
 //! Reads named columns of a delimited file, finding its header and its delimiter.
 
+mod count;
+mod text;
+
 use std::fmt::Display;
 use std::io::{Cursor, Read};
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
-use super::BadCell;
-use super::text::{TextFile, unreadable};
-use crate::spec::InputError;
+pub use count::CountColumn;
+pub use text::{TextFile, temporary_file_error};
+
+use super::InputError;
+use text::unreadable;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far into the file the header is sought.
@@ -22,6 +27,13 @@ pub struct Table<const N: usize> {
     header: Header<N>,
     reader: Reader<Box<dyn Read + Send>>,
     row: ByteRecord,
+}
+
+/// Why a cell cannot be read. The reader of the table adds the file, the line and the cell.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BadCell {
+    pub problem: &'static str,
+    pub remedy: &'static str,
 }
 
 struct Header<const N: usize> {
@@ -68,6 +80,11 @@ impl<const N: usize> Table<N> {
 
     /// Moves to the next row, past empty ones and repeats of the header. False at the end.
     pub fn advance(&mut self) -> Result<bool, InputError> {
+        Ok(self.advance_to_any_shape()? && self.check_shape().and(Ok(true))?)
+    }
+
+    /// The same, but leaves [`Table::check_shape`] to a caller that can go on after a bad row.
+    pub fn advance_to_any_shape(&mut self) -> Result<bool, InputError> {
         loop {
             let read = self.reader.read_byte_record(&mut self.row);
             if !read.map_err(|error| unreadable(&self.origin, error))? {
@@ -76,7 +93,10 @@ impl<const N: usize> Table<N> {
             // A table pasted from Markdown ends in a code fence.
             let empty = self.row.iter().all(is_blank) || self.row.as_slice() == b"```";
             if !empty && !self.repeats_header() {
-                return self.check_shape().and(Ok(true));
+                if self.has_open_quote() {
+                    return Err(self.error("a quote is never closed", "close or remove it"));
+                }
+                return Ok(true);
             }
         }
     }
@@ -95,8 +115,26 @@ impl<const N: usize> Table<N> {
         column: usize,
         parse: impl FnOnce(&str) -> Result<T, BadCell>,
     ) -> Result<T, InputError> {
-        let position = self.header.columns[column];
-        let cell = &self.row[position];
+        self.parse_at(self.header.columns[column], parse)
+    }
+
+    /// Where the header has `name`, which need not be a wanted column.
+    pub fn position(&self, name: &str) -> Result<Option<usize>, InputError> {
+        self.header.position(&self.origin, name)
+    }
+
+    /// The header's names, as messages quote them.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.header.cells.iter().map(shown)
+    }
+
+    /// Reads the current row's cell at `position` in the header.
+    pub fn parse_at<T>(
+        &self,
+        position: usize,
+        parse: impl FnOnce(&str) -> Result<T, BadCell>,
+    ) -> Result<T, InputError> {
+        let cell = self.row.get(position).unwrap_or_default();
         let parsed = match str::from_utf8(cell) {
             Ok(text) => parse(unwrapped(text)),
             // Older spreadsheets write a no-break space as one byte of this encoding.
@@ -122,10 +160,12 @@ impl<const N: usize> Table<N> {
         self.row.as_slice().strip_suffix(END_MARK).is_some_and(|rest| rest.ends_with(b"\n"))
     }
 
-    fn check_shape(&self) -> Result<(), InputError> {
-        if self.has_open_quote() {
-            return Err(self.error("a quote is never closed", "close or remove it"));
-        }
+    /// Whether the current row ends before the header does.
+    pub fn is_short(&self) -> bool {
+        self.row.len() < self.header.cells.len()
+    }
+
+    pub fn check_shape(&self) -> Result<(), InputError> {
         let (found, named) = (self.row.len(), self.header.cells.len());
         let remedy = if self.header.columns.iter().any(|&position| position >= found) {
             "complete the row or remove it"
@@ -137,7 +177,8 @@ impl<const N: usize> Table<N> {
         Err(self.error(format!("the header has {named} cells, but this row has {found}"), remedy))
     }
 
-    fn error(&self, problem: impl Display, remedy: impl Display) -> InputError {
+    /// An error about the current row.
+    pub fn error(&self, problem: impl Display, remedy: impl Display) -> InputError {
         InputError::new(&self.origin, format!("line {}", self.line()), problem, remedy)
     }
 }
@@ -169,14 +210,28 @@ impl<const N: usize> Header<N> {
 
     fn check(&self, origin: &str, names: [&str; N]) -> Result<(), InputError> {
         for name in names {
-            let (problem, remedy) = match positions(&self.cells, name).count() {
-                1 => continue,
-                0 => (format!("has no column `{name}`"), "add it or correct its name"),
-                _ => (format!("has `{name}` twice"), "remove or rename one column"),
-            };
-            return Err(InputError::new(origin, format!("line {}", self.line), problem, remedy));
+            if self.position(origin, name)?.is_none() {
+                let problem = format!("has no column `{name}`");
+                return Err(self.error(origin, problem, "add it or correct its name"));
+            }
         }
         Ok(())
+    }
+
+    fn position(&self, origin: &str, name: &str) -> Result<Option<usize>, InputError> {
+        let mut found = positions(&self.cells, name);
+        match (found.next(), found.next()) {
+            (first, None) => Ok(first),
+            _ => Err(self.error(
+                origin,
+                format!("has `{name}` twice"),
+                "remove or rename one column",
+            )),
+        }
+    }
+
+    fn error(&self, origin: &str, problem: String, remedy: &str) -> InputError {
+        InputError::new(origin, format!("line {}", self.line), problem, remedy)
     }
 }
 

@@ -1,0 +1,3 @@
+//! Answers that take many runs, which rayon spreads over the cores.
+
+pub mod validate;

@@ -1,0 +1,75 @@
+//! Finds the Hugging Face config of a row's model.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::spec::{InputError, Source};
+
+const FLAG: &str = "--hf-configs";
+/// What a quantised checkpoint adds to the name of the model that it was made from.
+const FORMAT_SUFFIXES: [&str; 10] =
+    ["dynamic", "block", "fp8", "fp4", "nvfp4", "mxfp4", "int4", "int8", "awq", "bf16"];
+/// Models that were trained further without a change of shape.
+const SAME_SHAPE: [(&str, &str); 1] = [("Llama-3.3-70B-Instruct", "Llama-3.1-70B-Instruct")];
+
+#[derive(Clone)]
+pub struct Checkpoint {
+    pub config: PathBuf,
+    /// The name of the model whose config stands in for a missing one.
+    pub borrowed_from: Option<String>,
+    /// Whether the config is the checkpoint's own and says which layers are quantised.
+    pub states_formats: bool,
+    pub has_fp8_kv: bool,
+}
+
+pub struct Checkpoints<'a> {
+    folder: &'a Path,
+    found: HashMap<String, Result<Checkpoint, InputError>>,
+}
+
+impl Checkpoints<'_> {
+    pub fn open(folder: &Path) -> Result<Checkpoints<'_>, InputError> {
+        if !folder.is_dir() {
+            let remedy = "name a folder that holds a `NAME/config.json` for each model";
+            return Err(InputError::new(FLAG, folder.display(), "is not a folder", remedy));
+        }
+        Ok(Checkpoints { folder, found: HashMap::new() })
+    }
+
+    pub fn get(&mut self, model: &str) -> Result<Checkpoint, InputError> {
+        self.found.entry(model.to_owned()).or_insert_with(|| find(self.folder, model)).clone()
+    }
+}
+
+fn find(folder: &Path, model: &str) -> Result<Checkpoint, InputError> {
+    let own = model.rsplit(['/', '\\']).next().unwrap_or(model);
+    let config_of = |name: &str| folder.join(name).join("config.json");
+    let mut names = std::iter::successors(Some(own), |name| relative(name));
+    let name = names.find(|name| config_of(name).is_file()).ok_or_else(|| {
+        let problem = format!("has no `{own}/config.json`");
+        InputError::new(FLAG, folder.display(), problem, "copy it from the model's repository")
+    })?;
+    let Source { origin, text } = Source::read(&config_of(name))?;
+    // YAML, unlike JSON, has room for the `Infinity` that some configs hold.
+    let config: Value = crate::spec::yaml::parse(&origin, &text)?;
+    let places = ["/quantization_config", "/text_config/quantization_config"];
+    let formats = places.iter().find_map(|place| config.pointer(place).filter(|it| it.is_object()));
+    let formats = formats.filter(|_| name == own);
+    Ok(Checkpoint {
+        config: config_of(name),
+        borrowed_from: (name != own).then(|| name.to_owned()),
+        states_formats: formats.is_some(),
+        has_fp8_kv: formats.is_some_and(|formats| formats["kv_cache_scheme"]["num_bits"] == 8),
+    })
+}
+
+/// The next model to try that has the shape of `name`.
+fn relative(name: &str) -> Option<&str> {
+    let is_format = |suffix: &str| FORMAT_SUFFIXES.contains(&suffix.to_lowercase().as_str());
+    match name.rsplit_once('-') {
+        Some((base, suffix)) if is_format(suffix) => Some(base),
+        _ => SAME_SHAPE.iter().find(|(later, _)| *later == name).map(|(_, earlier)| *earlier),
+    }
+}

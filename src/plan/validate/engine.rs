@@ -1,0 +1,129 @@
+//! A row's engine columns and launch flags, as the keys of a scenario's `engine` block.
+
+use serde_json::{Map, Value, json};
+
+use super::checkpoint::Checkpoint;
+use super::scenario::ORIGIN;
+use crate::spec::InputError;
+use crate::spec::serving_table::Serving;
+
+/// The flags of `vllm serve` that are scenario keys, once spelled with underscores.
+const FLAGS: [&str; 13] = [
+    "async_scheduling",
+    "block_size",
+    "cudagraph_mode",
+    "enable_chunked_prefill",
+    "enable_prefix_caching",
+    "gpu_memory_utilization",
+    "kv_cache_memory_bytes",
+    "long_prefill_token_threshold",
+    "max_cudagraph_capture_size",
+    "max_model_len",
+    "max_num_batched_tokens",
+    "max_num_seqs",
+    "scheduling_policy",
+];
+
+type Keys = Map<String, Value>;
+
+pub fn keys(
+    serving: &Serving,
+    checkpoint: &Checkpoint,
+    chip: &str,
+    notes: &mut Vec<String>,
+) -> Result<Keys, InputError> {
+    let columns = [
+        ("max_num_seqs", json!(serving.max_num_seqs)),
+        ("max_num_batched_tokens", json!(serving.max_num_batched_tokens)),
+        // An engine that served the run had a limit that its cache could hold.
+        ("max_model_len", serving.max_model_len.map_or(json!("auto"), Value::from)),
+        ("gpu_memory_utilization", json!(serving.gpu_memory_utilization)),
+        ("block_size", json!(serving.block_size)),
+        ("enable_prefix_caching", json!(serving.prefix_caching)),
+        ("quantization", json!(quantization(serving, checkpoint)?)),
+        ("kv_cache_dtype", json!(kv_dtype(serving, checkpoint))),
+    ];
+    let stated = columns.into_iter().filter(|(_, value)| !value.is_null());
+    let mut keys: Keys = stated.map(|(key, value)| (key.to_owned(), value)).collect();
+    for (name, value) in serving.extra_args.iter().filter(|(name, _)| !name.starts_with("router."))
+    {
+        match flag(name, value) {
+            Some((key, value)) => drop(keys.insert(key, value)),
+            None => notes.push(format!("extra_args: `{name}` is not modelled")),
+        }
+    }
+    if let Some(release) = release(&serving.vllm_version) {
+        for (key, value) in earlier_defaults(release, chip, &keys) {
+            keys.entry(key).or_insert(value);
+        }
+    }
+    Ok(keys)
+}
+
+/// The format to impose on the layers, unless the config itself gives it.
+fn quantization<'a>(
+    serving: &'a Serving,
+    checkpoint: &Checkpoint,
+) -> Result<Option<&'a str>, InputError> {
+    match serving.weight_dtype.as_str() {
+        _ if checkpoint.states_formats => Ok(None),
+        "" | "auto" | "bf16" | "fp16" | "bfloat16" | "float16" => Ok(None),
+        "fp4" => Ok(Some("nvfp4")),
+        format @ ("fp8" | "int8" | "nvfp4" | "mxfp4" | "int4") => Ok(Some(format)),
+        other => {
+            let remedy = "write bf16, fp16, fp8, int8, nvfp4, mxfp4 or int4";
+            Err(InputError::new(ORIGIN, "weight_dtype", format!("`{other}` is not known"), remedy))
+        }
+    }
+}
+
+fn kv_dtype<'a>(serving: &'a Serving, checkpoint: &Checkpoint) -> &'a str {
+    match serving.kv_dtype.as_str() {
+        "" | "auto" if checkpoint.has_fp8_kv => "fp8",
+        "" => "auto",
+        "bf16" => "bfloat16",
+        "fp16" => "float16",
+        other => other,
+    }
+}
+
+/// The key and value that a launch flag sets, if it is modelled.
+fn flag(name: &str, value: &str) -> Option<(String, Value)> {
+    let name = name.to_lowercase().replace('-', "_");
+    let value = serde_json::from_str(&value.to_lowercase()).unwrap_or_else(|_| json!(value));
+    let (key, value) = match (name.strip_prefix("no_"), value) {
+        (Some(key), Value::Bool(on)) => (key, json!(!on)),
+        (_, Value::Bool(true)) if name == "enforce_eager" => ("cudagraph_mode", json!("NONE")),
+        (_, value) => (name.as_str(), value),
+    };
+    FLAGS.contains(&key).then(|| (key.to_owned(), value))
+}
+
+/// The major and minor numbers of a version.
+fn release(version: &str) -> Option<(u32, u32)> {
+    let mut numbers = version.split('.').map(str::parse);
+    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+}
+
+/// The defaults of `release` that differ from a scenario's, which are the latest release's.
+fn earlier_defaults(release: (u32, u32), chip: &str, keys: &Keys) -> Vec<(&'static str, Value)> {
+    let mut defaults = Vec::new();
+    if release < (0, 11) {
+        defaults.push(("cudagraph_mode", json!("PIECEWISE")));
+    }
+    if release < (0, 14) {
+        defaults.push(("async_scheduling", json!(false)));
+    }
+    if release < (0, 20) {
+        defaults.push(("gpu_memory_utilization", json!(0.9)));
+    }
+    // Blackwell's larger limits came later. Until then it had Hopper's.
+    if release < (0, 20) && (chip.starts_with('b') || chip.starts_with("gb")) {
+        let seqs = keys.get("max_num_seqs").and_then(Value::as_u64).unwrap_or(1024);
+        defaults.push(("max_cudagraph_capture_size", json!(2 * seqs.clamp(1, 256))));
+        if keys.get("enable_chunked_prefill") != Some(&json!(false)) {
+            defaults.push(("max_num_batched_tokens", json!(8192)));
+        }
+    }
+    defaults
+}

@@ -1,0 +1,131 @@
+//! Compares predictions with measurements.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde::Serialize;
+
+use super::Verdict;
+use crate::spec::serving_table::{Latencies, Load, Row, Setup, Traffic};
+
+/// What a row that has no prediction counts as, in percent.
+const SKIPPED_ERROR: f64 = 100.0;
+
+/// The size of some errors, in percent.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Spread {
+    pub rows: usize,
+    pub median_pct: f64,
+    pub p90_pct: f64,
+}
+
+/// The errors of the rows that share a label, for each metric that any of them measured.
+pub struct Group {
+    pub name: String,
+    pub errors: [Option<Spread>; 3],
+}
+
+/// Groups that divide the rows, and what divides them.
+pub struct Breakdown {
+    pub by: &'static str,
+    pub groups: Vec<Group>,
+}
+
+/// The signed error of each measured metric, in percent of the measurement.
+pub fn errors(row: &Row, verdict: &Verdict) -> Latencies {
+    std::array::from_fn(|metric| {
+        let predicted = verdict.as_ref().ok().and_then(|prediction| prediction.latencies[metric]);
+        let measured = row.measured[metric]?;
+        Some(predicted.map_or(SKIPPED_ERROR, |ours| 100.0 * (ours - measured) / measured))
+    })
+}
+
+/// All but the last, which is by quality, cover the rows of sound quality alone.
+pub fn breakdowns(rows: &[Row], verdicts: &[Verdict]) -> Vec<Breakdown> {
+    let distinct = without_repeats(rows, verdicts);
+    let sound: Vec<_> = distinct.iter().copied().filter(|(row, _)| is_sound(row)).collect();
+    let by = |by, rows: &[(&Row, Latencies)], label: fn(&Row) -> String| Breakdown {
+        by,
+        groups: groups(rows.iter().map(|(row, errors)| (label(row), *errors))),
+    };
+    vec![
+        by("all", &sound, |_| "all".to_owned()),
+        by("source", &sound, |row| row.labels.source.clone()),
+        Breakdown { by: "against_blis", groups: groups(sound.iter().flat_map(beside_blis)) },
+        by("model", &sound, |row| row.labels.model.clone()),
+        by("chip", &sound, |row| row.labels.gpu.clone()),
+        by("load", &sound, |row| load(row).to_owned()),
+        by("quality", &distinct, |row| row.labels.quality.clone()),
+    ]
+}
+
+/// How far our KV capacities are from those that engines reported.
+pub fn kv_capacity(rows: &[Row], verdicts: &[Verdict]) -> Option<Spread> {
+    Spread::of(rows.iter().zip(verdicts).filter_map(|(row, verdict)| {
+        let reported = f64::from(row.kv_tokens.filter(|tokens| *tokens > 0)?);
+        Some(100.0 * (verdict.as_ref().ok()?.kv_capacity_tokens as f64 / reported - 1.0))
+    }))
+}
+
+fn is_sound(row: &Row) -> bool {
+    ["", "ok"].contains(&row.labels.quality.as_str())
+}
+
+/// The rows and their errors, without the stages of any run that also has a row for the whole.
+fn without_repeats<'a>(rows: &'a [Row], verdicts: &[Verdict]) -> Vec<(&'a Row, Latencies)> {
+    let named = rows.iter().filter(|row| !row.labels.run.is_empty());
+    let whole: HashSet<_> =
+        named.filter(|row| !row.labels.is_stage).map(|row| &row.labels.run).collect();
+    let all = rows.iter().zip(verdicts).map(|(row, verdict)| (row, errors(row, verdict)));
+    all.filter(|(row, _)| !(row.labels.is_stage && whole.contains(&row.labels.run))).collect()
+}
+
+/// Our errors and BLIS's, on the metrics for which the row has both.
+fn beside_blis((row, ours): &(&Row, Latencies)) -> [(String, Latencies); 2] {
+    let both = |metric: usize| ours[metric].zip(row.blis_errors[metric]);
+    let source = &row.labels.source;
+    [
+        (format!("{source}: fleetwarp"), std::array::from_fn(|metric| Some(both(metric)?.0))),
+        (format!("{source}: BLIS"), std::array::from_fn(|metric| Some(both(metric)?.1))),
+    ]
+}
+
+fn load(row: &Row) -> &'static str {
+    match row.setup.as_ref().map(|Setup { traffic, .. }| traffic) {
+        Ok(Traffic::Synthetic(Load::Closed { concurrency, .. }, _)) => match concurrency {
+            ..=8 => "closed, 1 to 8 users",
+            9..=64 => "closed, 9 to 64 users",
+            _ => "closed, over 64 users",
+        },
+        Ok(Traffic::Synthetic(Load::Open { .. }, _)) => "open",
+        Ok(Traffic::Trace { .. }) => "trace",
+        Err(_) => "unread",
+    }
+}
+
+/// In the order of their names, without those that have no error at all.
+fn groups(labelled: impl Iterator<Item = (String, Latencies)>) -> Vec<Group> {
+    let mut members: BTreeMap<String, Vec<Latencies>> = BTreeMap::new();
+    for (name, errors) in labelled.filter(|(_, errors)| errors.iter().any(Option::is_some)) {
+        members.entry(name).or_default().push(errors);
+    }
+    let group = |(name, rows): (String, Vec<Latencies>)| {
+        let spread = |metric: usize| Spread::of(rows.iter().filter_map(|errors| errors[metric]));
+        Group { name, errors: std::array::from_fn(spread) }
+    };
+    members.into_iter().map(group).collect()
+}
+
+impl Spread {
+    /// Percentiles of the absolute values, interpolated between ranks.
+    pub fn of(errors: impl Iterator<Item = f64>) -> Option<Spread> {
+        let mut sizes: Vec<f64> = errors.map(f64::abs).collect();
+        sizes.sort_by(f64::total_cmp);
+        let last = sizes.len().checked_sub(1)?;
+        let at = |share: f64| {
+            let rank = share * last as f64;
+            let (below, above) = (sizes[rank as usize], sizes[rank.ceil() as usize]);
+            below + (above - below) * rank.fract()
+        };
+        Some(Spread { rows: sizes.len(), median_pct: at(0.5), p90_pct: at(0.9) })
+    }
+}

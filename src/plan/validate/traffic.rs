@@ -1,0 +1,82 @@
+//! A row's traffic as a workload, sent as the benchmark clients send it.
+
+use std::ops::Range;
+
+use crate::spec::serving_table::{Load, Requests, Setup, Sharing, Stage, TraceRequest, Traffic};
+use crate::spec::workload::Users;
+use crate::warp::{SimDuration, SimTime};
+use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
+use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
+
+pub fn workload(traffic: &Traffic, seed: u64) -> Workload {
+    match traffic {
+        Traffic::Trace { requests, .. } => Workload::listed(replayed(requests)),
+        Traffic::Synthetic(load, Requests { warmup, input, output, sharing }) => {
+            let Sharing { prefix_tokens, groups, prompts_per_group } = *sharing;
+            let cycle = PromptCycle::new(seed, prefix_tokens, groups, prompts_per_group);
+            let (prompts, input, output) = (Prompts::Cycled(cycle), input.clone(), output.clone());
+            let senders = vec![Sender { prompts, input, output, timeout: None }];
+            Workload::scripted(Script { seed, senders, phases: phases(load, *warmup) })
+        }
+    }
+}
+
+/// The ids of the requests that the row reports.
+pub fn measured_ids(setup: &Setup) -> Range<u64> {
+    match &setup.traffic {
+        Traffic::Trace { requests, warmup } => u64::from(*warmup)..requests.len() as u64,
+        Traffic::Synthetic(load, requests) => {
+            let phases = phases(load, requests.warmup);
+            let sent_before = |phase: usize| phases[..phase].iter().map(|it| it.requests).sum();
+            match setup.stage {
+                Some(stage) => sent_before(stage + 1)..sent_before(stage + 2),
+                None => sent_before(1)..sent_before(phases.len()),
+            }
+        }
+    }
+}
+
+/// The warm-up, which may be empty and runs at the first stage's load, and then the stages.
+fn phases(load: &Load, warmup: u32) -> Vec<Phase> {
+    match load {
+        &Load::Closed { concurrency, requests } => {
+            let users = Users { count: concurrency, think_time: SimDuration::ZERO };
+            let phase = |count: u32| Phase {
+                requests: count.into(),
+                arrivals: Arrivals::Closed(vec![users]),
+            };
+            vec![phase(warmup), phase(requests)]
+        }
+        Load::Open { stages, poisson } => {
+            let gap_us = stages[0].length.micros() as f64 / f64::from(stages[0].requests);
+            let length = SimDuration::from_micros_f64(gap_us * f64::from(warmup));
+            let arrivals = if *poisson { Arrivals::Poisson } else { Arrivals::Even };
+            let phase = |stage: &Stage| Phase {
+                requests: stage.requests.into(),
+                arrivals: arrivals(stage.length),
+            };
+            [Stage { requests: warmup, length }].iter().chain(stages).map(phase).collect()
+        }
+    }
+}
+
+fn replayed(trace: &[TraceRequest]) -> Vec<Request> {
+    let mut requests: Vec<Request> = Vec::with_capacity(trace.len());
+    for (id, row) in (0..).zip(trace) {
+        let mut prompt = Prompt::default();
+        if let Some((parent, mut shared)) = row.parent {
+            for segment in &requests[parent].prompt.named {
+                let tokens = segment.tokens.min(shared);
+                shared -= tokens;
+                prompt.named.push(Segment { tokens, ..*segment });
+            }
+        }
+        let tokens = row.input_tokens - prompt.named_tokens();
+        prompt.named.push(Segment { content: ContentId(id), tokens });
+        prompt.named.retain(|segment| segment.tokens > 0);
+        let (arrival, output_tokens) = (row.arrival, row.output_tokens);
+        let deadline = SimTime::NEVER;
+        requests.push(Request { id, arrival, deadline, client: 0, prompt, output_tokens });
+    }
+    requests
+}

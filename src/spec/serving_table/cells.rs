@@ -1,0 +1,174 @@
+//! The current row's cells, by column name. A column that is absent reads as empty.
+
+use std::collections::HashMap;
+use std::fmt::Display;
+
+use super::REQUIRED;
+use crate::spec::InputError;
+use crate::spec::table::{BadCell, CountColumn, Table};
+
+const READ: &str = "format_version id run source quality model gpu weight_dtype kv_dtype tp pp dp \
+    ep instances prefill_instances router vllm_version max_num_seqs max_num_batched_tokens \
+    max_model_len gpu_memory_utilization block_size prefix_caching cpu_offload speculative \
+    extra_args load concurrency rate_rps arrival duration_s stages stage num_requests \
+    warmup_requests length_dist input_mean input_min input_max output_mean output_min output_max \
+    prefix_tokens prefix_groups prompts_per_group trace kv_tokens ttft_mean_ms tpot_mean_ms \
+    e2e_mean_ms blis_ttft_err_pct blis_tpot_err_pct blis_e2e_err_pct";
+/// Parts of the names of columns that belong to the format, and that nothing here needs.
+const UNREAD: &str = "source ref date deployment note prefill workload measured ttft tpot e2e \
+    pers failed version";
+/// How data frames and spreadsheets write a missing value.
+const MISSING: [&str; 7] = ["", "-", "na", "n/a", "#n/a", "nan", "null"];
+
+const NOT_A_NUMBER: BadCell = BadCell { problem: "is not a number", remedy: "correct it" };
+const AMBIGUOUS: BadCell = BadCell {
+    problem: "may have a decimal mark or a thousands separator",
+    remedy: "write it with a decimal point and no separators",
+};
+
+pub struct Cells {
+    table: Table<{ REQUIRED.len() }>,
+    columns: HashMap<&'static str, (usize, CountColumn)>,
+    seen_short_row: bool,
+    warnings: Vec<String>,
+}
+
+impl Cells {
+    pub fn new(origin: &str, table: Table<{ REQUIRED.len() }>) -> Result<Cells, InputError> {
+        let mut columns = HashMap::new();
+        for name in READ.split_whitespace() {
+            if let Some(position) = table.position(name)? {
+                columns.insert(name, (position, CountColumn::new(table.delimiter())));
+            }
+        }
+        let is_unknown = |(position, name): &(usize, String)| {
+            let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+            !name.is_empty()
+                && columns.values().all(|(read, _)| read != position)
+                && !UNREAD.split_whitespace().any(|part| name.contains(part))
+        };
+        let unknown = table.names().enumerate().filter(is_unknown);
+        let warnings = unknown
+            .map(|(_, name)| format!("{origin}: the column `{name}` is not known"))
+            .collect();
+        Ok(Cells { table, columns, seen_short_row: false, warnings })
+    }
+
+    pub fn advance(&mut self) -> Result<bool, InputError> {
+        let found = self.table.advance_to_any_shape()?;
+        if found && self.table.is_short() && !std::mem::replace(&mut self.seen_short_row, true) {
+            let problem =
+                "this row, and any other that is shorter than the header, ends in empty cells";
+            self.warnings.push(self.error(problem, "check that it was not cut off").to_string());
+        }
+        Ok(found)
+    }
+
+    pub fn check_shape(&self) -> Result<(), InputError> {
+        self.table.check_shape()
+    }
+
+    pub fn into_warnings(self) -> Vec<String> {
+        self.warnings
+    }
+
+    pub fn error(&self, problem: impl Display, remedy: impl Display) -> InputError {
+        self.table.error(problem, remedy)
+    }
+
+    /// The value of a cell that `name` must have.
+    pub fn needed<T>(&self, name: &str, value: Option<T>) -> Result<T, InputError> {
+        value.ok_or_else(|| self.error(format!("{name} is empty"), "fill it in"))
+    }
+
+    /// Reads a cell that no simulation needs, so a bad one costs only a warning.
+    pub fn for_report<T>(
+        &mut self,
+        read: impl FnOnce(&mut Cells) -> Result<Option<T>, InputError>,
+    ) -> Option<T> {
+        self.check_shape().ok()?;
+        read(self).unwrap_or_else(|error| {
+            self.warnings.push(error.to_string());
+            None
+        })
+    }
+
+    pub fn parse<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&str) -> Result<T, BadCell>,
+    ) -> Result<Option<T>, InputError> {
+        self.parse_in_column(name, |cell, _| parse(cell))
+    }
+
+    pub fn text(&mut self, name: &str) -> String {
+        self.parse(name, |cell| Ok(cell.to_owned())).ok().flatten().unwrap_or_default()
+    }
+
+    /// A keyword, in lower case.
+    pub fn word(&mut self, name: &str) -> String {
+        self.text(name).to_lowercase()
+    }
+
+    pub fn count(&mut self, name: &str) -> Result<Option<u32>, InputError> {
+        self.parse_in_column(name, |cell, column| column.parse(cell))
+    }
+
+    /// A count from 1 to `most`.
+    pub fn up_to(&mut self, name: &str, most: u32) -> Result<Option<u32>, InputError> {
+        match self.count(name)? {
+            Some(count) if !(1..=most).contains(&count) => {
+                Err(self.error(format!("{name} is {count}"), format!("give 1 to {most}")))
+            }
+            count => Ok(count),
+        }
+    }
+
+    pub fn real(&mut self, name: &str) -> Result<Option<f64>, InputError> {
+        let comma_separated = self.table.delimiter() == b',';
+        self.parse(name, |cell| real(cell, comma_separated))
+    }
+
+    pub fn positive(&mut self, name: &str) -> Result<Option<f64>, InputError> {
+        match self.real(name)? {
+            Some(value) if value <= 0.0 => {
+                Err(self.error(format!("{name} is {value}"), "give a number above 0"))
+            }
+            value => Ok(value),
+        }
+    }
+
+    pub fn switch(&mut self, name: &str) -> Result<Option<bool>, InputError> {
+        self.parse(name, |cell| match cell.to_lowercase().as_str() {
+            "on" | "true" | "yes" | "1" => Ok(true),
+            "off" | "false" | "no" | "0" => Ok(false),
+            _ => Err(BadCell { problem: "is not a switch", remedy: "write `on` or `off`" }),
+        })
+    }
+
+    fn parse_in_column<T>(
+        &mut self,
+        name: &str,
+        parse: impl FnOnce(&str, &mut CountColumn) -> Result<T, BadCell>,
+    ) -> Result<Option<T>, InputError> {
+        debug_assert!(READ.split_whitespace().any(|read| read == name), "{name} is not listed");
+        let Some((position, column)) = self.columns.get_mut(name) else { return Ok(None) };
+        self.table.parse_at(*position, |cell| {
+            let is_missing = MISSING.iter().any(|mark| cell.eq_ignore_ascii_case(mark));
+            (!is_missing).then(|| parse(cell, column)).transpose()
+        })
+    }
+}
+
+/// Of two kinds of mark the last is the decimal one. So is a lone comma, unless commas also
+/// separate the cells and it stands where a thousands separator would.
+fn real(cell: &str, comma_separated: bool) -> Result<f64, BadCell> {
+    let cell = cell.replace(|c: char| c.is_whitespace() || c == '\'', "").replace('\u{2212}', "-");
+    let plain = match (cell.rfind(','), cell.rfind('.')) {
+        (Some(comma), Some(point)) if comma < point => cell.replace(',', ""),
+        (Some(comma), None) if comma_separated && cell.len() - comma == 4 => return Err(AMBIGUOUS),
+        (Some(_), _) => cell.replace('.', "").replace(',', "."),
+        (None, _) => cell,
+    };
+    plain.parse().ok().filter(|value: &f64| value.is_finite()).ok_or(NOT_A_NUMBER)
+}

@@ -1,0 +1,115 @@
+//! The columns that say what served a row.
+
+use super::Labels;
+use super::cells::Cells;
+use crate::spec::InputError;
+use crate::spec::table::BadCell;
+
+const MAX_WIDTH: u32 = 1 << 8;
+const MAX_INSTANCES: u32 = 1 << 12;
+
+/// The source that timed requests inside the engine, and not at a client.
+const IN_PROCESS_SOURCE: &str = "llmservingsim";
+
+/// A deployment as the table states it. `None` and empty text leave a setting to vLLM.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Serving {
+    /// A Hugging Face id.
+    pub model: String,
+    pub gpu: String,
+    pub weight_dtype: String,
+    pub kv_dtype: String,
+    pub tp: u32,
+    pub pp: u32,
+    pub dp: u32,
+    pub expert_parallel: bool,
+    pub instances: u32,
+    pub routing: Routing,
+    pub vllm_version: String,
+    pub max_num_seqs: Option<u32>,
+    pub max_num_batched_tokens: Option<u32>,
+    pub max_model_len: Option<u32>,
+    pub gpu_memory_utilization: Option<f64>,
+    pub block_size: Option<u32>,
+    pub prefix_caching: Option<bool>,
+    pub cpu_offload: bool,
+    /// Names, without leading dashes, and their values.
+    pub extra_args: Vec<(String, String)>,
+    /// Whether times run from the engine's queue to its tokens, with no front end or network.
+    pub timed_in_engine: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Routing {
+    Unstated,
+    Random,
+    /// Scorers and their weights.
+    Scored(Vec<(String, f64)>),
+}
+
+impl Serving {
+    pub(super) fn read(cells: &mut Cells, labels: &Labels) -> Result<Serving, InputError> {
+        refuse_unsimulated(cells)?;
+        let named = |name, text: &String| {
+            cells.needed(name, Some(text.clone()).filter(|text| !text.is_empty()))
+        };
+        Ok(Serving {
+            model: named("model", &labels.model)?,
+            gpu: named("gpu", &labels.gpu)?,
+            weight_dtype: cells.word("weight_dtype"),
+            kv_dtype: cells.word("kv_dtype"),
+            tp: cells.up_to("tp", MAX_WIDTH)?.unwrap_or(1),
+            pp: cells.up_to("pp", MAX_WIDTH)?.unwrap_or(1),
+            dp: cells.up_to("dp", MAX_WIDTH)?.unwrap_or(1),
+            expert_parallel: cells.count("ep")?.is_some_and(|width| width > 1),
+            instances: cells.up_to("instances", MAX_INSTANCES)?.unwrap_or(1),
+            routing: cells.parse("router", routing)?.unwrap_or(Routing::Unstated),
+            vllm_version: cells.word("vllm_version").trim_start_matches('v').to_owned(),
+            max_num_seqs: cells.count("max_num_seqs")?,
+            max_num_batched_tokens: cells.count("max_num_batched_tokens")?,
+            max_model_len: cells.count("max_model_len")?,
+            gpu_memory_utilization: cells.positive("gpu_memory_utilization")?,
+            block_size: cells.count("block_size")?,
+            prefix_caching: cells.switch("prefix_caching")?,
+            cpu_offload: cells.switch("cpu_offload")?.unwrap_or(false),
+            extra_args: pairs(&cells.text("extra_args")),
+            timed_in_engine: labels.source == IN_PROCESS_SOURCE,
+        })
+    }
+}
+
+fn refuse_unsimulated(cells: &mut Cells) -> Result<(), InputError> {
+    let (column, feature) = if cells.count("prefill_instances")?.is_some_and(|count| count > 0) {
+        ("prefill_instances", "prefill/decode disaggregation")
+    } else if !["", "none", "off"].contains(&cells.word("speculative").as_str()) {
+        ("speculative", "speculative decoding")
+    } else {
+        return Ok(());
+    };
+    Err(InputError::new(
+        column,
+        "",
+        format!("{feature} cannot be validated yet"),
+        "leave the row out",
+    ))
+}
+
+/// Splits `name=value;...`. A name alone is a switch that is on.
+fn pairs(cell: &str) -> Vec<(String, String)> {
+    let items = cell.split(';').map(str::trim).filter(|item| !item.is_empty());
+    let items = items.map(|item| item.split_once('=').unwrap_or((item, "true")));
+    let name = |name: &str| name.trim().trim_start_matches('-').to_owned();
+    items.map(|(key, value)| (name(key), value.trim().to_owned())).collect()
+}
+
+fn routing(cell: &str) -> Result<Routing, BadCell> {
+    let cell = cell.to_lowercase();
+    if cell == "random" {
+        return Ok(Routing::Random);
+    }
+    let scorers = pairs(&cell).into_iter().map(|(name, weight)| Some((name, weight.parse().ok()?)));
+    scorers.collect::<Option<_>>().map(Routing::Scored).ok_or(BadCell {
+        problem: "is not a routing policy that can be simulated",
+        remedy: "write `random`, or scorers such as `kv-usage=1;queue=1`",
+    })
+}

@@ -1,0 +1,97 @@
+//! What a scripted sender's requests look like.
+
+use rand::seq::SliceRandom;
+
+use crate::spec::workload::{ClientSpec, Prefix, TokenDistribution};
+use crate::warp::{SimDuration, SimTime};
+use crate::workload::random::{Purpose, stream};
+use crate::workload::sample::Sampler;
+use crate::workload::{ContentId, Prompt, Request, Segment};
+
+/// A sender's requests are numbered below this many bits of a stream's address.
+const TURN_BITS: u32 = 40;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sender {
+    pub prompts: Prompts,
+    /// The prompt's length after the prefix.
+    pub input: TokenDistribution,
+    pub output: TokenDistribution,
+    pub timeout: Option<SimDuration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Prompts {
+    /// After the prefix, every prompt is new.
+    Fresh(Option<Prefix>),
+    Cycled(PromptCycle),
+}
+
+/// Prompts in groups that share a prefix, shuffled once and then sent round and round.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PromptCycle {
+    prefix_tokens: u32,
+    groups: u32,
+    /// Whether the part after the prefix comes round again too.
+    repeats: bool,
+    /// Prompt `n` belongs to group `n % groups`.
+    order: Vec<u32>,
+}
+
+impl From<&ClientSpec> for Sender {
+    fn from(client: &ClientSpec) -> Sender {
+        let (input, output) = (client.input.clone(), client.output.clone());
+        Sender { prompts: Prompts::Fresh(client.prefix), input, output, timeout: client.timeout }
+    }
+}
+
+impl Sender {
+    /// The request that sender number `client` makes on its `turn`, counted from 0.
+    pub(super) fn request(
+        &self,
+        seed: u64,
+        (client, turn): (u32, u64),
+        id: u64,
+        arrival: SimTime,
+    ) -> Request {
+        let lengths = |turn: u64| {
+            let address = u64::from(client) << TURN_BITS | turn;
+            Sampler::new(stream(seed, Purpose::ScriptedLengths, address))
+        };
+        let mut own = lengths(turn);
+        let input_tokens = own.tokens(&self.input);
+        let prompt = match &self.prompts {
+            Prompts::Fresh(prefix) => Prompt::after(*prefix, input_tokens),
+            Prompts::Cycled(cycle) => {
+                let place = turn % cycle.order.len() as u64;
+                // A prompt that comes round again has the length that it had the first time.
+                let again = cycle.repeats && place < turn;
+                let tokens = if again { lengths(place).tokens(&self.input) } else { input_tokens };
+                cycle.prompt(cycle.order[place as usize], tokens)
+            }
+        };
+        let deadline = self.timeout.map_or(SimTime::NEVER, |timeout| arrival + timeout);
+        let output_tokens = own.tokens(&self.output).max(1);
+        Request { id, arrival, deadline, client, prompt, output_tokens }
+    }
+}
+
+impl PromptCycle {
+    /// Without `per_group`, only the prefixes repeat. The counts are at least 1.
+    pub fn new(seed: u64, prefix_tokens: u32, groups: u32, per_group: Option<u32>) -> PromptCycle {
+        let mut order: Vec<u32> = (0..groups * per_group.unwrap_or(1)).collect();
+        order.shuffle(&mut stream(seed, Purpose::PromptOrder, 0));
+        PromptCycle { prefix_tokens, groups, repeats: per_group.is_some(), order }
+    }
+
+    fn prompt(&self, number: u32, tokens: u32) -> Prompt {
+        let prefix = Prefix { group: number % self.groups, tokens: self.prefix_tokens };
+        let mut prompt = Prompt::after(Some(prefix).filter(|prefix| prefix.tokens > 0), tokens);
+        if self.repeats && prompt.anonymous_tokens > 0 {
+            let content = ContentId(u64::from(self.groups) + u64::from(number));
+            let tokens = std::mem::take(&mut prompt.anonymous_tokens);
+            prompt.named.push(Segment { content, tokens });
+        }
+        prompt
+    }
+}
