@@ -1,6 +1,8 @@
 //! One run: inputs become processes, an executor runs them, and their records become results.
 
 mod assemble;
+#[cfg(test)]
+mod closed_loop_tests;
 mod each_request;
 mod engine_config;
 mod placement;

@@ -1,1 +1,181 @@
+use serde_json::{Value, json};
+use tempfile::TempDir;
 
+use super::*;
+use crate::run::tests::{forcing_rollbacks, outputs};
+use crate::spec::serving_table::tests::read;
+use crate::warp::Executor;
+
+const CLOSED: &str = "load=closed concurrency=4 num_requests=12";
+const STAGED: &str = "load=open stages=5@4;400@0.5 prefix_tokens=400 prefix_groups=2";
+const USUAL: &str = "id=x model=org/Small gpu=H100 input_mean=2000 output_mean=20";
+
+fn configs() -> TempDir {
+    let config = json!({
+        "architectures": ["LlamaForCausalLM"], "model_type": "llama", "torch_dtype": "bfloat16",
+        "hidden_size": 4096, "intermediate_size": 8192, "num_hidden_layers": 16,
+        "num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 32000,
+        "max_position_embeddings": 8192,
+    });
+    let folder = TempDir::new().unwrap();
+    std::fs::create_dir(folder.path().join("Small")).unwrap();
+    std::fs::write(folder.path().join("Small/config.json"), config.to_string()).unwrap();
+    folder
+}
+
+/// Each row is `column=cell` words, on top of [`USUAL`].
+fn rows(rows: &[&str]) -> Vec<Row> {
+    let read_one = |row: &&str| {
+        let words = USUAL.split(' ').chain(row.split_whitespace());
+        let cells: HashMap<_, _> = words.filter_map(|word| word.split_once('=')).collect();
+        let (names, cells): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
+        read(&format!("{}\n{}\n", names.join(","), cells.join(","))).unwrap().rows.remove(0)
+    };
+    rows.iter().map(read_one).collect()
+}
+
+fn library() -> (Catalog, Registry) {
+    (Catalog::open(None).unwrap(), Registry::open(None).unwrap())
+}
+
+fn verdicts(rows: &[Row]) -> Vec<Verdict> {
+    let (folder, (catalog, registry)) = (configs(), library());
+    Experiments::prepare(rows, folder.path()).unwrap().predict(&catalog, &registry, &|| ())
+}
+
+fn latencies<const N: usize>(table: [&str; N]) -> [[f64; 3]; N] {
+    let verdicts = verdicts(&rows(&table));
+    std::array::from_fn(|row| verdicts[row].as_ref().unwrap().latencies.map(Option::unwrap))
+}
+
+fn engine_keys(row: &str) -> Value {
+    let (folder, setup) = (configs(), rows(&[&format!("{CLOSED} {row}")]).remove(0).setup.unwrap());
+    let mut checkpoints = Checkpoints::open(folder.path()).unwrap();
+    let text = scenario::write(&setup.serving, &mut checkpoints).unwrap().0.text;
+    let deployment: Value = serde_json::from_str(text.lines().last().unwrap()).unwrap();
+    deployment["pools"][0]["engine"].clone()
+}
+
+#[test]
+fn one_user_sees_what_run_reports_for_a_lone_request() {
+    let folder = configs();
+    let flags = format!(
+        "--scenario llama-8b-single-h100 --set model={} --num-requests 1 --network-latency 0 \
+         --prompt-tokens 2000 --prompt-tokens-stdev 0 --output-tokens 20 --output-tokens-stdev 0",
+        folder.path().join("Small/config.json").display()
+    );
+    let lone = crate::run::tests::results(&flags).0;
+    let [[ttft, tpot, e2e]] = latencies(["load=closed concurrency=1 num_requests=1"]);
+    assert_eq!(json!([ttft, e2e]), json!([lone["ttft_mean_ms"], lone["e2e_mean_ms"]]));
+    assert!((tpot - (e2e - ttft) / 19.0).abs() < 1e-9);
+}
+
+#[test]
+fn stages_share_one_run_and_add_up_to_the_whole() {
+    let table = ["0", "1", "all"].map(|stage| format!("{STAGED} stage={stage}"));
+    let table = table.each_ref().map(String::as_str);
+    assert_eq!(Experiments::prepare(&rows(&table), configs().path()).unwrap().runs(), 1);
+    let [calm, burst, whole] = latencies(table);
+    assert!(burst[0] > 5.0 * calm[0]);
+    assert!((20.0 * calm[0] + 200.0 * burst[0] - 220.0 * whole[0]).abs() < 1e-6);
+    assert_eq!(latencies([table[1]]), [burst]);
+}
+
+#[test]
+fn warm_up_fills_the_cache_and_is_not_measured() {
+    let cycling = format!("{CLOSED} prompts_per_group=12");
+    let warm = format!("{cycling} warmup_requests=12");
+    let [cold, warm, uncached] =
+        latencies([&cycling, &warm, &format!("{warm} prefix_caching=off")]);
+    assert!(warm[0] < cold[0] / 2.0 && (uncached[0] / cold[0] - 1.0).abs() < 0.05);
+}
+
+#[test]
+fn a_trace_shares_tokens_through_its_parents() {
+    let [apart, chained, in_engine] = latencies([
+        "load=trace trace=0:4000:2;500:4000:2;1000:4000:2",
+        "load=trace trace=0:4000:2;500:4000:2:0:3900;1000:4000:2:1:3990",
+        "load=trace trace=0:4000:2;500:4000:2;1000:4000:2 source=llmservingsim",
+    ]);
+    assert!(chained[0] < 0.6 * apart[0] && in_engine[0] < apart[0]);
+}
+
+#[test]
+fn measurements_change_no_prediction() {
+    let measured = "kv_tokens=2100 ttft_mean_ms=1 tpot_mean_ms=1 input_measured_mean=3000";
+    let both = verdicts(&rows(&[CLOSED, &format!("{CLOSED} {measured}")]));
+    assert!(both[0].is_ok() && both[0] == both[1]);
+}
+
+#[test]
+fn empty_cells_take_the_releases_defaults_and_flags_win() {
+    let early = engine_keys("vllm_version=0.10.2 gpu=B200 max_num_seqs=8");
+    assert_eq!(early["cudagraph_mode"], "PIECEWISE");
+    assert_eq!(early["async_scheduling"], false);
+    assert_eq!(early["max_num_batched_tokens"], 8192);
+    assert_eq!(early["max_cudagraph_capture_size"], 16);
+    let flags = "extra_args=async-scheduling=true;enforce-eager;no-enable-prefix-caching";
+    let flagged = engine_keys(&format!("vllm_version=0.10.2 {flags}"));
+    assert_eq!(flagged["cudagraph_mode"], "NONE");
+    assert_eq!(flagged["async_scheduling"], true);
+    assert_eq!(flagged["enable_prefix_caching"], false);
+    assert_eq!(engine_keys("model=org/Small-FP8 weight_dtype=fp8")["quantization"], "fp8");
+}
+
+#[test]
+fn a_row_that_cannot_be_simulated_is_skipped_and_counts_as_wholly_wrong() {
+    let cases = [
+        ("prefill_instances=1", "disaggregation"),
+        ("model=org/Absent", "has no `Absent/config.json`"),
+        ("gpu=Abacus", "`abacus` is not in"),
+        ("instances=2 router=luck=1", "`luck` is not simulated"),
+        ("max_model_len=2010", "longer than the engine's max_model_len"),
+    ];
+    let table = cases.map(|(cells, _)| format!("{CLOSED} tpot_mean_ms=5 {cells}"));
+    let table: Vec<_> = table.iter().map(String::as_str).chain([CLOSED]).collect();
+    let (rows, mut out) = (rows(&table), Vec::new());
+    Report { rows: &rows, verdicts: &verdicts(&rows) }.write_json(&mut out).unwrap();
+    let json: Value = serde_json::from_slice(&out).unwrap();
+    for (row, (_, reason)) in cases.iter().enumerate() {
+        assert!(json["rows"][row]["skipped"].as_str().unwrap().contains(reason), "{json}");
+    }
+    assert!(json["rows"][5]["tpot_mean_ms"].as_f64().unwrap() > 0.0);
+    let expected = json!({"rows": 5, "median_pct": 100.0, "p90_pct": 100.0});
+    assert_eq!(json["errors"]["all"][0]["tpot"], expected);
+}
+
+#[test]
+fn scores_leave_out_unsound_rows_and_the_stages_of_a_whole_run() {
+    let table = [
+        "run=a stage=all ttft_mean_ms=100 blis_ttft_err_pct=-30",
+        "run=a stage=0 ttft_mean_ms=1",
+        "run=b stage=0 ttft_mean_ms=220",
+        "quality=suspect ttft_mean_ms=1",
+    ];
+    let rows = rows(&table.map(|row| format!("{STAGED} {row}")).each_ref().map(String::as_str));
+    let ours = Prediction { latencies: [Some(110.0); 3], kv_capacity_tokens: 1, notes: Vec::new() };
+    let breakdowns = score::breakdowns(&rows, &vec![Ok(ours); 4]);
+    let ttft = |by: usize, group: usize| {
+        let spread = breakdowns[by].groups[group].errors[0].unwrap();
+        (spread.rows, spread.median_pct, spread.p90_pct)
+    };
+    assert_eq!(ttft(0, 0), (2, 30.0, 46.0));
+    assert_eq!([ttft(2, 0), ttft(2, 1)], [(1, 30.0, 30.0), (1, 10.0, 10.0)]);
+}
+
+#[test]
+fn warm_ups_and_stages_survive_undo_and_forced_rollbacks() {
+    let (folder, (catalog, registry)) = (configs(), library());
+    let fleet = "instances=4 router=queue=1;prefix-approx=1 warmup_requests=30 prompts_per_group=9";
+    for load in [STAGED, "load=closed concurrency=20"] {
+        let experiments = Experiments::prepare(&rows(&[&format!("{fleet} {load}")]), folder.path());
+        let Experiment { setup, scenario, .. } = &experiments.unwrap().runs[0];
+        let workload = traffic::workload(&setup.traffic, SEED);
+        let run = Run::serving(workload, &RunOptions::default(), scenario, &catalog, &registry);
+        let run = run.unwrap();
+        let (expected, _) = outputs(&run, &Executor::Sequential);
+        assert!(outputs(&run, &Executor::Audited).0 == expected);
+        let (actual, stats) = outputs(&run, &forcing_rollbacks(&run, 3, 1));
+        assert!(actual == expected && stats.events_rolled_back > 50, "{stats:?}");
+    }
+}

@@ -6,7 +6,7 @@
 mod cells;
 mod serving;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod traffic;
 
 use std::path::Path;
