@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::engine_config::engine_config;
+use super::routers::{RouterOptions, router_error, router_spec, topology};
 use super::traffic::{Resolved, SEED};
 use super::{Run, Traffic};
 use crate::cluster::{Fleet, Topology};
@@ -11,13 +12,9 @@ use crate::engine::EngineConfig;
 use crate::pricing::{BatchShape, HostCosts, PricedPool};
 use crate::report::Deployment;
 use crate::router::RouterConfig;
-use crate::spec::router::RouterSpec;
-use crate::spec::{Catalog, InputError, Registry, RouterLayout, Scenario, ScenarioRequest, Source};
-use crate::warp::{SimDuration, SimTime};
+use crate::spec::{Catalog, InputError, Registry, Scenario, ScenarioRequest};
+use crate::warp::SimTime;
 use crate::workload::Workload;
-
-/// Each replica keeps a row for each instance, and each row takes a few hundred bytes.
-const MAX_REPLICA_ROWS: u64 = 1 << 24;
 
 /// What to simulate. An option that is `None` is left to the files.
 #[derive(Clone, Debug, Default)]
@@ -28,11 +25,7 @@ pub struct RunOptions {
     pub catalog: Option<PathBuf>,
     pub registry: Option<PathBuf>,
     pub instances: Option<u32>,
-    pub router_config: Option<PathBuf>,
-    pub router_shards: Option<u32>,
-    pub router_layout: Option<RouterLayout>,
-    pub network_latency: SimDuration,
-    pub scrape_jitter: Option<SimDuration>,
+    pub router: RouterOptions,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
     /// Times requests as the engine's own metrics do, without its front end's delays.
@@ -79,14 +72,14 @@ impl Run {
         engine.validate().map_err(|error| {
             scenario.error("pools[0].engine", "vLLM could not serve with these settings", error)
         })?;
-        let topology = topology(options, scenario)?;
-        let router = router_spec(options, scenario)?;
+        let topology = topology(&options.router, scenario)?;
+        let router = router_spec(&options.router, scenario)?;
         let traffic = traffic()?;
         let script = traffic.workload.script().cloned();
         if script.is_some() && topology.shards() > 1 {
             let problem = "closed loops cannot be spread over several routers yet";
             return Err(router_error(
-                options.router_shards.is_some(),
+                options.router.shards.is_some(),
                 scenario,
                 "shards",
                 problem,
@@ -105,66 +98,14 @@ impl Run {
             steps: pool.steps,
             host: if options.timed_in_engine { HostCosts::default() } else { pool.host },
             router: Arc::new(RouterConfig::build(&router)?),
-            network_latency: options.network_latency,
+            network_latency: options.router.network_latency,
             scrape_period: scenario.router.scrape_period,
-            scrape_jitter: options.scrape_jitter.unwrap_or(scenario.router.scrape_period),
+            scrape_jitter: options.router.scrape_jitter.unwrap_or(scenario.router.scrape_period),
             seed: traffic.seed,
             script,
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };
         Ok(Run { fleet: Arc::new(fleet), workload: traffic.workload, deployment, warnings })
-    }
-}
-
-fn topology(options: &RunOptions, scenario: &Scenario) -> Result<Topology, InputError> {
-    let instances = scenario.pools[0].replicas;
-    let shards = options.router_shards.or(scenario.router.shards).unwrap_or(1);
-    let too_many = |problem: String, most: u64| {
-        let remedy = format!("use 1 to {most} shards");
-        router_error(options.router_shards.is_some(), scenario, "shards", &problem, &remedy)
-    };
-    match options.router_layout.or(scenario.router.layout).unwrap_or(RouterLayout::Cells) {
-        RouterLayout::Cells if (1..=instances).contains(&shards) => {
-            Ok(Topology::cells(instances, shards))
-        }
-        RouterLayout::Cells => {
-            let problem = format!("{instances} instances cannot be cut into {shards} cells");
-            Err(too_many(problem, instances.into()))
-        }
-        RouterLayout::Replicas => {
-            let most = (MAX_REPLICA_ROWS / u64::from(instances)).min(1 << 12);
-            if !(1..=most).contains(&shards.into()) {
-                let problem = format!("{shards} replicas cannot each track {instances} instances");
-                return Err(too_many(problem, most));
-            }
-            Ok(Topology::replicas(instances, shards))
-        }
-        RouterLayout::Hub => {
-            let (problem, remedy) = ("`hub` is not simulated yet", "use `cells` or `replicas`");
-            Err(router_error(options.router_layout.is_some(), scenario, "layout", problem, remedy))
-        }
-    }
-}
-
-/// An error about a router setting, charged to its flag if that was `typed`.
-fn router_error(
-    typed: bool,
-    scenario: &Scenario,
-    key: &str,
-    problem: &str,
-    remedy: &str,
-) -> InputError {
-    match typed {
-        true => InputError::new(format!("--router-{key}"), "", problem, remedy),
-        false => scenario.error(&format!("router.{key}"), problem, remedy),
-    }
-}
-
-fn router_spec(options: &RunOptions, scenario: &Scenario) -> Result<RouterSpec, InputError> {
-    let typed = options.router_config.as_deref().map(Source::read).transpose()?;
-    match typed.as_ref().or(scenario.router.config.as_ref()) {
-        Some(source) => RouterSpec::parse(&source.origin, &source.text),
-        None => RouterSpec::built_in(),
     }
 }
 

@@ -6,6 +6,7 @@ mod closed_loop_tests;
 mod each_request;
 mod engine_config;
 mod placement;
+mod routers;
 #[cfg(test)]
 pub(crate) mod tests;
 mod traffic;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 pub use assemble::RunOptions;
 pub use placement::{Execution, ExecutorChoice};
+pub use routers::RouterOptions;
 pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 

@@ -22,7 +22,7 @@ use rayon::prelude::*;
 pub use report::Report;
 
 use crate::cluster::{Outcome, RequestRecord};
-use crate::run::{Run, RunOptions};
+use crate::run::{RouterOptions, Run, RunOptions};
 use crate::spec::serving_table::{Latencies, Row, Setup};
 use crate::spec::{Catalog, InputError, Registry, Scenario};
 use crate::warp::SimDuration;
@@ -139,8 +139,9 @@ impl Experiment {
         registry: &Registry,
     ) -> Result<Vec<Verdict>, String> {
         let Setup { serving, traffic, .. } = &self.setup;
+        let network_latency = if serving.instances > 1 { ROUTER_HOP } else { SimDuration::ZERO };
         let options = RunOptions {
-            network_latency: if serving.instances > 1 { ROUTER_HOP } else { SimDuration::ZERO },
+            router: RouterOptions { network_latency, ..RouterOptions::default() },
             seed: Some(SEED),
             timed_in_engine: serving.timed_in_engine,
             ..RunOptions::default()

@@ -21,7 +21,7 @@ impl Everything {
         match kind {
             0 => *self.cell.edit(journal) = value,
             1 => self.list.push(journal, value),
-            2 => drop(self.list.pop(journal)),
+            2 if !self.list.is_empty() => drop(self.list.remove(journal, self.list.len() - 1)),
             3 => self.list.insert(journal, index, value),
             4 if !self.list.is_empty() => drop(self.list.remove(journal, index)),
             5 if !self.list.is_empty() => *self.list.edit(journal, index) = value,

@@ -34,13 +34,6 @@ impl<T: Clone> UndoVec<T> {
     }
 
     #[inline]
-    pub fn pop(&mut self, journal: &Journal) -> Option<T> {
-        let item = self.items.pop()?;
-        self.log.record(journal, || Change::Removed(self.items.len() as u32, item.clone()));
-        Some(item)
-    }
-
-    #[inline]
     pub fn insert(&mut self, journal: &Journal, index: usize, item: T) {
         self.log.record(journal, || Change::Inserted(index as u32));
         self.items.insert(index, item);

@@ -1,0 +1,51 @@
+//! How a run is executed.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use clap::{ValueEnum, value_parser};
+
+use super::duration;
+use crate::run::{Execution, ExecutorChoice};
+use crate::warp::SimDuration;
+
+pub const MAX_THREADS: u64 = 1 << 10;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Execution (never changes a result)")]
+pub struct ExecutionFlags {
+    /// `auto` picks the executor expected to be faster
+    #[arg(long, value_enum, default_value_t = ExecutorFlag::Auto)]
+    executor: ExecutorFlag,
+    /// Worker threads for Time Warp [default: the cores available]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=MAX_THREADS))]
+    threads: Option<u64>,
+    /// Pin how far Time Warp runs ahead, such as 5ms [default: it adapts]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    optimism: Option<SimDuration>,
+    /// Write JSON about the execution itself: events, rollbacks, wall time
+    #[arg(long, value_name = "FILE")]
+    pub run_stats: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum ExecutorFlag {
+    Auto,
+    Sequential,
+    TimeWarp,
+}
+
+impl ExecutionFlags {
+    pub fn execution(&self) -> Execution {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        Execution {
+            choice: match self.executor {
+                ExecutorFlag::Auto => ExecutorChoice::Auto,
+                ExecutorFlag::Sequential => ExecutorChoice::Sequential,
+                ExecutorFlag::TimeWarp => ExecutorChoice::TimeWarp,
+            },
+            threads: self.threads.map_or_else(cores, |threads| threads as usize),
+            optimism: self.optimism,
+        }
+    }
+}

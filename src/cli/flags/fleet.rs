@@ -1,0 +1,81 @@
+//! The fleet that a run simulates.
+
+use std::path::PathBuf;
+
+use super::duration;
+use super::router::RouterFlags;
+use crate::run::RunOptions;
+use crate::warp::{SimDuration, SimTime};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Fleet")]
+pub struct FleetFlags {
+    /// A scenario file, or the name of a built-in scenario
+    #[arg(long, value_name = "FILE|NAME")]
+    scenario: String,
+    /// The folder in which to look for the scenario
+    #[arg(long, value_name = "DIR")]
+    scenarios: Option<PathBuf>,
+    /// Override a scenario key, such as pools.0.engine.max_num_seqs=128; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    #[command(flatten)]
+    library: LibraryFlags,
+    /// Engine instances [default: the pool's `replicas`, or 1]
+    #[arg(long, value_name = "N")]
+    num_instances: Option<u32>,
+    /// Seed of every random choice [default: the workload spec's, or 42]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = seed)]
+    seed: Option<u64>,
+    /// End the run at this simulated time: microseconds, or a duration such as 10m
+    #[arg(long, value_name = "US", value_parser = horizon)]
+    horizon: Option<SimTime>,
+    #[command(flatten)]
+    router: RouterFlags,
+}
+
+#[derive(clap::Args)]
+pub struct LibraryFlags {
+    /// A catalog of models and chips, in place of the built-in one
+    #[arg(long, value_name = "DIR", env = "BLIS_CATALOG")]
+    catalog: Option<std::ffi::OsString>,
+    /// A registry of coefficients, in place of the built-in one
+    #[arg(long, value_name = "DIR")]
+    pub registry: Option<PathBuf>,
+}
+
+impl From<FleetFlags> for RunOptions {
+    fn from(flags: FleetFlags) -> RunOptions {
+        RunOptions {
+            scenario: flags.scenario,
+            scenario_folder: flags.scenarios,
+            overrides: flags.set,
+            catalog: flags.library.catalog(),
+            registry: flags.library.registry,
+            instances: flags.num_instances,
+            router: flags.router.into(),
+            seed: flags.seed,
+            horizon: flags.horizon,
+            timed_in_engine: false,
+        }
+    }
+}
+
+impl LibraryFlags {
+    /// An empty `BLIS_CATALOG` counts as unset.
+    pub fn catalog(&self) -> Option<PathBuf> {
+        self.catalog.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from)
+    }
+}
+
+fn horizon(text: &str) -> Result<SimTime, String> {
+    match text.parse().or_else(|_| duration(text).map(SimDuration::micros))? {
+        0 => Err("nothing would run; give a time after 0".to_owned()),
+        micros => Ok(SimTime::from_micros(micros)),
+    }
+}
+
+/// BLIS's seeds are signed.
+fn seed(text: &str) -> Result<u64, std::num::ParseIntError> {
+    text.parse().or_else(|_| text.parse().map(i64::cast_unsigned))
+}

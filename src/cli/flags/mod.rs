@@ -1,0 +1,20 @@
+//! The flags that `run`, `replay` and `verify` share, one file for each heading of `--help`.
+
+mod execution;
+mod fleet;
+mod results;
+mod router;
+mod traffic;
+
+pub use execution::{ExecutionFlags, MAX_THREADS};
+pub use fleet::{FleetFlags, LibraryFlags};
+pub use results::ResultFlags;
+pub use traffic::TrafficFlags;
+
+use crate::warp::SimDuration;
+
+fn duration(text: &str) -> Result<SimDuration, String> {
+    let parsed = humantime::parse_duration(text)
+        .map_err(|error| format!("{error}; write a duration such as 200ms or 1m30s"))?;
+    Ok(SimDuration::from_micros(parsed.as_micros().try_into().unwrap_or(u64::MAX)))
+}

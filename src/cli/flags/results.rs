@@ -1,0 +1,47 @@
+//! What a run reports.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use crate::report::{Detail, Layout};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Results")]
+pub struct ResultFlags {
+    /// `auto` is a table on a terminal, and otherwise BLIS's layout
+    #[arg(long, value_enum, default_value_t = Format::Auto)]
+    format: Format,
+    /// Add each instance's figures to the table or the JSON
+    #[arg(long)]
+    per_instance: bool,
+    /// Write the cluster's figures and a row for each request, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub metrics_path: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Auto,
+    Table,
+    Blis,
+    Json,
+}
+
+impl ResultFlags {
+    pub fn layout(&self) -> Layout {
+        let per_instance = self.per_instance;
+        match self.format {
+            Format::Auto if std::io::stdout().is_terminal() => Layout::Table { per_instance },
+            Format::Table => Layout::Table { per_instance },
+            Format::Auto | Format::Blis => Layout::Blis,
+            Format::Json => Layout::Json { per_instance },
+        }
+    }
+
+    pub fn detail(&self) -> Detail {
+        let instance_latencies = self.layout().shows_instances();
+        Detail { instance_latencies, rows: self.metrics_path.is_some() }
+    }
+}

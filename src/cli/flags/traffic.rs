@@ -1,0 +1,103 @@
+//! The synthetic traffic of `run`.
+
+use std::path::PathBuf;
+
+use crate::run::{LengthFlags, SyntheticFlags};
+use crate::spec::workload::Users;
+use crate::warp::SimDuration;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Traffic")]
+#[group(id = "synthetic")]
+pub struct TrafficFlags {
+    /// A workload spec, in place of the scenario's
+    #[arg(long, value_name = "FILE")]
+    workload_spec: Option<PathBuf>,
+    /// A preset of token lengths, such as chatbot
+    #[arg(long, value_name = "NAME")]
+    workload: Option<String>,
+    /// Requests a second, evenly spaced [default: 1]
+    #[arg(long, value_name = "PER_S", allow_negative_numbers = true)]
+    rate: Option<f64>,
+    /// Users who each send again when their reply ends, in place of a rate
+    #[arg(long, value_name = "N", conflicts_with_all = ["rate", "workload_spec"])]
+    concurrency: Option<u32>,
+    /// A user's pause between a reply and the next request [default: 0]
+    #[arg(long, value_name = "MS", requires = "concurrency")]
+    think_time_ms: Option<u32>,
+    /// Requests to send [default: the workload spec's, or 100]
+    #[arg(long, value_name = "N")]
+    num_requests: Option<u64>,
+    /// Seconds until a client gives up; negative for never [default: the workload spec's, or 300]
+    #[arg(long, value_name = "S", allow_negative_numbers = true, value_parser = timeout)]
+    timeout: Option<Timeout>,
+    /// Tokens that all prompts start with, on top of their own [default: 0]
+    #[arg(long, value_name = "N")]
+    prefix_tokens: Option<u32>,
+    /// Mean prompt length [default: 512]
+    #[arg(long, value_name = "N")]
+    prompt_tokens: Option<u32>,
+    /// [default: 256]
+    #[arg(long, value_name = "N")]
+    prompt_tokens_stdev: Option<u32>,
+    /// [default: 2]
+    #[arg(long, value_name = "N")]
+    prompt_tokens_min: Option<u32>,
+    /// [default: 7000]
+    #[arg(long, value_name = "N")]
+    prompt_tokens_max: Option<u32>,
+    /// Mean output length [default: 512]
+    #[arg(long, value_name = "N")]
+    output_tokens: Option<u32>,
+    /// [default: 256]
+    #[arg(long, value_name = "N")]
+    output_tokens_stdev: Option<u32>,
+    /// [default: 2]
+    #[arg(long, value_name = "N")]
+    output_tokens_min: Option<u32>,
+    /// [default: 7000]
+    #[arg(long, value_name = "N")]
+    output_tokens_max: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+struct Timeout(Option<SimDuration>);
+
+impl From<TrafficFlags> for SyntheticFlags {
+    fn from(flags: TrafficFlags) -> SyntheticFlags {
+        SyntheticFlags {
+            spec: flags.workload_spec,
+            preset: flags.workload,
+            rate: flags.rate,
+            users: flags.concurrency.map(|count| {
+                let micros = 1_000 * u64::from(flags.think_time_ms.unwrap_or(0));
+                Users { count, think_time: SimDuration::from_micros(micros) }
+            }),
+            requests: flags.num_requests,
+            timeout: flags.timeout.map(|timeout| timeout.0),
+            prefix_tokens: flags.prefix_tokens,
+            prompt: LengthFlags {
+                mean: flags.prompt_tokens,
+                stdev: flags.prompt_tokens_stdev,
+                min: flags.prompt_tokens_min,
+                max: flags.prompt_tokens_max,
+            },
+            output: LengthFlags {
+                mean: flags.output_tokens,
+                stdev: flags.output_tokens_stdev,
+                min: flags.output_tokens_min,
+                max: flags.output_tokens_max,
+            },
+        }
+    }
+}
+
+fn timeout(text: &str) -> Result<Timeout, String> {
+    match text.parse::<f64>() {
+        Ok(seconds) if seconds < 0.0 => Ok(Timeout(None)),
+        Ok(seconds) if seconds >= 1e-6 => {
+            Ok(Timeout(Some(SimDuration::from_micros_f64(seconds * 1e6))))
+        }
+        _ => Err("give a number of seconds above 0, or a negative one for no timeout".to_owned()),
+    }
+}
