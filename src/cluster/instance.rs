@@ -68,7 +68,7 @@ impl Instance {
         let job = Job {
             tag: ticket,
             prompt: request.prompt.clone(),
-            output_content: None,
+            output_content: request.output_content(),
             output_tokens: request.output_tokens,
             max_tokens: request.output_tokens,
             priority: 0,

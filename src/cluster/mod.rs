@@ -21,9 +21,9 @@ use crate::engine::EngineConfig;
 use crate::pricing::{HostCosts, StepPricer};
 use crate::router::{CacheInfo, RouterConfig};
 use crate::warp::journal::{Journal, Rollback, Stamp};
-use crate::warp::{self, Input, Process, SimDuration, SimTime};
-use crate::workload::Request;
+use crate::warp::{self, Input, Process, ProcessId, SimDuration, SimTime};
 use crate::workload::script::{Cue, Script};
+use crate::workload::{Client, Request, Turn};
 use instance::Instance;
 use shard::RouterShard;
 
@@ -44,6 +44,8 @@ pub struct Fleet {
     /// Each scrape timer starts at a random offset below this.
     pub scrape_jitter: SimDuration,
     pub seed: u64,
+    /// The labels of the senders, indexed by [`Request::client`].
+    pub clients: Vec<Client>,
     /// Traffic that reacts to replies. A fleet that has it has one shard, and no other traffic.
     pub script: Option<Arc<Script>>,
     /// The run ends here, or `NEVER`.
@@ -77,8 +79,15 @@ impl Fleet {
     }
 
     pub fn arrival(&self, request: Request) -> Input<FleetMessage> {
-        let receiver = self.topology.shard_process(self.topology.shard_for(request.id));
+        let receiver = self.entry(&request);
         Input { time: request.arrival, receiver, message: FleetMessage::Arrival(request) }
+    }
+
+    /// The process that a client sends `request` to. A session keeps to one.
+    #[inline]
+    fn entry(&self, request: &Request) -> ProcessId {
+        let key = request.turn().map_or(request.id, Turn::session);
+        self.topology.shard_process(self.topology.shard_for(key))
     }
 
     /// The input that starts the script, if there is one.

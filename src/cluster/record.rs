@@ -1,6 +1,7 @@
 //! What the processes leave for the results.
 
 use crate::warp::{SimDuration, SimTime};
+use crate::workload::Turn;
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum Record {
@@ -30,6 +31,7 @@ pub struct RequestRecord {
     pub end: SimTime,
     /// The sum of its token gaps, if it completed.
     pub decode: SimDuration,
+    pub turn: Option<Turn>,
     pub instance: u32,
     pub client: u32,
     pub prompt_tokens: u32,

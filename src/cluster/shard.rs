@@ -44,6 +44,7 @@ impl RouterShard {
             first_token: SimTime::NEVER,
             end: request.deadline,
             decode: SimDuration::ZERO,
+            turn: request.turn(),
             instance,
             client: request.client,
             prompt_tokens: request.prompt.tokens(),

@@ -15,7 +15,7 @@ use super::{Results, write_pretty};
 use crate::cluster::{Outcome, RequestRecord};
 use crate::spill::{self, Sorted, Sorter};
 use crate::warp::{SimDuration, SimTime};
-use crate::workload::Client;
+use crate::workload::{Client, Turn};
 
 /// Collects the requests of a run, in commit order.
 pub struct Rows {
@@ -124,7 +124,7 @@ impl<'a> RowKeys<'a> {
             handled_by: Numbered("instance_", request.instance.into()),
             model: &client.model,
             length_capped: request.outcome == Outcome::LengthCapped,
-            round_index: 0,
+            round_index: request.turn.map_or(0, Turn::round),
             output_tokens: request.output_tokens.into(),
             completion_index,
         }
@@ -157,7 +157,7 @@ impl PartialOrd for Row {
 }
 
 impl spill::Record for Row {
-    const BYTES: usize = 10 * size_of::<u64>();
+    const BYTES: usize = 11 * size_of::<u64>();
 
     fn encode(&self, bytes: &mut [u8]) {
         let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
@@ -173,6 +173,7 @@ impl spill::Record for Row {
             pair(request.prompt_tokens, request.planned_tokens),
             pair(request.output_tokens, request.outcome as u32),
             self.completion_index,
+            Turn::to_bits(request.turn),
         ];
         bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
     }
@@ -188,6 +189,7 @@ impl spill::Record for Row {
             first_token: time(3),
             end: time(4),
             decode: SimDuration::from_micros(word(5)),
+            turn: Turn::from_bits(word(10)),
             instance: high(6),
             client: low(6),
             prompt_tokens: high(7),

@@ -32,8 +32,7 @@ fn router(body: &str, endpoints: u32) -> Router {
 }
 
 fn request(id: u64, prompt: Prompt) -> Request {
-    let (arrival, deadline) = (SimTime::ZERO, SimTime::NEVER);
-    Request { id, arrival, deadline, client: 0, prompt, output_tokens: 1 }
+    Request::new(id, SimTime::ZERO, prompt, 1)
 }
 
 /// Prompts over few contents and lengths, so that they often share blocks.

@@ -102,6 +102,7 @@ impl Run {
             scrape_period: scenario.router.scrape_period,
             scrape_jitter: options.router.scrape_jitter.unwrap_or(scenario.router.scrape_period),
             seed: traffic.seed,
+            clients: traffic.workload.clients().to_vec(),
             script,
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };

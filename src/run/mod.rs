@@ -54,7 +54,7 @@ type Watcher<'a> = &'a mut (dyn FnMut(CommittedEvent) -> Result<(), OutsideError
 
 impl Run {
     pub fn clients(&self) -> &[Client] {
-        self.workload.clients()
+        &self.fleet.clients
     }
 
     pub fn expected_requests(&self) -> Option<u64> {

@@ -66,6 +66,7 @@ impl Iterator for Generator {
             client: index,
             prompt: Prompt::after(client.prefix, sender.lengths.tokens(&client.input)),
             output_tokens: sender.lengths.tokens(&client.output).max(1),
+            extra: None,
         }))
     }
 }

@@ -12,7 +12,7 @@ mod trace;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use request::{ContentId, Prompt, Request, Segment};
+pub use request::{ContentId, Prompt, Request, Segment, Turn};
 
 use crate::spec::InputError;
 pub use crate::spec::workload::Client;

@@ -1,5 +1,7 @@
 //! A request, and its prompt as runs of content.
 
+use std::num::NonZeroU64;
+
 use smallvec::SmallVec;
 
 use crate::spec::workload::Prefix;
@@ -48,7 +50,7 @@ impl Prompt {
 /// One request, as a client sends it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Request {
-    /// Counts from 0 in arrival order over the whole workload.
+    /// Unique in the workload. A session takes the ids of all its rounds when it starts.
     pub id: u64,
     pub arrival: SimTime,
     /// When the client gives up, or `SimTime::NEVER`.
@@ -59,4 +61,86 @@ pub struct Request {
     pub prompt: Prompt,
     /// The length of the reply, at least 1. It is also the limit that the client declares.
     pub output_tokens: u32,
+    /// Boxed, because most requests have none of it and every byte of a message costs time.
+    pub extra: Option<Box<Extra>>,
+}
+
+/// What only some requests have.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Extra {
+    pub turn: Option<Turn>,
+    /// Names the reply, for a later prompt to quote. If the prompt ends in a segment of this same
+    /// content, the reply continues it, and so a whole conversation is one segment.
+    pub output_content: Option<ContentId>,
+    /// Which member of a cohort sent the request.
+    pub member: Option<u32>,
+    /// How many of the prompt's tokens are of images, of audio and of video.
+    pub media_tokens: [u32; 3],
+    /// The share of the reply that is reasoning. It is a label, and changes no length.
+    pub reason_percent: u8,
+}
+
+/// A request's session and its round in it, packed to keep records small.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Turn(NonZeroU64);
+
+impl Request {
+    /// A request of the first client, with no deadline and in no session.
+    pub fn new(id: u64, arrival: SimTime, prompt: Prompt, output_tokens: u32) -> Request {
+        let deadline = SimTime::NEVER;
+        Request { id, arrival, deadline, client: 0, prompt, output_tokens, extra: None }
+    }
+
+    #[inline]
+    pub fn turn(&self) -> Option<Turn> {
+        self.extra.as_ref()?.turn
+    }
+
+    #[inline]
+    pub fn output_content(&self) -> Option<ContentId> {
+        self.extra.as_ref()?.output_content
+    }
+}
+
+impl Turn {
+    const ROUND_BITS: u32 = 24;
+    const LAST_ROUND: u32 = (1 << Turn::ROUND_BITS) - 2;
+
+    /// Keeps the low 40 bits of `session`. Rounds count from 0, and stop rising at 16 million.
+    #[allow(dead_code)]
+    pub fn new(session: u64, round: u32) -> Turn {
+        let round = NonZeroU64::MIN.saturating_add(round.min(Turn::LAST_ROUND).into());
+        Turn(round | session << Turn::ROUND_BITS)
+    }
+
+    pub fn session(self) -> u64 {
+        self.0.get() >> Turn::ROUND_BITS
+    }
+
+    pub fn round(self) -> u32 {
+        (self.0.get() % (1 << Turn::ROUND_BITS)) as u32 - 1
+    }
+
+    /// A turn or its absence as one word, for a temporary file.
+    pub fn to_bits(turn: Option<Turn>) -> u64 {
+        turn.map_or(0, |turn| turn.0.get())
+    }
+
+    pub fn from_bits(bits: u64) -> Option<Turn> {
+        NonZeroU64::new(bits).map(Turn)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Turn;
+
+    #[test]
+    fn a_turn_keeps_its_session_and_round() {
+        for (session, round) in [(0, 0), (7, 3), ((1 << 40) - 1, 16_000_000)] {
+            let turn = Turn::from_bits(Turn::to_bits(Some(Turn::new(session, round)))).unwrap();
+            assert_eq!((turn.session(), turn.round()), (session, round));
+        }
+        assert_eq!(Turn::new(7, u32::MAX).session(), 7);
+    }
 }

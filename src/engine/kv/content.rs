@@ -46,7 +46,7 @@ pub(super) struct Span {
 /// The keys of all the blocks that a request could ever fill.
 #[derive(Clone, Debug)]
 pub struct Content {
-    /// The spans of the named part of the prompt. None is empty.
+    /// The spans of the named part of the prompt, up to the tail. None is empty.
     named: SmallVec<[Span; 1]>,
     /// The chain of all later blocks.
     tail: Chain,
@@ -69,6 +69,11 @@ impl Content {
         }
         let output = output.filter(|_| prompt.anonymous_tokens == 0);
         let tail = match output {
+            Some(content) if prompt.named.last().is_some_and(|last| last.content == content) => {
+                // The reply continues the last segment, whose blocks are then the tail's.
+                named.retain(|span| span.chain != chain);
+                chain
+            }
             Some(content) => chain.followed_by(content, position),
             None => Chain::PRIVATE_ROOT.mix(serial),
         };

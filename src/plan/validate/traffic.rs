@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::spec::serving_table::{Load, Requests, Setup, Sharing, Stage, TraceRequest, Traffic};
 use crate::spec::workload::Users;
-use crate::warp::{SimDuration, SimTime};
+use crate::warp::SimDuration;
 use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
 use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
 
@@ -74,9 +74,7 @@ fn replayed(trace: &[TraceRequest]) -> Vec<Request> {
         let tokens = row.input_tokens - prompt.named_tokens();
         prompt.named.push(Segment { content: ContentId(id), tokens });
         prompt.named.retain(|segment| segment.tokens > 0);
-        let (arrival, output_tokens) = (row.arrival, row.output_tokens);
-        let deadline = SimTime::NEVER;
-        requests.push(Request { id, arrival, deadline, client: 0, prompt, output_tokens });
+        requests.push(Request::new(id, row.arrival, prompt, row.output_tokens));
     }
     requests
 }

@@ -24,6 +24,27 @@ pub struct Client {
     pub tenant_id: String,
     pub slo_class: String,
     pub model: String,
+    /// A LoRA adapter. Empty is the base model.
+    pub adapter: String,
+    /// The phase that it sends in.
+    pub phase: String,
+    /// The TTFT that it asks of a gateway that dispatches by deadline.
+    pub ttft_target: Option<SimDuration>,
+    pub streaming: bool,
+}
+
+impl Client {
+    /// BLIS's rank of the SLO class. Higher is more urgent, and below 0 may be shed.
+    #[allow(dead_code)]
+    pub fn priority(&self) -> i32 {
+        match self.slo_class.as_str() {
+            "critical" => 4,
+            "batch" => -1,
+            "sheddable" => -2,
+            "background" => -3,
+            _ => 3,
+        }
+    }
 }
 
 /// A sender of requests.
@@ -83,6 +104,11 @@ pub struct ClientKeys {
     slo_class: Text,
     #[serde(default)]
     model: Text,
+    #[serde(default)]
+    adapter: Text,
+    #[serde(default)]
+    slo_target_us: Whole,
+    streaming: Option<bool>,
     rate_fraction: Option<Real>,
     arrival: Option<ArrivalKeys>,
     #[serde(default)]
@@ -96,9 +122,7 @@ pub struct ClientKeys {
     #[serde(default)]
     prefix_length: Whole,
     timeout: Option<Whole>,
-    // As in BLIS, these two are checked and have no effect on a run.
-    #[serde(rename = "streaming")]
-    _streaming: Option<bool>,
+    // As in BLIS, this is checked and has no effect on a run.
     #[serde(rename = "network")]
     _network: Option<NetworkKeys>,
 }
@@ -253,6 +277,11 @@ impl ClientKeys {
                 tenant_id: self.tenant_id.0.clone(),
                 slo_class: self.slo_class.0.clone(),
                 model: self.model.0.clone(),
+                adapter: self.adapter.0.clone(),
+                phase: String::new(),
+                ttft_target: Some(SimDuration::from_micros(self.slo_target_us.0))
+                    .filter(|target| *target > SimDuration::ZERO),
+                streaming: self.streaming.unwrap_or(false),
             },
             pace,
             prefix,

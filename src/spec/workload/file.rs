@@ -17,7 +17,7 @@ use crate::warp::SimTime;
 const UNSUPPORTED_KEYS: &[&str] =
     &["cohorts", "goodput_slo_targets", "inference_perf", "phases", "replay", "servegen_data"];
 const UNSUPPORTED_CLIENT_KEYS: &[&str] =
-    &["adapter", "closed_loop", "lifecycle", "multimodal", "phase", "reasoning", "slo_target_us"];
+    &["closed_loop", "lifecycle", "multimodal", "phase", "reasoning"];
 const CATEGORIES: &[&str] = &["", "language", "multimodal", "reasoning"];
 
 #[derive(Default, Deserialize)]

@@ -130,7 +130,6 @@ fn errors_name_the_key() {
         ("version: '2'", "category: chat", "category: `chat` is not a category"),
         ("version: '2'", "horizon: -1", "horizon: `-1` is not a whole number"),
         ("version: '2'", "cohorts: [{id: x}]", "cohorts: is not supported yet"),
-        ("id: b", "adapter: x", "clients[1].adapter: is not supported yet"),
         ("id: b", "concurrency: 4", "clients[0].concurrency: is missing, and open and closed"),
         ("id: b", "colour: red", "clients[1].colour: unknown field"),
         ("id: b", "slo_class: batch", "clients[0].slo_class: is missing"),

@@ -72,7 +72,7 @@ impl Sender {
         };
         let deadline = self.timeout.map_or(SimTime::NEVER, |timeout| arrival + timeout);
         let output_tokens = own.tokens(&self.output).max(1);
-        Request { id, arrival, deadline, client, prompt, output_tokens }
+        Request { id, arrival, deadline, client, prompt, output_tokens, extra: None }
     }
 }
 

@@ -95,6 +95,7 @@ impl Trace {
                 client: 0,
                 prompt: Prompt { anonymous_tokens: row.input_tokens.max(1), ..Prompt::default() },
                 output_tokens: row.output_tokens.max(1),
+                extra: None,
             })
         }))
     }
