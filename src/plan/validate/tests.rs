@@ -94,10 +94,11 @@ fn warm_up_fills_the_cache_and_is_not_measured() {
 fn a_trace_shares_tokens_through_its_parents() {
     let [apart, chained, in_engine] = latencies([
         "load=trace trace=0:4000:2;500:4000:2;1000:4000:2",
-        "load=trace trace=0:4000:2;500:4000:2:0:3900;1000:4000:2:1:3990",
+        "load=trace trace=0:4000:2;500:4000:2:0:3900;1000:4000:2:1:3990 source=llmservingsim",
         "load=trace trace=0:4000:2;500:4000:2;1000:4000:2 source=llmservingsim",
     ]);
-    assert!(chained[0] < 0.6 * apart[0] && in_engine[0] < apart[0]);
+    // The front end's delays, which no cache shortens, are left out of the first comparison.
+    assert!(chained[0] < 0.6 * in_engine[0] && in_engine[0] < apart[0]);
 }
 
 #[test]
@@ -140,7 +141,7 @@ fn a_row_that_cannot_be_simulated_is_skipped_and_counts_as_wholly_wrong() {
         assert!(json["rows"][row]["skipped"].as_str().unwrap().contains(reason), "{json}");
     }
     assert!(json["rows"][5]["tpot_mean_ms"].as_f64().unwrap() > 0.0);
-    let expected = json!({"rows": 5, "median_pct": 100.0, "p90_pct": 100.0});
+    let expected = json!({"rows": 5, "median_pct": 100, "p90_pct": 100});
     assert_eq!(json["errors"]["all"][0]["tpot"], expected);
 }
 

@@ -6,7 +6,7 @@ use serde_yaml::{Mapping, Value};
 
 use super::node::{DENSE_ONLY, Dtype, Node, Op, Scale, Size, WeightFormat};
 use crate::spec::bounded::{MAX_TOKENS, OrUnset};
-use crate::spec::{InputError, Source, yaml};
+use crate::spec::{InputError, Source, hf, yaml};
 
 /// A model's operations, with shapes for the whole model, before any parallel split.
 #[derive(Clone, Debug, PartialEq)]
@@ -110,8 +110,16 @@ struct Stack {
 
 impl ModelGraph {
     pub(super) fn parse(source: &Source) -> Result<ModelGraph, InputError> {
-        let origin = source.origin.as_str();
-        let file: GraphFile = yaml::parse(&origin, &source.text)?;
+        ModelGraph::read(&source.origin, yaml::parse(&source.origin, &source.text)?)
+    }
+
+    /// The graph of a Hugging Face `config.json`.
+    pub(super) fn derive(config: &Source) -> Result<ModelGraph, InputError> {
+        ModelGraph::read(&config.origin, hf::graph(&config.origin, &config.text)?)
+    }
+
+    fn read(origin: &str, document: Value) -> Result<ModelGraph, InputError> {
+        let file: GraphFile = yaml::decode(&origin, "", document)?;
         file.check_stack(origin)?;
         let global = &file.global;
         let graph = ModelGraph {

@@ -45,8 +45,12 @@ impl Catalog {
     pub fn platform(&self, scenario: &Scenario) -> Result<Platform, InputError> {
         let at = |key| move |error| scenario.lookup_error(key, error, "--catalog");
         let fabric = scenario.cluster.fabric.as_deref().map(|name| self.fabric(name));
+        let graph = match &scenario.model_config {
+            Some(config) => ModelGraph::derive(config)?,
+            None => self.graph(&scenario.model).map_err(at("model"))?,
+        };
         Ok(Platform {
-            graph: self.graph(&scenario.model).map_err(at("model"))?,
+            graph,
             chip: self.chip(&scenario.cluster.hardware).map_err(at("cluster.hardware"))?,
             fabric: fabric.transpose().map_err(at("cluster.fabric"))?,
         })
@@ -59,7 +63,23 @@ impl Catalog {
     }
 
     fn graph(&self, name: &str) -> Result<ModelGraph, LookupError> {
-        Ok(ModelGraph::parse(&self.folder.entry("models/", name, "/graph.yaml")?)?)
+        let [graph, config] = ["/graph.yaml", "/config.json"].map(|f| format!("models/{name}{f}"));
+        if self.folder.contains(&graph) {
+            return Ok(ModelGraph::parse(&self.folder.read(&graph)?)?);
+        }
+        if self.folder.contains(&config) {
+            return Ok(ModelGraph::derive(&self.folder.read(&config)?)?);
+        }
+        let problem = format!("`{name}` is not in {}models/", self.folder);
+        Err(LookupError::Unknown { problem, known: self.model_names() })
+    }
+
+    pub fn model_names(&self) -> Vec<String> {
+        let files = ["/graph.yaml", "/config.json"];
+        let mut names = files.map(|file| self.folder.names("models/", file)).concat();
+        names.sort();
+        names.dedup();
+        names
     }
 
     fn chip(&self, name: &str) -> Result<Chip, LookupError> {

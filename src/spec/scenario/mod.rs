@@ -55,7 +55,10 @@ pub struct Scenario {
     /// The file's name, for messages.
     pub origin: String,
     pub name: String,
+    /// A name in the catalog, or that of the folder which holds `model_config`.
     pub model: String,
+    /// The Hugging Face config that `model` gave the path of.
+    pub model_config: Option<Source>,
     /// The registry sets to apply, in order, or `None` for the usual ones.
     pub coefficients: Option<Vec<String>>,
     pub cluster: Cluster,
@@ -161,10 +164,12 @@ impl Scenario {
         keys.check_names(reader)?;
         check_engine_version(reader, keys.engine_version, keys.engine)?;
         let cluster = keys.cluster.read(reader)?;
+        let (model, model_config) = read_model(reader, keys.model)?;
         Ok(Scenario {
             origin: reader.origin.clone(),
             name: keys.name,
-            model: keys.model,
+            model,
+            model_config,
             coefficients: keys.coefficients,
             pools: pool::read(reader, deployment.pools, &cluster, request.num_instances)?,
             cluster,
@@ -181,10 +186,6 @@ impl ScenarioKeys {
         if self.name.is_empty() {
             return Err(reader.error("name", "is empty", "give the scenario a label"));
         }
-        if self.model.ends_with(".json") {
-            let problem = "a Hugging Face config cannot be read yet";
-            return Err(reader.error("model", problem, "name a model of the catalog"));
-        }
         if self.coefficients.as_ref().is_some_and(Vec::is_empty) {
             return Err(reader.error("coefficients", "is empty", "list a set, or remove the key"));
         }
@@ -200,6 +201,18 @@ impl WorkloadKeys {
             _ => Err(reader.error("workload", "needs exactly one key", "give `spec` or `shape`")),
         }
     }
+}
+
+/// The model's name, and its config if `model` is the path of one.
+fn read_model(reader: &Reader, model: String) -> Result<(String, Option<Source>), InputError> {
+    if !model.ends_with(".json") {
+        return Ok((model, None));
+    }
+    let config = reader.file("model", &model)?;
+    let folder = Path::new(&model).parent().and_then(Path::file_name);
+    let folder = folder.filter(|_| model.ends_with("config.json"));
+    let name = folder.map(|name| name.to_string_lossy().into_owned());
+    Ok((name.unwrap_or(model), Some(config)))
 }
 
 /// The Scenario and the Deployment, without their `kind`.

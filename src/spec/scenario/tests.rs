@@ -77,7 +77,7 @@ fn a_bad_setting_names_its_flag() {
         ("pools.3.nodes=1", "no entry `3`"),
         ("model.size=1", "has no key `size`"),
         ("model=[", "YAML"),
-        ("model=mine/config.json", "cannot be read yet"),
+        ("model=mine/config.json", "there is no file"),
         ("colour.of.rack=red", "unknown field `colour`"),
         ("format_version=0", "is not a version"),
         ("coefficients=[]", "is empty"),
