@@ -8,13 +8,13 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use serde::ser::{Error, SerializeSeq};
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::metrics::Metrics;
 use super::{Results, write_pretty};
 use crate::cluster::{Outcome, RequestRecord};
 use crate::spill::{self, Sorted, Sorter};
-use crate::warp::{SimDuration, SimTime};
+use crate::warp::SimDuration;
 use crate::workload::{Client, Turn};
 
 /// Collects the requests of a run, in commit order.
@@ -23,7 +23,7 @@ pub struct Rows {
     completed: u64,
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
 struct Row {
     request: RequestRecord,
     /// Its place among the completions from 1, or 0.
@@ -146,7 +146,7 @@ impl Serialize for Numbered {
 
 impl Ord for Row {
     fn cmp(&self, other: &Row) -> Ordering {
-        self.request.id.cmp(&other.request.id)
+        (self.request.arrival, self.request.id).cmp(&(other.request.arrival, other.request.id))
     }
 }
 
@@ -156,47 +156,4 @@ impl PartialOrd for Row {
     }
 }
 
-impl spill::Record for Row {
-    const BYTES: usize = 11 * size_of::<u64>();
-
-    fn encode(&self, bytes: &mut [u8]) {
-        let pair = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
-        let request = &self.request;
-        let words = [
-            request.id,
-            request.arrival.micros(),
-            request.scheduled.micros(),
-            request.first_token.micros(),
-            request.end.micros(),
-            request.decode.micros(),
-            pair(request.instance, request.client),
-            pair(request.prompt_tokens, request.planned_tokens),
-            pair(request.output_tokens, request.outcome as u32),
-            self.completion_index,
-            Turn::to_bits(request.turn),
-        ];
-        bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
-    }
-
-    fn decode(bytes: &[u8]) -> Row {
-        let word = |index: usize| u64::from_le_bytes(bytes.as_chunks().0[index]);
-        let time = |index| SimTime::from_micros(word(index));
-        let (high, low) = (|index| (word(index) >> 32) as u32, |index| word(index) as u32);
-        let request = RequestRecord {
-            id: word(0),
-            arrival: time(1),
-            scheduled: time(2),
-            first_token: time(3),
-            end: time(4),
-            decode: SimDuration::from_micros(word(5)),
-            turn: Turn::from_bits(word(10)),
-            instance: high(6),
-            client: low(6),
-            prompt_tokens: high(7),
-            planned_tokens: low(7),
-            output_tokens: high(8),
-            outcome: Outcome::ALL[low(8) as usize],
-        };
-        Row { request, completion_index: word(9) }
-    }
-}
+impl spill::Record for Row {}

@@ -1,0 +1,217 @@
+//! Sorts more records than fit in memory.
+//!
+//! Full batches are sorted and appended to one tape as runs, which are then merged. Memory stays
+//! near 2 MB for the batch, and later the same for the merge, whatever the count.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::io;
+use std::ops::Range;
+
+use super::{Record, Tape, TapeReader, TapeWriter};
+
+const BATCH_BYTES: usize = 2 << 20;
+/// The most runs merged at once. Two rounds sort 128 GB.
+const FAN_IN: usize = 256;
+
+/// Takes records in any order and gives them back ascending. Equal records come in no set order.
+pub struct Sorter<T> {
+    batch: Vec<T>,
+    batch_bytes: usize,
+    most_bytes: usize,
+    fan_in: usize,
+    spilled: RunWriter<T>,
+}
+
+impl<T: Record + Ord> Default for Sorter<T> {
+    fn default() -> Sorter<T> {
+        Sorter::new()
+    }
+}
+
+impl<T: Record + Ord> Sorter<T> {
+    pub fn new() -> Sorter<T> {
+        Sorter::with_limits(BATCH_BYTES, FAN_IN)
+    }
+
+    fn with_limits(most_bytes: usize, fan_in: usize) -> Sorter<T> {
+        Sorter { batch: Vec::new(), batch_bytes: 0, most_bytes, fan_in, spilled: RunWriter::new() }
+    }
+
+    pub fn push(&mut self, record: T) -> io::Result<()> {
+        if self.batch_bytes >= self.most_bytes {
+            self.spill()?;
+        }
+        self.batch_bytes += size_of::<T>() + record.heap_bytes();
+        self.batch.push(record);
+        Ok(())
+    }
+
+    /// The records, to be read once.
+    pub fn finish(mut self) -> io::Result<Sorted<T>> {
+        if self.spilled.last.is_none() {
+            self.batch.sort_unstable();
+            return Ok(Sorted(Source::Memory(self.batch.into_iter())));
+        }
+        let (tape, runs) = self.merged_to(usize::MAX)?;
+        Ok(Sorted(Source::Disk(Merge::new(&tape, &runs)?)))
+    }
+
+    /// The records, to be read any number of times.
+    pub fn into_tape(self) -> io::Result<Tape<T>> {
+        Ok(self.merged_to(1)?.0)
+    }
+
+    fn spill(&mut self) -> io::Result<()> {
+        self.batch.sort_unstable();
+        self.batch_bytes = 0;
+        self.batch.drain(..).try_for_each(|record| self.spilled.push(record))
+    }
+
+    /// Merges until at most `most_runs` are left, and no more than can be merged at once.
+    fn merged_to(mut self, most_runs: usize) -> io::Result<(Tape<T>, Vec<Run>)> {
+        self.spill()?;
+        drop(self.batch);
+        let (mut tape, mut runs) = self.spilled.finish()?;
+        while runs.len() > most_runs.min(self.fan_in) {
+            let mut writer = RunWriter::new();
+            for group in runs.chunks(self.fan_in) {
+                let mut merge = Merge::new(&tape, group)?;
+                while let Some(record) = merge.next()? {
+                    writer.push(record)?;
+                }
+            }
+            (tape, runs) = writer.finish()?;
+        }
+        Ok((tape, runs))
+    }
+}
+
+/// The records of a [`Sorter`], ascending. Dropping it frees the temporary file.
+pub struct Sorted<T>(Source<T>);
+
+enum Source<T> {
+    Memory(std::vec::IntoIter<T>),
+    Disk(Merge<T>),
+}
+
+impl<T: Record + Ord> Iterator for Sorted<T> {
+    type Item = io::Result<T>;
+
+    fn next(&mut self) -> Option<io::Result<T>> {
+        match &mut self.0 {
+            Source::Memory(records) => records.next().map(Ok),
+            Source::Disk(merge) => merge.next().transpose(),
+        }
+    }
+}
+
+/// The part of a tape that holds one ascending sequence of records.
+type Run = Range<u64>;
+
+/// Only a descent starts a run, so sorted input makes one.
+struct RunWriter<T> {
+    tape: TapeWriter<T>,
+    runs: Vec<Run>,
+    start: u64,
+    last: Option<T>,
+}
+
+impl<T: Record + Ord> RunWriter<T> {
+    fn new() -> RunWriter<T> {
+        RunWriter { tape: TapeWriter::default(), runs: Vec::new(), start: 0, last: None }
+    }
+
+    fn push(&mut self, record: T) -> io::Result<()> {
+        if self.last.as_ref().is_some_and(|last| record < *last) {
+            self.end_run();
+        }
+        self.tape.push(self.last.insert(record))
+    }
+
+    fn end_run(&mut self) {
+        self.runs.push(self.start..self.tape.position());
+        self.start = self.tape.position();
+    }
+
+    fn finish(mut self) -> io::Result<(Tape<T>, Vec<Run>)> {
+        self.end_run();
+        Ok((self.tape.finish()?, self.runs))
+    }
+}
+
+/// Merges runs of one tape. While one run stays least, a record costs two comparisons.
+struct Merge<T> {
+    readers: Vec<TapeReader<T>>,
+    heads: BinaryHeap<Reverse<(T, usize)>>,
+}
+
+impl<T: Record + Ord> Merge<T> {
+    fn new(tape: &Tape<T>, runs: &[Run]) -> io::Result<Merge<T>> {
+        let mut readers: Vec<_> = runs.iter().map(|run| tape.read_part(run.clone())).collect();
+        let mut heads = BinaryHeap::with_capacity(runs.len());
+        for (index, reader) in readers.iter_mut().enumerate() {
+            heads.extend(reader.take_next()?.map(|record| Reverse((record, index))));
+        }
+        Ok(Merge { readers, heads })
+    }
+
+    fn next(&mut self) -> io::Result<Option<T>> {
+        let Some(mut least) = self.heads.peek_mut() else { return Ok(None) };
+        Ok(Some(match self.readers[least.0.1].take_next()? {
+            Some(successor) => std::mem::replace(&mut least.0.0, successor),
+            None => PeekMut::pop(least).0.0,
+        }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    impl Record for Vec<u32> {}
+
+    fn filled(mut sorter: Sorter<Vec<u32>>, records: &[Vec<u32>]) -> Sorter<Vec<u32>> {
+        records.iter().for_each(|record| sorter.push(record.clone()).unwrap());
+        sorter
+    }
+
+    fn check(batch_records: usize, fan_in: usize, records: &[Vec<u32>]) {
+        let sorter = || Sorter::with_limits(batch_records * size_of::<Vec<u32>>(), fan_in);
+        let mut expected = records.to_vec();
+        expected.sort();
+        let once = filled(sorter(), records).finish().unwrap();
+        assert!(once.map(Result::unwrap).eq(expected.clone()));
+        let tape = filled(sorter(), records).into_tape().unwrap();
+        assert!(tape.read().map(Result::unwrap).eq(expected));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig::with_cases(64))]
+
+        #[test]
+        fn sorts_through_any_number_of_merge_rounds(
+            records in prop::collection::vec(prop::collection::vec(0..300u32, 0..3), 0..200),
+            batch_records in 1..40usize,
+            fan_in in 2..6usize,
+        ) {
+            check(batch_records, fan_in, &records);
+        }
+    }
+
+    #[test]
+    fn sorts_runs_and_records_longer_than_the_buffers() {
+        let record = |n: u32| vec![n.wrapping_mul(2_654_435_761); 1 + 9_000 * usize::from(n < 3)];
+        check(8_000, 3, &Vec::from_iter((0..50_000).map(record)));
+    }
+
+    #[test]
+    fn sorted_input_is_one_run() {
+        let records = Vec::from_iter((0..1000).map(|n| vec![n]));
+        let sorter = filled(Sorter::with_limits(100, 2), &records);
+        assert_eq!(sorter.spilled.finish().unwrap().1.len(), 1);
+    }
+}
