@@ -1,5 +1,7 @@
 //! What the processes leave for the results.
 
+use serde::{Deserialize, Serialize};
+
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Turn;
 
@@ -20,7 +22,7 @@ pub enum Record {
 }
 
 /// A request as its router saw it. Times that it never reached are `NEVER`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RequestRecord {
     pub id: u64,
     pub arrival: SimTime,
@@ -41,7 +43,7 @@ pub struct RequestRecord {
 }
 
 /// Every request has exactly one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Outcome {
     Completed,
     /// Completed, but cut short by the model's context.

@@ -131,8 +131,8 @@ impl<T: Record + Ord> RunWriter<T> {
     }
 
     fn end_run(&mut self) {
-        self.runs.push(self.start..self.tape.position());
-        self.start = self.tape.position();
+        self.runs.push(self.start..self.tape.offset());
+        self.start = self.tape.offset();
     }
 
     fn finish(mut self) -> io::Result<(Tape<T>, Vec<Run>)> {

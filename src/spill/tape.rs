@@ -32,7 +32,7 @@ impl<T: Record> Default for TapeWriter<T> {
 
 impl<T: Record> TapeWriter<T> {
     /// Where the next record will start.
-    pub fn position(&self) -> u64 {
+    pub fn offset(&self) -> u64 {
         self.written + self.unwritten.len() as u64
     }
 
@@ -49,7 +49,7 @@ impl<T: Record> TapeWriter<T> {
 
     fn flush(&mut self) -> io::Result<()> {
         self.file.write_all(&self.unwritten)?;
-        self.written = self.position();
+        self.written = self.offset();
         self.unwritten.clear();
         Ok(())
     }
@@ -63,15 +63,11 @@ pub struct Tape<T> {
 }
 
 impl<T: Record> Tape<T> {
-    pub fn end(&self) -> u64 {
-        self.end
-    }
-
     pub fn read(&self) -> TapeReader<T> {
         self.read_part(0..self.end)
     }
 
-    /// `part` runs between positions that a writer or a reader gave.
+    /// `part` runs between offsets that a writer or a reader gave.
     pub fn read_part(&self, part: Range<u64>) -> TapeReader<T> {
         let file = Arc::clone(&self.file);
         TapeReader { file, unread: part, buffer: Vec::new(), taken: 0, records: PhantomData }
@@ -88,12 +84,12 @@ pub struct TapeReader<T> {
 
 impl<T: Record> TapeReader<T> {
     /// Where the next record starts.
-    pub fn position(&self) -> u64 {
+    pub fn offset(&self) -> u64 {
         self.unread.start - (self.buffer.len() - self.taken) as u64
     }
 
     pub fn take_next(&mut self) -> io::Result<Option<T>> {
-        if self.position() == self.unread.end {
+        if self.offset() == self.unread.end {
             return Ok(None);
         }
         loop {

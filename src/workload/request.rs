@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU64;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::spec::workload::Prefix;
@@ -81,7 +82,7 @@ pub struct Extra {
 }
 
 /// A request's session and its round in it, packed to keep records small.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Turn(NonZeroU64);
 
 impl Request {
@@ -120,15 +121,6 @@ impl Turn {
     pub fn round(self) -> u32 {
         (self.0.get() % (1 << Turn::ROUND_BITS)) as u32 - 1
     }
-
-    /// A turn or its absence as one word, for a temporary file.
-    pub fn to_bits(turn: Option<Turn>) -> u64 {
-        turn.map_or(0, |turn| turn.0.get())
-    }
-
-    pub fn from_bits(bits: u64) -> Option<Turn> {
-        NonZeroU64::new(bits).map(Turn)
-    }
 }
 
 #[cfg(test)]
@@ -138,7 +130,7 @@ mod tests {
     #[test]
     fn a_turn_keeps_its_session_and_round() {
         for (session, round) in [(0, 0), (7, 3), ((1 << 40) - 1, 16_000_000)] {
-            let turn = Turn::from_bits(Turn::to_bits(Some(Turn::new(session, round)))).unwrap();
+            let turn = Turn::new(session, round);
             assert_eq!((turn.session(), turn.round()), (session, round));
         }
         assert_eq!(Turn::new(7, u32::MAX).session(), 7);

@@ -60,7 +60,7 @@ impl Trace {
         for row in self.rows()? {
             sorter.push(row?).map_err(&no_room)?;
         }
-        let sorted = sorter.finish().map_err(&no_room)?;
+        let sorted = sorter.into_tape().map_err(&no_room)?.read();
         Ok(self.number(sorted.map(move |row| row.map_err(&no_room))))
     }
 

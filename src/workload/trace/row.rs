@@ -3,7 +3,9 @@
 use crate::spill::Record;
 
 /// Rows sort by time, and equal times keep the file's order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Row {
     /// Since the Unix epoch.
     pub time_us: i64,
