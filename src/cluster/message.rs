@@ -7,9 +7,12 @@ use crate::workload::script::Cue;
 
 #[derive(Debug, Hash)]
 pub enum FleetMessage {
-    /// From a client to a shard.
+    /// From a client to a shard. A shard sends those that follow replies.
     Arrival(Request),
-    /// From the shard that plays a script to itself. The first comes from outside.
+    /// From a shard to itself: a session's next request is due. It then arrives without delay, so
+    /// that it follows the instant's other messages, as a client's request does.
+    Due(Request),
+    /// To the shard that plays a script.
     Cue(Cue),
     /// From a shard to an instance. It arrives once the engine's front end has prepared it.
     Dispatch {
@@ -53,6 +56,7 @@ impl Message for FleetMessage {
     fn kind(&self) -> &'static str {
         match self {
             FleetMessage::Arrival(_) => "an arrival",
+            FleetMessage::Due(_) => "a session's next request",
             FleetMessage::Cue(_) => "a client's cue",
             FleetMessage::Dispatch { .. } => "a dispatch",
             FleetMessage::Step => "a step",

@@ -4,6 +4,7 @@
 //! first token and its end, and reports its load to each shard's scrapes. The shard alone decides
 //! the request's outcome.
 
+mod clients;
 mod instance;
 mod message;
 mod record;
@@ -46,7 +47,7 @@ pub struct Fleet {
     pub seed: u64,
     /// The labels of the senders, indexed by [`Request::client`].
     pub clients: Vec<Client>,
-    /// Traffic that reacts to replies. A fleet that has it has one shard, and no other traffic.
+    /// Traffic that reacts to replies from the whole fleet.
     pub script: Option<Arc<Script>>,
     /// The run ends here, or `NEVER`.
     pub horizon: SimTime,
@@ -92,7 +93,8 @@ impl Fleet {
 
     /// The input that starts the script, if there is one.
     pub fn opening(&self) -> Option<Input<FleetMessage>> {
-        let (receiver, message) = (self.topology.shard_process(0), FleetMessage::Cue(Cue::START));
+        let (receiver, message) =
+            (self.topology.shard_process(clients::PLAYING_SHARD), FleetMessage::Cue(Cue::START));
         self.script.is_some().then_some(Input { time: SimTime::ZERO, receiver, message })
     }
 
@@ -136,7 +138,10 @@ impl Process for FleetProcess {
             (Self::Shard(shard), FleetMessage::Arrival(request)) => {
                 shard.dispatch(request, journal, context)
             }
-            (Self::Shard(shard), &FleetMessage::Cue(cue)) => shard.cued(cue, journal, context),
+            (Self::Shard(_), FleetMessage::Due(request)) => {
+                context.send(context.me(), context.now(), FleetMessage::Arrival(request.clone()));
+            }
+            (Self::Shard(shard), FleetMessage::Cue(cue)) => shard.cued(cue, journal, context),
             (Self::Shard(shard), FleetMessage::Load(load)) => {
                 shard.scraped(*load, journal, context)
             }

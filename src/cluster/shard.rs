@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::clients::Clients;
 use super::message::{End, Ticket};
 use super::{Context, Fleet, FleetMessage, Outcome, Record, RequestRecord};
 use crate::router::{Load, Router};
 use crate::warp::journal::{Fixed, Journal, UndoSlab, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Request;
-use crate::workload::script::{Cue, Player};
+use crate::workload::script::Cue;
 
 #[derive(Debug)]
 pub struct RouterShard {
@@ -17,10 +18,10 @@ pub struct RouterShard {
     first_instance: Fixed<u32>,
     router: Router,
     open: UndoSlab<RequestRecord>,
-    player: Option<Player>,
+    clients: Clients,
 }
 
-rollback_fields!(RouterShard { fleet, first_instance, router, open, player });
+rollback_fields!(RouterShard { fleet, first_instance, router, open, clients });
 
 impl RouterShard {
     pub fn new(fleet: &Arc<Fleet>, shard: u32) -> RouterShard {
@@ -31,11 +32,12 @@ impl RouterShard {
             first_instance: Fixed::new(instances.start),
             router: Router::new(Arc::clone(&fleet.router), endpoints, fleet.cache(), fleet.seed),
             open: UndoSlab::default(),
-            player: fleet.script.as_ref().map(Player::new),
+            clients: Clients::new(fleet, shard),
         }
     }
 
     pub fn dispatch(&mut self, request: &Request, journal: &Journal, context: &mut Context<'_>) {
+        self.clients.arrived(request, journal, context);
         let instance = *self.first_instance + self.router.route(journal, request);
         let record = RequestRecord {
             id: request.id,
@@ -63,12 +65,8 @@ impl RouterShard {
         );
     }
 
-    pub fn cued(&mut self, cue: Cue, journal: &Journal, context: &mut Context<'_>) {
-        let player = self.player.as_mut().expect("only a fleet with a script has cues");
-        let request = player.act(cue, context.now(), journal, &mut cue_setter(context));
-        if let Some(request) = request {
-            self.dispatch(&request, journal, context);
-        }
+    pub fn cued(&mut self, cue: &Cue, journal: &Journal, context: &mut Context<'_>) {
+        self.clients.cued(cue, &self.fleet, journal, context);
     }
 
     #[inline]
@@ -77,7 +75,11 @@ impl RouterShard {
     }
 
     pub fn lookahead(&self) -> SimDuration {
-        self.fleet.network_latency + self.fleet.shortest_step
+        // Shards pass a script's requests and their ends to each other without delay.
+        match self.fleet.script.is_some() && self.fleet.topology.shards() > 1 {
+            true => SimDuration::ZERO,
+            false => self.fleet.network_latency + self.fleet.shortest_step,
+        }
     }
 
     pub fn scraped(&mut self, load: Load, journal: &Journal, context: &Context<'_>) {
@@ -130,10 +132,7 @@ impl RouterShard {
             request.decode = last_token - request.first_token;
         }
         context.record(Record::Request(request));
-        if let Some(player) = &mut self.player {
-            let (end, served) = (request.end.max(now), request.outcome.is_completed());
-            player.ended(request.client, end, served, journal, &mut cue_setter(context));
-        }
+        self.clients.ended(&request, &self.fleet, journal, context);
     }
 
     /// False only under speculation, for the answer to a dispatch that has been undone.
@@ -152,8 +151,4 @@ impl RouterShard {
             false => RequestRecord { end: self.fleet.horizon, ..request },
         })
     }
-}
-
-fn cue_setter(context: &mut Context<'_>) -> impl FnMut(SimTime, Cue) {
-    |time, cue| context.send(context.me(), time, FleetMessage::Cue(cue))
 }

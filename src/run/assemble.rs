@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::engine_config::engine_config;
-use super::routers::{RouterOptions, router_error, router_spec, topology};
+use super::routers::{RouterOptions, router_spec, topology};
 use super::traffic::{Resolved, SEED};
 use super::{Run, Traffic};
 use crate::cluster::{Fleet, Topology};
@@ -76,16 +76,6 @@ impl Run {
         let router = router_spec(&options.router, scenario)?;
         let traffic = traffic()?;
         let script = traffic.workload.script().cloned();
-        if script.is_some() && topology.shards() > 1 {
-            let problem = "closed loops cannot be spread over several routers yet";
-            return Err(router_error(
-                options.router.shards.is_some(),
-                scenario,
-                "shards",
-                problem,
-                "use one shard",
-            ));
-        }
 
         let warnings = [&scenario.warnings, &pool.warnings, &router.warnings, &traffic.warnings];
         let warnings = warnings.into_iter().flatten().cloned().collect();

@@ -1,6 +1,4 @@
-use super::Run;
 use super::tests::{check_identity, results};
-use crate::cli::parse_run;
 
 const LOOP: &str = "--scenario llama-70b-4096-h100 --num-instances 5 --concurrency 24 \
     --num-requests 200 --prefix-tokens 100 --output-tokens 30 --output-tokens-stdev 20";
@@ -46,8 +44,10 @@ fn a_specs_closed_clients_keep_their_own_users_and_lengths() {
 }
 
 #[test]
-fn several_shards_are_refused() {
-    let (options, traffic) = parse_run(&format!("{LOOP} --router-shards 2"));
-    let error = Run::assemble(&options, &traffic).err().unwrap().to_string();
-    assert!(error.starts_with("--router-shards: closed loops cannot"), "{error}");
+fn users_and_their_cap_span_the_shards() {
+    for layout in ["cells", "replicas"] {
+        let flags = format!("{LOOP} --router-shards 3 --router-layout {layout}");
+        check_identity(&flags);
+        assert_eq!(results(&flags).0["completed_requests"], 200);
+    }
 }

@@ -5,6 +5,7 @@ pub mod random;
 mod request;
 mod sample;
 pub mod script;
+pub mod session;
 #[cfg(test)]
 mod tests;
 mod trace;
@@ -19,7 +20,7 @@ pub use crate::spec::workload::Client;
 use crate::spec::workload::WorkloadSpec;
 use crate::warp::SimTime;
 use generate::Generator;
-use script::Script;
+use script::{Arrivals, Corpus, Phase, Pool, Script};
 use trace::Trace;
 
 /// Requests in arrival order, with ids from 0. Stop at the first error.
@@ -72,6 +73,15 @@ impl Workload {
             warnings: Vec::new(),
             source: Source::Script(Arc::new(script)),
         }
+    }
+
+    /// `total` sessions of `corpus`, `lanes` of them at a time.
+    #[allow(dead_code)]
+    pub fn pool(corpus: Arc<dyn Corpus>, lanes: u32, total: u64, clients: Vec<Client>) -> Workload {
+        let arrivals = Arrivals::Sessions(Pool { corpus, lanes });
+        let phases = vec![Phase { requests: total, arrivals }];
+        let script = Script { seed: 0, senders: Vec::new(), phases };
+        Workload { clients, expected_requests: None, ..Workload::scripted(script) }
     }
 
     /// One client's `requests`, which are in arrival order with ids from 0.

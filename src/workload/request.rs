@@ -1,10 +1,12 @@
 //! A request, and its prompt as runs of content.
 
 use std::num::NonZeroU64;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::session::Session;
 use crate::spec::workload::Prefix;
 use crate::warp::SimTime;
 
@@ -73,8 +75,8 @@ pub struct Extra {
     /// Names the reply, for a later prompt to quote. If the prompt ends in a segment of this same
     /// content, the reply continues it, and so a whole conversation is one segment.
     pub output_content: Option<ContentId>,
-    /// Which member of a cohort sent the request.
-    pub member: Option<u32>,
+    /// On the first request of a session whose later ones wait for replies.
+    pub session: Option<Arc<Session>>,
     /// How many of the prompt's tokens are of images, of audio and of video.
     pub media_tokens: [u32; 3],
     /// The share of the reply that is reasoning. It is a label, and changes no length.
@@ -90,6 +92,19 @@ impl Request {
     pub fn new(id: u64, arrival: SimTime, prompt: Prompt, output_tokens: u32) -> Request {
         let deadline = SimTime::NEVER;
         Request { id, arrival, deadline, client: 0, prompt, output_tokens, extra: None }
+    }
+
+    /// The same request sent at another time, with as long to its deadline.
+    pub fn moved_to(self, arrival: SimTime) -> Request {
+        let deadline = match self.deadline {
+            SimTime::NEVER => SimTime::NEVER,
+            deadline => arrival + (deadline - self.arrival),
+        };
+        Request { arrival, deadline, ..self }
+    }
+
+    pub fn session(&self) -> Option<&Arc<Session>> {
+        self.extra.as_ref()?.session.as_ref()
     }
 
     #[inline]
@@ -108,7 +123,6 @@ impl Turn {
     const LAST_ROUND: u32 = (1 << Turn::ROUND_BITS) - 2;
 
     /// Keeps the low 40 bits of `session`. Rounds count from 0, and stop rising at 16 million.
-    #[allow(dead_code)]
     pub fn new(session: u64, round: u32) -> Turn {
         let round = NonZeroU64::MIN.saturating_add(round.min(Turn::LAST_ROUND).into());
         Turn(round | session << Turn::ROUND_BITS)
@@ -120,6 +134,10 @@ impl Turn {
 
     pub fn round(self) -> u32 {
         (self.0.get() % (1 << Turn::ROUND_BITS)) as u32 - 1
+    }
+
+    pub fn next(self) -> Turn {
+        Turn::new(self.session(), self.round() + 1)
     }
 }
 

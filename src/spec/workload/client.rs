@@ -26,6 +26,8 @@ pub struct Client {
     pub model: String,
     /// A LoRA adapter. Empty is the base model.
     pub adapter: String,
+    /// The name of the prefix that is its prompts' first segment.
+    pub prefix_group: String,
     /// The phase that it sends in.
     pub phase: String,
     /// The TTFT that it asks of a gateway that dispatches by deadline.
@@ -278,6 +280,7 @@ impl ClientKeys {
                 slo_class: self.slo_class.0.clone(),
                 model: self.model.0.clone(),
                 adapter: self.adapter.0.clone(),
+                prefix_group: self.prefix_group.0.clone(),
                 phase: String::new(),
                 ttft_target: Some(SimDuration::from_micros(self.slo_target_us.0))
                     .filter(|target| *target > SimDuration::ZERO),

@@ -54,7 +54,11 @@ impl WorkloadSpec {
         let tokens = flags.prefix_tokens;
         Place::top("--prefix-tokens", &warnings).within(tokens.into(), TOKENS)?;
         let client = ClientSpec {
-            labels: Client { id: "distribution".to_owned(), ..Client::default() },
+            labels: Client {
+                id: "distribution".to_owned(),
+                prefix_group: if tokens > 0 { "shared" } else { "" }.to_owned(),
+                ..Client::default()
+            },
             pace,
             prefix: (tokens > 0).then_some(Prefix { group: 0, tokens }),
             input: flags.prompt.validate("--prompt-tokens", &warnings)?,

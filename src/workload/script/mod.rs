@@ -9,30 +9,34 @@ mod sender;
 #[cfg(test)]
 mod tests;
 
+use std::fmt::Debug;
+use std::sync::Arc;
+
 pub use player::{Cue, Player};
 pub use sender::{PromptCycle, Prompts, Sender};
 
+use super::Request;
 use crate::spec::workload::{Pace, Users, WorkloadSpec};
 use crate::warp::SimDuration;
 
 /// Who sends, and in which phases.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Script {
     pub seed: u64,
-    /// Indexed by [`Request::client`](super::Request::client). Never empty.
+    /// Indexed by [`Request::client`](super::Request::client). A pool needs none.
     pub senders: Vec<Sender>,
     pub phases: Vec<Phase>,
 }
 
 /// A phase starts when the last request of the one before has ended.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Phase {
     /// `u64::MAX` leaves it to the horizon to end the phase.
     pub requests: u64,
     pub arrivals: Arrivals,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Arrivals {
     /// The users of each sender, in the senders' order.
     Closed(Vec<Users>),
@@ -40,6 +44,22 @@ pub enum Arrivals {
     Poisson(SimDuration),
     /// The same with equal gaps.
     Even(SimDuration),
+    /// Whole sessions, which the phase counts in place of requests.
+    Sessions(Pool),
+}
+
+/// Keeps some number of sessions alive, by starting the next when one ends.
+#[derive(Clone, Debug)]
+pub struct Pool {
+    pub corpus: Arc<dyn Corpus>,
+    pub lanes: u32,
+}
+
+/// The sessions that a pool runs.
+pub trait Corpus: Debug + Send + Sync {
+    /// What [`Session::open`](super::session::Session::open) gives for the session with the id
+    /// `number`, its requests having ids from `first_id`. It depends on nothing else.
+    fn session(&self, number: u64, first_id: u64) -> Request;
 }
 
 impl Script {

@@ -11,16 +11,23 @@ use rand::distr::Open01;
 use super::{Arrivals, Phase, Script};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
-use crate::workload::Request;
 use crate::workload::random::{Purpose, stream};
+use crate::workload::{Request, Turn};
 
-/// What a player is to do at some time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// What a player is to do at some time. `turn` is that of a closed-loop user.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Cue {
     /// Start the phase with this index.
     Phase(u32),
     Send {
         client: u32,
+        turn: Option<Turn>,
+    },
+    /// A request is over, or the last request of a session is.
+    Ended {
+        client: u32,
+        turn: Option<Turn>,
+        served: bool,
     },
 }
 
@@ -34,73 +41,76 @@ pub struct Player {
     script: Fixed<Arc<Script>>,
     state: Undo<State>,
     /// How many requests each sender has made.
-    turns: UndoVec<u64>,
+    sent: UndoVec<u64>,
 }
 
-rollback_fields!(Player { script, state, turns });
+rollback_fields!(Player { script, state, sent });
 
 #[derive(Clone, Copy, Debug, Default)]
 struct State {
     next_id: u64,
+    next_session: u64,
     phase: u32,
     started: SimTime,
     unsent: u64,
     active: u64,
-    /// When the last reply so far reaches its client.
-    drained: SimTime,
 }
 
 impl Player {
     pub fn new(script: &Arc<Script>) -> Player {
-        let mut turns = UndoVec::default();
-        script.senders.iter().for_each(|_| turns.push(&Journal::off(), 0));
-        Player { script: Fixed::new(Arc::clone(script)), state: Undo::default(), turns }
+        let mut sent = UndoVec::default();
+        script.senders.iter().for_each(|_| sent.push(&Journal::off(), 0));
+        Player { script: Fixed::new(Arc::clone(script)), state: Undo::default(), sent }
     }
 
     /// Acts on a cue that is due. Returns the request that it sends now, if any.
     pub fn act(
         &mut self,
-        cue: Cue,
+        cue: &Cue,
         now: SimTime,
         journal: &Journal,
         set: &mut impl FnMut(SimTime, Cue),
     ) -> Option<Request> {
         let (script, state) = (&**self.script, self.state.edit(journal));
-        let client = match cue {
-            Cue::Phase(phase) => {
-                state.start(script, phase, now, set);
-                return None;
+        match *cue {
+            Cue::Phase(phase) => state.start(script, phase, now, set),
+            Cue::Ended { client, turn, served } => match state.pause(script, client, served) {
+                Some(pause) => set(now + pause, Cue::Send { client, turn: turn.map(Turn::next) }),
+                None => state.retire(now, set),
+            },
+            Cue::Send { .. } if state.unsent == 0 => state.retire(now, set),
+            Cue::Send { client, turn } => {
+                state.unsent -= 1;
+                let request = self.request(client, turn, now, journal);
+                self.state.edit(journal).time_next(&self.script, now, set);
+                return Some(request);
             }
-            Cue::Send { client } => client,
-        };
-        if state.unsent == 0 {
-            state.retire(now, set);
-            return None;
         }
-        let (id, turns) = (state.next_id, self.turns.edit(journal, client as usize));
-        let turn = std::mem::replace(turns, *turns + 1);
-        (state.next_id, state.unsent) = (id + 1, state.unsent - 1);
-        state.time_next(script, now, set);
-        Some(script.senders[client as usize].request(script.seed, (client, turn), id, now))
+        None
     }
 
-    /// Notes that a request of `client` is over at `end`, which is not in the past. As in BLIS, a
-    /// user whose request was not `served` sends no more.
-    pub fn ended(
+    fn request(
         &mut self,
         client: u32,
-        end: SimTime,
-        served: bool,
+        turn: Option<Turn>,
+        now: SimTime,
         journal: &Journal,
-        set: &mut impl FnMut(SimTime, Cue),
-    ) {
-        let state = self.state.edit(journal);
-        match &self.script.phases[state.phase as usize].arrivals {
-            Arrivals::Closed(users) if served && state.unsent > 0 => {
-                set(end + users[client as usize].think_time, Cue::Send { client });
-            }
-            _ => state.retire(end, set),
+    ) -> Request {
+        let (script, state) = (&**self.script, self.state.edit(journal));
+        if let Arrivals::Sessions(pool) = &script.phases[state.phase as usize].arrivals {
+            let first = pool.corpus.session(state.next_session, state.next_id);
+            state.next_session += 1;
+            state.next_id += first.session().map_or(1, |session| session.len());
+            return first.moved_to(now);
         }
+        let sent = self.sent.edit(journal, client as usize);
+        let sender = &script.senders[client as usize];
+        let mut request = sender.request(script.seed, (client, *sent), state.next_id, now);
+        (*sent, state.next_id) = (*sent + 1, state.next_id + 1);
+        if turn.is_some() {
+            request.extra.get_or_insert_default().turn = turn;
+        }
+        request
     }
 }
 
@@ -115,17 +125,37 @@ impl State {
         let Some(Phase { requests, arrivals }) = script.phases.get(phase as usize) else { return };
         // The start itself counts as active, so that a phase with nothing to send ends at once.
         *self = State { phase, started: now, unsent: *requests, active: 1, ..*self };
-        if let Arrivals::Closed(senders) = arrivals {
-            for (client, users) in (0..).zip(senders) {
-                for user in 0..users.count {
-                    let offset = share(users.think_time, user.into(), users.count.into());
-                    self.active += 1;
-                    set(now + offset, Cue::Send { client });
+        match arrivals {
+            Arrivals::Closed(senders) => {
+                for (client, users) in (0..).zip(senders) {
+                    for user in 0..users.count {
+                        let offset = share(users.think_time, user.into(), users.count.into());
+                        let turn = Some(Turn::new(self.next_session, 0));
+                        (self.active, self.next_session) = (self.active + 1, self.next_session + 1);
+                        set(now + offset, Cue::Send { client, turn });
+                    }
                 }
             }
+            Arrivals::Sessions(pool) => {
+                self.active += u64::from(pool.lanes);
+                (0..pool.lanes).for_each(|_| set(now, Cue::Send { client: 0, turn: None }));
+            }
+            Arrivals::Poisson(_) | Arrivals::Even(_) => self.time_next(script, now, set),
         }
-        self.time_next(script, now, set);
         self.retire(now, set);
+    }
+
+    /// How long after a request of `client` ends another takes its place, if one does. As in BLIS,
+    /// a user who was not `served` sends no more.
+    fn pause(&self, script: &Script, client: u32, served: bool) -> Option<SimDuration> {
+        match &script.phases[self.phase as usize].arrivals {
+            _ if self.unsent == 0 => None,
+            Arrivals::Closed(users) => {
+                Some(users.get(client as usize)?.think_time).filter(|_| served)
+            }
+            Arrivals::Sessions(_) => Some(SimDuration::ZERO),
+            Arrivals::Poisson(_) | Arrivals::Even(_) => None,
+        }
     }
 
     /// In a phase that ignores replies, cues the request after the one sent `now`.
@@ -133,7 +163,7 @@ impl State {
         let Phase { requests, arrivals } = &script.phases[self.phase as usize];
         let Some(later) = self.unsent.checked_sub(1) else { return };
         let time = match *arrivals {
-            Arrivals::Closed(_) => return,
+            Arrivals::Closed(_) | Arrivals::Sessions(_) => return,
             Arrivals::Even(length) => self.started + share(length, requests - later, *requests),
             Arrivals::Poisson(length) if later == 0 => self.started + length,
             // Scaled exponential gaps put the last request at the end, and the others uniformly
@@ -146,15 +176,15 @@ impl State {
             }
         };
         self.active += 1;
-        set(time, Cue::Send { client: 0 });
+        set(time.max(now), Cue::Send { client: 0, turn: None });
     }
 
-    fn retire(&mut self, at: SimTime, set: &mut impl FnMut(SimTime, Cue)) {
-        self.active -= 1;
-        self.drained = self.drained.max(at);
-        if self.active == 0 {
-            set(self.drained, Cue::Phase(self.phase + 1));
+    /// Under speculation another shard may report the end of a request that was taken back.
+    fn retire(&mut self, now: SimTime, set: &mut impl FnMut(SimTime, Cue)) {
+        if self.active == 1 {
+            set(now, Cue::Phase(self.phase + 1));
         }
+        self.active = self.active.saturating_sub(1);
     }
 }
 

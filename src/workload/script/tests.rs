@@ -23,16 +23,13 @@ fn users(count: u32, think_us: u64) -> Arrivals {
 /// Plays against a server that ends every request after `reply_us`, having `served` it or not.
 fn play(script: Script, reply_us: u64, served: bool) -> Vec<Request> {
     let (mut player, journal) = (Player::new(&Arc::new(script)), Journal::off());
-    let (mut due, mut sent) = (vec![(SimTime::ZERO, Some(Cue::START))], Vec::new());
+    let (mut due, mut sent) = (vec![(SimTime::ZERO, Cue::START)], Vec::new());
     while let Some(next) = (0..due.len()).min_by_key(|&index| due[index].0) {
         let (now, cue) = due.remove(next);
-        let mut set = |time, cue| due.push((time, Some(cue)));
-        let Some(cue) = cue else {
-            player.ended(0, now, served, &journal, &mut set);
-            continue;
-        };
-        if let Some(request) = player.act(cue, now, &journal, &mut set) {
-            due.push((now + SimDuration::from_micros(reply_us), None));
+        let mut set = |time, cue| due.push((time, cue));
+        if let Some(request) = player.act(&cue, now, &journal, &mut set) {
+            let ended = Cue::Ended { client: request.client, turn: request.turn(), served };
+            due.push((now + SimDuration::from_micros(reply_us), ended));
             sent.push(request);
         }
     }

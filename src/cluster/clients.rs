@@ -1,0 +1,81 @@
+//! The clients that react to replies, as part of a router shard.
+//!
+//! Every shard follows the sessions that it was sent. A script has limits that span the fleet, so
+//! one shard plays it, sends each request to the shard that should have it, and is told of its end.
+
+use super::{Context, Fleet, FleetMessage, RequestRecord};
+use crate::warp::journal::{Journal, rollback_fields};
+use crate::workload::Request;
+use crate::workload::script::{Cue, Player};
+use crate::workload::session::{Reply, Sessions};
+
+/// The shard that plays the script.
+pub(super) const PLAYING_SHARD: u32 = 0;
+
+#[derive(Debug)]
+pub struct Clients {
+    sessions: Sessions,
+    player: Option<Player>,
+}
+
+rollback_fields!(Clients { sessions, player });
+
+impl Clients {
+    pub fn new(fleet: &Fleet, shard: u32) -> Clients {
+        let script = fleet.script.as_ref().filter(|_| shard == PLAYING_SHARD);
+        Clients { sessions: Sessions::default(), player: script.map(Player::new) }
+    }
+
+    /// Sees each request that reaches the shard.
+    #[inline]
+    pub fn arrived(&mut self, request: &Request, journal: &Journal, context: &mut Context<'_>) {
+        if request.extra.is_some() {
+            self.sessions.open(request, journal, |next| send_here(next, context));
+        }
+    }
+
+    pub fn cued(&mut self, cue: &Cue, fleet: &Fleet, journal: &Journal, context: &mut Context<'_>) {
+        let player = self.player.as_mut().expect("only the shard with the script has cues");
+        let (me, now) = (context.me(), context.now());
+        let mut set = |time, cue| context.send(me, time, FleetMessage::Cue(cue));
+        if let Some(request) = player.act(cue, now, journal, &mut set) {
+            context.send(fleet.entry(&request), now, FleetMessage::Arrival(request));
+        }
+    }
+
+    /// Sees each request's outcome, whatever it is.
+    #[inline]
+    pub fn ended(
+        &mut self,
+        request: &RequestRecord,
+        fleet: &Fleet,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        if request.turn.is_some() || fleet.script.is_some() {
+            self.react(request, fleet, journal, context);
+        }
+    }
+
+    fn react(
+        &mut self,
+        request: &RequestRecord,
+        fleet: &Fleet,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        let (end, served) = (request.end.max(context.now()), request.outcome.is_completed());
+        let session_goes_on = request.turn.is_some_and(|turn| {
+            let reply = Reply { turn, end, served };
+            self.sessions.ended(reply, journal, |next| send_here(next, context))
+        });
+        if fleet.script.is_some() && !session_goes_on {
+            let cue = Cue::Ended { client: request.client, turn: request.turn, served };
+            context.send(fleet.topology.shard_process(PLAYING_SHARD), end, FleetMessage::Cue(cue));
+        }
+    }
+}
+
+fn send_here(request: Request, context: &mut Context<'_>) {
+    context.send(context.me(), request.arrival.max(context.now()), FleetMessage::Due(request));
+}

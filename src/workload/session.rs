@@ -1,0 +1,205 @@
+//! Sessions: requests that wait for the replies to earlier ones.
+//!
+//! A session's first request is an input like any other, and carries what the rest will be. The
+//! shard that gets it keeps that in its [`Sessions`], and sends itself each later request. So
+//! sessions need no central process, and scale as open loops do.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Request, Turn};
+use crate::warp::journal::{Journal, UndoMap, rollback_fields};
+use crate::warp::{SimDuration, SimTime};
+
+/// One request of a planned session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    /// Its arrival is replaced, and its deadline moves by as much.
+    pub request: Request,
+    /// The earlier steps that must all have ended. With none, it waits for the session's start.
+    pub after: SmallVec<[u32; 2]>,
+    /// How much longer it waits.
+    pub think: SimDuration,
+}
+
+/// What becomes of the steps that wait for a request that is not served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(dead_code)]
+pub enum OnFailure {
+    Stop,
+    Continue,
+}
+
+/// What follows a session's first request.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Session {
+    steps: Vec<Step>,
+    /// For each step, those that wait for it.
+    followers: Vec<SmallVec<[u32; 2]>>,
+    on_failure: OnFailure,
+}
+
+/// How one of a session's requests ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Reply {
+    pub turn: Turn,
+    pub end: SimTime,
+    pub served: bool,
+}
+
+/// One shard's sessions that have requests in flight or due.
+#[derive(Debug, Default)]
+pub struct Sessions {
+    live: UndoMap<u64, Live>,
+}
+
+rollback_fields!(Sessions { live });
+
+#[derive(Clone, Debug)]
+struct Live {
+    session: Arc<Session>,
+    /// Its requests in flight or due.
+    active: u32,
+    joins: Vec<Join>,
+}
+
+/// A step that has seen some of those that it waits for end.
+#[derive(Clone, Copy, Debug)]
+struct Join {
+    step: u32,
+    ended: usize,
+    latest: SimTime,
+}
+
+impl Session {
+    /// The first of `steps`, which keeps its arrival and carries the others. Step `i` becomes round
+    /// `i` of session `id`, which no other session of the workload may have.
+    #[allow(dead_code)]
+    pub fn open(id: u64, mut steps: Vec<Step>, on_failure: OnFailure) -> Request {
+        let mut followers = vec![SmallVec::new(); steps.len()];
+        for (index, step) in (0..).zip(&mut steps) {
+            step.request.extra.get_or_insert_default().turn = Some(Turn::new(id, index));
+            for &earlier in &step.after {
+                assert!(earlier < index, "a step waits only for earlier ones");
+                followers[earlier as usize].push(index);
+            }
+        }
+        let mut first = steps[0].request.clone();
+        let session = Arc::new(Session { steps, followers, on_failure });
+        first.extra.get_or_insert_default().session = Some(session);
+        first
+    }
+
+    /// The most requests that it sends, the first included.
+    pub fn len(&self) -> u64 {
+        self.steps.len() as u64
+    }
+}
+
+/// Each later request is hashed as it is sent.
+impl Hash for Session {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.len().hash(hasher);
+    }
+}
+
+impl Step {
+    fn sent_after(&self, ready: SimTime) -> Request {
+        self.request.clone().moved_to(ready + self.think)
+    }
+}
+
+impl Sessions {
+    /// Starts the session that `first` carries, if it carries one.
+    pub fn open(&mut self, first: &Request, journal: &Journal, mut send: impl FnMut(Request)) {
+        let Some((turn, session)) = first.turn().zip(first.session()) else { return };
+        let mut live = Live { session: Arc::clone(session), active: 1, joins: Vec::new() };
+        for step in session.steps[1..].iter().filter(|step| step.after.is_empty()) {
+            live.active += 1;
+            send(step.sent_after(first.arrival));
+        }
+        self.live.insert(journal, turn.session(), live);
+    }
+
+    /// Sends what waited for `reply`. Returns whether its session goes on.
+    pub fn ended(
+        &mut self,
+        reply: Reply,
+        journal: &Journal,
+        mut send: impl FnMut(Request),
+    ) -> bool {
+        let Some(mut live) = self.live.remove(journal, reply.turn.session()) else { return false };
+        let Live { session, active, joins } = &mut live;
+        *active -= 1;
+        if reply.served || session.on_failure == OnFailure::Continue {
+            for &index in session.followers.get(reply.turn.round() as usize).into_iter().flatten() {
+                let step = &session.steps[index as usize];
+                if let Some(ready) = join(joins, index, step.after.len(), reply.end) {
+                    *active += 1;
+                    send(step.sent_after(ready));
+                }
+            }
+        }
+        let goes_on = live.active > 0;
+        if goes_on {
+            self.live.insert(journal, reply.turn.session(), live);
+        }
+        goes_on
+    }
+}
+
+/// Counts an end towards the `needed` that `step` waits for. With the last, gives the latest.
+fn join(joins: &mut Vec<Join>, step: u32, needed: usize, end: SimTime) -> Option<SimTime> {
+    let so_far = match joins.iter().position(|join| join.step == step) {
+        Some(place) => joins.swap_remove(place),
+        None => Join { step, ended: 0, latest: end },
+    };
+    let join = Join { step, ended: so_far.ended + 1, latest: so_far.latest.max(end) };
+    if join.ended < needed {
+        joins.push(join);
+    }
+    (join.ended == needed).then_some(join.latest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workload::Prompt;
+
+    /// Each step's arrival, where step `i` takes 10 + i µs and `failing` is not served.
+    fn arrivals(on_failure: OnFailure, failing: u32) -> Vec<(u32, u64)> {
+        let step = |(after, think): (&[u32], u64)| Step {
+            request: Request::new(0, SimTime::from_micros(100), Prompt::after(None, 1), 1),
+            after: after.into(),
+            think: SimDuration::from_micros(think),
+        };
+        let steps = [(&[][..], 0), (&[0], 1), (&[0], 5), (&[1, 2], 2), (&[], 3)].map(step);
+        let first = Session::open(7, steps.into(), on_failure);
+        let (mut sessions, journal) = (Sessions::default(), Journal::off());
+        let (mut due, mut sent) = (vec![first.clone()], Vec::new());
+        sessions.open(&first, &journal, |request| due.push(request));
+        while let Some(request) = due.pop() {
+            let turn = request.turn().unwrap();
+            sent.push((turn.round(), request.arrival.micros()));
+            let end = request.arrival + SimDuration::from_micros(10 + u64::from(turn.round()));
+            let reply = Reply { turn, end, served: turn.round() != failing };
+            assert_eq!(sessions.ended(reply, &journal, |next| due.push(next)), !due.is_empty());
+        }
+        sent.sort_unstable();
+        sent
+    }
+
+    #[test]
+    fn a_step_waits_for_the_last_of_those_before_it() {
+        let all = [(0, 100), (1, 111), (2, 115), (3, 129), (4, 103)];
+        assert_eq!(arrivals(OnFailure::Stop, 9), all);
+        assert_eq!(arrivals(OnFailure::Continue, 1), all);
+    }
+
+    #[test]
+    fn a_failure_stops_only_what_waits_for_it() {
+        assert_eq!(arrivals(OnFailure::Stop, 1), [(0, 100), (1, 111), (2, 115), (4, 103)]);
+    }
+}
