@@ -1,7 +1,10 @@
 //! What the processes send each other.
 
+use super::Placement;
+use super::group::{Handover, PrefillOrder};
+use crate::engine::{Handle, KvEvent};
 use crate::router::Load;
-use crate::warp::{Message, SimTime};
+use crate::warp::{Message, SimDuration, SimTime};
 use crate::workload::Request;
 use crate::workload::script::Cue;
 
@@ -16,13 +19,63 @@ pub enum FleetMessage {
     Cue(Cue),
     /// From a shard to an instance. It arrives once the engine's front end has prepared it.
     Dispatch {
+        /// Which of the group's instances.
+        member: u16,
         slot: u32,
         request: Request,
     },
-    /// From an instance to itself: the GPU is free.
-    Step,
+    /// From a shard to an instance, or on from a prefiller to the decoder.
+    Abort {
+        ticket: Ticket,
+        placement: Placement,
+        prompt_tokens: u32,
+    },
+    /// From a shard to a prefiller.
+    Prefill(Box<PrefillOrder>),
+    /// From a prefiller to a decoder.
+    Decode(Box<Handover>),
+    /// From a decoder to each end of a transfer that shares links. Alone it would take `work`.
+    Pull {
+        rank: u32,
+        request: u64,
+        work: SimDuration,
+    },
+    /// From a group to itself: a transfer on this rank's links may be done.
+    LinkDue {
+        rank: u32,
+    },
+    /// To a decoder: a link is done with a request's KV.
+    Carried {
+        request: u64,
+    },
+    /// From a decoder to a prefiller: these blocks are no longer needed.
+    Release {
+        rank: u32,
+        blocks: Handle,
+    },
+    /// From a group to itself: this rank's GPUs are free.
+    Step {
+        rank: u32,
+    },
+    /// From a group to itself: what this rank waits for may have come.
+    Alarm {
+        rank: u32,
+    },
     /// From an instance to a shard, as are the rest: what a scrape read.
-    Load(Load),
+    Load {
+        instance: u32,
+        load: Load,
+    },
+    /// The LoRA adapters that a scrape read, ascending.
+    Adapters {
+        instance: u32,
+        running: Box<[u32]>,
+        waiting: Box<[u32]>,
+    },
+    KvEvents {
+        instance: u32,
+        events: Box<[KvEvent]>,
+    },
     FirstToken {
         ticket: Ticket,
         scheduled: SimTime,
@@ -59,8 +112,18 @@ impl Message for FleetMessage {
             FleetMessage::Due(_) => "a session's next request",
             FleetMessage::Cue(_) => "a client's cue",
             FleetMessage::Dispatch { .. } => "a dispatch",
-            FleetMessage::Step => "a step",
-            FleetMessage::Load(_) => "a load report",
+            FleetMessage::Abort { .. } => "an abort",
+            FleetMessage::Prefill(_) => "a dispatch for prefill",
+            FleetMessage::Decode(_) => "a handover for decoding",
+            FleetMessage::Pull { .. } => "a transfer's start",
+            FleetMessage::LinkDue { .. } => "a link's timer",
+            FleetMessage::Carried { .. } => "a transfer's end",
+            FleetMessage::Release { .. } => "a release of blocks",
+            FleetMessage::Step { .. } => "a step",
+            FleetMessage::Alarm { .. } => "an engine's alarm",
+            FleetMessage::Load { .. } => "a load report",
+            FleetMessage::Adapters { .. } => "a report of adapters",
+            FleetMessage::KvEvents { .. } => "KV events",
             FleetMessage::FirstToken { .. } => "a first token",
             FleetMessage::Ended { .. } => "a request's end",
         }

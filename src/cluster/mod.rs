@@ -5,8 +5,13 @@
 //! the request's outcome.
 
 mod clients;
-mod instance;
+#[allow(dead_code)]
+mod dispatch;
+#[allow(dead_code)]
+mod group;
 mod message;
+#[allow(dead_code)]
+mod pool;
 mod record;
 mod scrape;
 mod shard;
@@ -14,18 +19,21 @@ mod topology;
 
 use std::sync::Arc;
 
+pub use dispatch::Placement;
+#[allow(unused_imports)]
+pub use group::{InstanceSummary, TransferCounts, Usage};
 pub use message::FleetMessage;
-pub use record::{Outcome, Record, RequestRecord};
-pub use topology::Topology;
+pub use pool::{Pool, Transfers};
+pub use record::{HandoverRecord, Outcome, Record, RequestRecord};
+pub use topology::{PoolSize, Seat, Topology};
 
-use crate::engine::EngineConfig;
-use crate::pricing::{HostCosts, StepPricer};
-use crate::router::{CacheInfo, RouterConfig};
+use crate::pricing::HostCosts;
+use crate::router::RouterConfig;
 use crate::warp::journal::{Journal, Rollback, Stamp};
 use crate::warp::{self, Input, Process, ProcessId, SimDuration, SimTime};
 use crate::workload::script::{Cue, Script};
 use crate::workload::{Client, Request, Turn};
-use instance::Instance;
+use group::Group;
 use shard::RouterShard;
 
 type Context<'a> = warp::Context<'a, FleetMessage, Record>;
@@ -33,8 +41,12 @@ type Context<'a> = warp::Context<'a, FleetMessage, Record>;
 /// What every process of a run knows and none can change.
 pub struct Fleet {
     pub topology: Topology,
-    pub engine: Arc<EngineConfig>,
-    pub steps: StepPricer,
+    pub pools: Vec<Pool>,
+    /// Present in a disaggregated fleet.
+    pub transfers: Option<Transfers>,
+    pub reports: Reports,
+    /// Each client's LoRA adapter, or nothing if there are none.
+    pub adapters: Vec<u32>,
     /// No step is shorter, and an instance tells a router nothing with less notice than this.
     pub shortest_step: SimDuration,
     pub host: HostCosts,
@@ -53,20 +65,28 @@ pub struct Fleet {
     pub horizon: SimTime,
 }
 
-/// Instances far outnumber shards, so it is the shard that is boxed.
+/// What the routers read beyond an instance's queue and KV usage. Engines send nothing else.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reports {
+    pub adapters: bool,
+    pub kv_events: bool,
+    /// What KV events take beyond the network's latency.
+    pub kv_event_delay: SimDuration,
+}
+
+/// Groups far outnumber shards, so it is the shard that is boxed.
 #[derive(Debug)]
 #[expect(clippy::large_enum_variant)]
 pub enum FleetProcess {
     Shard(Box<RouterShard>),
-    Instance(Instance),
+    Group(Group),
 }
 
 /// What the processes still knew when the run ended.
 #[derive(Default)]
 pub struct Remains {
     pub unfinished: Vec<RequestRecord>,
-    /// For each instance, its queue's mean length over its steps.
-    pub mean_queue_lengths: Vec<f64>,
+    pub instances: Vec<InstanceSummary>,
 }
 
 impl Fleet {
@@ -74,9 +94,8 @@ impl Fleet {
     pub fn processes(self: &Arc<Self>) -> Vec<FleetProcess> {
         let shards = (0..self.topology.shards())
             .map(|shard| FleetProcess::Shard(Box::new(RouterShard::new(self, shard))));
-        let instances = (0..self.topology.instances())
-            .map(|instance| FleetProcess::Instance(Instance::new(self, instance)));
-        shards.chain(instances).collect()
+        let groups = self.topology.groups().map(|seat| FleetProcess::Group(Group::new(self, seat)));
+        shards.chain(groups).collect()
     }
 
     pub fn arrival(&self, request: Request) -> Input<FleetMessage> {
@@ -98,21 +117,25 @@ impl Fleet {
         self.script.is_some().then_some(Input { time: SimTime::ZERO, receiver, message })
     }
 
-    fn cache(&self) -> CacheInfo {
-        CacheInfo { block_size: self.engine.block_size, blocks: self.engine.num_gpu_blocks }
+    pub fn pool_of(&self, instance: u32) -> &Pool {
+        &self.pools[self.topology.seat(instance).pool as usize]
+    }
+
+    /// The adapter that a client's requests use, counted from 1, or 0 for the base model.
+    #[inline]
+    pub fn adapter_of(&self, client: u32) -> u32 {
+        self.adapters.get(client as usize).copied().unwrap_or(0)
     }
 
     pub fn remains(&self, processes: &[FleetProcess]) -> Remains {
-        let (mut remains, mut running) = (Remains::default(), Vec::new());
+        let mut remains = Remains::default();
         for process in processes {
             match process {
                 FleetProcess::Shard(shard) => remains.unfinished.extend(shard.unfinished()),
-                FleetProcess::Instance(instance) => {
-                    remains.mean_queue_lengths.push(instance.mean_queue_length());
-                    running.push(instance.running());
-                }
+                FleetProcess::Group(group) => remains.instances.extend(group.summaries()),
             }
         }
+        let mut running: Vec<u32> = remains.instances.iter().map(|it| it.running).collect();
         // A router knows that a request runs once it has a token. The rest of an engine's running
         // requests are in prefill, and those are the earliest to have come.
         remains
@@ -142,8 +165,8 @@ impl Process for FleetProcess {
                 context.send(context.me(), context.now(), FleetMessage::Arrival(request.clone()));
             }
             (Self::Shard(shard), FleetMessage::Cue(cue)) => shard.cued(cue, journal, context),
-            (Self::Shard(shard), FleetMessage::Load(load)) => {
-                shard.scraped(*load, journal, context)
+            (Self::Shard(shard), &FleetMessage::Load { instance, load }) => {
+                shard.scraped(instance, load, journal)
             }
             (Self::Shard(shard), &FleetMessage::FirstToken { ticket, scheduled }) => {
                 shard.first_token(ticket, scheduled, journal, context);
@@ -151,10 +174,7 @@ impl Process for FleetProcess {
             (Self::Shard(shard), &FleetMessage::Ended { ticket, tokens, end }) => {
                 shard.close(ticket, tokens, end, journal, context);
             }
-            (Self::Instance(instance), FleetMessage::Dispatch { slot, request }) => {
-                instance.accept(*slot, request, journal, context);
-            }
-            (Self::Instance(instance), FleetMessage::Step) => instance.step(journal, context),
+            (Self::Group(group), _) => group.handle(message, journal, context),
             _ => unreachable!("{message:?} went to the wrong kind of process"),
         }
     }
@@ -173,7 +193,7 @@ impl Process for FleetProcess {
     fn lookahead(&self) -> SimDuration {
         match self {
             Self::Shard(shard) => shard.lookahead(),
-            Self::Instance(instance) => instance.lookahead(),
+            Self::Group(group) => group.lookahead(),
         }
     }
 }
@@ -182,7 +202,7 @@ impl Rollback for FleetProcess {
     fn rollback(&mut self, stamp: Stamp) {
         match self {
             FleetProcess::Shard(shard) => shard.rollback(stamp),
-            FleetProcess::Instance(instance) => instance.rollback(stamp),
+            FleetProcess::Group(group) => group.rollback(stamp),
         }
     }
 }

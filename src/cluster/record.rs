@@ -11,14 +11,54 @@ pub enum Record {
     Request(RequestRecord),
     /// From an instance, as are the rest: `count` requests waited `gap` for their next token.
     TokenGaps {
+        instance: u32,
         gap: SimDuration,
         count: u32,
     },
     CacheLookup {
+        instance: u32,
         hit_tokens: u32,
         tokens: u32,
     },
-    Preemption,
+    Preemption {
+        instance: u32,
+    },
+    Handover {
+        instance: u32,
+        record: HandoverRecord,
+    },
+}
+
+impl Record {
+    /// The instance that it counts for.
+    #[inline]
+    pub fn instance(&self) -> u32 {
+        match *self {
+            Record::Request(RequestRecord { instance, .. })
+            | Record::TokenGaps { instance, .. }
+            | Record::CacheLookup { instance, .. }
+            | Record::Preemption { instance }
+            | Record::Handover { instance, .. } => instance,
+        }
+    }
+}
+
+/// One stage of a disaggregated request.
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum HandoverRecord {
+    Prefill {
+        end: SimTime,
+        tokens: u32,
+    },
+    /// `wait` runs from the prefill's end to the transfer's start.
+    Transfer {
+        wait: SimDuration,
+        time: SimDuration,
+        tokens: u32,
+    },
+    FirstToken {
+        ttft: SimDuration,
+    },
 }
 
 /// A request as its router saw it. Times that it never reached are `NEVER`.

@@ -9,11 +9,12 @@ use smallvec::SmallVec;
 
 use super::{Context, Fleet, FleetMessage};
 use crate::router::Load;
-use crate::warp::{SimDuration, SimTime};
+use crate::warp::{ProcessId, SimDuration, SimTime};
 use crate::workload::random::{self, Purpose};
 
 /// When each router that sees an instance scrapes it.
 pub struct ScrapeTimers {
+    instance: u32,
     first_shard: u32,
     /// For each shard, the microseconds until its first scrape.
     phases: SmallVec<[u32; 4]>,
@@ -34,9 +35,28 @@ impl ScrapeTimers {
         let (jitter, period) = (fleet.scrape_jitter.micros().max(1), fleet.scrape_period.micros());
         let shards = fleet.topology.shards_of(instance);
         ScrapeTimers {
+            instance,
             first_shard: shards.start,
             phases: shards.map(|_| (random.random_range(0..jitter) % period) as u32).collect(),
         }
+    }
+
+    /// Each router with its first scrape at or after `from`.
+    #[inline]
+    pub fn first_scrapes(
+        &self,
+        from: SimTime,
+        fleet: &Fleet,
+    ) -> impl Iterator<Item = (ProcessId, SimTime)> {
+        let period = fleet.scrape_period.micros();
+        let into_period = from.micros() % period;
+        (self.first_shard..).zip(&self.phases).map(move |(shard, &phase)| {
+            let phase = u64::from(phase) + if u64::from(phase) < into_period { period } else { 0 };
+            (
+                fleet.topology.shard_process(shard),
+                from + SimDuration::from_micros(phase - into_period),
+            )
+        })
     }
 }
 
@@ -55,21 +75,19 @@ impl Published {
         context: &mut Context<'_>,
     ) {
         if load != self.load {
+            // Ranks that step apart announce their ends out of order.
+            let from = from.max(self.since);
             *self = Published { load, since: from, owed: true };
         }
         if !std::mem::take(&mut self.owed) {
             return;
         }
-        let period = fleet.scrape_period.micros();
-        let into_period = self.since.micros() % period;
-        for (shard, &phase) in (timers.first_shard..).zip(&timers.phases) {
-            let phase = u64::from(phase) + if u64::from(phase) < into_period { period } else { 0 };
-            let scrape = self.since + SimDuration::from_micros(phase - into_period);
+        for (router, scrape) in timers.first_scrapes(self.since, fleet) {
             if scrape >= until {
                 self.owed = true;
             } else if scrape >= from {
-                let router = fleet.topology.shard_process(shard);
-                context.send(router, scrape + fleet.network_latency, FleetMessage::Load(load));
+                let message = FleetMessage::Load { instance: timers.instance, load };
+                context.send(router, scrape + fleet.network_latency, message);
             }
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::clients::Clients;
 use super::message::{End, Ticket};
-use super::{Context, Fleet, FleetMessage, Outcome, Record, RequestRecord};
+use super::{Context, Fleet, Outcome, Placement, Record, RequestRecord};
 use crate::router::{Load, Router};
 use crate::warp::journal::{Fixed, Journal, UndoSlab, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
@@ -30,7 +30,12 @@ impl RouterShard {
         RouterShard {
             fleet: Fixed::new(Arc::clone(fleet)),
             first_instance: Fixed::new(instances.start),
-            router: Router::new(Arc::clone(&fleet.router), endpoints, fleet.cache(), fleet.seed),
+            router: Router::new(
+                Arc::clone(&fleet.router),
+                endpoints,
+                fleet.pool_of(instances.start).cache(),
+                fleet.seed,
+            ),
             open: UndoSlab::default(),
             clients: Clients::new(fleet, shard),
         }
@@ -55,14 +60,7 @@ impl RouterShard {
             outcome: Outcome::StillQueued,
         };
         let slot = self.open.insert(journal, record);
-        // Adding the front end's delay here saves the instance an event, and gives it more slack.
-        let delay = self.fleet.network_latency + self.fleet.host.admission(record.prompt_tokens);
-        let message = FleetMessage::Dispatch { slot, request: request.clone() };
-        context.send(
-            self.fleet.topology.instance_process(instance),
-            context.now() + delay,
-            message,
-        );
+        self.fleet.dispatch(Placement { instance, prefiller: None }, slot, request, context);
     }
 
     pub fn cued(&mut self, cue: &Cue, journal: &Journal, context: &mut Context<'_>) {
@@ -82,9 +80,8 @@ impl RouterShard {
         }
     }
 
-    pub fn scraped(&mut self, load: Load, journal: &Journal, context: &Context<'_>) {
-        let endpoint = self.fleet.topology.instance_at(context.sender()) - *self.first_instance;
-        self.router.scraped(journal, endpoint, load);
+    pub fn scraped(&mut self, instance: u32, load: Load, journal: &Journal) {
+        self.router.scraped(journal, instance - *self.first_instance, load);
     }
 
     pub fn first_token(

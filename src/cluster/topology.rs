@@ -1,96 +1,156 @@
 //! Which router shards see which instances, and how both are numbered as processes.
+//!
+//! An instance is what a router sees as one endpoint. A group is a process, with one instance or
+//! several. Both are numbered cell by cell, and within a cell pool by pool.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::warp::{ProcessId, digest};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Topology {
-    instances: u32,
     shards: u32,
-    /// Every shard sees every instance. Otherwise each owns a slice of them, a cell.
+    /// Every shard sees every instance, and there is one cell. Otherwise each shard owns a cell.
     replicated: bool,
+    /// One for each instance.
+    seats: Arc<[Seat]>,
+}
+
+/// The size of a pool.
+#[derive(Clone, Copy, Debug)]
+pub struct PoolSize {
+    pub groups: u32,
+    pub instances_per_group: u32,
+}
+
+/// The place of a group, and of each of its instances.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Seat {
+    pub cell: u32,
+    pub pool: u32,
+    pub group: u32,
+    pub first_instance: u32,
 }
 
 impl Topology {
-    pub fn cells(instances: u32, shards: u32) -> Topology {
-        assert!((1..=instances).contains(&shards), "every cell has an instance");
-        Topology { instances, shards, replicated: false }
+    /// Cells differ by at most one group of each pool.
+    pub fn cells(pools: &[PoolSize], shards: u32) -> Topology {
+        assert!(
+            pools.iter().all(|it| (1..=it.groups).contains(&shards)),
+            "each cell has each pool"
+        );
+        Topology { shards, replicated: false, seats: seats(pools, shards) }
     }
 
-    pub fn replicas(instances: u32, shards: u32) -> Topology {
-        assert!(instances > 0 && shards > 0, "a fleet has an instance and a router");
-        Topology { instances, shards, replicated: true }
+    pub fn replicas(pools: &[PoolSize], shards: u32) -> Topology {
+        assert!(shards > 0, "a fleet has a router");
+        Topology { shards, replicated: true, ..Topology::cells(pools, 1) }
     }
 
-    pub fn instances(self) -> u32 {
-        self.instances
+    pub fn instances(&self) -> u32 {
+        self.seats.len() as u32
     }
 
-    pub fn shards(self) -> u32 {
+    pub fn shards(&self) -> u32 {
         self.shards
     }
 
-    pub fn is_replicated(self) -> bool {
+    pub fn is_replicated(&self) -> bool {
         self.replicated
     }
 
-    /// Cells differ in size by at most one instance.
-    pub fn instances_of(self, shard: u32) -> Range<u32> {
-        let start =
-            |cell: u32| (u64::from(cell) * u64::from(self.instances)).div_ceil(self.shards.into());
-        if self.replicated {
-            0..self.instances
-        } else {
-            start(shard) as u32..start(shard + 1) as u32
-        }
+    #[inline]
+    pub fn seat(&self, instance: u32) -> Seat {
+        self.seats[instance as usize]
     }
 
-    pub fn shards_of(self, instance: u32) -> Range<u32> {
-        let cell =
-            (u64::from(instance) * u64::from(self.shards) / u64::from(self.instances)) as u32;
+    /// Each group's seat, in the order of their processes.
+    pub fn groups(&self) -> impl Iterator<Item = Seat> {
+        self.seats.chunk_by(PartialEq::eq).map(|instances| instances[0])
+    }
+
+    pub fn instances_of(&self, shard: u32) -> Range<u32> {
+        let start = |cell: u32| self.seats.partition_point(|seat| seat.cell < cell) as u32;
+        if self.replicated { 0..self.instances() } else { start(shard)..start(shard + 1) }
+    }
+
+    pub fn shards_of(&self, instance: u32) -> Range<u32> {
+        let cell = self.seat(instance).cell;
         if self.replicated { 0..self.shards } else { cell..cell + 1 }
     }
 
     /// Deals requests to the shards in rounds. Each round starts at a shard of its own, or clients
     /// that send in step would each keep to one shard.
     #[inline]
-    pub fn shard_for(self, request: u64) -> u32 {
+    pub fn shard_for(&self, request: u64) -> u32 {
         let shards = u64::from(self.shards);
         ((request + (digest::of(request / shards) >> 32)) % shards) as u32
     }
 
     /// Shards come first, so at one instant an instance takes their dispatches before it steps.
-    pub fn shard_process(self, shard: u32) -> ProcessId {
+    pub fn shard_process(&self, shard: u32) -> ProcessId {
         ProcessId(shard)
     }
 
-    pub fn instance_process(self, instance: u32) -> ProcessId {
-        ProcessId(self.shards + instance)
+    #[inline]
+    pub fn instance_process(&self, instance: u32) -> ProcessId {
+        ProcessId(self.shards + self.seat(instance).group)
     }
 
-    pub fn instance_at(self, process: ProcessId) -> u32 {
-        process.0 - self.shards
+    fn first_instance_at(&self, process: ProcessId) -> usize {
+        self.seats.partition_point(|seat| seat.group < process.0 - self.shards)
     }
 
     /// A process's name in messages.
-    pub fn name(self, process: ProcessId) -> String {
+    pub fn name(&self, process: ProcessId) -> String {
         match process {
             ProcessId::OUTSIDE => "a client".to_owned(),
             ProcessId(shard) if shard < self.shards => format!("router_{shard}"),
-            _ => format!("instance_{}", self.instance_at(process)),
+            _ => format!("instance_{}", self.first_instance_at(process)),
         }
     }
+}
+
+fn seats(pools: &[PoolSize], cells: u32) -> Arc<[Seat]> {
+    let (mut seats, mut group) = (Vec::new(), 0);
+    for cell in 0..cells {
+        for (pool, size) in (0..).zip(pools) {
+            let start =
+                |cell: u32| (u64::from(cell) * u64::from(size.groups)).div_ceil(cells.into());
+            for _ in start(cell)..start(cell + 1) {
+                let seat = Seat { cell, pool, group, first_instance: seats.len() as u32 };
+                seats.extend(std::iter::repeat_n(seat, size.instances_per_group as usize));
+                group += 1;
+            }
+        }
+    }
+    seats.into()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn singles(groups: u32) -> PoolSize {
+        PoolSize { groups, instances_per_group: 1 }
+    }
+
+    #[test]
+    fn every_cell_has_whole_groups_of_every_pool() {
+        let topology =
+            Topology::cells(&[singles(3), PoolSize { groups: 5, instances_per_group: 4 }], 2);
+        let pools = |shard| topology.instances_of(shard).map(|it| topology.seat(it).pool);
+        assert!(pools(0).eq([0; 2].into_iter().chain([1; 12])));
+        assert!(pools(1).eq([0].into_iter().chain([1; 8])));
+        assert!(topology.groups().map(|seat| seat.first_instance).eq([0, 1, 2, 6, 10, 14, 15, 19]));
+        assert_eq!(topology.name(topology.instance_process(9)), "instance_6");
+    }
+
     #[test]
     fn cells_cover_the_fleet_evenly_and_agree_with_their_instances() {
         for (instances, shards) in [(1, 1), (7, 3), (10, 4), (1_000, 16), (5, 5)] {
-            let topology = Topology::cells(instances, shards);
+            let topology = Topology::cells(&[singles(instances)], shards);
             let cells = (0..shards).map(|shard| (shard, topology.instances_of(shard)));
             assert!(cells.clone().flat_map(|(_, cell)| cell).eq(0..instances));
             for (shard, mut cell) in cells {
@@ -102,7 +162,7 @@ mod tests {
 
     #[test]
     fn every_round_of_requests_reaches_every_shard() {
-        let topology = Topology::replicas(1, 6);
+        let topology = Topology::replicas(&[singles(1)], 6);
         for round in 0..50 {
             let mut shards: Vec<u32> =
                 (0..6).map(|at| topology.shard_for(round * 6 + at)).collect();

@@ -2,10 +2,10 @@
 
 use super::Engine;
 use super::host::Host;
-use super::request::{Key, Share, Status};
-use super::schedule::Scheduled;
-use crate::warp::SimTime;
+use super::request::{Key, Leg, Share, Status};
+use super::schedule::Pass;
 use crate::warp::journal::Journal;
+use crate::warp::{SimDuration, SimTime};
 
 /// The working state of applying one result.
 struct Delivery {
@@ -14,6 +14,8 @@ struct Delivery {
     at: SimTime,
     /// How many of its requests had their previous token from the batch before.
     consecutive: u32,
+    /// The latest other gap, and how many requests in a row had it.
+    others: (SimDuration, u32),
     may_promote: bool,
 }
 
@@ -24,14 +26,15 @@ impl<T: Copy> Engine<T> {
         &mut self,
         journal: &Journal,
         at: SimTime,
-        scheduled: &Scheduled,
+        pass: &Pass,
         host: &mut H,
     ) {
         let mut delivery = Delivery {
             batch: self.pipeline.step - self.pipeline.in_flight.len() as u64,
             at,
             consecutive: self.steady.len(),
-            may_promote: !scheduled.is_contended,
+            may_promote: !pass.is_contended,
+            others: (SimDuration::ZERO, 0),
         };
         self.apply_steady(journal, host);
         // Batch order decides the order in which ending requests release their blocks. Victims
@@ -42,12 +45,31 @@ impl<T: Copy> Engine<T> {
             self.apply_share(journal, key, &mut delivery, host);
             index += usize::from(self.plain.len() == before);
         }
-        for &key in &scheduled.victims {
-            self.apply_share(journal, key, &mut delivery, host);
+        if !self.overtaken.is_empty() {
+            self.apply_overtaken(journal, &mut delivery, host);
         }
         let previous = std::mem::replace(&mut self.pipeline.edit(journal).last_result_at, at);
         if delivery.consecutive > 0 {
             host.token_gaps(at - previous, delivery.consecutive);
+        }
+        if let (gap, count @ 1..) = delivery.others {
+            host.token_gaps(gap, count);
+        }
+    }
+
+    #[cold]
+    fn apply_overtaken(
+        &mut self,
+        journal: &Journal,
+        delivery: &mut Delivery,
+        host: &mut impl Host<T>,
+    ) {
+        for index in (0..self.overtaken.len()).rev() {
+            let (key, before) = (self.overtaken[index], self.overtaken.len());
+            self.apply_share(journal, key, delivery, host);
+            if self.overtaken.len() == before && self.requests.progress[key].shares.tokens() == 0 {
+                self.overtaken.remove(journal, index);
+            }
         }
     }
 
@@ -83,11 +105,18 @@ impl<T: Copy> Engine<T> {
         let (terms, progress) = self.requests.edit(journal, key);
         let previous = std::mem::replace(&mut progress.last_token_at, delivery.at);
         if progress.len == terms.prompt_len {
-            host.first_token(terms.tag, delivery.at, progress.first_scheduled);
+            if terms.leg != Leg::Prefill {
+                host.first_token(terms.tag, delivery.at, progress.first_scheduled);
+            }
+            self.offload(journal, key, delivery.at);
         } else if previous == self.pipeline.last_result_at {
             delivery.consecutive += 1;
-        } else {
-            host.token_gaps(delivery.at - previous, 1);
+        } else if delivery.others.0 == delivery.at - previous {
+            delivery.others.1 += 1;
+        } else if let (gap, count @ 1..) =
+            std::mem::replace(&mut delivery.others, (delivery.at - previous, 1))
+        {
+            host.token_gaps(gap, count);
         }
     }
 

@@ -155,7 +155,7 @@ impl Batch {
 
 /// The batches that are scheduled and whose results are not yet applied, and the engine's counters.
 /// They are one value so that a step saves them with one journal entry.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Pipeline {
     /// Counts steps. Each one schedules a batch, which takes this as its number.
     pub step: u64,
@@ -163,6 +163,8 @@ pub(super) struct Pipeline {
     pub last_result_at: SimTime,
     /// Each batch's time on the GPU, oldest first. An empty batch has none.
     pub in_flight: SmallVec<[Option<SimDuration>; 1]>,
+    /// Whether the latest step did nothing, and so would the next.
+    pub is_stalled: bool,
     tickets: u64,
 }
 
@@ -175,6 +177,18 @@ impl Clone for Pipeline {
 }
 
 impl Pipeline {
+    /// An idle pipeline is full of empty batches, which take no time.
+    pub fn new(depth: u32) -> Pipeline {
+        let in_flight = SmallVec::from_elem(None, depth as usize - 1);
+        Pipeline {
+            step: 0,
+            last_result_at: SimTime::ZERO,
+            in_flight,
+            is_stalled: false,
+            tickets: 0,
+        }
+    }
+
     /// A number greater than any before it.
     #[inline]
     pub fn next_ticket(&mut self) -> u64 {
@@ -182,13 +196,9 @@ impl Pipeline {
         self.tickets
     }
 
-    /// Queues a batch. If that makes `depth` of them, takes out the oldest and returns its time.
+    /// Queues a batch, takes out the oldest and returns its time.
     #[inline]
-    pub fn advance(&mut self, batch: Option<SimDuration>, depth: u32) -> Option<SimDuration> {
-        if self.in_flight.len() + 1 < depth as usize {
-            self.in_flight.push(batch);
-            return None;
-        }
+    pub fn advance(&mut self, batch: Option<SimDuration>) -> Option<SimDuration> {
         self.in_flight.iter_mut().rev().fold(batch, |newer, slot| std::mem::replace(slot, newer))
     }
 }

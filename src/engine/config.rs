@@ -1,16 +1,20 @@
 //! An engine's settings, under vLLM's names.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 
+use super::adapters::Lora;
 use super::batch::Budget;
+use super::offload::Offload;
 use crate::pricing::{KvGroup, KvSizing};
 
 /// Keeps every sum of token counts within `u32`.
 const MAX_MODEL_LEN: u32 = 1 << 30;
 /// The steady set keeps a counter for each position in a block.
 const MAX_BLOCK_SIZE: u32 = 1 << 20;
-/// The most that [`EngineConfig::batches_in_flight`] returns.
-pub(super) const MAX_BATCHES_IN_FLIGHT: usize = 2;
+/// Each request notes its share of a batch for each stage.
+const MAX_PIPELINE_STAGES: u32 = 1 << 8;
 
 /// The scheduler and cache settings of one engine. They must pass [`EngineConfig::validate`].
 #[derive(Clone, Debug, PartialEq)]
@@ -42,6 +46,14 @@ pub struct EngineConfig {
     pub kv_groups: Vec<KvGroup>,
     /// The caps of [`BatchShape::capped_decode_context`](crate::pricing::BatchShape).
     pub context_caps: Vec<u32>,
+    /// vLLM's `pipeline_parallel_size`.
+    pub pipeline_stages: u32,
+    /// Whether jobs may be one leg of a disaggregated request.
+    pub transfers_kv: bool,
+    pub offload: Option<Offload>,
+    pub lora: Option<Arc<Lora>>,
+    /// Whether to keep KV events. The owner must then take them after every step.
+    pub kv_events: bool,
 }
 
 /// Who is admitted first and preempted last.
@@ -132,6 +144,7 @@ impl EngineConfig {
         let settings = [
             ("block_size", self.block_size, MAX_BLOCK_SIZE),
             ("max_model_len", self.max_model_len, MAX_MODEL_LEN),
+            ("pipeline_parallel_size", self.pipeline_stages, MAX_PIPELINE_STAGES),
             ("max_num_seqs", self.max_num_seqs, u32::MAX),
             ("max_num_active_seqs", self.max_running(), self.max_num_seqs),
             ("num_speculative_tokens", drafts, u8::MAX.into()),
@@ -175,7 +188,7 @@ impl EngineConfig {
 
     /// How many batches are scheduled before the first one's result is applied.
     pub(super) fn batches_in_flight(&self) -> u32 {
-        1 + u32::from(self.async_scheduling)
+        self.pipeline_stages + u32::from(self.async_scheduling)
     }
 
     pub(super) fn draft_tokens(&self) -> u32 {

@@ -1,5 +1,6 @@
 //! What an engine asks of, and tells, the process that owns it.
 
+use super::config::EngineConfig;
 use crate::pricing::BatchShape;
 use crate::warp::{SimDuration, SimTime};
 
@@ -27,8 +28,14 @@ pub trait Host<T> {
     /// under speculation close one gap.
     fn token_gaps(&mut self, gap: SimDuration, count: u32);
 
-    /// Called exactly once for each job.
+    /// Called exactly once for each job, unless `prefilled` is.
     fn ended(&mut self, tag: T, at: SimTime, emitted: u32, why: Ending);
+
+    /// A prefill leg is done. The engine keeps its blocks until it is told to release `blocks`.
+    fn prefilled(&mut self, _tag: T, _at: SimTime, _first_scheduled: SimTime, _blocks: Handle) {}
+
+    /// A decode leg has room for its KV. The owner tells the engine when that has arrived.
+    fn read_remote(&mut self, _tag: T, _read: RemoteRead) {}
 
     /// A job has `tokens` tokens, `drafts` among them, in the batch just scheduled. Calls come in
     /// any order; ascending `place` is batch order.
@@ -38,15 +45,36 @@ pub trait Host<T> {
     fn emitted(&mut self, _tag: T, _tokens: u32) {}
 }
 
-/// A job's move from waiting to running.
+/// Names a job's blocks to the engine that has them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Handle(pub(super) u64);
+
+/// The KV that a decode leg lacks.
+#[derive(Clone, Copy, Debug)]
+pub struct RemoteRead {
+    pub handle: Handle,
+    /// The part of the prompt that was not in the prefix cache.
+    pub tokens: u32,
+    /// When the GPU's worker gets the batch that asks for them.
+    pub start: SimTime,
+}
+
+/// A job's leaving the waiting queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Admission {
-    /// Tokens found in the prefix cache.
+    /// Tokens found in the prefix cache, or in an offload tier.
     pub hit_tokens: u32,
     /// The prompt and any output so far, or 0 without prefix caching.
     pub looked_up_tokens: u32,
     /// Whether the job had been preempted.
     pub resumed: bool,
+}
+
+impl Admission {
+    pub(super) fn new(hit_tokens: u32, len: u32, resumed: bool, config: &EngineConfig) -> Self {
+        let looks_up = config.enable_prefix_caching || config.offload.is_some();
+        Admission { hit_tokens, looked_up_tokens: if looks_up { len } else { 0 }, resumed }
+    }
 }
 
 /// Why a job ended.

@@ -1,14 +1,18 @@
 //! vLLM's decisions: the scheduler and the KV cache.
 //!
-//! [`Engine::step`] is one turn of vLLM's engine loop. `schedule` and `apply` follow vLLM 0.32.0
-//! request by request, and `steady` takes out of their hands the requests that only decode.
+//! [`Engine::step`] is one turn of vLLM's engine loop. `schedule`, `admit` and `apply` follow vLLM
+//! 0.32.0 request by request, and `steady` takes out of their hands the requests that only decode.
 
+mod adapters;
+mod admit;
 mod apply;
 mod batch;
 mod chunks;
 mod config;
+mod connector;
 mod host;
 mod kv;
+mod offload;
 mod queues;
 mod request;
 mod schedule;
@@ -19,13 +23,23 @@ pub mod trace;
 
 use std::sync::Arc;
 
+#[allow(unused_imports)]
+pub use adapters::{Adapter, AdapterCounts, Lora};
 pub use config::{EngineConfig, Policy, Speculation, SpeculativeMethod};
-pub use host::{Admission, Ending, Host};
-pub use request::Job;
+pub use connector::HeldTokens;
+pub use host::{Admission, Ending, Handle, Host, RemoteRead};
+#[allow(unused_imports)]
+pub use kv::{KvEvent, Tier, prompt_chains};
+#[allow(unused_imports)]
+pub use offload::{Channel, Offload, OffloadTier, TierCounts};
+pub use request::{Job, Leg};
+pub use schedule::Pass;
 
-use crate::warp::journal::{Fixed, Journal, Undo, rollback_fields};
+use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
+use adapters::Adapters;
 use batch::Pipeline;
+use connector::Connector;
 use kv::KvCache;
 use queues::{Deadlines, PlainList, Rank, Waiting};
 use request::{Key, Progress, Requests, Status, Terms};
@@ -39,13 +53,17 @@ pub struct Engine<T> {
     steady: SteadySet<T>,
     plain: PlainList,
     waiting: Waiting,
+    /// The waiting requests that were preempted with a share of a batch that is still in flight.
+    overtaken: UndoVec<Key>,
     deadlines: Deadlines,
     kv: KvCache,
     requests: Requests<T>,
+    connector: Option<Box<Connector>>,
+    adapters: Option<Box<Adapters>>,
 }
 
 rollback_fields!(Engine<T: Copy> {
-    config, pipeline, steady, plain, waiting, deadlines, kv, requests
+    config, pipeline, steady, plain, waiting, overtaken, deadlines, kv, requests, connector, adapters
 });
 
 /// The load that an engine reports.
@@ -62,13 +80,16 @@ impl<T: Copy> Engine<T> {
     pub fn new(config: Arc<EngineConfig>) -> Self {
         debug_assert_eq!(config.validate(), Ok(()));
         Engine {
-            pipeline: Undo::default(),
+            pipeline: Undo::new(Pipeline::new(config.batches_in_flight())),
             steady: SteadySet::new(&config, true),
             plain: PlainList::default(),
             waiting: Waiting::default(),
+            overtaken: UndoVec::default(),
             deadlines: Deadlines::default(),
             kv: KvCache::new(&config),
             requests: Requests::new(),
+            connector: Connector::new(&config),
+            adapters: config.lora.as_ref().map(|lora| Box::new(Adapters::new(lora))),
             config: Fixed::new(config),
         }
     }
@@ -78,51 +99,126 @@ impl<T: Copy> Engine<T> {
         let terms = Terms::new(job, self.pipeline.edit(journal).next_ticket(), &self.config);
         debug_assert!((1..self.config.max_model_len).contains(&terms.prompt_len));
         let (priority, rank) = (terms.priority, terms.serial as Rank);
-        let progress = Progress::new(terms.prompt_len, rank);
+        let progress = Progress::new(terms.prompt_len, rank, &self.config);
+        if let Some(adapters) = self.adapters.as_mut().filter(|_| terms.adapter > 0) {
+            adapters.count_waiting(journal, terms.adapter, 1);
+        }
         let key = self.requests.insert(journal, terms, progress);
         self.waiting.insert(journal, priority, rank, key);
         self.deadlines.insert(journal, &self.requests.terms[key], key);
     }
 
-    /// Aborts the jobs that are due, schedules a batch and, if the queue of batches is then full,
-    /// applies the result of the oldest, which the GPU starts at `now`.
+    /// Has the next step abort the job whose tag `is_named`, and says whether there is one.
+    pub fn cancel(&mut self, journal: &Journal, is_named: impl Fn(T) -> bool) -> bool {
+        let found = self.requests.terms.iter().find(|(_, terms)| is_named(terms.tag));
+        let Some((key, _)) = found else { return false };
+        self.set_deadline(journal, key, SimTime::ZERO);
+        true
+    }
+
+    /// Aborts the jobs that are due, schedules a batch and applies the result of the oldest batch
+    /// in flight, which the GPU starts at `now`.
     ///
-    /// Returns when the next step is due: when that batch ends, or `now` if it was empty or there
-    /// was none.
+    /// Returns when that batch ends, or `now` if it was empty.
+    #[inline]
     pub fn step(&mut self, journal: &Journal, now: SimTime, host: &mut impl Host<T>) -> SimTime {
-        while let Some(key) = self.deadlines.due(now) {
-            self.abort(journal, key, now, host);
+        let pass = self.schedule(journal, now, host);
+        let mut duration = pass.shape().map(|shape| host.price(&shape));
+        if let Some(surcharge) = self.surcharge(&pass) {
+            duration = duration.map(|it| surcharge.stretch(it) + surcharge.loading);
         }
-        let scheduled = self.schedule(journal, now, host);
-        let depth = self.config.batches_in_flight();
-        let oldest = self.pipeline.edit(journal).advance(scheduled.duration, depth);
-        let end = now + oldest.unwrap_or_default();
+        self.execute(journal, &pass, duration, host)
+    }
+
+    /// The second half of a step, for an owner that times batches itself. `duration` is how long
+    /// after the batch before it this one ends. An empty batch may have none.
+    #[inline]
+    pub fn execute(
+        &mut self,
+        journal: &Journal,
+        pass: &Pass,
+        duration: Option<SimDuration>,
+        host: &mut impl Host<T>,
+    ) -> SimTime {
+        let oldest = self.pipeline.edit(journal).advance(duration);
+        let end = pass.now + oldest.unwrap_or_default();
         if oldest.is_some() {
-            self.apply(journal, end, &scheduled, host);
+            self.apply(journal, end, pass, host);
         }
-        self.pipeline.edit(journal).step += 1;
+        let pipeline = self.pipeline.edit(journal);
+        pipeline.step += 1;
+        pipeline.is_stalled = oldest.is_none()
+            && !pass.has_preempted
+            && pipeline.in_flight.iter().all(Option::is_none);
         end
     }
 
     /// Whether there is a request, or a batch in flight that is not empty.
+    #[inline]
     pub fn has_work(&self) -> bool {
-        self.running() + self.waiting.len() > 0
-            || self.pipeline.in_flight.iter().any(Option::is_some)
+        self.running() + self.queued() > 0 || self.pipeline.in_flight.iter().any(Option::is_some)
+    }
+
+    /// When another step is worth taking, after one that ended at `end`. A new job, a release or
+    /// the end of an open read may bring that forward.
+    #[inline]
+    pub fn next_step_at(&self, end: SimTime) -> SimTime {
+        match &self.connector {
+            _ if !self.has_work() => SimTime::NEVER,
+            Some(connector) if self.pipeline.is_stalled => {
+                connector.next_arrival(end).min(self.deadlines.next())
+            }
+            _ => end,
+        }
     }
 
     /// How long the next step will take, if the batch that it will apply is scheduled already.
-    /// Without async scheduling it never is.
+    #[inline]
     pub fn next_step_duration(&self) -> Option<SimDuration> {
-        let oldest = self.pipeline.in_flight.first().copied().flatten();
-        self.config.async_scheduling.then(|| oldest.unwrap_or_default())
+        self.pipeline.in_flight.first().map(|oldest| oldest.unwrap_or_default())
     }
 
+    #[inline]
     pub fn gauges(&self) -> Gauges {
         Gauges {
-            waiting: self.waiting.len(),
+            waiting: self.queued(),
             running: self.running(),
             used_blocks: self.config.usable_blocks() - self.kv.free_blocks(),
         }
+    }
+
+    /// Moves the KV events since the last call to `events`.
+    pub fn take_events(&mut self, journal: &Journal, events: &mut Vec<KvEvent>) {
+        self.kv.take_events(journal, events);
+        if let Some(tiers) = self.tiers() {
+            tiers.take_events(journal, events);
+        }
+    }
+
+    pub fn running_adapters(&self) -> impl Iterator<Item = u32> {
+        self.adapters.iter().flat_map(|adapters| adapters.running())
+    }
+
+    pub fn waiting_adapters(&self) -> impl Iterator<Item = u32> {
+        self.adapters.iter().flat_map(|adapters| adapters.waiting())
+    }
+
+    pub fn adapter_counts(&self) -> impl Iterator<Item = (u32, AdapterCounts)> {
+        self.adapters.iter().flat_map(|adapters| adapters.counts())
+    }
+
+    pub fn tier_counts(&self) -> impl Iterator<Item = TierCounts> {
+        self.connector.iter().flat_map(|it| &it.tiers).flat_map(|tiers| tiers.counts())
+    }
+
+    pub fn held_tokens(&self) -> HeldTokens {
+        self.connector.as_ref().map_or_else(HeldTokens::default, |it| *it.held_tokens)
+    }
+
+    /// As in vLLM, a request that loads KV counts as waiting.
+    #[inline]
+    fn queued(&self) -> u32 {
+        self.waiting.len() + self.connector.as_ref().map_or(0, |it| it.loads.len() as u32)
     }
 
     fn running(&self) -> u32 {
@@ -135,9 +231,18 @@ impl<T: Copy> Engine<T> {
         self.kv.is_grouped() && self.config.caches_states()
     }
 
+    fn set_deadline(&mut self, journal: &Journal, key: Key, at: SimTime) {
+        let terms = self.requests.terms.edit(journal, key);
+        self.deadlines.remove(journal, terms);
+        terms.abort_at = at;
+        self.deadlines.insert(journal, terms, key);
+    }
+
     fn abort(&mut self, journal: &Journal, key: Key, now: SimTime, host: &mut impl Host<T>) {
-        if let Status::Steady { .. } = self.requests.progress[key].status {
-            self.wake(journal, key, Moment::BetweenSteps);
+        match self.requests.progress[key].status {
+            Status::Loading => return self.abort_after_load(journal, key),
+            Status::Steady { .. } => self.wake(journal, key, Moment::BetweenSteps),
+            Status::Waiting(_) | Status::Plain => {}
         }
         self.end(journal, key, now, Ending::Aborted, host);
     }
@@ -151,12 +256,27 @@ impl<T: Copy> Engine<T> {
         why: Ending,
         host: &mut impl Host<T>,
     ) {
+        self.offload(journal, key, at);
         let (terms, progress) = self.requests.remove(journal, key);
         match progress.status {
             Status::Waiting(rank) => self.waiting.remove(journal, terms.priority, rank),
-            _ => self.plain.remove(journal, progress.place),
+            Status::Loading => self.leave_loads(journal, key),
+            Status::Plain | Status::Steady { .. } => self.plain.remove(journal, progress.place),
+        }
+        if let Some(index) = self.overtaken.iter().position(|other| *other == key) {
+            self.overtaken.remove(journal, index);
+        }
+        if let Some(adapters) = self.adapters.as_mut().filter(|_| terms.adapter > 0) {
+            match progress.status {
+                Status::Plain => adapters.stop(journal, terms.adapter),
+                _ => adapters.count_waiting(journal, terms.adapter, -1),
+            }
         }
         self.deadlines.remove(journal, &terms);
+        if terms.leg == Leg::Prefill && why != Ending::Aborted {
+            self.hold(journal, &terms, progress.allocation);
+            return host.prefilled(terms.tag, at, progress.first_scheduled, terms.handle());
+        }
         self.kv.release(journal, &progress.allocation);
         host.ended(terms.tag, at, progress.len - terms.prompt_len, why);
     }

@@ -1,5 +1,6 @@
 //! The orders in which requests are admitted, visited and aborted.
 
+use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Deref;
 
 use super::config::Policy;
@@ -24,9 +25,15 @@ impl Waiting {
         self.queue.len() as u32
     }
 
+    /// The request that follows `position`, or the first, with its own position.
     #[inline]
-    pub fn head(&self) -> Option<Key> {
-        if self.queue.is_empty() { None } else { self.queue.values().next().copied() }
+    pub fn after(&self, position: Option<(i32, Rank)>) -> Option<((i32, Rank), Key)> {
+        let next = match position {
+            None if self.queue.is_empty() => None,
+            None => self.queue.first_key_value(),
+            Some(position) => self.queue.range((Excluded(position), Unbounded)).next(),
+        };
+        next.map(|(position, key)| (*position, *key))
     }
 
     /// Where a preempted request goes: to the front under FCFS, and back to its place otherwise.
@@ -92,6 +99,10 @@ impl Deadlines {
     #[inline]
     pub fn due(&self, now: SimTime) -> Option<Key> {
         self.earliest.filter(|(at, _)| *at <= now).map(|(_, key)| key)
+    }
+
+    pub fn next(&self) -> SimTime {
+        self.earliest.map_or(SimTime::NEVER, |(at, _)| at)
     }
 
     pub fn insert<T>(&mut self, journal: &Journal, terms: &Terms<T>, key: Key) {

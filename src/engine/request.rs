@@ -2,8 +2,8 @@
 //!
 //! What never changes and what does are stored apart, so that the journal copies only the latter.
 
-use super::config::{EngineConfig, MAX_BATCHES_IN_FLIGHT, Policy};
-use super::host::Ending;
+use super::config::{EngineConfig, Policy};
+use super::host::{Ending, Handle};
 use super::kv::{Allocation, Content};
 use super::queues::Rank;
 use crate::warp::SimTime;
@@ -27,6 +27,19 @@ pub struct Job<T> {
     pub priority: i32,
     /// The first step at or after this time aborts the job. `SimTime::NEVER` for none.
     pub abort_at: SimTime,
+    pub leg: Leg,
+    /// One of the engine's LoRA adapters, counted from 1, or 0 for the base model.
+    pub adapter: u32,
+}
+
+/// The part of a request that one engine serves. Any but `Whole` needs `transfers_kv`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leg {
+    Whole,
+    /// The prompt alone, whose KV the engine then keeps for another.
+    Prefill,
+    /// The output, after reading the prompt's KV from another engine.
+    Decode,
 }
 
 /// Finds a live request in [`Requests`]. Keys are reused.
@@ -48,17 +61,26 @@ pub(super) struct Terms<T> {
     /// The length at which the request ends, and why, unless it is aborted first.
     pub final_len: u32,
     pub ending: Ending,
+    pub leg: Leg,
+    pub adapter: u32,
 }
 
 impl<T> Terms<T> {
     pub fn new(job: Job<T>, serial: u64, config: &EngineConfig) -> Self {
         let prompt_len = job.prompt.tokens();
         let stop_len = prompt_len.saturating_add(job.output_tokens.max(1));
-        let limit_len = prompt_len.saturating_add(job.max_tokens.max(1));
+        let max_tokens = if job.leg == Leg::Prefill { 1 } else { job.max_tokens.max(1) };
+        let limit_len = prompt_len.saturating_add(max_tokens);
         let final_len = stop_len.min(limit_len).min(config.max_model_len);
         Terms {
             tag: job.tag,
-            content: Content::new(&job.prompt, job.output_content, serial, config.block_size),
+            content: Content::new(
+                &job.prompt,
+                job.output_content,
+                job.adapter,
+                serial,
+                config.block_size,
+            ),
             serial,
             abort_at: job.abort_at,
             priority: if config.policy == Policy::Priority { job.priority } else { 0 },
@@ -66,7 +88,13 @@ impl<T> Terms<T> {
             limit_len,
             final_len,
             ending: if final_len == stop_len { Ending::Stopped } else { Ending::LengthCapped },
+            leg: job.leg,
+            adapter: job.adapter,
         }
+    }
+
+    pub fn handle(&self) -> Handle {
+        Handle(self.serial)
     }
 }
 
@@ -96,6 +124,8 @@ pub(super) struct Progress {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
     Waiting(Rank),
+    /// Holds blocks, which are being filled from elsewhere or have been.
+    Loading,
     /// Running, and visited in every step.
     Plain,
     /// Running in the steady set, from the step with this number on.
@@ -122,27 +152,61 @@ impl Share {
 }
 
 /// A request's part in each batch in flight, as a ring indexed by batch number.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Shares([Option<Share>; MAX_BATCHES_IN_FLIGHT]);
+#[derive(Clone, Debug)]
+pub(super) enum Shares {
+    Two([Option<Share>; 2]),
+    /// Only pipeline parallelism has more, so others do not pay for them.
+    Many(Box<[Option<Share>]>),
+}
 
 impl Shares {
     #[inline]
-    pub fn get(&self, batch: u64) -> Option<Share> {
-        self.0[batch as usize % MAX_BATCHES_IN_FLIGHT]
+    pub fn new(batches: u32) -> Shares {
+        match batches {
+            ..=2 => Shares::Two([None; 2]),
+            _ => Shares::Many(vec![None; batches as usize].into()),
+        }
     }
 
-    pub fn tokens(&self) -> u32 {
-        self.0.iter().flatten().map(|share| share.tokens).sum()
+    #[inline]
+    pub fn get(&self, batch: u64) -> Option<Share> {
+        match self {
+            Shares::Two(ring) => ring[batch as usize % 2],
+            Shares::Many(ring) => ring[batch as usize % ring.len()],
+        }
     }
 
     #[inline]
     pub fn slot(&mut self, batch: u64) -> &mut Option<Share> {
-        &mut self.0[batch as usize % MAX_BATCHES_IN_FLIGHT]
+        match self {
+            Shares::Two(ring) => &mut ring[batch as usize % 2],
+            Shares::Many(ring) => &mut ring[batch as usize % ring.len()],
+        }
+    }
+
+    pub fn samples_in(&self, batch: u64) -> bool {
+        self.get(batch).is_some_and(|share| share.samples)
+    }
+
+    pub fn tokens(&self) -> u32 {
+        let ring = match self {
+            Shares::Two(ring) => &ring[..],
+            Shares::Many(ring) => ring,
+        };
+        ring.iter().flatten().map(|share| share.tokens).sum()
+    }
+
+    pub fn discard_samples(&mut self) {
+        let ring = match self {
+            Shares::Two(ring) => &mut ring[..],
+            Shares::Many(ring) => ring,
+        };
+        ring.iter_mut().flatten().for_each(|share| share.samples = false);
     }
 }
 
 impl Progress {
-    pub fn new(prompt_len: u32, rank: Rank) -> Progress {
+    pub fn new(prompt_len: u32, rank: Rank, config: &EngineConfig) -> Progress {
         Progress {
             status: Status::Waiting(rank),
             place: 0,
@@ -153,9 +217,13 @@ impl Progress {
             is_mid_prefill: false,
             first_scheduled: SimTime::NEVER,
             last_token_at: SimTime::NEVER,
-            shares: Shares::default(),
+            shares: Shares::new(config.batches_in_flight()),
             allocation: Allocation::default(),
         }
+    }
+
+    pub fn has_run(&self) -> bool {
+        self.first_scheduled != SimTime::NEVER
     }
 
     /// The tokens that a running request would take from a batch with room for them all.

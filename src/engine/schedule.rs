@@ -1,72 +1,78 @@
 //! Scheduling a batch: running requests in admission order, then waiting ones.
 
-use smallvec::SmallVec;
-
 use super::Engine;
+use super::adapters::Surcharge;
 use super::batch::Batch;
 use super::chunks::{Chunk, Position};
 use super::config::Policy;
-use super::host::{Admission, Host};
-use super::kv::Hit;
-use super::request::{Key, Share, Status};
+use super::host::Host;
+use super::request::{Key, Leg, Share, Status};
+use crate::pricing::BatchShape;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};
 
-/// What applying a result needs to know of the scheduling that came just before it.
-pub(super) struct Scheduled {
-    /// The batch's time on the GPU, unless it is empty.
-    pub duration: Option<SimDuration>,
-    /// The requests preempted, which may have a share of an older batch.
-    pub victims: SmallVec<[Key; 4]>,
+/// One step's scheduling: its working state, and then the batch to execute.
+pub struct Pass {
+    pub(super) batch: Batch,
+    pub(super) now: SimTime,
+    /// The most tokens for any one request.
+    pub(super) cap: u32,
+    /// Whether the batch has a running request, and whether one of those was mid-prefill.
+    pub(super) has_running: bool,
+    pub(super) has_running_prefill: bool,
+    pub(super) has_preempted: bool,
     /// Whether requests competed for blocks or budget, as they then probably will again.
-    pub is_contended: bool,
+    pub(super) is_contended: bool,
+    pub(super) adapter_loads: SimDuration,
 }
 
-/// The working state of one step's scheduling.
-struct Pass {
-    batch: Batch,
-    /// The most tokens for any one request.
-    cap: u32,
-    victims: SmallVec<[Key; 4]>,
-    /// Whether the batch has a running request, and whether one of those was mid-prefill.
-    has_running: bool,
-    has_running_prefill: bool,
+impl Pass {
+    /// `None` if the batch is empty.
+    #[inline]
+    pub fn shape(&self) -> Option<BatchShape<'_>> {
+        (!self.batch.is_empty()).then(|| self.batch.shape())
+    }
 }
 
 impl<T: Copy> Engine<T> {
+    /// The first half of a step: aborts the jobs that are due, and schedules a batch.
     #[inline]
-    pub(super) fn schedule<H: Host<T>>(
-        &mut self,
-        journal: &Journal,
-        now: SimTime,
-        host: &mut H,
-    ) -> Scheduled {
+    pub fn schedule<H: Host<T>>(&mut self, journal: &Journal, now: SimTime, host: &mut H) -> Pass {
+        while let Some(key) = self.deadlines.due(now) {
+            self.abort(journal, key, now, host);
+        }
+        if self.connector.is_some() {
+            self.settle_loads(journal, now, host);
+        }
         let mut pass = Pass {
             batch: Batch::new(&self.config),
-            cap: self.config.chunk_cap(self.running() + self.waiting.len()),
-            victims: SmallVec::new(),
+            now,
+            cap: self.config.chunk_cap(self.running() + self.queued()),
             has_running: false,
             has_running_prefill: false,
+            has_preempted: false,
+            is_contended: false,
+            adapter_loads: SimDuration::ZERO,
         };
         self.kv.start_step();
-        let stayed_steady = self.schedule_steady(journal, &mut pass.batch, pass.cap);
+        pass.is_contended = !self.schedule_steady(journal, &mut pass.batch, pass.cap);
         pass.has_running = self.steady.len() > 0;
         if !self.plain.is_empty() {
             self.schedule_running(journal, &mut pass, host);
         }
-        if pass.victims.is_empty() {
-            while let Some(key) = self.waiting.head()
-                && self.try_admit(journal, key, now, &mut pass, host)
-            {}
+        if !pass.has_preempted {
+            self.admit(journal, &mut pass, host);
         }
         if H::OBSERVES_REQUESTS {
             self.report_batch(host);
         }
-        Scheduled {
-            duration: (!pass.batch.is_empty()).then(|| host.price(&pass.batch.shape())),
-            is_contended: !stayed_steady || !pass.victims.is_empty(),
-            victims: pass.victims,
-        }
+        pass
+    }
+
+    /// What adapters add to the batch just scheduled, if the engine has any.
+    #[inline]
+    pub fn surcharge(&self, pass: &Pass) -> Option<Surcharge> {
+        self.adapters.as_ref().map(|adapters| adapters.surcharge(pass.adapter_loads))
     }
 
     fn schedule_running(&mut self, journal: &Journal, pass: &mut Pass, host: &mut impl Host<T>) {
@@ -98,6 +104,11 @@ impl<T: Copy> Engine<T> {
 
     fn next_chunk(&self, key: Key, pass: &Pass) -> u32 {
         let (terms, progress) = self.requests.get(key);
+        // A token takes a step for each stage to come round to the first.
+        let (step, stages) = (self.pipeline.step, u64::from(self.config.pipeline_stages));
+        if (1..stages.min(step + 1)).any(|age| progress.shares.samples_in(step - age)) {
+            return 0;
+        }
         let tokens =
             progress.wanted_tokens(terms, &self.config).min(pass.cap).min(pass.batch.room());
         if !self.aligns_chunks() {
@@ -107,7 +118,7 @@ impl<T: Copy> Engine<T> {
         position.aligned(tokens, &self.config)
     }
 
-    fn position(&self, key: Key, computed: u32, junction_blocks: u32) -> Position {
+    pub(super) fn position(&self, key: Key, computed: u32, junction_blocks: u32) -> Position {
         let (terms, progress) = self.requests.get(key);
         let junction = junction_blocks * self.config.block_size;
         Position { computed, prompt_len: terms.prompt_len, len: progress.len, junction }
@@ -147,97 +158,29 @@ impl<T: Copy> Engine<T> {
         self.waiting.insert(journal, terms.priority, rank, key);
         progress.status = Status::Waiting(rank);
         (progress.computed, progress.pending, progress.drafts) = (0, 0, 0);
-        pass.victims.push(key);
+        (pass.has_preempted, pass.is_contended) = (true, true);
+        if terms.leg == Leg::Prefill {
+            // Its token would end it with no blocks to hand over.
+            progress.shares.discard_samples();
+        }
+        if progress.shares.tokens() > 0 {
+            self.overtaken.push(journal, key);
+        }
+        if let Some(adapters) = self.adapters.as_mut().filter(|_| terms.adapter > 0) {
+            adapters.stop(journal, terms.adapter);
+            adapters.count_waiting(journal, terms.adapter, 1);
+        }
         host.preempted(terms.tag);
     }
 
-    /// Admits the head of the waiting queue if it fits, and says whether it did.
-    fn try_admit(
-        &mut self,
-        journal: &Journal,
-        key: Key,
-        now: SimTime,
-        pass: &mut Pass,
-        host: &mut impl Host<T>,
-    ) -> bool {
-        if pass.batch.room() == 0 || self.running() >= self.config.max_running() {
-            return false;
-        }
-        self.wake_writers_for(journal, key);
-        let (terms, progress) = self.requests.get(key);
-        let hit = self.kv.look_up(journal, &terms.content, progress.len);
-        let position = self.position(key, hit.blocks * self.config.block_size, hit.junction);
-        let Some(chunk) = self.first_chunk(position, pass) else { return false };
-        let chunk_end = position.computed + chunk.tokens;
-        if hit.is_premature || !self.has_blocks_to_admit(&hit, position.len, chunk_end) {
-            return false;
-        }
-        self.start_running(journal, key, &hit, now, host);
-        self.give_share(journal, key, chunk, &mut pass.batch);
-        true
-    }
-
-    fn first_chunk(&self, position: Position, pass: &Pass) -> Option<Chunk> {
-        let Position { len, computed: hit_tokens, .. } = position;
-        let (drafts, room) = (self.config.draft_tokens(), pass.batch.room());
-        // vLLM gives a lone token dummy drafts so that a batch of decodes stays uniform.
-        let is_padded = drafts > 0
-            && len - hit_tokens == 1
-            && !pass.has_running_prefill
-            && (pass.has_running || hit_tokens > 0)
-            && hit_tokens + drafts + 2 <= self.config.max_model_len;
-        if is_padded && 1 + drafts > room {
-            return None;
-        }
-        let tokens = if is_padded { 1 + drafts } else { len - hit_tokens }.min(pass.cap);
-        if tokens > room && !self.config.enable_chunked_prefill {
-            return None;
-        }
-        if !self.aligns_chunks() {
-            return Some(Chunk { tokens: tokens.min(room), is_padded });
-        }
-        match position.aligned(tokens.min(room), &self.config) {
-            0 => None,
-            tokens if is_padded && tokens <= drafts => Some(Chunk { tokens: 1, is_padded: false }),
-            tokens => Some(Chunk { tokens, is_padded }),
-        }
-    }
-
-    fn has_blocks_to_admit(&self, hit: &Hit, len: u32, chunk_end: u32) -> bool {
-        let whole = if self.config.reserve_full_isl { len } else { 0 };
-        let cost = self.kv.admission_cost(hit, chunk_end, whole);
-        let watermark = if self.running() > 0 { self.config.watermark_blocks() } else { 0 };
-        cost.saturating_add(watermark) <= self.kv.free_blocks()
-    }
-
-    fn start_running(
-        &mut self,
-        journal: &Journal,
-        key: Key,
-        hit: &Hit,
-        now: SimTime,
-        host: &mut impl Host<T>,
-    ) {
-        let (terms, progress) = self.requests.edit(journal, key);
-        if let Status::Waiting(rank) = std::mem::replace(&mut progress.status, Status::Plain) {
-            self.waiting.remove(journal, terms.priority, rank);
-        }
-        progress.place = self.pipeline.edit(journal).next_ticket();
-        self.plain.insert(journal, progress.place, key);
-        let resumed = progress.first_scheduled != SimTime::NEVER;
-        progress.allocation = self.kv.adopt(journal, hit, terms.prompt_len, resumed);
-        progress.computed = hit.blocks * self.config.block_size;
-        let admission = Admission {
-            hit_tokens: progress.computed,
-            looked_up_tokens: if self.config.enable_prefix_caching { progress.len } else { 0 },
-            resumed,
-        };
-        progress.first_scheduled = progress.first_scheduled.min(now);
-        host.admitted(terms.tag, admission);
-    }
-
     /// Puts a running request in the batch. The blocks that it lacks are known to be free.
-    fn give_share(&mut self, journal: &Journal, key: Key, chunk: Chunk, batch: &mut Batch) {
+    pub(super) fn give_share(
+        &mut self,
+        journal: &Journal,
+        key: Key,
+        chunk: Chunk,
+        batch: &mut Batch,
+    ) {
         let (terms, progress) = self.requests.edit(journal, key);
         progress.computed += chunk.tokens;
         self.kv.grow(journal, &mut progress.allocation, progress.computed);

@@ -69,7 +69,7 @@ impl Results {
 
     /// BLIS's sign of head-of-line blocking: instances whose mean queue is over twice the fleet's.
     pub(super) fn blocked_instances(&self) -> u64 {
-        let queues = &self.mean_queue_lengths;
+        let queues: Vec<f64> = self.summaries.iter().map(|it| it.mean_queue_length).collect();
         let mean = queues.iter().sum::<f64>() / queues.len() as f64;
         queues.iter().filter(|&&queue| queue > 2.0 * mean).count() as u64
     }

@@ -15,6 +15,7 @@ pub use rows::{Rows, write_metrics_file};
 pub use table::{printable, table};
 pub use totals::{Detail, Tally, Totals};
 
+use crate::cluster::InstanceSummary;
 use crate::warp::SimTime;
 
 /// The version of the JSON that fleetwarp defines: `--format json` and `--run-stats`.
@@ -24,8 +25,8 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Results {
     pub deployment: Deployment,
     pub totals: Totals,
-    /// For each instance, its queue's mean length over its steps.
-    pub mean_queue_lengths: Vec<f64>,
+    /// What each instance's engines had counted when the run ended.
+    pub summaries: Vec<InstanceSummary>,
     pub horizon: SimTime,
     pub event_digest: u64,
 }

@@ -43,7 +43,7 @@ pub(super) struct Timings<B> {
 }
 
 impl Totals {
-    pub fn new(topology: Topology, detail: Detail) -> Totals {
+    pub fn new(topology: &Topology, detail: Detail) -> Totals {
         let instances = topology.instances() as usize;
         let timed = if detail.instance_latencies { instances } else { 0 };
         Totals {
@@ -76,12 +76,12 @@ impl Totals {
         let counts = &mut self.counts[instance];
         match *record {
             Record::Request(ref request) => counts.add_request(request),
-            Record::CacheLookup { hit_tokens, tokens } => {
+            Record::CacheLookup { hit_tokens, tokens, .. } => {
                 counts.hit_tokens += u64::from(hit_tokens);
                 counts.looked_up_tokens += u64::from(tokens);
             }
-            Record::Preemption => counts.preemptions += 1,
-            Record::TokenGaps { .. } => {}
+            Record::Preemption { .. } => counts.preemptions += 1,
+            Record::TokenGaps { .. } | Record::Handover { .. } => {}
         }
         self.fleet.visit(record, Latencies::add);
         if let Some(timings) = self.instances.get_mut(instance) {
@@ -93,7 +93,6 @@ impl Totals {
 /// One worker's totals. Records are added in batches: they come from all over the fleet, and so a
 /// batch waits for memory twice where single records would each wait twice.
 pub struct Tally {
-    topology: Topology,
     wants_rows: bool,
     totals: Totals,
     batch: Vec<(usize, Record)>,
@@ -102,9 +101,9 @@ pub struct Tally {
 const BATCH_RECORDS: usize = 32;
 
 impl Tally {
-    pub fn new(topology: Topology, detail: Detail) -> Tally {
+    pub fn new(topology: &Topology, detail: Detail) -> Tally {
         let (totals, batch) = (Totals::new(topology, detail), Vec::with_capacity(BATCH_RECORDS));
-        Tally { topology, wants_rows: detail.rows, totals, batch }
+        Tally { wants_rows: detail.rows, totals, batch }
     }
 
     pub fn add_request(&mut self, request: RequestRecord) {
@@ -140,12 +139,12 @@ impl Ledger<Record> for Tally {
     type Row = RequestRecord;
 
     #[inline]
-    fn commit(&mut self, key: &EventKey, record: &Record) -> Option<RequestRecord> {
+    fn commit(&mut self, _: &EventKey, record: &Record) -> Option<RequestRecord> {
         if let Record::Request(request) = *record {
             self.add_request(request);
             return self.wants_rows.then_some(request);
         }
-        self.push(self.topology.instance_at(key.receiver), *record);
+        self.push(record.instance(), *record);
         None
     }
 }
@@ -200,7 +199,7 @@ impl<B: Buckets> Timings<B> {
             }
         };
         match *record {
-            Record::TokenGaps { gap, count } => take(&mut self.itl, gap, count.into()),
+            Record::TokenGaps { gap, count, .. } => take(&mut self.itl, gap, count.into()),
             Record::Request(ref request) => {
                 sample(&mut self.ttft, request.ttft());
                 sample(&mut self.end_to_end, request.end_to_end());

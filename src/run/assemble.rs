@@ -7,9 +7,9 @@ use super::engine_config::engine_config;
 use super::routers::{RouterOptions, router_spec, topology};
 use super::traffic::{Resolved, SEED};
 use super::{Run, Traffic};
-use crate::cluster::{Fleet, Topology};
+use crate::cluster::{Fleet, Pool, Reports, Topology};
 use crate::engine::EngineConfig;
-use crate::pricing::{BatchShape, HostCosts, PricedPool};
+use crate::pricing::{HostCosts, PricedPool};
 use crate::report::Deployment;
 use crate::router::RouterConfig;
 use crate::spec::{Catalog, InputError, Registry, Scenario, ScenarioRequest};
@@ -79,13 +79,21 @@ impl Run {
 
         let warnings = [&scenario.warnings, &pool.warnings, &router.warnings, &traffic.warnings];
         let warnings = warnings.into_iter().flatten().cloned().collect();
-        let deployment = deployment(scenario, topology, &engine);
-        let one_decode = BatchShape { decodes: 1, decode_tokens: 1, ..BatchShape::default() };
+        let deployment = deployment(scenario, &topology, &engine);
+        let only = Pool {
+            engine: Arc::new(engine),
+            ranks: 1,
+            ranks_per_instance: 1,
+            is_lockstep: false,
+            steps: pool.steps,
+        };
         let fleet = Fleet {
             topology,
-            engine: Arc::new(engine),
-            shortest_step: pool.steps.price(&one_decode),
-            steps: pool.steps,
+            shortest_step: only.shortest_step(),
+            pools: vec![only],
+            transfers: None,
+            reports: Reports::default(),
+            adapters: Vec::new(),
             host: if options.timed_in_engine { HostCosts::default() } else { pool.host },
             router: Arc::new(RouterConfig::build(&router)?),
             network_latency: options.router.network_latency,
@@ -100,7 +108,7 @@ impl Run {
     }
 }
 
-fn deployment(scenario: &Scenario, topology: Topology, engine: &EngineConfig) -> Deployment {
+fn deployment(scenario: &Scenario, topology: &Topology, engine: &EngineConfig) -> Deployment {
     let routers = match topology.shards() {
         1 => "one router".to_owned(),
         shards if topology.is_replicated() => format!("{shards} router replicas"),

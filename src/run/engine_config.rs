@@ -7,6 +7,11 @@ use crate::spec::SchedulingPolicy;
 pub(super) fn engine_config(pool: &PricedPool) -> EngineConfig {
     let settings = &pool.engine;
     EngineConfig {
+        pipeline_stages: 1,
+        transfers_kv: false,
+        offload: None,
+        lora: None,
+        kv_events: false,
         block_size: settings.block_size,
         num_gpu_blocks: pool.kv_blocks,
         max_num_seqs: settings.max_num_seqs,

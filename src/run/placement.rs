@@ -6,7 +6,7 @@
 use fleetwarp_partitioner::Graph;
 
 use super::Run;
-use crate::cluster::Fleet;
+use crate::cluster::{Fleet, Seat};
 use crate::pricing::BatchShape;
 use crate::spec::InputError;
 use crate::warp::{Executor, SimDuration, TimeWarp};
@@ -75,15 +75,19 @@ impl Run {
             output_tokens += f64::from(request.output_tokens);
             seconds = request.arrival.as_secs_f64().max(seconds);
         }
-        let Fleet { topology, steps, scrape_period, .. } = &*self.fleet;
+        let Fleet { topology, pools, scrape_period, .. } = &*self.fleet;
+        // The last pool is the one that decodes.
+        let pool = &pools[pools.len() - 1];
         let batch = BatchShape {
             decodes: 32,
             decode_tokens: 32,
             decode_context: 32 << 10,
             ..BatchShape::default()
         };
-        let step_s = steps.price(&batch).micros() as f64 / 1e6;
-        let busy_instances = (output_tokens * step_s / seconds).min(topology.instances().into());
+        let engines: u64 =
+            topology.groups().map(|it| u64::from(pools[it.pool as usize].ranks)).sum();
+        let step_s = pool.steps.price(&batch).micros() as f64 / 1e6;
+        let busy_instances = (output_tokens * step_s / seconds).min(engines as f64);
         let steps = (busy_instances * seconds / step_s / f64::max(requests, 1.0)).max(1.0);
         let scrapes_a_step = (step_s * 1e6 / scrape_period.micros() as f64).min(1.0);
         let scrapes = steps * scrapes_a_step * topology.shards_of(0).len() as f64;
@@ -106,8 +110,9 @@ impl Run {
 }
 
 fn place(fleet: &Fleet, work: &Work, workers: usize) -> Vec<u32> {
-    let topology = fleet.topology;
-    let (shards, instances) = (topology.shards(), topology.instances());
+    let topology = &fleet.topology;
+    let ranks = |seat: Seat| fleet.pools[seat.pool as usize].ranks;
+    let (shards, engines) = (topology.shards(), topology.groups().map(ranks).sum());
     let share = |part: f64, count: u32| {
         (1e12 * part / (work.routing + work.serving) / f64::from(count)) as u64
     };
@@ -115,12 +120,14 @@ fn place(fleet: &Fleet, work: &Work, workers: usize) -> Vec<u32> {
     for _ in 0..shards {
         graph.add_process(share(work.routing, shards));
     }
-    for instance in 0..instances {
-        let process = graph.add_process(share(work.serving, instances));
-        for shard in topology.shards_of(instance) {
+    for seat in topology.groups() {
+        let process = graph.add_process(share(work.serving, engines) * u64::from(ranks(seat)));
+        for shard in topology.shards_of(seat.first_instance) {
             graph.add_traffic(topology.shard_process(shard).0, process, 1);
         }
     }
     let assignment = graph.partition(workers);
-    (0..shards + instances).map(|process| assignment.worker_of(process) as u32).collect()
+    (0..shards + topology.groups().count() as u32)
+        .map(|process| assignment.worker_of(process) as u32)
+        .collect()
 }

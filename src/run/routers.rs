@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::cluster::Topology;
+use crate::cluster::{PoolSize, Topology};
 use crate::spec::router::RouterSpec;
 use crate::spec::{InputError, RouterLayout, Scenario, Source};
 use crate::warp::SimDuration;
@@ -22,6 +22,7 @@ pub struct RouterOptions {
 
 pub fn topology(options: &RouterOptions, scenario: &Scenario) -> Result<Topology, InputError> {
     let instances = scenario.pools[0].replicas;
+    let pools = &[PoolSize { groups: instances, instances_per_group: 1 }];
     let shards = options.shards.or(scenario.router.shards).unwrap_or(1);
     let too_many = |problem: String, most: u64| {
         let remedy = format!("use 1 to {most} shards");
@@ -29,7 +30,7 @@ pub fn topology(options: &RouterOptions, scenario: &Scenario) -> Result<Topology
     };
     match options.layout.or(scenario.router.layout).unwrap_or(RouterLayout::Cells) {
         RouterLayout::Cells if (1..=instances).contains(&shards) => {
-            Ok(Topology::cells(instances, shards))
+            Ok(Topology::cells(pools, shards))
         }
         RouterLayout::Cells => {
             let problem = format!("{instances} instances cannot be cut into {shards} cells");
@@ -41,7 +42,7 @@ pub fn topology(options: &RouterOptions, scenario: &Scenario) -> Result<Topology
                 let problem = format!("{shards} replicas cannot each track {instances} instances");
                 return Err(too_many(problem, most));
             }
-            Ok(Topology::replicas(instances, shards))
+            Ok(Topology::replicas(pools, shards))
         }
         RouterLayout::Hub => {
             let (problem, remedy) = ("`hub` is not simulated yet", "use `cells` or `replicas`");

@@ -127,7 +127,7 @@ fn a_lone_request_takes_its_steps_and_its_hops() {
     let flags = "--scenario llama-8b-single-h100 --num-requests 1 --prompt-tokens 100 \
         --prompt-tokens-stdev 0 --output-tokens 3 --output-tokens-stdev 0 --network-latency 1000";
     let fleet = assemble(flags).fleet;
-    let price = |batch| fleet.steps.price(&batch).micros();
+    let price = |batch| fleet.pools[0].steps.price(&batch).micros();
     let prefills = &[crate::pricing::PrefillChunk { scheduled: 100, computed: 0 }];
     let prefill = price(crate::pricing::BatchShape { prefills, ..Default::default() });
     let decodes = [101, 102].map(|decode_context| {

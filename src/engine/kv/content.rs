@@ -15,8 +15,18 @@ use crate::workload::{ContentId, Prompt};
 pub struct Chain(u64);
 
 impl Chain {
-    const ROOT: Chain = Chain(1);
-    const PRIVATE_ROOT: Chain = Chain(2);
+    /// The lowest bit is set in the chains that no other request can name.
+    const PRIVATE: u64 = 1;
+    const GROUP_BITS: u32 = 8;
+
+    /// The same tokens have different keys under each adapter.
+    fn root(adapter: u32) -> Chain {
+        Chain(1 + u64::from(adapter))
+    }
+
+    fn private(serial: u64) -> Chain {
+        Chain(Chain(0).mix(serial).0 | Chain::PRIVATE)
+    }
 
     /// Steele, Lea and Flood's SplitMix64, which is a bijection of either argument.
     fn mix(self, value: u64) -> Chain {
@@ -27,12 +37,18 @@ impl Chain {
     }
 
     fn followed_by(self, content: ContentId, position: u32) -> Chain {
-        self.mix(position.into()).mix(content.0)
+        Chain(self.mix(position.into()).mix(content.0).0 & !Chain::PRIVATE)
     }
 
     /// The same tokens have a different key in each KV group.
     pub(super) fn in_group(self, group: usize) -> Chain {
-        Chain(self.0.wrapping_add(group as u64))
+        Chain((self.0 << Chain::GROUP_BITS).wrapping_add(group as u64))
+    }
+
+    /// What KV events call this chain, if it is one of `group` that other requests can name.
+    pub(super) fn published(self, group: usize) -> Option<u64> {
+        let name = self.0 >> Chain::GROUP_BITS;
+        (Chain(name).in_group(group) == self && name & Chain::PRIVATE == 0).then_some(name)
     }
 }
 
@@ -56,9 +72,15 @@ pub struct Content {
 
 impl Content {
     /// `serial` must differ for each request of an engine.
-    pub fn new(prompt: &Prompt, output: Option<ContentId>, serial: u64, block_size: u32) -> Self {
+    pub fn new(
+        prompt: &Prompt,
+        output: Option<ContentId>,
+        adapter: u32,
+        serial: u64,
+        block_size: u32,
+    ) -> Self {
         let mut named = SmallVec::<[Span; 1]>::new();
-        let (mut chain, mut position) = (Chain::ROOT, 0);
+        let (mut chain, mut position) = (Chain::root(adapter), 0);
         for segment in &prompt.named {
             chain = chain.followed_by(segment.content, position);
             position += segment.tokens;
@@ -75,7 +97,7 @@ impl Content {
                 chain
             }
             Some(content) => chain.followed_by(content, position),
-            None => Chain::PRIVATE_ROOT.mix(serial),
+            None => Chain::private(serial),
         };
         Content { named, tail, is_tail_private: output.is_none() }
     }
@@ -88,6 +110,11 @@ impl Content {
     /// The chains that another request could name.
     pub fn chains(&self) -> impl Iterator<Item = Chain> {
         self.spans(false).map(|span| span.chain)
+    }
+
+    /// The chain of one block. Two requests with the same one agree on all blocks up to there.
+    pub fn chain_at(&self, block: u32) -> Chain {
+        self.named.iter().find(|span| block < span.end).map_or(self.tail, |span| span.chain)
     }
 
     /// Cuts some blocks of one KV group into stretches of one chain each.

@@ -4,6 +4,7 @@
 //! Only indexed runs are linked. Anonymous blocks are counts in the gaps between them, so they
 //! merge with their neighbours and take no memory.
 
+use super::events::EventLog;
 use super::runs::{NO_RUN, RunId, Runs};
 use crate::warp::journal::Journal;
 
@@ -55,7 +56,13 @@ impl FreeQueue {
     }
 
     /// Drops blocks from the front, and from the index. The queue must have that many.
-    pub fn evict(&mut self, journal: &Journal, runs: &mut Runs, mut blocks: u64) {
+    pub fn evict(
+        &mut self,
+        journal: &Journal,
+        runs: &mut Runs,
+        mut blocks: u64,
+        mut log: Option<&mut EventLog>,
+    ) {
         self.evicted += blocks;
         while blocks > 0 && self.front != NO_RUN {
             let id = self.front;
@@ -65,6 +72,9 @@ impl FreeQueue {
             run.anonymous_ahead -= anonymous;
             run.end -= indexed as u32;
             blocks -= anonymous + indexed;
+            if let Some(log) = &mut log {
+                log.note(run.chain, run.end..run.end + indexed as u32, false);
+            }
             if run.start == run.end {
                 self.remove(journal, runs, id);
                 runs.remove(journal, id);

@@ -30,8 +30,20 @@ impl Hit {
         within.map(|&(group, piece)| (group, Piece { end: piece.end.min(self.blocks), ..piece }))
     }
 
+    /// Its blocks that no request holds, which adopting it takes out of the free count.
+    pub(super) fn revived(&self) -> u32 {
+        let free = self.pieces().filter(|(_, piece)| piece.is_free);
+        free.map(|(_, piece)| piece.end - piece.start).sum()
+    }
+
     /// Adds one group's `blocks` up to the first miss, and returns where that is.
-    fn gather(&mut self, runs: &Runs, content: &Content, group: usize, blocks: Range<u32>) -> u32 {
+    pub(super) fn gather(
+        &mut self,
+        runs: &Runs,
+        content: &Content,
+        group: usize,
+        blocks: Range<u32>,
+    ) -> u32 {
         let mut found = blocks.start;
         for (chain, blocks) in content.keys(group, blocks) {
             found = runs.find(chain, blocks.clone(), |piece| self.pieces.push((group, piece)));
@@ -75,8 +87,7 @@ impl KvCache {
     /// The free blocks that a request must find in order to adopt `hit` and compute up to
     /// `chunk_end` tokens, and for its first `reserved` tokens to fit.
     pub fn admission_cost(&self, hit: &Hit, chunk_end: u32, reserved: u32) -> u32 {
-        let revived = hit.pieces().filter(|(_, piece)| piece.is_free);
-        let revived: u32 = revived.map(|(_, piece)| piece.end - piece.start).sum();
+        let revived = hit.revived();
         let for_chunk = self.layout.blocks_for(chunk_end);
         let for_reserve = reserved.div_ceil(self.layout.block_size);
         let Some(groups) = &self.groups else {
@@ -94,6 +105,20 @@ impl KvCache {
             (now, later) = (now + chunk, later + reserve);
         }
         revived + now.max(later)
+    }
+
+    /// The most free blocks that a request takes in order to adopt `hit`, load its first `loaded`
+    /// tokens and compute the rest of `tokens`.
+    pub fn load_cost(&self, hit: &Hit, loaded: u32, tokens: u32) -> u32 {
+        let (layout, whole) = (&*self.layout, self.layout.blocks_for(tokens));
+        let Some(groups) = &self.groups else { return hit.revived() + whole - hit.blocks };
+        let in_group = |&kind: &KvGroup| {
+            let most = groups.sizing.blocks_in_group(kind, layout.max_model_len) as u32;
+            let passed =
+                (loaded / layout.block_size).saturating_sub(blocks_to_resume(kind, layout));
+            if kind == KvGroup::Recurrent { most } else { most.min(whole - hit.blocks.max(passed)) }
+        };
+        hit.revived() + groups.kinds.iter().map(in_group).sum::<u32>()
     }
 }
 

@@ -5,6 +5,7 @@
 //! identity: a table is a few counts and references to runs.
 
 mod content;
+mod events;
 mod free_queue;
 mod full;
 mod lookup;
@@ -13,13 +14,17 @@ mod runs;
 mod sparse;
 #[cfg(test)]
 mod tests;
+mod tier;
 
 pub use content::{Chain, Content};
+pub use events::{KvEvent, Tier, prompt_chains};
 pub use lookup::Hit;
+pub use tier::{Pin, TierCache};
 
 use super::config::{EngineConfig, SpeculativeMethod};
 use crate::pricing::{KvGroup, KvSizing};
 use crate::warp::journal::{Fixed, Journal, Scratch, rollback_fields};
+use events::EventLog;
 use full::FullTable;
 use pool::BlockPool;
 use sparse::SparseTable;
@@ -139,7 +144,14 @@ impl KvCache {
                 unwritten: Scratch::default(),
             })
         });
-        KvCache { layout: Fixed::new(layout), groups, pool: BlockPool::new(config.usable_blocks()) }
+        let reported = config.kv_groups.iter().position(|kind| *kind == KvGroup::Full);
+        let log = config.kv_events.then(|| EventLog::new(Tier::Gpu, reported.unwrap_or(0)));
+        let pool = BlockPool::new(config.usable_blocks(), log);
+        KvCache { layout: Fixed::new(layout), groups, pool }
+    }
+
+    pub fn take_events(&mut self, journal: &Journal, events: &mut Vec<KvEvent>) {
+        self.pool.take_events(journal, events);
     }
 
     /// Blocks that no request holds, cached or not.

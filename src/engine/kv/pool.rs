@@ -9,6 +9,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::content::Chain;
+use super::events::{EventLog, KvEvent};
 use super::free_queue::FreeQueue;
 use super::runs::{NO_RUN, Piece, RunId, Runs};
 use crate::warp::journal::{Journal, Undo, rollback_fields};
@@ -18,9 +19,10 @@ pub struct BlockPool {
     counts: Undo<Counts>,
     queue: Undo<FreeQueue>,
     runs: Runs,
+    log: Option<Box<EventLog>>,
 }
 
-rollback_fields!(BlockPool { counts, queue, runs });
+rollback_fields!(BlockPool { counts, queue, runs, log });
 
 #[derive(Clone, Copy, Debug)]
 struct Counts {
@@ -42,11 +44,12 @@ pub struct Hold {
 }
 
 impl BlockPool {
-    pub fn new(blocks: u32) -> BlockPool {
+    pub(super) fn new(blocks: u32, log: Option<Box<EventLog>>) -> BlockPool {
         BlockPool {
             counts: Undo::new(Counts { keyless: blocks, cached: 0, evicted: 0 }),
             queue: Undo::new(FreeQueue::EMPTY),
             runs: Runs::default(),
+            log,
         }
     }
 
@@ -75,9 +78,31 @@ impl BlockPool {
     pub fn current_runs(&mut self, journal: &Journal) -> &Runs {
         let overdue = self.counts.evicted - self.queue.evicted;
         if overdue > 0 {
-            self.queue.edit(journal).evict(journal, &mut self.runs, overdue);
+            self.queue.edit(journal).evict(
+                journal,
+                &mut self.runs,
+                overdue,
+                self.log.as_deref_mut(),
+            );
         }
         &self.runs
+    }
+
+    /// Moves the events since the last call to `events`.
+    pub fn take_events(&mut self, journal: &Journal, events: &mut Vec<KvEvent>) {
+        self.current_runs(journal);
+        if let Some(log) = &mut self.log {
+            events.append(&mut log.events);
+        }
+    }
+
+    /// Evictions come first, since these blocks may be new copies of the evicted ones.
+    #[cold]
+    fn log_stored(&mut self, journal: &Journal, chain: Chain, blocks: Range<u32>) {
+        self.current_runs(journal);
+        if let Some(log) = &mut self.log {
+            log.note(chain, blocks, true);
+        }
     }
 
     /// Adds a holder to a piece of `current_runs`. A lookup's pieces must come in their order.
@@ -113,6 +138,9 @@ impl BlockPool {
         chain: Chain,
         blocks: Range<u32>,
     ) {
+        if self.log.is_some() {
+            self.log_stored(journal, chain, blocks.clone());
+        }
         if let Some(&Hold { last, .. }) = holds.last() {
             let run = &self.runs[last];
             // Growing an older run would put these blocks ahead of copies entered before them.

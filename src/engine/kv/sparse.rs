@@ -161,7 +161,9 @@ impl SparseTable {
         let (first_kept, passed) = match &mut self.held {
             Held::Window { blocks, reach } => {
                 let first = (settled.saturating_sub(*reach) / layout.block_size).max(blocks.start);
-                (first, first - std::mem::replace(&mut blocks.start, first))
+                // A load can carry a request past all the blocks that it holds.
+                let held = std::mem::replace(blocks, first..blocks.end.max(first));
+                (first, first.min(held.end) - held.start)
             }
             Held::States { positions, .. } => {
                 let first = state_position(layout, settled);

@@ -99,7 +99,7 @@ impl Tenant {
         let rest = [(unique, *anonymous_tokens), (output.unwrap_or(unique), MAX_TOKENS)];
         let runs = segments.iter().chain(&rest);
         Tenant {
-            content: Content::new(&prompt, output.map(ContentId), serial, BLOCK_SIZE),
+            content: Content::new(&prompt, output.map(ContentId), 0, serial, BLOCK_SIZE),
             tokens: runs.flat_map(|&(id, tokens)| (0..tokens).map(move |i| (id, i))).collect(),
             slots: 0,
             is_resumed: false,

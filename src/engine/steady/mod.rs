@@ -31,7 +31,7 @@ use lockstep::{Contexts, Lockstep, Start};
 
 #[derive(Debug)]
 pub(super) struct SteadySet<T> {
-    /// Tests close the set to get an engine that visits every request.
+    /// Closed under pipeline parallelism, where no request is in every batch, and by tests.
     is_open: Fixed<bool>,
     totals: Undo<Totals>,
     /// Present under speculation, and then `lockstep` stays empty.
@@ -66,7 +66,7 @@ pub(super) enum Moment {
 impl<T: Copy> SteadySet<T> {
     pub fn new(config: &EngineConfig, is_open: bool) -> Self {
         SteadySet {
-            is_open: Fixed::new(is_open),
+            is_open: Fixed::new(is_open && config.pipeline_stages == 1),
             totals: Undo::default(),
             drafting: config.speculation.is_some().then(|| Box::new(Drafting::new(config))),
             lockstep: Lockstep::new(config),
@@ -186,7 +186,7 @@ impl<T: Copy> Engine<T> {
         }
         let progress = self.requests.progress.edit(journal, key);
         progress.status = Status::Steady { since: start.step };
-        progress.shares = Shares::default();
+        progress.shares = Shares::new(self.config.batches_in_flight());
         self.plain.remove(journal, place);
     }
 

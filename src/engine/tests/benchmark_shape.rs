@@ -70,6 +70,8 @@ impl Fleet {
             prompt.named.push(segment((prefix % 32).into(), 256));
             prompt.anonymous_tokens = if self.names_outputs { 0 } else { 128 + input };
             let job = Job {
+                leg: Leg::Whole,
+                adapter: 0,
                 tag: [tag.into(), 0],
                 prompt,
                 output_content: self.names_outputs.then(|| ContentId(self.rng.random())),

@@ -30,6 +30,11 @@ pub(super) fn default_config() -> EngineConfig {
         speculation: None,
         kv_groups: vec![KvGroup::Full],
         context_caps: Vec::new(),
+        pipeline_stages: 1,
+        transfers_kv: false,
+        offload: None,
+        lora: None,
+        kv_events: false,
     }
 }
 
@@ -43,6 +48,8 @@ fn anonymous_job(tag: u32, prompt_tokens: u32, output_tokens: u32) -> Job<u32> {
         max_tokens: output_tokens,
         priority: 0,
         abort_at: SimTime::NEVER,
+        leg: Leg::Whole,
+        adapter: 0,
     }
 }
 

@@ -42,7 +42,7 @@ impl Script {
         }
         let (mut spy, foreseen) = (Spy::<true>::default(), engine.next_step_duration());
         let end = engine.step(journal, now, &mut spy);
-        assert_eq!(foreseen, self.config.async_scheduling.then_some(end - now));
+        assert_eq!(foreseen, (self.config.batches_in_flight() > 1).then_some(end - now));
         spy.0.sort();
         let (gauges, evicted_blocks) = (engine.gauges(), engine.kv.evicted_blocks());
         Outcome { calls: spy.0, end, gauges, evicted_blocks }
@@ -99,6 +99,8 @@ fn random_config(rng: &mut ChaCha8Rng, may_speculate: bool) -> EngineConfig {
             speculation: (may_speculate && rng.random_bool(0.3)).then_some(speculation),
             kv_groups: random_groups(rng),
             context_caps: (0..rng.random_range(0..3)).map(|_| rng.random_range(1..80)).collect(),
+            pipeline_stages: [1, 1, 1, 1, 2, 4][rng.random_range(0..6)],
+            ..default_config()
         };
         let one_request = config.kv_sizing().blocks_for_request(&config.kv_groups, max_model_len);
         config.num_gpu_blocks = 1 + rng.random_range(one_request..one_request * 6) as u32;

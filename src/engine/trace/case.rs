@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::engine::{EngineConfig, Job, Policy, Speculation, SpeculativeMethod};
+use crate::engine::{EngineConfig, Job, Leg, Policy, Speculation, SpeculativeMethod};
 use crate::pricing::KvGroup;
 use crate::warp::SimTime;
 use crate::workload::{ContentId, Prompt, Segment};
@@ -43,6 +43,7 @@ pub(super) struct Settings {
     long_prefill_token_threshold_adaptive: Option<bool>,
     watermark: Option<f64>,
     scheduler_reserve_full_isl: Option<bool>,
+    pipeline_parallel_size: Option<u32>,
     kv_groups: Option<Vec<KvGroup>>,
 }
 
@@ -121,6 +122,11 @@ impl Settings {
             speculation,
             kv_groups: self.kv_groups.clone().unwrap_or_else(|| vec![KvGroup::Full]),
             context_caps: Vec::new(),
+            pipeline_stages: self.pipeline_parallel_size.unwrap_or(1),
+            transfers_kv: false,
+            offload: None,
+            lora: None,
+            kv_events: false,
         })
     }
 }
@@ -166,6 +172,8 @@ impl Script {
             max_tokens: self.max_tokens,
             priority: self.priority,
             abort_at: abort_step.map_or(SimTime::NEVER, SimTime::from_micros),
+            leg: Leg::Whole,
+            adapter: 0,
         }
     }
 }

@@ -1,0 +1,81 @@
+//! How a router's decisions reach the engines.
+
+use super::group::PrefillOrder;
+use super::message::Ticket;
+use super::{Context, Fleet, FleetMessage};
+use crate::warp::{ProcessId, SimDuration};
+use crate::workload::Request;
+
+/// The instances that serve a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Placement {
+    /// The one that answers.
+    pub instance: u32,
+    /// The one that computes the prompt, if it is another.
+    pub prefiller: Option<u32>,
+}
+
+impl Fleet {
+    /// Sends a request that the running shard keeps in `slot`. Exactly one `Ended` will answer it.
+    #[inline]
+    pub(super) fn dispatch(
+        &self,
+        placement: Placement,
+        slot: u32,
+        request: &Request,
+        context: &mut Context<'_>,
+    ) {
+        let placement = self.servable(placement);
+        let (group, delay) = self.first_stop(placement, request.prompt.tokens());
+        let request = request.clone();
+        let message = if placement.prefiller.is_some() {
+            let ticket = Ticket { id: request.id, slot, shard: context.me().0 };
+            FleetMessage::Prefill(Box::new(PrefillOrder { ticket, placement, request }))
+        } else {
+            let member = placement.instance - self.topology.seat(placement.instance).first_instance;
+            FleetMessage::Dispatch { member: member as u16, slot, request }
+        };
+        context.send(group, context.now() + delay, message);
+    }
+
+    /// Takes a dispatch back. The abort follows the request's own path, and so never overtakes it.
+    #[allow(dead_code)]
+    pub(super) fn abort(
+        &self,
+        placement: Placement,
+        ticket: Ticket,
+        prompt_tokens: u32,
+        context: &mut Context<'_>,
+    ) {
+        let placement = self.servable(placement);
+        let (group, delay) = self.first_stop(placement, prompt_tokens);
+        let message = FleetMessage::Abort { ticket, placement, prompt_tokens };
+        context.send(group, context.now() + delay, message);
+    }
+
+    /// From sending a prompt to an instance until its engine can schedule it. Adding the front
+    /// end's delay at the sender saves the instance an event, and gives it more slack.
+    #[inline]
+    pub(super) fn delivery(&self, prompt_tokens: u32) -> SimDuration {
+        self.network_latency + self.host.admission(prompt_tokens)
+    }
+
+    /// An instance computes the prompt itself unless it can read it from another.
+    #[inline]
+    fn servable(&self, Placement { instance, prefiller }: Placement) -> Placement {
+        let is_remote = |other: &u32| self.transfers.is_some() && *other != instance;
+        Placement { instance, prefiller: prefiller.filter(is_remote) }
+    }
+
+    #[inline]
+    fn first_stop(&self, placement: Placement, prompt_tokens: u32) -> (ProcessId, SimDuration) {
+        let delay = self.delivery(prompt_tokens);
+        match placement.prefiller {
+            // The decoder's sidecar passes it on.
+            Some(prefiller) => {
+                (self.topology.instance_process(prefiller), delay + self.network_latency)
+            }
+            None => (self.topology.instance_process(placement.instance), delay),
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! A group: one vLLM engine, or the data-parallel ranks of one deployment, stepped in simulated time.
+//!
+//! Routers see a group as one instance or as several. A step's results are announced when the step
+//! starts, stamped with its end. No router can hear of a dispatch's effect for at least a step, and
+//! that slack is what lets workers run apart.
+
+mod announcer;
+mod handover;
+mod intake;
+mod link;
+mod publish;
+mod summary;
+mod timing;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+pub use handover::{Handover, PrefillOrder, TransferCounts};
+pub use summary::{InstanceSummary, Usage};
+
+use super::message::Ticket;
+use super::scrape::{Published, ScrapeTimers};
+use super::{Context, Fleet, FleetMessage, Pool, Seat};
+use crate::engine::{Engine, EngineConfig};
+use crate::warp::journal::{Fixed, Journal, Rollback, Stamp, Undo, rollback_fields};
+use crate::warp::{SimDuration, SimTime};
+use announcer::Announcer;
+use handover::Handovers;
+use publish::AdapterSets;
+use timing::Stages;
+
+/// Draining and refilling the queue of batches takes a few steps of no length for each batch in
+/// it, never this many in all.
+const MAX_INSTANT_STEPS: u32 = 1 << 12;
+
+#[derive(Debug)]
+pub struct Group {
+    fleet: Fixed<Arc<Fleet>>,
+    seat: Fixed<Seat>,
+    /// Present in a disaggregated fleet.
+    handovers: Option<Box<Handovers>>,
+    ranks: Ranks,
+}
+
+rollback_fields!(Group { fleet, seat, handovers, ranks });
+
+/// A lone rank lies within its process, where the executor prefetches it.
+type Ranks = SmallVec<[Rank; 1]>;
+
+impl Rollback for Ranks {
+    fn rollback(&mut self, stamp: Stamp) {
+        self.as_mut_slice().rollback(stamp);
+    }
+}
+
+/// One engine. The first rank of an instance keeps what its routers have been told, and the first
+/// of the ranks that step together keeps their clock.
+#[derive(Debug)]
+struct Rank {
+    instance: Fixed<u32>,
+    timers: Fixed<ScrapeTimers>,
+    state: Undo<State>,
+    extras: Option<Box<Undo<Extras>>>,
+    engine: Engine<Ticket>,
+}
+
+rollback_fields!(Rank { instance, timers, state, extras, engine });
+
+#[derive(Clone, Copy, Debug, Default)]
+struct State {
+    /// The end of the last step that was announced.
+    free_at: SimTime,
+    step_is_due: bool,
+    published: Published,
+    steps: u64,
+    /// The queue's length, summed over the steps.
+    queued: u64,
+}
+
+/// What a rank of a plain fleet does without.
+#[derive(Clone, Debug, Default)]
+struct Extras {
+    /// The earliest alarm that is set.
+    alarm: Option<SimTime>,
+    stages: Stages,
+    adapters: AdapterSets,
+    usage: Usage,
+}
+
+impl Group {
+    pub fn new(fleet: &Arc<Fleet>, seat: Seat) -> Group {
+        let pool = &fleet.pools[seat.pool as usize];
+        let EngineConfig { offload, lora, pipeline_stages, .. } = &*pool.engine;
+        let is_plain =
+            fleet.pools.len() == 1 && offload.is_none() && lora.is_none() && *pipeline_stages == 1;
+        let rank = |rank| {
+            let instance = seat.first_instance + rank / pool.ranks_per_instance;
+            Rank {
+                instance: Fixed::new(instance),
+                timers: Fixed::new(ScrapeTimers::new(fleet, instance)),
+                state: Undo::default(),
+                extras: (!is_plain).then(Box::default),
+                engine: Engine::new(Arc::clone(&pool.engine)),
+            }
+        };
+        Group {
+            fleet: Fixed::new(Arc::clone(fleet)),
+            seat: Fixed::new(seat),
+            handovers: fleet
+                .transfers
+                .is_some()
+                .then(|| Box::new(Handovers::new(fleet, pool.ranks))),
+            ranks: (0..pool.ranks).map(rank).collect(),
+        }
+    }
+
+    #[inline]
+    pub fn handle(&mut self, message: &FleetMessage, journal: &Journal, context: &mut Context<'_>) {
+        match *message {
+            FleetMessage::Step { rank } => self.step(rank, journal, context),
+            FleetMessage::Dispatch { member, slot, ref request } => {
+                self.accept(member.into(), slot, request, journal, context);
+            }
+            FleetMessage::Alarm { rank } => self.ring(rank, journal, context),
+            FleetMessage::Abort { ticket, placement, prompt_tokens } => {
+                self.abort(ticket, placement, prompt_tokens, journal, context);
+            }
+            FleetMessage::Prefill(ref order) => self.accept_prefill(order, journal, context),
+            FleetMessage::Decode(ref handover) => self.accept_decode(handover, journal, context),
+            FleetMessage::Pull { rank, request, work } => {
+                self.handovers().link(rank).pull(request, work, journal, context);
+            }
+            FleetMessage::LinkDue { rank } => self.handovers().link(rank).due(journal, context),
+            FleetMessage::Carried { request } => self.carried(request, journal, context),
+            FleetMessage::Release { rank, blocks } => self.release(rank, blocks, journal, context),
+            _ => unreachable!("{message:?} went to a group of engines"),
+        }
+    }
+
+    pub fn lookahead(&self) -> SimDuration {
+        match &self.fleet.transfers {
+            // The two ends of a transfer feel each other's load at once.
+            Some(transfers) if transfers.contend => SimDuration::ZERO,
+            _ => self.fleet.delivery(0),
+        }
+    }
+
+    fn step(&mut self, lead: u32, journal: &Journal, context: &mut Context<'_>) {
+        let (now, crew) = (context.now(), self.crew(lead));
+        let Some((end, next)) = self.advance(crew.clone(), journal, context) else {
+            return context.fail("an engine has requests but schedules none".to_owned());
+        };
+        for rank in &mut self.ranks[crew.clone()] {
+            let (gauges, state) = (rank.engine.gauges(), rank.state.edit(journal));
+            (state.free_at, state.step_is_due) = (end, next == end);
+            state.steps += 1;
+            state.queued += u64::from(gauges.waiting);
+            if let Some(extras) = &mut rank.extras {
+                extras.edit(journal).usage.note(gauges, now, end.min(self.fleet.horizon));
+            }
+        }
+        if next == end {
+            context.send(context.me(), end, FleetMessage::Step { rank: lead });
+        } else if next != SimTime::NEVER {
+            self.set_alarm(lead, next, journal, context);
+        }
+        self.publish(crew, journal, context);
+    }
+
+    /// Steps some ranks until that takes time or they have nothing to do. Returns the end of that
+    /// step, and when the next is worth taking.
+    #[inline]
+    fn advance(
+        &mut self,
+        crew: Range<usize>,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) -> Option<(SimTime, SimTime)> {
+        let (now, rank, ranks) = (context.now(), crew.start as u32, &mut self.ranks[crew]);
+        let (fleet, pool) = (&**self.fleet, &self.fleet.pools[self.seat.pool as usize]);
+        let (handovers, instance) = (self.handovers.as_deref_mut(), *ranks[0].instance);
+        let mut host = Announcer { fleet, pool, handovers, journal, context, rank, instance };
+        for _ in 0..MAX_INSTANT_STEPS {
+            let end = match ranks {
+                [rank] if pool.engine.pipeline_stages == 1 => {
+                    rank.engine.step(journal, now, &mut host)
+                }
+                _ => timing::step_together(ranks, &mut host),
+            };
+            let next = ranks.iter().map(|rank| rank.engine.next_step_at(end)).min()?;
+            if next > now {
+                return Some((end, next));
+            }
+        }
+        None
+    }
+
+    /// Makes sure that a rank steps as soon as it is free.
+    #[inline]
+    fn wake(&mut self, rank: u32, journal: &Journal, context: &mut Context<'_>) {
+        let lead = self.crew(rank).start;
+        let state = &mut self.ranks[lead].state;
+        if !state.step_is_due {
+            state.edit(journal).step_is_due = true;
+            let message = FleetMessage::Step { rank: lead as u32 };
+            context.send(context.me(), state.free_at.max(context.now()), message);
+        }
+    }
+
+    /// Has ranks that wait for a load, or for blocks, look again `at` a time.
+    fn set_alarm(&mut self, lead: u32, at: SimTime, journal: &Journal, context: &mut Context<'_>) {
+        let extras = self.ranks[lead as usize].extras();
+        if extras.alarm.is_none_or(|earliest| at < earliest) {
+            extras.edit(journal).alarm = Some(at);
+            context.send(context.me(), at, FleetMessage::Alarm { rank: lead });
+        }
+    }
+
+    fn ring(&mut self, lead: u32, journal: &Journal, context: &mut Context<'_>) {
+        let extras = self.ranks[lead as usize].extras();
+        if extras.alarm == Some(context.now()) {
+            extras.edit(journal).alarm = None;
+            if self.ranks[self.crew(lead)].iter().any(|rank| rank.engine.has_work()) {
+                self.wake(lead, journal, context);
+            }
+        }
+    }
+
+    /// The ranks that step together with `rank`.
+    #[inline]
+    fn crew(&self, rank: u32) -> Range<usize> {
+        if self.pool().is_lockstep { 0..self.ranks.len() } else { rank as usize..rank as usize + 1 }
+    }
+
+    /// The ranks behind the group's instance number `member`.
+    #[inline]
+    fn ranks_of(&self, member: u32) -> Range<usize> {
+        let width = self.pool().ranks_per_instance as usize;
+        member as usize * width..(member as usize + 1) * width
+    }
+
+    #[inline]
+    fn pool(&self) -> &Pool {
+        &self.fleet.pools[self.seat.pool as usize]
+    }
+
+    fn handovers(&mut self) -> &mut Handovers {
+        self.handovers.as_mut().expect("only a disaggregated fleet hands requests over")
+    }
+}
+
+impl Rank {
+    fn extras(&mut self) -> &mut Undo<Extras> {
+        self.extras.as_mut().expect("the fleet is not plain")
+    }
+}

@@ -1,0 +1,104 @@
+//! What a step changes of all that routers can see: gauges, adapters and cached blocks.
+
+use std::ops::Range;
+
+use super::{Group, Rank};
+use crate::cluster::{Context, FleetMessage};
+use crate::router::Load;
+use crate::warp::journal::Journal;
+use crate::warp::{SimDuration, SimTime};
+
+/// The adapters of an instance's running and of its waiting requests, ascending.
+pub(super) type AdapterSets = [Box<[u32]>; 2];
+
+impl Group {
+    /// Tells the routers of the step that `crew` has just announced.
+    #[inline]
+    pub(super) fn publish(
+        &mut self,
+        crew: Range<usize>,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        let (lead, pool) = (&self.ranks[crew.start], self.pool());
+        let end = lead.state.free_at;
+        let from = end.max(context.now() + self.fleet.shortest_step);
+        let mut until = SimTime::NEVER;
+        // Ranks that step apart can move their instance's gauges at any time.
+        if lead.state.step_is_due && crew.len() >= pool.ranks_per_instance as usize {
+            // After an empty batch the engine goes straight on, to a batch not yet scheduled.
+            let length = lead.engine.next_step_duration().filter(|it| *it > SimDuration::ZERO);
+            until = length.map_or(until, |length| end + length);
+        }
+        let [first, last] = [crew.start, crew.end - 1].map(|rank| *self.ranks[rank].instance);
+        for instance in first..last + 1 {
+            let ranks = self.ranks_of(instance - self.seat.first_instance);
+            let (fleet, load) = (&self.fleet, self.load(ranks.clone()));
+            let Rank { state, timers, .. } = &mut self.ranks[ranks.start];
+            state.edit(journal).published.update(load, (from, until), timers, fleet, context);
+            if fleet.reports.adapters {
+                self.publish_adapters(ranks, from, journal, context);
+            }
+        }
+        if self.fleet.reports.kv_events {
+            crew.for_each(|rank| self.publish_events(rank, from, journal, context));
+        }
+    }
+
+    #[inline]
+    fn load(&self, ranks: Range<usize>) -> Load {
+        let mut load = Load::default();
+        for gauges in self.ranks[ranks].iter().map(|rank| rank.engine.gauges()) {
+            load.waiting += gauges.waiting;
+            load.used_blocks = load.used_blocks.saturating_add(gauges.used_blocks);
+        }
+        load
+    }
+
+    fn publish_adapters(
+        &mut self,
+        ranks: Range<usize>,
+        from: SimTime,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        let engines = || self.ranks[ranks.clone()].iter().map(|rank| &rank.engine);
+        let running: Vec<u32> = engines().flat_map(|engine| engine.running_adapters()).collect();
+        let waiting: Vec<u32> = engines().flat_map(|engine| engine.waiting_adapters()).collect();
+        let sets: AdapterSets = [running, waiting].map(|mut set| {
+            set.sort_unstable();
+            set.dedup();
+            set.into()
+        });
+        let Rank { instance, timers, extras: Some(extras), .. } = &mut self.ranks[ranks.start]
+        else {
+            return;
+        };
+        if extras.adapters == sets {
+            return;
+        }
+        for (router, at) in timers.first_scrapes(from, &self.fleet) {
+            let [running, waiting] = sets.clone();
+            let message = FleetMessage::Adapters { instance: **instance, running, waiting };
+            context.send(router, at + self.fleet.network_latency, message);
+        }
+        extras.edit(journal).adapters = sets;
+    }
+
+    fn publish_events(
+        &mut self,
+        rank: usize,
+        from: SimTime,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        let (fleet, rank, mut events) = (&self.fleet, &mut self.ranks[rank], Vec::new());
+        rank.engine.take_events(journal, &mut events);
+        let at = from + fleet.network_latency + fleet.reports.kv_event_delay;
+        for shard in fleet.topology.shards_of(*rank.instance).filter(|_| !events.is_empty()) {
+            let message =
+                FleetMessage::KvEvents { instance: *rank.instance, events: events[..].into() };
+            context.send(fleet.topology.shard_process(shard), at, message);
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! KV that comes from or goes to somewhere else: another engine, or an offload tier.
+//!
+//! A request that loads KV takes its blocks first. It then waits, safe from preemption, in a queue
+//! that is served before the others. A prefill for another engine keeps its blocks after it ends,
+//! until that engine has read them.
+
+use super::Engine;
+use super::admit::Verdict;
+use super::config::EngineConfig;
+use super::host::{Admission, Ending, Handle, Host, RemoteRead};
+use super::kv::{Allocation, Hit};
+use super::offload::Tiers;
+use super::request::{Key, Leg, Progress, Status, Terms};
+use super::schedule::Pass;
+use crate::warp::SimTime;
+use crate::warp::journal::{Journal, Undo, UndoMap, UndoVec, rollback_fields};
+
+#[derive(Debug)]
+pub(super) struct Connector {
+    /// The requests that hold blocks and do not run, in the order that their loads began.
+    pub loads: UndoVec<Load>,
+    /// The blocks of finished prefills, with their tokens.
+    held: UndoMap<Handle, (Allocation, u32)>,
+    pub held_tokens: Undo<HeldTokens>,
+    pub tiers: Option<Tiers>,
+}
+
+rollback_fields!(Connector { loads, held, held_tokens, tiers });
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Load {
+    key: Key,
+    /// `NEVER` until it is known.
+    ready_at: SimTime,
+    /// The blocks that the request still needs for its first token.
+    reserved: u32,
+    /// An abort waits for the load, which would otherwise write to blocks of another request.
+    is_aborted: bool,
+}
+
+/// The prompt tokens that an engine keeps for others to read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct HeldTokens {
+    pub now: u64,
+    pub peak: u64,
+}
+
+impl Connector {
+    pub fn new(config: &EngineConfig) -> Option<Box<Connector>> {
+        (config.transfers_kv || config.offload.is_some()).then(|| {
+            Box::new(Connector {
+                loads: UndoVec::default(),
+                held: UndoMap::default(),
+                held_tokens: Undo::default(),
+                tiers: config.offload.as_ref().map(|it| Tiers::new(it, config.kv_events)),
+            })
+        })
+    }
+
+    /// When a load or a fetch next ends, after `now`.
+    pub fn next_arrival(&self, now: SimTime) -> SimTime {
+        let fetch = self.tiers.as_ref().map_or(SimTime::NEVER, Tiers::next_arrival);
+        self.loads.iter().map(|load| load.ready_at).filter(|at| *at > now).fold(fetch, Ord::min)
+    }
+
+    fn index_of(&self, key: Key) -> usize {
+        self.loads.iter().position(|load| load.key == key).expect("the request is loading")
+    }
+}
+
+impl<T: Copy> Engine<T> {
+    /// Notes the end of a read that [`Host::read_remote`] asked for.
+    pub fn finish_read(&mut self, journal: &Journal, handle: Handle, at: SimTime) {
+        let Some(Connector { loads, .. }) = self.connector.as_deref_mut() else { return };
+        let is_named = |load: &Load| self.requests.terms[load.key].handle() == handle;
+        if let Some(index) = loads.iter().position(is_named) {
+            loads.edit(journal, index).ready_at = at;
+        }
+    }
+
+    /// Frees the blocks that [`Host::prefilled`] told of, and says whether they were held.
+    pub fn release(&mut self, journal: &Journal, handle: Handle) -> bool {
+        let Some(connector) = &mut self.connector else { return false };
+        let Some((allocation, tokens)) = connector.held.remove(journal, handle) else {
+            return false;
+        };
+        connector.held_tokens.edit(journal).now -= u64::from(tokens);
+        self.kv.release(journal, &allocation);
+        true
+    }
+
+    pub(super) fn hold(&mut self, journal: &Journal, terms: &Terms<T>, allocation: Allocation) {
+        let connector = self.connector.as_mut().expect("a prefiller has a connector");
+        connector.held.insert(journal, terms.handle(), (allocation, terms.prompt_len));
+        let tokens = connector.held_tokens.edit(journal);
+        tokens.now += u64::from(terms.prompt_len);
+        tokens.peak = tokens.peak.max(tokens.now);
+    }
+
+    /// Completes the copies between tiers that have ended, and the aborts that waited for a load.
+    pub(super) fn settle_loads(
+        &mut self,
+        journal: &Journal,
+        now: SimTime,
+        host: &mut impl Host<T>,
+    ) {
+        if let Some(tiers) = self.tiers() {
+            tiers.settle(journal, now);
+        }
+        while let Some(connector) = &self.connector
+            && let Some(load) =
+                connector.loads.iter().find(|it| it.is_aborted && it.ready_at <= now)
+        {
+            self.end(journal, load.key, now, Ending::Aborted, host);
+        }
+    }
+
+    pub(super) fn abort_after_load(&mut self, journal: &Journal, key: Key) {
+        self.set_deadline(journal, key, SimTime::NEVER);
+        let connector = self.connector.as_mut().expect("a load has a connector");
+        connector.loads.edit(journal, connector.index_of(key)).is_aborted = true;
+    }
+
+    pub(super) fn leave_loads(&mut self, journal: &Journal, key: Key) {
+        let connector = self.connector.as_mut().expect("a load has a connector");
+        connector.loads.remove(journal, connector.index_of(key));
+    }
+
+    /// Admits the requests whose loads have ended. Returns false if one of them does not fit.
+    pub(super) fn admit_loaded(&mut self, journal: &Journal, pass: &mut Pass) -> bool {
+        let mut index = 0;
+        while let Some(&load) = self.connector.as_ref().and_then(|it| it.loads.get(index)) {
+            if !self.has_seat(pass) {
+                return false;
+            }
+            if load.ready_at > pass.now || !self.has_adapter_room(load.key) {
+                index += 1;
+                continue;
+            }
+            let Progress { computed, len, ref allocation, .. } = self.requests.progress[load.key];
+            let position = self.position(load.key, computed, allocation.junction());
+            let Some(chunk) = self.first_chunk(position, pass) else { return false };
+            let whole = if self.config.reserve_full_isl && !self.kv.is_grouped() { len } else { 0 };
+            if !self.has_blocks(self.kv.shortfall(allocation, whole.max(computed + chunk.tokens))) {
+                return false;
+            }
+            self.leave_loads(journal, load.key);
+            self.start_running(journal, load.key, chunk, pass);
+        }
+        true
+    }
+
+    /// Starts loading what a waiting request can get beyond `hit`. `None` if there is nothing.
+    pub(super) fn try_load(
+        &mut self,
+        journal: &Journal,
+        key: Key,
+        hit: &Hit,
+        pass: &Pass,
+        host: &mut impl Host<T>,
+    ) -> Option<Verdict> {
+        let (size, (terms, progress)) = (self.config.block_size, self.requests.get(key));
+        let (len, is_resumed) = (progress.len, progress.has_run());
+        let is_remote = terms.leg == Leg::Decode && !is_resumed;
+        // The last token is always computed, for its logits.
+        let loaded = if is_remote {
+            len - 1
+        } else {
+            let tiers = self.connector.as_mut()?.tiers.as_mut()?;
+            let blocks = (hit.blocks, (len - 1) / size);
+            match tiers.offer(journal, (terms.serial, &terms.content), blocks, pass.now) {
+                Some(blocks) if blocks > hit.blocks => blocks * size,
+                Some(_) => return None,
+                None => return Some(Verdict::Passed),
+            }
+        };
+        let cost = self.kv.load_cost(hit, loaded, len + self.config.draft_tokens());
+        let is_idle = self.kv.free_blocks() == self.config.usable_blocks();
+        if hit.is_premature || !(is_idle || self.has_blocks(cost + self.reserved_blocks())) {
+            return Some(Verdict::Blocked);
+        }
+        let free = self.kv.free_blocks();
+        self.take_blocks_to_load(journal, key, hit, loaded, is_remote);
+        let reserved = cost.saturating_sub(free.saturating_sub(self.kv.free_blocks()));
+
+        let start = pass.now + self.next_step_duration().unwrap_or_default();
+        let (terms, cached) = (&self.requests.terms[key], hit.blocks * size);
+        let connector = self.connector.as_mut()?;
+        let ready_at = match &mut connector.tiers {
+            Some(tiers) if !is_remote => {
+                let blocks = (hit.blocks, loaded / size);
+                tiers.load(journal, (terms.serial, &terms.content), blocks, start, !is_resumed)
+            }
+            _ => {
+                let read = RemoteRead { handle: terms.handle(), tokens: len - cached, start };
+                host.read_remote(terms.tag, read);
+                SimTime::NEVER
+            }
+        };
+        connector.loads.push(journal, Load { key, ready_at, reserved, is_aborted: false });
+        let hit_tokens = if is_remote { cached } else { loaded };
+        host.admitted(terms.tag, Admission::new(hit_tokens, len, is_resumed, &self.config));
+        Some(Verdict::Taken)
+    }
+
+    fn take_blocks_to_load(
+        &mut self,
+        journal: &Journal,
+        key: Key,
+        hit: &Hit,
+        loaded: u32,
+        is_remote: bool,
+    ) {
+        self.leave_queue(journal, key, hit);
+        let progress = self.requests.progress.edit(journal, key);
+        (progress.status, progress.computed) = (Status::Loading, loaded);
+        self.kv.release_passed(journal, &mut progress.allocation, loaded);
+        self.kv.grow(journal, &mut progress.allocation, loaded + u32::from(is_remote));
+    }
+
+    /// What the prefills and loads under way still need. A load must leave that free, since it
+    /// cannot be preempted to make room.
+    fn reserved_blocks(&self) -> u32 {
+        let loads = self.connector.iter().flat_map(|it| it.loads.iter().map(|load| load.reserved));
+        let running = self.plain.iter().map(|(_, key)| &self.requests.progress[*key]);
+        let prefills = running.filter(|progress| progress.is_mid_prefill);
+        let prefills = prefills.map(|it| self.kv.shortfall(&it.allocation, it.len));
+        loads.chain(prefills).fold(0, u32::saturating_add).min(self.config.usable_blocks())
+    }
+
+    /// Offloads what a request has computed by `at`.
+    pub(super) fn offload(&mut self, journal: &Journal, key: Key, at: SimTime) {
+        let Some(tiers) = self.connector.as_mut().and_then(|it| it.tiers.as_mut()) else { return };
+        let (terms, progress) = self.requests.get(key);
+        let computed = progress.computed - progress.shares.tokens().min(progress.computed);
+        let limit = if tiers.is_prompt_only() { terms.prompt_len } else { progress.len };
+        let blocks = computed.min(limit) / self.config.block_size;
+        tiers.store(journal, &terms.content, blocks, at);
+        tiers.forget(journal, terms.serial);
+    }
+
+    pub(super) fn tiers(&mut self) -> Option<&mut Tiers> {
+        self.connector.as_mut()?.tiers.as_mut()
+    }
+}
