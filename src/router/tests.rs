@@ -133,7 +133,6 @@ fn a_bad_configuration_is_refused_with_its_place() {
         ("plugins: [{type: oracle-scorer}]".into(), "plugins[0].type: `oracle-scorer` is not"),
         ("plugins: [{type: queue-scorer}, {type: queue-scorer}]".into(), "plugins[1]: the name"),
         ("plugins: [{type: queue-scorer, parameters: {a: 1}}]".into(), "plugins[0].parameters.a"),
-        ("featureGates: [flowControl]".into(), "featureGates: is not simulated yet"),
         (
             "plugins: [{type: prefix-cache-scorer, parameters: {prefixMatchInfoProducerName: x}}]"
                 .into(),

@@ -1,9 +1,9 @@
 //! A run's routers: their configuration, and how they share the fleet.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::cluster::{PoolSize, Topology};
-use crate::spec::router::RouterSpec;
+use crate::spec::router::{ConfigFlag, EppFlags, RouterSpec, Rules};
 use crate::spec::{InputError, RouterLayout, Scenario, Source};
 use crate::warp::SimDuration;
 
@@ -13,7 +13,10 @@ const MAX_REPLICA_ROWS: u64 = 1 << 24;
 /// An option that is `None` is left to the scenario.
 #[derive(Clone, Debug, Default)]
 pub struct RouterOptions {
-    pub config: Option<PathBuf>,
+    pub configs: Vec<PathBuf>,
+    pub manifests: Vec<PathBuf>,
+    pub epp_flags: Vec<String>,
+    pub rules: Option<Rules>,
     pub shards: Option<u32>,
     pub layout: Option<RouterLayout>,
     pub network_latency: SimDuration,
@@ -65,10 +68,32 @@ pub fn router_error(
     }
 }
 
+/// The scenario's router, with the command line's files and flags over its own.
 pub fn router_spec(options: &RouterOptions, scenario: &Scenario) -> Result<RouterSpec, InputError> {
-    let typed = options.config.as_deref().map(Source::read).transpose()?;
-    match typed.as_ref().or(scenario.router.config.as_ref()) {
-        Some(source) => RouterSpec::parse(&source.origin, &source.text),
-        None => RouterSpec::built_in(),
+    let mut inputs = scenario.router.inputs.clone();
+    let mut flags = EppFlags::typed("--epp-flag", "", &options.epp_flags)?;
+    let mut configs = read_all(&options.configs)?;
+    if let Some(ConfigFlag::File { path, .. }) = &flags.config
+        && configs.is_empty()
+        && Path::new(path).is_file()
+    {
+        configs.push(Source::read(Path::new(path))?);
+        flags.config = None;
     }
+    if !configs.is_empty() || matches!(flags.config, Some(ConfigFlag::Text(_))) {
+        (inputs.configs, inputs.flags.config) = (configs, None);
+    }
+    inputs.manifests.extend(read_all(&options.manifests)?);
+    inputs.flags = inputs.flags.then(flags);
+    inputs.rules = options.rules.or(inputs.rules);
+    let spec = inputs.read()?;
+    if spec.flow_control.is_some() {
+        let problem = "flow control is not simulated yet";
+        return Err(InputError::new(spec.origin, "featureGates", problem, "remove the gate"));
+    }
+    Ok(spec)
+}
+
+fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, InputError> {
+    paths.iter().map(|path| Source::read(path)).collect()
 }

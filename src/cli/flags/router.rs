@@ -6,6 +6,7 @@ use clap::value_parser;
 
 use crate::run::RouterOptions;
 use crate::spec::RouterLayout;
+use crate::spec::router::Rules;
 use crate::warp::SimDuration;
 
 /// An hour, in microseconds.
@@ -14,9 +15,18 @@ const MAX_DELAY: u64 = 3_600_000_000;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Routers")]
 pub struct RouterFlags {
-    /// An EndpointPickerConfig, in place of the scenario's
+    /// An EndpointPickerConfig in place of the scenario's: bare, in manifests or in Helm values (repeat to layer values)
     #[arg(long, value_name = "FILE")]
-    router_config: Option<PathBuf>,
+    router_config: Vec<PathBuf>,
+    /// Kubernetes manifests beside the scenario's: a pool, objectives, rewrites, nodes (repeatable)
+    #[arg(long, value_name = "FILE")]
+    router_manifest: Vec<PathBuf>,
+    /// A flag of llm-d's router, such as --epp-flag=--allow-experimental-plugins (repeatable)
+    #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
+    epp_flag: Vec<String>,
+    /// Behave as the router that reads `v1alpha1` or `v1` [default: the configuration's apiVersion]
+    #[arg(long, value_name = "VERSION")]
+    router_rules: Option<Rules>,
     /// Routers [default: the scenario's, or 1]
     #[arg(long, value_name = "N")]
     router_shards: Option<u32>,
@@ -34,7 +44,10 @@ pub struct RouterFlags {
 impl From<RouterFlags> for RouterOptions {
     fn from(flags: RouterFlags) -> RouterOptions {
         RouterOptions {
-            config: flags.router_config,
+            configs: flags.router_config,
+            manifests: flags.router_manifest,
+            epp_flags: flags.epp_flag,
+            rules: flags.router_rules,
             shards: flags.router_shards,
             layout: flags.router_layout,
             network_latency: SimDuration::from_micros(flags.network_latency),

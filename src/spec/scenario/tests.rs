@@ -23,11 +23,10 @@ fn engine(settings: &[&str]) -> Result<EngineSettings, InputError> {
 fn the_built_in_fleet_brings_its_router_and_traffic() {
     let fleet = load(FLEET, &[]).unwrap();
     assert_eq!(fleet.pools[0].replicas * fleet.pools[0].gpus_per_instance(), 4096);
-    assert!(fleet.router.config.unwrap().text.contains("EndpointPickerConfig"));
+    assert!(fleet.router.inputs.configs[0].text.contains("EndpointPickerConfig"));
     assert!(
         matches!(fleet.workload, Some(ScenarioWorkload::Spec(s)) if s.text.contains("clients"))
     );
-    assert_eq!(fleet.router.scrape_period.micros(), 50_000);
     assert_eq!(fleet.warnings, [""; 0]);
 }
 
@@ -39,7 +38,7 @@ fn paths_start_from_the_scenario_file_in_the_given_folder() {
     for scenario in ["mine", "mine.yaml"] {
         let request = ScenarioRequest { scenario, folder: Some(&sub), ..Default::default() };
         let router = Scenario::load(&request).unwrap().router;
-        assert_eq!(router.config.unwrap().text, "plugins: []");
+        assert_eq!(router.inputs.configs[0].text, "plugins: []");
         assert_eq!(router.layout, "hub".parse().ok());
     }
     assert_refused(load_text(&text), &["mine.yaml: router.endpoint_picker_config", "no file"]);
@@ -98,6 +97,7 @@ fn a_bad_setting_names_its_flag() {
         ("pools.0.engine.attention_config.typo=1", "unknown field"),
         ("router.shards=0", "from 1 to"),
         ("router.layout=ring", "`cells`"),
+        ("router.manifests=[pool.yaml]", "no file `pool.yaml`"),
         ("router.epp_flags=[pool]", "is not a flag"),
         ("router.epp_flags=[--config-text=x]", "second configuration"),
         ("router.epp_flags=[--refresh-metrics-interval=soon]", "100ms"),
@@ -120,7 +120,6 @@ fn what_cannot_be_simulated_is_refused_by_name() {
         ("@speculative_config.method=mtp", "speculative"),
         ("@dbo.enable_dbo=true", "dual-batch"),
         ("@kv_cache_dtype=nvfp4", "`nvfp4`"),
-        ("router.manifests=[pool.yaml]", "manifests"),
         ("workload.trace.data=x.csv", "trace"),
     ];
     for (setting, feature) in cases {
@@ -136,7 +135,6 @@ fn a_harmless_key_warns_once_unless_it_asks_for_what_is_simulated() {
         ("@quantization=bitsandbytes", "bitsandbytes"),
         ("engine_version='0.29.0'", "0.29.0"),
         ("engine={kind: vllm, version: '0.33.0'}", "0.33.0"),
-        ("router.epp_flags=[--pool-name, a, --pool-name=b]", "--pool-name"),
         ("router.epp_flags=[--refresh-metrics-interval=1ms]", "raised to 50ms"),
     ];
     for (setting, part) in warned {
@@ -150,7 +148,8 @@ fn a_harmless_key_warns_once_unless_it_asks_for_what_is_simulated() {
 #[test]
 fn the_last_scrape_interval_wins() {
     let flags = "router.epp_flags=[--refresh-metrics-interval=1s, -refreshMetricsInterval, 0.2s]";
-    assert_eq!(load(SINGLE, &[flags]).unwrap().router.scrape_period.micros(), 200_000);
+    let router = load(SINGLE, &[flags]).unwrap().router.inputs.read().unwrap();
+    assert_eq!(router.scrape_period.micros(), 200_000);
 }
 
 #[test]

@@ -35,11 +35,8 @@ const SCENARIO: &[Rule] = &[
     ),
 ];
 
-const DEPLOYMENT: &[Rule] = &[
-    Refuse(DISAGGREGATION, &["pd_transfer"]),
-    Refuse(OFFLOAD, &["offload={tiers: []}"]),
-    Refuse("a router set up from Kubernetes manifests", &["router.manifests=[]"]),
-];
+const DEPLOYMENT: &[Rule] =
+    &[Refuse(DISAGGREGATION, &["pd_transfer"]), Refuse(OFFLOAD, &["offload={tiers: []}"])];
 
 const POOL: &[Rule] = &[
     Refuse(DISAGGREGATION, &["pd_transfer"]),
