@@ -2,12 +2,25 @@
 
 use std::hash::{Hash, Hasher};
 
-/// A run's digest is the wrapping sum of this over its events, so workers add theirs in any order.
+use super::EventKey;
+use super::process::Output;
+
 #[inline]
 pub fn of(value: impl Hash) -> u64 {
     // A state of zero would swallow leading zeros.
     let mut hasher = Mixer(MULTIPLIER);
     value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// A run's digest is the wrapping sum of this over its events, so workers add theirs in any order.
+#[inline]
+pub(super) fn of_event<R: Hash>(key: &EventKey, message: &impl Hash, outputs: &[Output<R>]) -> u64 {
+    let mut hasher = Mixer(MULTIPLIER);
+    (key, message).hash(&mut hasher);
+    for output in outputs.iter().filter(|output| !matches!(output, Output::Note(_))) {
+        output.hash(&mut hasher);
+    }
     hasher.finish()
 }
 

@@ -47,6 +47,7 @@ pub trait Message: Debug + Hash + Send {
 #[derive(Debug, Hash)]
 pub(super) enum Output<R> {
     Record(R),
+    Note(Box<[u8]>),
     Failure(Box<str>),
 }
 
@@ -87,6 +88,13 @@ impl<M, R> Context<'_, M, R> {
     #[inline]
     pub fn record(&mut self, record: R) {
         self.outputs.push(Output::Record(record));
+    }
+
+    /// Adds `bytes` to the ordered stream if this event commits. Notes are not in the digest, so
+    /// that a run which logs is the same run as one which does not.
+    #[allow(dead_code)]
+    pub fn note(&mut self, bytes: Box<[u8]>) {
+        self.outputs.push(Output::Note(bytes));
     }
 
     /// Ends the run with `reason` if this event commits.

@@ -29,7 +29,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         let mut context = Context { key, sequence, sends: &mut sends, outputs: &mut outputs };
         execute(&mut processes[key.receiver.index()], message, &mut context);
 
-        let digest = digest::of((key, message, outputs.as_slice()));
+        let digest = digest::of_event(&key, message, &outputs);
         run_digest = run_digest.wrapping_add(digest);
         events += 1;
         if wants_events {
@@ -86,6 +86,7 @@ fn commit<R, L: Ledger<R>>(
             Output::Record(record) => {
                 ledger.commit(key, record).map_or(Ok(()), |row| stream.row(row))?;
             }
+            Output::Note(bytes) => stream.note(bytes)?,
             Output::Failure(reason) => {
                 return Err(RunError::Model { key: *key, reason: reason.to_string() });
             }

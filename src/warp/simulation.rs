@@ -44,6 +44,10 @@ pub trait Ledger<R>: Send {
 pub trait Stream<Row>: Send {
     fn row(&mut self, row: Row) -> Result<(), OutsideError>;
 
+    fn note(&mut self, _bytes: &[u8]) -> Result<(), OutsideError> {
+        Ok(())
+    }
+
     /// Whether [`Stream::event`] is to be called for each event, before the event's rows.
     fn wants_events(&self) -> bool {
         false

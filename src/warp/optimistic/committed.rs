@@ -44,6 +44,7 @@ impl<P: Process, L: Ledger<P::Record>> Commit<P> for Committed<L, L::Row> {
                         self.ordered.push((*key, Item::Row(row)));
                     }
                 }
+                Output::Note(bytes) => self.ordered.push((*key, Item::Note(bytes.clone()))),
                 Output::Failure(reason) => {
                     if self.failure.as_ref().is_none_or(|(first, _)| key < first) {
                         self.failure = Some((*key, reason.to_string()));

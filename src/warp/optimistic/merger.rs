@@ -13,6 +13,7 @@ const BACKLOG: usize = 1 << 14;
 pub(super) enum Item<Row> {
     Event(CommittedEvent),
     Row(Row),
+    Note(Box<[u8]>),
 }
 
 pub(super) struct Merger<'a, Row> {
@@ -68,6 +69,7 @@ impl<Row> State<'_, Row> {
             match item {
                 Item::Event(event) => self.stream.event(event)?,
                 Item::Row(row) => self.stream.row(row)?,
+                Item::Note(bytes) => self.stream.note(&bytes)?,
             }
         }
         Ok(())

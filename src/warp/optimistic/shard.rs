@@ -150,7 +150,7 @@ impl<'s, P: Process> Shard<'s, P> {
         let mut context = Context { key, sequence, sends: &mut self.sends, outputs };
         self.processes[position].handle(message, &journal, &mut context);
 
-        let digest = digest::of((key, message, &outputs[outputs_start..]));
+        let digest = digest::of_event(&key, message, &outputs[outputs_start..]);
         if is_safe {
             commit.commit(&key, message, &outputs[outputs_start..], digest);
             outputs.truncate(outputs_start);
