@@ -7,6 +7,8 @@ mod output;
 mod progress;
 mod replay;
 mod run;
+mod study;
+mod sweep;
 mod validate;
 mod verify;
 
@@ -34,6 +36,8 @@ enum Command {
     Replay(replay::Args),
     /// Check that Time Warp gives the sequential executor's results, event for event
     Verify(verify::Args),
+    /// Simulate a grid of runs, on one machine or as a batch job
+    Sweep(sweep::Args),
     /// Show the scenarios, models, chips and other entries that can be named
     List(list::Args),
     /// Simulate a table of measured runs, and report how far off the results are
@@ -60,6 +64,7 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Verify(args) => verify::main(args),
+        Command::Sweep(args) => sweep::main(args),
         Command::List(args) => list::main(args),
         Command::Validate(args) => validate::main(args),
         Command::EngineTrace => engine_trace::main(),

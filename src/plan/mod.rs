@@ -1,3 +1,5 @@
 //! Answers that take many runs, which rayon spreads over the cores.
 
+pub mod sweep;
+pub mod trial;
 pub mod validate;

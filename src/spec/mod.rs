@@ -10,6 +10,7 @@ pub mod router;
 mod scenario;
 pub mod serving_table;
 mod source;
+pub mod study;
 pub mod table;
 #[cfg(test)]
 pub mod testing;

@@ -5,6 +5,7 @@ mod benchmark;
 mod identity;
 mod list;
 mod results;
+mod sweep;
 
 use std::process::{Command, Output};
 
