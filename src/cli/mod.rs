@@ -1,5 +1,7 @@
 //! The command line: the only code that prints or exits.
 
+mod compose;
+mod convert;
 mod engine_trace;
 mod flags;
 mod list;
@@ -38,6 +40,11 @@ enum Command {
     Verify(verify::Args),
     /// Simulate a grid of runs, on one machine or as a batch job
     Sweep(sweep::Args),
+    /// Make a workload spec or a trace of another tool's files
+    #[command(subcommand)]
+    Convert(convert::Format),
+    /// Print one workload spec that joins several
+    Compose(compose::Args),
     /// Show the scenarios, models, chips and other entries that can be named
     List(list::Args),
     /// Simulate a table of measured runs, and report how far off the results are
@@ -65,6 +72,8 @@ pub fn main() -> ExitCode {
         Command::Replay(args) => replay::main(args),
         Command::Verify(args) => verify::main(args),
         Command::Sweep(args) => sweep::main(args),
+        Command::Convert(format) => convert::main(format),
+        Command::Compose(args) => compose::main(args),
         Command::List(args) => list::main(args),
         Command::Validate(args) => validate::main(args),
         Command::EngineTrace => engine_trace::main(),

@@ -66,7 +66,8 @@ impl Clients {
     ) {
         let (end, served) = (request.end.max(context.now()), request.outcome.is_completed());
         let session_goes_on = request.turn.is_some_and(|turn| {
-            let reply = Reply { turn, end, served };
+            let tokens = request.prompt_tokens.saturating_add(request.output_tokens);
+            let reply = Reply { id: request.id, turn, tokens, end, served };
             self.sessions.ended(reply, journal, |next| send_here(next, context))
         });
         if fleet.script.is_some() && !session_goes_on {

@@ -99,8 +99,11 @@ impl Fleet {
     }
 
     pub fn arrival(&self, request: Request) -> Input<FleetMessage> {
-        let receiver = self.entry(&request);
-        Input { time: request.arrival, receiver, message: FleetMessage::Arrival(request) }
+        let time = request.arrival;
+        if self.script.is_some() {
+            return self.cue(time, Cue::Offer(Box::new(request)));
+        }
+        Input { time, receiver: self.entry(&request), message: FleetMessage::Arrival(request) }
     }
 
     /// The process that a client sends `request` to. A session keeps to one.
@@ -112,9 +115,12 @@ impl Fleet {
 
     /// The input that starts the script, if there is one.
     pub fn opening(&self) -> Option<Input<FleetMessage>> {
-        let (receiver, message) =
-            (self.topology.shard_process(clients::PLAYING_SHARD), FleetMessage::Cue(Cue::START));
-        self.script.is_some().then_some(Input { time: SimTime::ZERO, receiver, message })
+        self.script.is_some().then(|| self.cue(SimTime::ZERO, Cue::START))
+    }
+
+    fn cue(&self, time: SimTime, cue: Cue) -> Input<FleetMessage> {
+        let receiver = self.topology.shard_process(clients::PLAYING_SHARD);
+        Input { time, receiver, message: FleetMessage::Cue(cue) }
     }
 
     pub fn pool_of(&self, instance: u32) -> &Pool {

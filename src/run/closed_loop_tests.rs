@@ -1,4 +1,7 @@
+use serde_json::Value;
+
 use super::tests::{check_identity, results};
+use crate::spec::testing::third_party;
 
 const LOOP: &str = "--scenario llama-70b-4096-h100 --num-instances 5 --concurrency 24 \
     --num-requests 200 --prefix-tokens 100 --output-tokens 30 --output-tokens-stdev 20";
@@ -13,8 +16,7 @@ fn closed_loops_survive_undo_and_forced_rollbacks() {
 #[test]
 fn every_user_has_one_request_in_flight() {
     let (json, file) = results(LOOP);
-    let micros =
-        |row: &serde_json::Value, key, unit: f64| (row[key].as_f64().unwrap() * unit).round();
+    let micros = |row: &Value, key, unit: f64| (row[key].as_f64().unwrap() * unit).round();
     let rows = file["requests"].as_array().unwrap();
     let starts: Vec<f64> = rows.iter().map(|row| micros(row, "arrived_at", 1e6)).collect();
     let mut ends: Vec<f64> =
@@ -49,5 +51,124 @@ fn users_and_their_cap_span_the_shards() {
         let flags = format!("{LOOP} --router-shards 3 --router-layout {layout}");
         check_identity(&flags);
         assert_eq!(results(&flags).0["completed_requests"], 200);
+    }
+}
+
+/// Checks a spec's identity on each layout of shards, and gives its rows on the last. In its text,
+/// `@` stands for the keys of a Poisson client with short prompts and replies.
+fn checked_rows(text: &str) -> Vec<Value> {
+    let lengths = "{type: gaussian, params: {mean: 40, std_dev: 15, min: 2, max: 90}}";
+    let keys = format!(
+        "arrival: {{process: poisson}}, input_distribution: {lengths}, output_distribution: {lengths}"
+    );
+    let spec = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&spec, format!("{{{}}}", text.replace('@', &keys))).unwrap();
+    let flags = |more: &str| {
+        format!(
+            "--scenario llama-70b-4096-h100 --num-instances 6 --workload-spec {} {more}",
+            spec.path().display()
+        )
+    };
+    let layouts =
+        ["--router-shards 2 --router-layout replicas --network-latency 0", "--router-shards 3"];
+    layouts.iter().for_each(|layout| check_identity(&flags(layout)));
+    results(&flags(layouts[1])).1["requests"].as_array().unwrap().clone()
+}
+
+fn arrival_us(row: &Value) -> f64 {
+    (row["arrived_at"].as_f64().unwrap() * 1e6).round()
+}
+
+fn end_us(row: &Value) -> f64 {
+    arrival_us(row) + (row["e2e_ms"].as_f64().unwrap() * 1e3).round()
+}
+
+#[test]
+fn a_session_keeps_to_its_cell_and_sends_when_its_reply_ends() {
+    let mut rows = checked_rows(
+        "num_requests: 160, clients: [{@, rate: 40, reasoning: {multi_turn: {max_rounds: 4, context_growth: accumulate}}}]",
+    );
+    let number = |row: &Value, key: &str| {
+        row[key].as_str().unwrap().rsplit('_').next().unwrap().parse::<u32>().unwrap()
+    };
+    rows.sort_by_key(|row| number(row, "requestID"));
+    assert_eq!(rows.len(), 160);
+    for [before, next] in rows.chunks(4).flat_map(<[_]>::array_windows) {
+        assert_eq!(arrival_us(next), end_us(before));
+        assert_eq!(number(next, "handled_by") / 2, number(before, "handled_by") / 2);
+        assert_eq!(next["round_index"], before["round_index"].as_u64().unwrap() + 1);
+    }
+}
+
+#[test]
+fn a_timeout_ends_its_session() {
+    let rows = checked_rows(
+        "num_requests: 200, clients: [{@, rate: 60, timeout: 7e5, reasoning: {multi_turn: {max_rounds: 4}}}]",
+    );
+    let timed_out = rows.iter().filter(|row| row["e2e_ms"] == 0);
+    let unsent: u64 = timed_out.map(|row| 3 - row["round_index"].as_u64().unwrap()).sum();
+    assert!(unsent > 0 && rows.len() as u64 + unsent == 200, "{unsent}, {}", rows.len());
+}
+
+#[test]
+fn open_and_closed_clients_share_a_cap() {
+    let rows = checked_rows(
+        "num_requests: 150, clients: [{@, tenant_id: open, rate: 30}, {@, concurrency: 20}]",
+    );
+    let open: Vec<_> = rows.iter().filter(|row| row["tenant_id"] == "open").collect();
+    let expected = 30.0 * arrival_us(&rows[149]) / 1e6;
+    assert!(
+        rows.len() == 150 && (open.len() as f64 / expected - 1.0).abs() < 0.35,
+        "{}",
+        open.len()
+    );
+}
+
+#[test]
+fn a_phase_waits_for_every_shard_to_drain() {
+    let rows = checked_rows(
+        "aggregate_rate: 100, phases: [{name: a, num_requests: 60}, {name: b, num_requests: 90, concurrency: 20}],
+         clients: [{@, phase: a, tenant_id: a, rate_fraction: 1}, {@, phase: a, tenant_id: rare, rate_fraction: 1e-6},
+           {@, phase: b, tenant_id: b, rate_fraction: 1}, {@, phase: b, tenant_id: c, rate_fraction: 2}]",
+    );
+    let (first, second) = rows.split_at(60);
+    assert!(
+        first.iter().all(|row| row["tenant_id"] == "a")
+            && (4e5..8e5).contains(&arrival_us(&first[59]))
+    );
+    let drained = first.iter().map(end_us).fold(0.0, f64::max);
+    assert_eq!(
+        second.iter().filter(|row| arrival_us(row) <= drained).map(arrival_us).collect::<Vec<_>>(),
+        [drained; 20]
+    );
+    let heavier = second.iter().filter(|row| row["tenant_id"] == "c").count();
+    assert!(second.len() == 90 && (48..=72).contains(&heavier), "{heavier}");
+}
+
+#[test]
+fn windows_curves_and_open_rounds_survive_rollbacks() {
+    let rows = checked_rows(
+        "num_requests: 150, clients: [{@, rate: 50, rate_curve: {daily: {peak_hour: 3, peak_to_trough_ratio: 9, day: 1s}}}],
+         cohorts: [{@, population: 3, spike: {duration_us: 1e6, trace_rate: 30}, closed_loop: false,
+           reasoning: {multi_turn: {max_rounds: 3, think_time_us: 1e5, context_growth: accumulate}}}]",
+    );
+    assert_eq!(rows.iter().filter(|row| row["round_index"] == 2).count(), 27);
+}
+
+#[test]
+#[ignore = "reads ../shared/data"]
+fn every_spec_that_blis_ships_or_prints_runs() {
+    let specs = std::fs::read_dir(third_party("blis/workloads/specs")).unwrap();
+    let printed = [
+        "two-class.spec",
+        "convert-preset-chatbot",
+        "convert-servegen-language",
+        "convert-servegen-reason",
+    ];
+    let printed = printed.map(|name| third_party(&format!("blis/workloads/outputs/{name}.yaml")));
+    for path in specs.map(|file| file.unwrap().path()).chain(printed) {
+        let fleet = "--scenario llama-70b-4096-h100 --num-instances 8 --num-requests 24";
+        let (json, _) = results(&format!("{fleet} --workload-spec {}", path.display()));
+        assert_eq!(json["completed_requests"], 24, "{path:?}");
     }
 }

@@ -30,6 +30,7 @@ pub struct SyntheticFlags {
     pub spec: Option<PathBuf>,
     pub preset: Option<String>,
     pub rate: Option<f64>,
+    pub rate_scale: Option<f64>,
     pub users: Option<Users>,
     pub requests: Option<u64>,
     /// `Some(None)` asks for no timeout.
@@ -73,6 +74,9 @@ impl Traffic {
                 spec.num_requests = flags.requests.or(spec.num_requests);
                 if let Some(timeout) = flags.timeout {
                     spec.set_timeout(timeout);
+                }
+                if let Some(factor) = flags.rate_scale {
+                    spec.scale_rate(factor)?;
                 }
                 let (seed, horizon) = (spec.seed, spec.horizon);
                 (Workload::generate(spec)?, seed, horizon)

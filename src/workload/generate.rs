@@ -1,41 +1,113 @@
-//! Merges a spec's clients into one stream of requests.
+//! Merges a spec's open-loop clients into one stream of requests.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
+use super::clock::{Clock, expected_arrivals};
+use super::conversation::Conversation;
 use super::random::{Purpose, stream};
 use super::sample::Sampler;
-use super::{Prompt, Request};
+use super::session::{Reply, Session};
+use super::{Request, Turn};
 use crate::spec::InputError;
-use crate::spec::workload::{ClientSpec, Gaps, WorkloadSpec};
-use crate::warp::SimTime;
+use crate::spec::workload::{ClientSpec, Lengths, Pace, Rounds, WorkloadSpec};
+use crate::warp::{SimDuration, SimTime, digest};
 
 /// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.
-const END_OF_TIME_US: u64 = 1 << 53;
+const END_OF_TIME: SimTime = SimTime::from_micros(1 << 53);
 
-/// The requests of a spec's open-loop clients in arrival order, ties in client order.
+/// The requests in arrival order, ties in client order.
 pub struct Generator {
     spec: Arc<WorkloadSpec>,
     senders: Vec<Sender>,
-    /// Every client's next arrival.
-    upcoming: BinaryHeap<Reverse<Turn>>,
+    /// Every sender's next arrival.
+    upcoming: BinaryHeap<Reverse<Due>>,
+    sessions: Sessions,
+    /// The last arrival. A curve's arithmetic may not put the next before it.
+    now: SimTime,
+    horizon: SimTime,
     next_id: u64,
     end_id: u64,
 }
 
+/// One of a client's clocks, and its random streams. With two, a change of rate keeps the lengths.
+struct Sender {
+    client: u32,
+    address: u64,
+    clock: Clock,
+    arrivals: Sampler,
+    lengths: Sampler,
+    sessions: u64,
+}
+
+struct Sessions {
+    opened: u64,
+    /// The most rounds of a client's only session.
+    longest_single: u32,
+    /// The next round of each session that does not wait for replies.
+    unsent: BTreeMap<(SimTime, u64), (Request, Conversation)>,
+}
+
 impl Generator {
     pub fn new(spec: Arc<WorkloadSpec>) -> Generator {
-        let mut senders = Vec::with_capacity(spec.clients.len());
-        let mut upcoming = BinaryHeap::with_capacity(spec.clients.len());
-        for (index, client) in (0..).zip(&spec.clients) {
-            let gaps = client.gaps().expect("a spec does not mix open and closed loops");
-            let mut sender = Sender::new(spec.seed, index, gaps);
-            upcoming.push(Reverse(Turn::new(sender.advance(), index)));
-            senders.push(sender);
+        let horizon = spec.horizon.unwrap_or(SimTime::NEVER);
+        let (mut senders, mut upcoming) = (Vec::new(), BinaryHeap::new());
+        for (client, ClientSpec { pace, .. }) in (0..).zip(&spec.clients) {
+            for (lane, mut clock) in (0u64..).zip(Clock::all_of(pace, horizon)) {
+                let address = lane << 32 | u64::from(client);
+                let sampler = |purpose| Sampler::new(stream(spec.seed, purpose, address));
+                let (mut arrivals, lengths) =
+                    (sampler(Purpose::Arrivals), sampler(Purpose::Lengths));
+                if let Some(arrival) = clock.advance(&mut arrivals) {
+                    upcoming.push(Reverse(Due::new(arrival, senders.len() as u32)));
+                    senders.push(Sender { client, address, clock, arrivals, lengths, sessions: 0 });
+                }
+            }
         }
         let end_id = spec.num_requests.unwrap_or(u64::MAX);
-        Generator { spec, senders, upcoming, next_id: 0, end_id }
+        let longest_single = longest_single_session(&spec.clients, end_id);
+        let sessions = Sessions { opened: 0, longest_single, unsent: BTreeMap::new() };
+        let now = SimTime::ZERO;
+        Generator { spec, senders, upcoming, sessions, now, horizon, next_id: 0, end_id }
+    }
+
+    /// The request of the sender that is due, which takes the ids of all rounds that wait for it.
+    #[inline]
+    fn start(&mut self) -> Option<Request> {
+        let mut first = self.upcoming.peek_mut()?;
+        let index = first.0.sender();
+        let sender = &mut self.senders[index as usize];
+        let client = &self.spec.clients[sender.client as usize];
+        let lengths = sender.clock.lengths().unwrap_or(&client.lengths);
+        let request = match client.rounds {
+            None => {
+                let drawn = sender.lengths.request(lengths, client.prefix);
+                drawn.sent(self.next_id, sender.client, self.now, client.timeout)
+            }
+            Some(rounds) => {
+                let rounds = self.sessions.cut(rounds, client, self.end_id - self.next_id);
+                let conversation =
+                    sender.converse(self.spec.seed, client, Arc::clone(lengths), rounds);
+                let request = self.sessions.open(conversation, self.next_id, self.now);
+                self.next_id += request.session().map_or(0, |session| session.len() - 1);
+                request
+            }
+        };
+        match sender.clock.advance(&mut sender.arrivals) {
+            Some(arrival) => first.0 = Due::new(arrival, index),
+            None => drop(PeekMut::pop(first)),
+        }
+        Some(request)
+    }
+
+    #[cold]
+    fn out_of_time(&mut self) -> InputError {
+        self.end_id = self.next_id;
+        let problem = format!("request {} would arrive after 285 years", self.next_id);
+        let remedy = "raise the rate, send fewer requests or set a horizon";
+        InputError::new(&self.spec.origin, "", problem, remedy)
     }
 }
 
@@ -43,84 +115,125 @@ impl Iterator for Generator {
     type Item = Result<Request, InputError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut first = self.upcoming.peek_mut()?;
-        let (arrival, index) = first.0.parts();
-        if self.next_id == self.end_id || self.spec.horizon.is_some_and(|end| arrival >= end) {
+        let start = self.upcoming.peek().map(|first| first.0.time());
+        let round = self.sessions.unsent.first_key_value().map(|(&(time, _), _)| time);
+        let round = round.filter(|&round| start.is_none_or(|start| round <= start));
+        self.now = round.or(start)?.max(self.now);
+        if self.next_id == self.end_id || self.now >= self.horizon {
             return None;
         }
-        if arrival.micros() >= END_OF_TIME_US {
-            self.end_id = self.next_id;
-            let problem = format!("request {} would arrive after 285 years", self.next_id);
-            let remedy = "raise the rate, send fewer requests or set a horizon";
-            return Some(Err(InputError::new(&self.spec.origin, "", problem, remedy)));
+        if self.now >= END_OF_TIME {
+            return Some(Err(self.out_of_time()));
         }
-        let client = &self.spec.clients[index as usize];
-        let sender = &mut self.senders[index as usize];
-        first.0 = Turn::new(sender.advance(), index);
-        let id = self.next_id;
+        let request = match round {
+            Some(_) => self.sessions.next_round(self.next_id),
+            None => self.start(),
+        };
         self.next_id += 1;
-        Some(Ok(Request {
-            id,
-            arrival,
-            deadline: client.timeout.map_or(SimTime::NEVER, |timeout| arrival + timeout),
-            client: index,
-            prompt: Prompt::after(client.prefix, sender.lengths.tokens(&client.input)),
-            output_tokens: sender.lengths.tokens(&client.output).max(1),
-            extra: None,
-        }))
+        request.map(Ok)
     }
+}
+
+impl Sender {
+    fn converse(
+        &mut self,
+        seed: u64,
+        client: &ClientSpec,
+        lengths: Arc<Lengths>,
+        rounds: Rounds,
+    ) -> Conversation {
+        self.sessions += 1;
+        let address = digest::of((self.address, self.sessions));
+        let (prefix, timeout) = (client.prefix, client.timeout);
+        Conversation { seed, address, client: self.client, prefix, lengths, rounds, timeout }
+    }
+}
+
+impl Sessions {
+    /// The rounds that a session may have, with `room` requests left under the cap.
+    fn cut(&self, rounds: Rounds, client: &ClientSpec, room: u64) -> Rounds {
+        let most = if waits_once(client) { room.min(self.longest_single.into()) } else { room };
+        Rounds { count: most.min(rounds.count.into()) as u32, ..rounds }
+    }
+
+    fn open(&mut self, conversation: Conversation, id: u64, arrival: SimTime) -> Request {
+        let mut first = conversation.request(id, Turn::new(self.opened, 0), 0, arrival);
+        self.opened += 1;
+        match conversation.rounds.closed_loop {
+            true => {
+                first.extra.get_or_insert_default().session =
+                    Some(Arc::new(Session::Spoken(conversation)))
+            }
+            false => self.plan_after(&first, conversation),
+        }
+        first
+    }
+
+    fn next_round(&mut self, id: u64) -> Option<Request> {
+        let (_, (request, conversation)) = self.unsent.pop_first()?;
+        self.plan_after(&request, conversation);
+        Some(Request { id, ..request })
+    }
+
+    /// As in BLIS, a client that does not wait takes a reply to last a microsecond a token.
+    fn plan_after(&mut self, request: &Request, conversation: Conversation) {
+        let Some(turn) = request.turn() else { return };
+        let end = request.arrival + SimDuration::from_micros(request.output_tokens.into());
+        let tokens = request.prompt.tokens() + request.output_tokens;
+        if let Some(next) =
+            conversation.after(&Reply { id: request.id, turn, tokens, end, served: true })
+        {
+            self.unsent.insert((next.arrival, turn.session()), (next, conversation));
+        }
+    }
+}
+
+/// Whether the client has a single session, which takes its ids when it starts.
+fn waits_once(client: &ClientSpec) -> bool {
+    matches!(client.pace, Pace::Once(..)) && client.rounds.is_some_and(|rounds| rounds.closed_loop)
+}
+
+/// The length at which to cut single sessions so that they share `cap` evenly. Otherwise the first
+/// few to start would take all of it.
+fn longest_single_session(clients: &[ClientSpec], cap: u64) -> u32 {
+    let singles = clients.iter().filter(|client| waits_once(client));
+    let mut counts: Vec<u32> = singles.filter_map(|client| Some(client.rounds?.count)).collect();
+    counts.sort_unstable();
+    let mut room = cap;
+    for (index, &count) in counts.iter().enumerate() {
+        let share = room.div_ceil((counts.len() - index) as u64);
+        if share <= count.into() {
+            return share as u32;
+        }
+        room -= u64::from(count);
+    }
+    u32::MAX
 }
 
 /// The cap, or the mean count before the horizon if that is less.
 pub fn expected_requests(spec: &WorkloadSpec) -> Option<u64> {
-    let gaps = spec.clients.iter().filter_map(ClientSpec::gaps);
-    let per_us: f64 = gaps.map(|gaps| 1.0 / gaps.mean_us()).sum();
-    let before_horizon = spec.horizon.map(|end| (per_us * end.micros() as f64).round() as u64);
-    spec.num_requests.into_iter().chain(before_horizon).min()
+    let horizon = spec.horizon.unwrap_or(SimTime::NEVER);
+    let requests = |client: &ClientSpec| {
+        expected_arrivals(&client.pace, horizon) * client.rounds.map_or(1.0, |it| it.count.into())
+    };
+    let mean: f64 = spec.clients.iter().map(requests).sum();
+    spec.num_requests.into_iter().chain(mean.is_finite().then_some(mean.round() as u64)).min()
 }
 
-/// An arrival time and a client's index, packed so that comparing two needs no branch.
+/// An arrival time and a sender's index, packed so that comparing two needs no branch.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn(u128);
+struct Due(u128);
 
-impl Turn {
-    fn new(arrival: SimTime, client: u32) -> Turn {
-        Turn(u128::from(arrival.micros()) << 64 | u128::from(client))
+impl Due {
+    fn new(arrival: SimTime, sender: u32) -> Due {
+        Due(u128::from(arrival.micros()) << 64 | u128::from(sender))
     }
 
-    fn parts(self) -> (SimTime, u32) {
-        (SimTime::from_micros((self.0 >> 64) as u64), self.0 as u32)
-    }
-}
-
-/// One client's clock and random streams. With two streams, a change of rate keeps the lengths.
-struct Sender {
-    gaps: Gaps,
-    clock_us: u64,
-    /// The part of a microsecond not yet on the clock. Dropping it would raise the rate.
-    carry_us: f64,
-    arrivals: Sampler,
-    lengths: Sampler,
-}
-
-impl Sender {
-    fn new(seed: u64, index: u32, gaps: Gaps) -> Sender {
-        Sender {
-            gaps,
-            clock_us: 0,
-            // Starting at a half makes truncation round to the nearest microsecond.
-            carry_us: 0.5,
-            arrivals: Sampler::new(stream(seed, Purpose::Arrivals, index.into())),
-            lengths: Sampler::new(stream(seed, Purpose::Lengths, index.into())),
-        }
+    fn time(self) -> SimTime {
+        SimTime::from_micros((self.0 >> 64) as u64)
     }
 
-    /// Moves the clock to the next arrival.
-    fn advance(&mut self) -> SimTime {
-        let elapsed_us = self.carry_us + self.arrivals.gap_us(self.gaps);
-        let whole_us = elapsed_us as i64;
-        self.carry_us = elapsed_us - whole_us as f64;
-        self.clock_us = self.clock_us.saturating_add(whole_us as u64);
-        SimTime::from_micros(self.clock_us)
+    fn sender(self) -> u32 {
+        self.0 as u32
     }
 }

@@ -1,5 +1,7 @@
 //! Traffic: requests, streamed in arrival order from a spec or a trace, or made by a script.
 
+mod clock;
+mod conversation;
 mod generate;
 pub mod random;
 mod request;
@@ -17,13 +19,13 @@ pub use request::{ContentId, Prompt, Request, Segment, Turn};
 
 use crate::spec::InputError;
 pub use crate::spec::workload::Client;
-use crate::spec::workload::WorkloadSpec;
+use crate::spec::workload::{Targets, WorkloadSpec};
 use crate::warp::SimTime;
 use generate::Generator;
 use script::{Arrivals, Corpus, Phase, Pool, Script};
 use trace::Trace;
 
-/// Requests in arrival order, with ids from 0. Stop at the first error.
+/// Requests in arrival order, with rising ids from 0. Stop at the first error.
 pub type Requests = Box<dyn Iterator<Item = Result<Request, InputError>> + Send>;
 
 /// A source of requests that gives the same ones each time it is streamed.
@@ -32,6 +34,9 @@ pub struct Workload {
     clients: Vec<Client>,
     expected_requests: Option<u64>,
     warnings: Vec<String>,
+    /// The goodput targets that came with the traffic.
+    #[allow(dead_code)]
+    pub targets: Targets,
 }
 
 enum Source {
@@ -39,30 +44,29 @@ enum Source {
     Trace(Trace),
     Listed(Vec<Request>),
     Script(Arc<Script>),
+    /// Closed-loop users, and any open-loop clients beside them.
+    Both(Arc<WorkloadSpec>, Arc<Script>),
 }
 
 impl Workload {
-    /// Synthetic traffic, which needs a cap or a horizon to end it. A cap of 0 is no cap.
+    /// Synthetic traffic, which must end. A cap of 0 is no cap.
     pub fn generate(mut spec: WorkloadSpec) -> Result<Workload, InputError> {
         spec.num_requests.take_if(|cap| *cap == 0);
-        if spec.num_requests.is_none() && spec.horizon.is_none() {
+        if !spec.ends() {
             let remedy = "set `num_requests` or `horizon`, or pass --num-requests or --horizon";
             return Err(InputError::new(&spec.origin, "", "the traffic never ends", remedy));
         }
         let clients = spec.clients.iter().map(|client| client.labels.clone()).collect();
-        let warnings = std::mem::take(&mut spec.warnings);
-        Ok(match Script::of(&spec) {
-            Some(script) => Workload { clients, warnings, ..Workload::scripted(script) },
-            None => {
-                let expected_requests = generate::expected_requests(&spec);
-                Workload {
-                    source: Source::Spec(Arc::new(spec)),
-                    clients,
-                    expected_requests,
-                    warnings,
-                }
+        let (warnings, targets) = (std::mem::take(&mut spec.warnings), spec.targets.clone());
+        let expected_requests = generate::expected_requests(&spec);
+        let source = match Script::of(&spec) {
+            Some(script) if !spec.phases.is_empty() => {
+                return Ok(Workload { clients, warnings, targets, ..Workload::scripted(script) });
             }
-        })
+            Some(script) => Source::Both(Arc::new(spec), Arc::new(script)),
+            None => Source::Spec(Arc::new(spec)),
+        };
+        Ok(Workload { source, clients, expected_requests, warnings, targets })
     }
 
     /// Traffic that reacts to replies.
@@ -71,6 +75,7 @@ impl Workload {
             clients: vec![Client::default(); script.senders.len()],
             expected_requests: script.most_requests(),
             warnings: Vec::new(),
+            targets: Targets::default(),
             source: Source::Script(Arc::new(script)),
         }
     }
@@ -90,6 +95,7 @@ impl Workload {
             clients: vec![Client::default()],
             expected_requests: Some(requests.len() as u64),
             warnings: Vec::new(),
+            targets: Targets::default(),
             source: Source::Listed(requests),
         }
     }
@@ -102,6 +108,7 @@ impl Workload {
             clients: vec![Client::default()],
             expected_requests: Some(trace.len()),
             warnings,
+            targets: Targets::default(),
             source: Source::Trace(trace),
         })
     }
@@ -109,18 +116,29 @@ impl Workload {
     /// Streams the requests from the start, in memory that does not grow with their number.
     pub fn requests(&self) -> Result<Requests, InputError> {
         match &self.source {
-            Source::Spec(spec) => Ok(Box::new(Generator::new(Arc::clone(spec)))),
+            Source::Spec(spec) | Source::Both(spec, _) => {
+                Ok(Box::new(Generator::new(Arc::clone(spec))))
+            }
             Source::Trace(trace) => trace.requests(),
             Source::Listed(requests) => Ok(Box::new(requests.clone().into_iter().map(Ok))),
             Source::Script(_) => Ok(Box::new(std::iter::empty())),
         }
     }
 
-    /// What a router shard is to play. Its requests are not among [`Workload::requests`].
+    /// What a router shard is to play. Those of [`Workload::requests`] are then offered to it.
     pub fn script(&self) -> Option<&Arc<Script>> {
         match &self.source {
-            Source::Script(script) => Some(script),
+            Source::Script(script) | Source::Both(_, script) => Some(script),
             _ => None,
+        }
+    }
+
+    /// Whether any stretch of it is like any other, so that a run of it may have any length.
+    #[allow(dead_code)]
+    pub fn is_steady(&self) -> bool {
+        match &self.source {
+            Source::Spec(spec) | Source::Both(spec, _) => spec.is_steady(),
+            _ => false,
         }
     }
 

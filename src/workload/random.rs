@@ -23,6 +23,8 @@ pub enum Purpose {
     ScriptedArrivals = 17,
     /// The order of a cycle of prompts.
     PromptOrder = 18,
+    /// The lengths of one round of a session.
+    RoundLengths = 19,
 }
 
 /// The start of the stream at this address.

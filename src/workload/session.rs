@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::conversation::Conversation;
 use super::{Request, Turn};
 use crate::warp::journal::{Journal, UndoMap, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
@@ -33,8 +34,15 @@ pub enum OnFailure {
 }
 
 /// What follows a session's first request.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Session {
+#[derive(Debug, PartialEq)]
+pub enum Session {
+    Planned(Plan),
+    /// Each round is drawn when the one before it ends.
+    Spoken(Conversation),
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Plan {
     steps: Vec<Step>,
     /// For each step, those that wait for it.
     followers: Vec<SmallVec<[u32; 2]>>,
@@ -44,7 +52,10 @@ pub struct Session {
 /// How one of a session's requests ended.
 #[derive(Clone, Copy, Debug)]
 pub struct Reply {
+    pub id: u64,
     pub turn: Turn,
+    /// Those of the prompt and of the reply.
+    pub tokens: u32,
     pub end: SimTime,
     pub served: bool,
 }
@@ -87,21 +98,41 @@ impl Session {
             }
         }
         let mut first = steps[0].request.clone();
-        let session = Arc::new(Session { steps, followers, on_failure });
+        let session = Arc::new(Session::Planned(Plan { steps, followers, on_failure }));
         first.extra.get_or_insert_default().session = Some(session);
         first
     }
 
     /// The most requests that it sends, the first included.
     pub fn len(&self) -> u64 {
-        self.steps.len() as u64
+        match self {
+            Session::Planned(plan) => plan.steps.len() as u64,
+            Session::Spoken(conversation) => conversation.rounds.count.into(),
+        }
     }
 }
+
+/// A checked distribution holds no NaN.
+impl Eq for Session {}
 
 /// Each later request is hashed as it is sent.
 impl Hash for Session {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
         self.len().hash(hasher);
+    }
+}
+
+impl Plan {
+    fn follow(&self, reply: &Reply, joins: &mut Vec<Join>, mut send: impl FnMut(Request)) {
+        if !reply.served && self.on_failure == OnFailure::Stop {
+            return;
+        }
+        for &index in self.followers.get(reply.turn.round() as usize).into_iter().flatten() {
+            let step = &self.steps[index as usize];
+            if let Some(ready) = join(joins, index, step.after.len(), reply.end) {
+                send(step.sent_after(ready));
+            }
+        }
     }
 }
 
@@ -116,9 +147,11 @@ impl Sessions {
     pub fn open(&mut self, first: &Request, journal: &Journal, mut send: impl FnMut(Request)) {
         let Some((turn, session)) = first.turn().zip(first.session()) else { return };
         let mut live = Live { session: Arc::clone(session), active: 1, joins: Vec::new() };
-        for step in session.steps[1..].iter().filter(|step| step.after.is_empty()) {
-            live.active += 1;
-            send(step.sent_after(first.arrival));
+        if let Session::Planned(plan) = &**session {
+            for step in plan.steps[1..].iter().filter(|step| step.after.is_empty()) {
+                live.active += 1;
+                send(step.sent_after(first.arrival));
+            }
         }
         self.live.insert(journal, turn.session(), live);
     }
@@ -133,14 +166,13 @@ impl Sessions {
         let Some(mut live) = self.live.remove(journal, reply.turn.session()) else { return false };
         let Live { session, active, joins } = &mut live;
         *active -= 1;
-        if reply.served || session.on_failure == OnFailure::Continue {
-            for &index in session.followers.get(reply.turn.round() as usize).into_iter().flatten() {
-                let step = &session.steps[index as usize];
-                if let Some(ready) = join(joins, index, step.after.len(), reply.end) {
-                    *active += 1;
-                    send(step.sent_after(ready));
-                }
-            }
+        let send = |request| {
+            *active += 1;
+            send(request);
+        };
+        match &**session {
+            Session::Planned(plan) => plan.follow(&reply, joins, send),
+            Session::Spoken(conversation) => conversation.after(&reply).into_iter().for_each(send),
         }
         let goes_on = live.active > 0;
         if goes_on {
@@ -184,7 +216,7 @@ mod tests {
             let turn = request.turn().unwrap();
             sent.push((turn.round(), request.arrival.micros()));
             let end = request.arrival + SimDuration::from_micros(10 + u64::from(turn.round()));
-            let reply = Reply { turn, end, served: turn.round() != failing };
+            let reply = Reply { id: 0, turn, tokens: 2, end, served: turn.round() != failing };
             assert_eq!(sessions.ended(reply, &journal, |next| due.push(next)), !due.is_empty());
         }
         sent.sort_unstable();

@@ -19,6 +19,9 @@ pub struct TrafficFlags {
     /// Requests a second, evenly spaced [default: 1]
     #[arg(long, value_name = "PER_S", allow_negative_numbers = true)]
     rate: Option<f64>,
+    /// Multiply every rate of the workload by this
+    #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = rate_scale)]
+    rate_scale: Option<f64>,
     /// Users who each send again when their reply ends, in place of a rate
     #[arg(long, value_name = "N", conflicts_with_all = ["rate", "workload_spec"])]
     concurrency: Option<u32>,
@@ -69,6 +72,7 @@ impl From<TrafficFlags> for SyntheticFlags {
             spec: flags.workload_spec,
             preset: flags.workload,
             rate: flags.rate,
+            rate_scale: flags.rate_scale,
             users: flags.concurrency.map(|count| {
                 let micros = 1_000 * u64::from(flags.think_time_ms.unwrap_or(0));
                 Users { count, think_time: SimDuration::from_micros(micros) }
@@ -90,6 +94,11 @@ impl From<TrafficFlags> for SyntheticFlags {
             },
         }
     }
+}
+
+fn rate_scale(text: &str) -> Result<f64, &'static str> {
+    let factor = text.parse().ok().filter(|factor| (1e-6..=1e6).contains(factor));
+    factor.ok_or("give a number from 0.000001 to 1000000")
 }
 
 fn timeout(text: &str) -> Result<Timeout, String> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::spec::serving_table::{Load, Requests, Setup, Sharing, Stage, TraceRequest, Traffic};
-use crate::spec::workload::Users;
+use crate::spec::workload::{Lengths, Users};
 use crate::warp::SimDuration;
 use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
 use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
@@ -14,8 +14,8 @@ pub fn workload(traffic: &Traffic, seed: u64) -> Workload {
         Traffic::Synthetic(load, Requests { warmup, input, output, sharing }) => {
             let Sharing { prefix_tokens, groups, prompts_per_group } = *sharing;
             let cycle = PromptCycle::new(seed, prefix_tokens, groups, prompts_per_group);
-            let (prompts, input, output) = (Prompts::Cycled(cycle), input.clone(), output.clone());
-            let senders = vec![Sender { prompts, input, output, timeout: None }];
+            let lengths = Lengths::text(input.clone(), output.clone()).into();
+            let senders = vec![Sender { prompts: Prompts::Cycled(cycle), lengths, timeout: None }];
             Workload::scripted(Script { seed, senders, phases: phases(load, *warmup) })
         }
     }

@@ -1,19 +1,11 @@
-//! A spec's clients.
+//! A client, once checked: what it sends, and when.
 
-use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
 
-use serde::Deserialize;
+use super::{Gaps, Lengths, RateCurve};
+use crate::warp::{SimDuration, SimTime};
 
-use super::arrival::{ArrivalKeys, Gaps};
-use super::flags::DEFAULT_TIMEOUT;
-use super::place::Place;
-use super::scalar::{Real, Text, Whole};
-use super::tokens::{DistributionKeys, TOKENS, TokenDistribution};
-use crate::spec::InputError;
-use crate::warp::SimDuration;
-
-const SLO_CLASSES: &[&str] = &["critical", "standard", "batch", "sheddable", "background"];
-const DEFAULT_PREFIX_TOKENS: u32 = 50;
 /// Every user holds memory for the whole run, so their number needs a bound.
 pub const MAX_USERS: u32 = 1 << 22;
 
@@ -36,6 +28,12 @@ pub struct Client {
 }
 
 impl Client {
+    /// The name under which results list its SLO class.
+    #[allow(dead_code)]
+    pub fn class(&self) -> &str {
+        if self.slo_class.is_empty() { "default" } else { &self.slo_class }
+    }
+
     /// BLIS's rank of the SLO class. Higher is more urgent, and below 0 may be shed.
     #[allow(dead_code)]
     pub fn priority(&self) -> i32 {
@@ -49,41 +47,70 @@ impl Client {
     }
 }
 
-/// A sender of requests.
+/// A sender of requests: one of a spec's `clients`, or one member of a cohort.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientSpec {
     pub labels: Client,
     pub pace: Pace,
     pub prefix: Option<Prefix>,
-    /// The prompt's length after the prefix.
-    pub input: TokenDistribution,
-    pub output: TokenDistribution,
+    pub lengths: Arc<Lengths>,
+    /// With these, each arrival starts a session.
+    pub rounds: Option<Rounds>,
     pub timeout: Option<SimDuration>,
 }
 
 /// What decides when a client sends.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Pace {
-    /// The clock alone.
-    Open(Gaps),
+    Flow(Flow),
+    /// Lists of windows, each ascending and without overlaps. The lists run side by side.
+    Quotas(Vec<Arc<[Quota]>>),
+    /// A single arrival, one gap after a time.
+    Once(SimTime, Gaps),
     Closed(Users),
 }
 
+/// A renewal process that runs from time 0.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Flow {
+    pub gaps: Gaps,
+    /// Arrivals outside these are discarded. They ascend, and do not touch.
+    pub windows: Option<Arc<[Range<SimTime>]>>,
+    pub curve: Option<Arc<RateCurve>>,
+}
+
+/// A window with a set number of arrivals. Their gaps are scaled to fill it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Quota {
+    pub span: Range<SimTime>,
+    pub count: Count,
+    pub gaps: Gaps,
+    pub lengths: Arc<Lengths>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Count {
+    PerSecond(f64),
+    Exactly(u64),
+}
+
 /// Users who each wait for a reply, think, and send again. They start evenly over one think time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Users {
     pub count: u32,
     pub think_time: SimDuration,
 }
 
-impl ClientSpec {
-    /// `None` for a closed loop.
-    pub fn gaps(&self) -> Option<Gaps> {
-        match self.pace {
-            Pace::Open(gaps) => Some(gaps),
-            Pace::Closed(_) => None,
-        }
-    }
+/// The rounds of a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rounds {
+    /// At least 1.
+    pub count: u32,
+    pub think_time: SimDuration,
+    /// Whether a prompt repeats the earlier prompts and replies.
+    pub accumulates: bool,
+    /// Whether a round waits for the reply to the one before.
+    pub closed_loop: bool,
 }
 
 /// The tokens that start every prompt of a prefix group.
@@ -95,205 +122,60 @@ pub struct Prefix {
     pub tokens: u32,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a client: a map of its keys")]
-pub struct ClientKeys {
-    #[serde(default)]
-    id: Text,
-    #[serde(default)]
-    tenant_id: Text,
-    #[serde(default)]
-    slo_class: Text,
-    #[serde(default)]
-    model: Text,
-    #[serde(default)]
-    adapter: Text,
-    #[serde(default)]
-    slo_target_us: Whole,
-    streaming: Option<bool>,
-    rate_fraction: Option<Real>,
-    arrival: Option<ArrivalKeys>,
-    #[serde(default)]
-    concurrency: Whole,
-    #[serde(default)]
-    think_time_us: Whole,
-    input_distribution: DistributionKeys,
-    output_distribution: DistributionKeys,
-    #[serde(default)]
-    prefix_group: Text,
-    #[serde(default)]
-    prefix_length: Whole,
-    timeout: Option<Whole>,
-    // As in BLIS, this is checked and has no effect on a run.
-    #[serde(rename = "network")]
-    _network: Option<NetworkKeys>,
+impl ClientSpec {
+    /// The gaps of its renewal process, if it is one.
+    pub fn gaps(&self) -> Option<Gaps> {
+        if let Pace::Flow(flow) = &self.pace { Some(flow.gaps) } else { None }
+    }
+
+    pub fn users(&self) -> Option<Users> {
+        if let Pace::Closed(users) = self.pace { Some(users) } else { None }
+    }
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields, expecting = "a map with `rtt_ms` and `bandwidth_mbps`")]
-struct NetworkKeys {
-    #[serde(rename = "rtt_ms")]
-    _rtt_ms: Option<Real>,
-    #[serde(rename = "bandwidth_mbps")]
-    _bandwidth_mbps: Option<Real>,
-}
-
-/// Checks the list at `place`, and shares `rate` requests a second among open-loop clients.
-pub fn validate(
-    clients: &[ClientKeys],
-    rate: impl FnOnce() -> Result<f64, InputError>,
-    place: &Place,
-) -> Result<Vec<ClientSpec>, InputError> {
-    if clients.is_empty() {
-        return Err(place.error("is missing or empty", "list at least one client"));
-    }
-    let classes_named = clients.iter().any(|client| !client.slo_class.0.is_empty());
-    for (index, client) in clients.iter().enumerate().filter(|_| classes_named) {
-        client.check_class(&place.index(index))?;
-    }
-    let paces = match clients.iter().any(|client| client.concurrency.0 > 0) {
-        true => closed_paces(clients, place)?,
-        false => open_paces(clients, rate()?, place)?,
-    };
-    let mut groups = HashMap::new();
-    let validated = clients.iter().zip(paces).enumerate().map(|(index, (client, pace))| {
-        let place = place.index(index);
-        let prefix = client.prefix(&mut groups, &place)?;
-        client.validate(pace, prefix, &place)
-    });
-    validated.collect()
-}
-
-fn open_paces(clients: &[ClientKeys], rate: f64, list: &Place) -> Result<Vec<Pace>, InputError> {
-    let places = || (0..).map(|index| list.index(index));
-    let weights = clients.iter().zip(places()).map(|(client, place)| client.weight(&place));
-    let weights: Vec<f64> = weights.collect::<Result<_, _>>()?;
-    let total_weight: f64 = weights.iter().sum();
-    let paces = clients.iter().zip(weights).zip(places()).map(|((client, weight), place)| {
-        if client.think_time_us.0 > 0 {
-            place.key("think_time_us").warn("has no effect without `concurrency`");
-        }
-        let place = place.key("arrival");
-        let missing = || place.error("is missing", "give one, such as `{process: poisson}`");
-        let arrival = client.arrival.as_ref().ok_or_else(missing)?;
-        arrival.validate(rate * (weight / total_weight), &place).map(Pace::Open)
-    });
-    paces.collect()
-}
-
-fn closed_paces(clients: &[ClientKeys], list: &Place) -> Result<Vec<Pace>, InputError> {
-    let mut room = MAX_USERS;
-    let paces = clients.iter().enumerate().map(|(index, client)| {
-        let users = client.users(room, &list.index(index))?;
-        room -= users.count;
-        Ok(Pace::Closed(users))
-    });
-    paces.collect()
-}
-
-impl ClientKeys {
-    pub fn rename_version_1_class(&mut self, place: &Place) {
-        let class = &mut self.slo_class.0;
-        let renamed = match class.as_str() {
-            "realtime" => "critical",
-            "interactive" => "standard",
-            _ => return,
-        };
-        place.key("slo_class").warn(format!("`{class}` is a version 1 name, read as `{renamed}`"));
-        *class = renamed.to_owned();
+impl Pace {
+    pub fn steady(gaps: Gaps) -> Pace {
+        Pace::Flow(Flow { gaps, windows: None, curve: None })
     }
 
-    fn weight(&self, place: &Place) -> Result<f64, InputError> {
-        let place = place.key("rate_fraction");
-        let missing = || place.error("is missing", "give it, or `concurrency` for a closed loop");
-        place.within(self.rate_fraction.ok_or_else(missing)?.0, 1e-15..=1e15)
-    }
-
-    fn users(&self, most: u32, client: &Place) -> Result<Users, InputError> {
-        let place = client.key("concurrency");
-        if self.concurrency.0 == 0 {
-            let problem = "is missing, and open and closed loops cannot share a spec yet";
-            return Err(place.error(problem, "give it to every client, or to none"));
-        }
-        if self.rate_fraction.is_some_and(|weight| weight.0 != 0.0) {
-            return Err(place.error("cannot be combined with `rate_fraction`", "keep one"));
-        }
-        Ok(Users {
-            count: place.within(self.concurrency.0 as f64, 1.0..=most.into())? as u32,
-            think_time: SimDuration::from_micros(self.think_time_us.0),
-        })
-    }
-
-    fn check_class(&self, place: &Place) -> Result<(), InputError> {
-        let problem = match self.slo_class.0.as_str() {
-            class if SLO_CLASSES.contains(&class) => return Ok(()),
-            "" => "is missing, though another client names a class".to_owned(),
-            class => format!("`{class}` is not an SLO class"),
-        };
-        Err(place.key("slo_class").error(problem, format!("use one of {}", SLO_CLASSES.join(", "))))
-    }
-
-    fn prefix<'a>(
-        &'a self,
-        groups: &mut HashMap<&'a str, Prefix>,
-        place: &Place,
-    ) -> Result<Option<Prefix>, InputError> {
-        let place = place.key("prefix_length");
-        let asked = place.within(self.prefix_length.0 as f64, TOKENS)? as u32;
-        let name = self.prefix_group.0.as_str();
-        if name.is_empty() {
-            if asked > 0 {
-                place.warn("has no effect without `prefix_group`");
+    pub(super) fn scale(&mut self, factor: f64) {
+        match self {
+            Pace::Flow(Flow { gaps, .. }) | Pace::Once(_, gaps) => gaps.shorten(factor),
+            Pace::Quotas(lanes) => {
+                for quota in lanes.iter_mut().flat_map(Arc::make_mut) {
+                    match &mut quota.count {
+                        Count::PerSecond(rate) => *rate *= factor,
+                        Count::Exactly(count) => *count = (*count as f64 * factor).round() as u64,
+                    }
+                }
             }
-            return Ok(None);
+            Pace::Closed(_) => {}
         }
-        let tokens = if asked > 0 { asked } else { DEFAULT_PREFIX_TOKENS };
-        let first = Prefix { group: groups.len() as u32, tokens };
-        let prefix = *groups.entry(name).or_insert(first);
-        if asked > 0 && asked != prefix.tokens {
-            let fixed = prefix.tokens;
-            place.warn(format!("has no effect: the first client of `{name}` set it to {fixed}"));
-        }
-        Ok(Some(prefix))
     }
 
-    fn validate(
-        &self,
-        pace: Pace,
-        prefix: Option<Prefix>,
-        place: &Place,
-    ) -> Result<ClientSpec, InputError> {
-        let (input_place, output_place) =
-            (place.key("input_distribution"), place.key("output_distribution"));
-        let input = self.input_distribution.validate(&input_place)?;
-        let output = self.output_distribution.validate(&output_place)?;
-        if input.min == 0 && prefix.is_none() {
-            input_place.warn("a prompt of 0 tokens is sent as 1 token");
+    /// Whether it stops without a cap or a horizon.
+    pub fn ends(&self) -> bool {
+        match self {
+            Pace::Flow(flow) => {
+                flow.windows.is_some() || flow.curve.as_ref().is_some_and(|curve| curve.ends())
+            }
+            Pace::Quotas(_) | Pace::Once(..) => true,
+            Pace::Closed(_) => false,
         }
-        if output.min == 0 {
-            output_place.warn("a reply of 0 tokens is generated as 1 token");
+    }
+}
+
+impl Quota {
+    /// The window in a run that ends at `horizon`, and the number of its arrivals.
+    pub fn until(&self, horizon: SimTime) -> (Range<SimTime>, u64) {
+        match self.count {
+            Count::Exactly(count) => (self.span.clone(), count),
+            // BLIS draws as many gaps as the rate asks for, and the last ends outside the window.
+            Count::PerSecond(rate) => {
+                let span = self.span.start..self.span.end.min(horizon);
+                let gaps = (rate * (span.end - span.start).micros() as f64 / 1e6).ceil();
+                (span, (gaps as u64).saturating_sub(1))
+            }
         }
-        Ok(ClientSpec {
-            labels: Client {
-                id: self.id.0.clone(),
-                tenant_id: self.tenant_id.0.clone(),
-                slo_class: self.slo_class.0.clone(),
-                model: self.model.0.clone(),
-                adapter: self.adapter.0.clone(),
-                prefix_group: self.prefix_group.0.clone(),
-                phase: String::new(),
-                ttft_target: Some(SimDuration::from_micros(self.slo_target_us.0))
-                    .filter(|target| *target > SimDuration::ZERO),
-                streaming: self.streaming.unwrap_or(false),
-            },
-            pace,
-            prefix,
-            input,
-            output,
-            timeout: match self.timeout {
-                None => matches!(pace, Pace::Closed(_)).then_some(DEFAULT_TIMEOUT),
-                Some(Whole(micros)) => (micros > 0).then_some(SimDuration::from_micros(micros)),
-            },
-        })
     }
 }

@@ -5,76 +5,69 @@ use std::cell::RefCell;
 use serde::Deserialize;
 use serde_yaml::Value;
 
-use super::WorkloadSpec;
-use super::arrival::RATES;
-use super::client::{self, ClientKeys};
+use super::curve::CurveKeys;
+use super::entry::{Entry, EntryKeys, Groups};
+use super::pace::Pacer;
+use super::phase::{self, PhaseKeys, PhaseSpec};
 use super::place::Place;
 use super::scalar::{Real, Seed, Text, Whole};
+use super::{ClientSpec, Document, Targets, WorkloadSpec};
 use crate::spec::{InputError, yaml};
 use crate::warp::SimTime;
 
-/// Keys of BLIS's spec that would change the run, and that nothing here acts on.
-const UNSUPPORTED_KEYS: &[&str] =
-    &["cohorts", "goodput_slo_targets", "inference_perf", "phases", "replay", "servegen_data"];
-const UNSUPPORTED_CLIENT_KEYS: &[&str] =
-    &["closed_loop", "lifecycle", "multimodal", "phase", "reasoning"];
 const CATEGORIES: &[&str] = &["", "language", "multimodal", "reasoning"];
+/// Each client holds about a kilobyte for the whole run.
+pub const MAX_CLIENTS: u32 = 1_000_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a workload spec: a map with `clients`")]
 struct SpecKeys {
-    version: Text,
+    #[serde(rename = "version")]
+    _version: Text,
     seed: Seed,
     category: Text,
     aggregate_rate: Option<Real>,
+    rate_curve: Option<CurveKeys>,
     horizon: Whole,
     num_requests: Whole,
-    clients: Vec<ClientKeys>,
+    clients: Option<Vec<EntryKeys>>,
+    cohorts: Option<Vec<EntryKeys>>,
+    phases: Option<Vec<PhaseKeys>>,
+    goodput_slo_targets: Option<Targets>,
 }
 
 impl WorkloadSpec {
     /// Reads the YAML `text` of a spec. Messages name it as `origin`.
     pub fn parse(origin: &str, text: &str) -> Result<WorkloadSpec, InputError> {
-        let warnings = RefCell::default();
-        let top = Place::top(origin, &warnings);
-        let mut document: Value = yaml::parse(&origin, text)?;
-        refuse_unsupported(&mut document, &top)?;
-        let mut keys: SpecKeys = yaml::decode(&origin, "", document)?;
-        keys.upgrade(&top)?;
+        Document::parse(origin, text)?.validate()
+    }
+}
+
+impl Document {
+    pub fn validate(&self) -> Result<WorkloadSpec, InputError> {
+        let warnings = RefCell::new(self.warnings.clone());
+        let top = Place::top(&self.origin, &warnings);
+        let keys: SpecKeys = yaml::decode(&self.origin, "", Value::Mapping(self.keys.clone()))?;
         keys.check_category(&top)?;
-        let clients = client::validate(&keys.clients, || keys.rate(&top), &top.key("clients"))?;
-        if clients[0].gaps().is_none() && keys.aggregate_rate.is_some_and(|rate| rate.0 != 0.0) {
-            top.key("aggregate_rate").warn("has no effect: every client is a closed loop");
-        }
+        let entries = keys.entries(&top)?;
+        let phases = keys.phases.as_deref().unwrap_or_default();
+        let phases = phase::validate(phases, &entries, &top.key("phases"))?;
+        let clients = keys.clients(&entries, &phases, &top)?;
         let unless_zero = |Whole(value)| (value > 0).then_some(value);
         Ok(WorkloadSpec {
-            origin: origin.to_owned(),
+            origin: self.origin.clone(),
             seed: keys.seed.0,
             num_requests: unless_zero(keys.num_requests),
             horizon: unless_zero(keys.horizon).map(SimTime::from_micros),
             clients,
+            phases,
+            targets: keys.goodput_slo_targets.clone().unwrap_or_default(),
             warnings: warnings.take(),
         })
     }
 }
 
 impl SpecKeys {
-    fn upgrade(&mut self, top: &Place) -> Result<(), InputError> {
-        match self.version.0.as_str() {
-            "2" | "2.0" => {}
-            "" | "1" | "1.0" => {
-                for (index, client) in self.clients.iter_mut().enumerate() {
-                    client.rename_version_1_class(&top.key("clients").index(index));
-                }
-            }
-            other => {
-                let problem = format!("`{other}` is not a known version");
-                return Err(top.key("version").error(problem, "write `version: \"2\"`"));
-            }
-        }
-        Ok(())
-    }
-
     fn check_category(&self, top: &Place) -> Result<(), InputError> {
         if CATEGORIES.contains(&self.category.0.as_str()) {
             return Ok(());
@@ -83,44 +76,52 @@ impl SpecKeys {
         Err(top.key("category").error(problem, "use language, multimodal or reasoning"))
     }
 
-    fn rate(&self, top: &Place) -> Result<f64, InputError> {
-        let place = top.key("aggregate_rate");
-        match self.aggregate_rate {
-            Some(Real(rate)) => place.within(rate, RATES),
-            None => Err(place.error("is missing", "give the total requests per second")),
+    fn entries<'a>(&'a self, top: &Place<'a>) -> Result<Vec<Entry<'a>>, InputError> {
+        let listed = |list: &'a Option<Vec<EntryKeys>>, key: &str| {
+            let place = top.key(key);
+            list.iter().flatten().enumerate().map(move |(index, keys)| (keys, place.index(index)))
+        };
+        let clients = listed(&self.clients, "clients").map(|(keys, at)| Entry::client(keys, at));
+        let cohorts = listed(&self.cohorts, "cohorts").map(|(keys, at)| Entry::cohort(keys, at));
+        let entries: Vec<Entry> = clients.chain(cohorts).collect::<Result<_, _>>()?;
+        let members: u64 = entries.iter().map(|entry| u64::from(entry.members)).sum();
+        if members == 0 {
+            let remedy = "list at least one client or cohort";
+            return Err(top.key("clients").error("is missing or empty", remedy));
         }
-    }
-}
-
-fn refuse_unsupported(document: &mut Value, top: &Place) -> Result<(), InputError> {
-    remove_unset(document, UNSUPPORTED_KEYS, top)?;
-    let clients = document.get_mut("clients").and_then(Value::as_sequence_mut);
-    for (index, client) in clients.into_iter().flatten().enumerate() {
-        remove_unset(client, UNSUPPORTED_CLIENT_KEYS, &top.key("clients").index(index))?;
-    }
-    Ok(())
-}
-
-/// Removes `keys` from `map`, and fails on one that asks for anything. BLIS writes some of them
-/// out with an empty value, which it reads as absent.
-fn remove_unset(map: &mut Value, keys: &[&str], place: &Place) -> Result<(), InputError> {
-    let Some(map) = map.as_mapping_mut() else { return Ok(()) };
-    for key in keys {
-        if map.shift_remove(key).is_some_and(|value| !is_unset(&value)) {
-            let remedy = "remove the key: only single-turn `clients` can be simulated";
-            return Err(place.key(key).error("is not supported yet", remedy));
+        if members > MAX_CLIENTS.into() {
+            let remedy = format!("keep to {MAX_CLIENTS}");
+            return Err(top.key("cohorts").error(format!("make {members} clients in all"), remedy));
         }
+        if entries.iter().any(Entry::names_class) {
+            entries.iter().try_for_each(Entry::check_class)?;
+        }
+        let multi_turn = entries.iter().find(|entry| entry.rounds.is_some());
+        if let Some(entry) = multi_turn.filter(|_| entries.iter().any(Entry::is_closed_loop)) {
+            let problem = "cannot share a spec with a `concurrency` client";
+            let remedy = "make the users a cohort with `single_session: true`";
+            return Err(entry.place.key("reasoning.multi_turn").error(problem, remedy));
+        }
+        Ok(entries)
     }
-    Ok(())
-}
 
-fn is_unset(value: &Value) -> bool {
-    match value {
-        Value::Null | Value::Bool(false) => true,
-        Value::Number(number) => number.as_f64() == Some(0.0),
-        Value::String(text) => text.is_empty(),
-        Value::Sequence(items) => items.is_empty(),
-        Value::Mapping(entries) => entries.is_empty(),
-        Value::Bool(true) | Value::Tagged(_) => false,
+    fn clients<'a>(
+        &self,
+        entries: &'a [Entry<'a>],
+        phases: &[PhaseSpec],
+        top: &'a Place<'a>,
+    ) -> Result<Vec<ClientSpec>, InputError> {
+        let curve = self.rate_curve.as_ref().map(|curve| curve.validate(&top.key("rate_curve")));
+        // Phases that fix their concurrency use only the ratios of the rates.
+        let only_ratios = !phases.is_empty() && phases.iter().all(|it| it.concurrency.is_some());
+        let rate = if only_ratios { Some(Real(1.0)) } else { self.aggregate_rate };
+        let mut pacer = Pacer::new(entries, rate, curve.transpose()?, top)?;
+        let (mut clients, mut groups) = (Vec::new(), Groups::new());
+        for entry in entries {
+            let members = entry.expand(&pacer.pace(entry)?, &mut groups)?;
+            phase::check_client(&members[0], phases, &entry.place)?;
+            clients.extend(members);
+        }
+        Ok(clients)
     }
 }

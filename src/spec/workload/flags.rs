@@ -1,15 +1,18 @@
 //! The workload that `--rate` or `--concurrency`, and the token flags describe.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 
 use super::arrival::RATES;
+use super::document::mapping;
 use super::place::Place;
 use super::tokens::TOKENS;
 use super::{
-    Client, ClientSpec, Gaps, MAX_TOKENS, MAX_USERS, Pace, Prefix, TokenDistribution, TokenShape,
-    Users, WorkloadSpec,
+    Client, ClientSpec, Document, Gaps, Lengths, MAX_TOKENS, MAX_USERS, Pace, Prefix, Targets,
+    TokenDistribution, TokenShape, Users, WorkloadSpec,
 };
 use crate::spec::InputError;
+use crate::spec::catalog::{self, Preset};
 use crate::warp::SimDuration;
 
 const DEFAULT_SEED: u64 = 42;
@@ -49,7 +52,7 @@ impl WorkloadSpec {
                 place.within(users.count.into(), 1.0..=MAX_USERS.into())?;
                 Pace::Closed(users)
             }
-            None => Pace::Open(Gaps::Constant { gap_us: 1e6 / place.within(flags.rate, RATES)? }),
+            None => Pace::steady(Gaps::Constant { gap_us: 1e6 / place.within(flags.rate, RATES)? }),
         };
         let tokens = flags.prefix_tokens;
         Place::top("--prefix-tokens", &warnings).within(tokens.into(), TOKENS)?;
@@ -61,8 +64,11 @@ impl WorkloadSpec {
             },
             pace,
             prefix: (tokens > 0).then_some(Prefix { group: 0, tokens }),
-            input: flags.prompt.validate("--prompt-tokens", &warnings)?,
-            output: flags.output.validate("--output-tokens", &warnings)?,
+            lengths: Arc::new(Lengths::text(
+                flags.prompt.validate("--prompt-tokens", &warnings)?,
+                flags.output.validate("--output-tokens", &warnings)?,
+            )),
+            rounds: None,
             timeout: Some(DEFAULT_TIMEOUT),
         };
         Ok(WorkloadSpec {
@@ -71,8 +77,45 @@ impl WorkloadSpec {
             num_requests: Some(DEFAULT_REQUESTS),
             horizon: None,
             clients: vec![client],
+            phases: Vec::new(),
+            targets: Targets::default(),
             warnings: warnings.take(),
         })
+    }
+}
+
+impl Document {
+    /// The one client of the preset `name`, sending `requests` at `rate` a second.
+    pub fn of_preset(
+        name: &str,
+        preset: &Preset,
+        rate: f64,
+        requests: u64,
+    ) -> Result<Document, InputError> {
+        let rate = Place::top("--rate", &RefCell::default()).within(rate, RATES)?;
+        let gaussian = |catalog::Lengths { mean, stdev, min, max }| mapping!("type": "gaussian", "params": {"max": max, "mean": mean, "min": min, "std_dev": stdev});
+        let mut client = mapping! {
+            "id": format!("preset-{name}"),
+            "tenant_id": "",
+            "slo_class": "",
+            "rate_fraction": 1,
+            "arrival": {"process": "constant"},
+            "input_distribution": gaussian(preset.prompt),
+            "output_distribution": gaussian(preset.output),
+            "streaming": false,
+        };
+        if preset.prefix_tokens > 0 {
+            client
+                .extend(mapping!("prefix_group": "shared", "prefix_length": preset.prefix_tokens));
+        }
+        let keys = mapping! {
+            "seed": 0,
+            "category": "language",
+            "clients": [client],
+            "aggregate_rate": rate,
+            "num_requests": requests,
+        };
+        Ok(Document::new(name, keys))
     }
 }
 

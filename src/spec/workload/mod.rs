@@ -1,20 +1,44 @@
 //! The workload spec: who sends requests, how often, and of what lengths.
+//!
+//! A file becomes a [`Document`], in which only clients and cohorts are left, and that becomes a
+//! [`WorkloadSpec`], in which only clients are.
 
 mod arrival;
 mod client;
+mod cohort;
+mod compose;
+mod curve;
+mod document;
+mod entry;
 mod file;
 mod flags;
+mod inference_perf;
+mod lengths;
+mod pace;
+mod phase;
 mod place;
 mod scalar;
+mod servegen;
+mod targets;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod window;
 
 pub use arrival::Gaps;
-pub use client::{Client, ClientSpec, MAX_USERS, Pace, Prefix, Users};
+pub use client::{Client, ClientSpec, Count, Flow, MAX_USERS, Pace, Prefix, Quota, Rounds, Users};
+pub use curve::RateCurve;
+pub use document::Document;
 pub use flags::{FlagWorkload, TokenFlags};
+pub use lengths::Lengths;
+#[allow(unused_imports)]
+pub use phase::{PhaseSpec, WARMUP_PHASE};
+pub use servegen::{Period, ServeGen};
+#[allow(unused_imports)]
+pub use targets::{Target, Targets};
 pub use tokens::{MAX_TOKENS, TokenDistribution, TokenShape};
 
+use crate::spec::InputError;
 use crate::warp::{SimDuration, SimTime};
 
 /// A validated description of synthetic traffic.
@@ -23,12 +47,15 @@ pub struct WorkloadSpec {
     /// The file or flag that messages name.
     pub origin: String,
     pub seed: u64,
-    /// The most requests to send.
+    /// The most requests to send, every round of a session counted.
     pub num_requests: Option<u64>,
     /// No request arrives at or after it.
     pub horizon: Option<SimTime>,
-    /// Never empty, and either all open loops or all closed ones.
+    /// Never empty. If any is a closed loop, none has rounds.
     pub clients: Vec<ClientSpec>,
+    /// If there are any, every client names one.
+    pub phases: Vec<PhaseSpec>,
+    pub targets: Targets,
     pub warnings: Vec<String>,
 }
 
@@ -38,5 +65,34 @@ impl WorkloadSpec {
         for client in &mut self.clients {
             client.timeout = timeout;
         }
+    }
+
+    /// Multiplies every rate, and every window's count, by `factor`.
+    pub fn scale_rate(&mut self, factor: f64) -> Result<(), InputError> {
+        let users = self.clients.iter().any(|client| client.users().is_some());
+        if users || self.phases.iter().any(|phase| phase.concurrency.is_some()) {
+            let (problem, remedy) = ("a closed loop has no rate", "change its concurrency instead");
+            return Err(InputError::new("--rate-scale", "", problem, remedy));
+        }
+        self.clients.iter_mut().for_each(|client| client.pace.scale(factor));
+        Ok(())
+    }
+
+    /// Whether its load never changes.
+    pub fn is_steady(&self) -> bool {
+        let steady = |client: &ClientSpec| {
+            matches!(
+                client.pace,
+                Pace::Flow(Flow { windows: None, curve: None, .. }) | Pace::Closed(_)
+            )
+        };
+        self.phases.is_empty() && self.clients.iter().all(steady)
+    }
+
+    pub fn ends(&self) -> bool {
+        self.num_requests.is_some()
+            || self.horizon.is_some()
+            || !self.phases.is_empty()
+            || self.clients.iter().all(|client| client.pace.ends())
     }
 }

@@ -4,9 +4,13 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
-use crate::spec::InputError;
+use serde::de::DeserializeOwned;
+use serde_yaml::Value;
+
+use crate::spec::{InputError, yaml};
 
 /// A key path in a file, with the list that collects the file's warnings.
+#[derive(Clone)]
 pub struct Place<'a> {
     origin: &'a str,
     path: String,
@@ -16,6 +20,10 @@ pub struct Place<'a> {
 impl<'a> Place<'a> {
     pub fn top(origin: &'a str, warnings: &'a RefCell<Vec<String>>) -> Place<'a> {
         Place { origin, path: String::new(), warnings }
+    }
+
+    pub fn origin(&self) -> &'a str {
+        self.origin
     }
 
     pub fn key(&self, key: impl Display) -> Place<'a> {
@@ -32,7 +40,31 @@ impl<'a> Place<'a> {
     }
 
     pub fn warn(&self, message: impl Display) {
-        self.warnings.borrow_mut().push(format!("{}: {}: {message}", self.origin, self.path));
+        let warning = format!("{}: {}: {message}", self.origin, self.path);
+        let mut warnings = self.warnings.borrow_mut();
+        // A key is checked again for each window that it applies to.
+        if warnings.last() != Some(&warning) {
+            warnings.push(warning);
+        }
+    }
+
+    pub fn decode<T: DeserializeOwned>(&self, value: Value) -> Result<T, InputError> {
+        yaml::decode(&self.origin, &self.path, value)
+    }
+
+    pub fn required<'v, T>(&self, value: &'v Option<T>) -> Result<&'v T, InputError> {
+        value.as_ref().ok_or_else(|| self.error("is missing", "add the key"))
+    }
+
+    /// Fails on the first of `keys` that is marked as given.
+    pub fn refuse_any(
+        &self,
+        keys: &[(&str, bool)],
+        problem: &str,
+        remedy: &str,
+    ) -> Result<(), InputError> {
+        let given = keys.iter().find(|(_, is_given)| *is_given);
+        given.map_or(Ok(()), |(key, _)| Err(self.key(key).error(problem, remedy)))
     }
 
     /// Returns `value` if it lies in `range`, which NaN never does.

@@ -4,6 +4,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
+use crate::warp::SimDuration;
+
 /// Any scalar, as text. Null is the empty text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Text(pub String);
@@ -19,6 +21,20 @@ pub struct Whole(pub u64);
 /// A whole number of either sign, as its 64 bits. Null is 0.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Seed(pub u64);
+
+/// A length of time with its unit, such as `90s` or `1d 12h`.
+#[derive(Clone, Copy, Debug)]
+pub struct Duration(pub SimDuration);
+
+impl<'de> Deserialize<'de> for Duration {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+        let Text(text) = Text::deserialize(deserializer)?;
+        let micros =
+            humantime::parse_duration(&text).ok().and_then(|it| it.as_micros().try_into().ok());
+        let bad = || Error::custom(format!("`{text}` is not a duration such as 90s or 1d12h"));
+        micros.map(|micros| Duration(SimDuration::from_micros(micros))).ok_or_else(bad)
+    }
+}
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {

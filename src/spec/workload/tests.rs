@@ -31,7 +31,7 @@ fn gaps(arrival: &str) -> Gaps {
 }
 
 fn input(distribution: &str) -> TokenDistribution {
-    edited(CONSTANT, distribution).unwrap().clients.remove(0).input
+    edited(CONSTANT, distribution).unwrap().clients[0].lengths.input.clone()
 }
 
 #[test]
@@ -129,8 +129,19 @@ fn errors_name_the_key() {
         ("version: '2'", "rate: 1", "rate: unknown field"),
         ("version: '2'", "category: chat", "category: `chat` is not a category"),
         ("version: '2'", "horizon: -1", "horizon: `-1` is not a whole number"),
-        ("version: '2'", "cohorts: [{id: x}]", "cohorts: is not supported yet"),
-        ("id: b", "concurrency: 4", "clients[0].concurrency: is missing, and open and closed"),
+        ("version: '2'", "cohorts: [{id: x}]", "cohorts[0].population: is missing"),
+        ("version: '2'", "replay: {concurrency: 1}", "replay: describes recorded traffic"),
+        ("version: '2'", "inference_perf: {stages: []}", "has more than one of `clients`"),
+        ("version: '2'", "phases: [{name: p, num_requests: 1}]", "phases[0]: has no client"),
+        ("version: '2'", "goodput_slo_targets: {batch: {e2e_ms: -1}}", "e2e_ms: -1 is negative"),
+        ("version: '2'", "rate_curve: {points: [{at: 5, factor: 1}]}", "`5` is not a duration"),
+        ("version: '2'", "rate_curve: {points: [{at: 5s, factor: 0}]}", "is never above 0"),
+        ("id: b", "concurrency: 4", "clients[1].rate_fraction: cannot be combined"),
+        ("id: b", "rate: 4", "clients[1].rate: replaces `rate_fraction`"),
+        ("id: b", "population: 4", "clients[1].population: is a key of cohorts"),
+        ("id: b", "phase: p", "clients[1].phase: `p` is not a phase"),
+        ("id: b", "lifecycle: {windows: [{start_us: 5, end_us: 5}]}", "end_us: 5 is not after"),
+        ("id: b", "reasoning: {multi_turn: {max_rounds: 0}}", "max_rounds: 0.0 is out of range"),
         ("id: b", "colour: red", "clients[1].colour: unknown field"),
         ("id: b", "slo_class: batch", "clients[0].slo_class: is missing"),
         ("id: a", "slo_class: realtime", "clients[0].slo_class: `realtime` is not an SLO class"),

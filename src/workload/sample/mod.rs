@@ -1,4 +1,4 @@
-//! Draws gaps and token counts.
+//! Draws gaps, token counts and whole requests.
 //!
 //! The variates are built on `libm` so that every platform draws the same bits. `rand_distr` cannot
 //! promise that: it calls the platform's `exp`, `ln` and `powf` as soon as any crate in the build
@@ -11,13 +11,41 @@ use rand::distr::Open01;
 use rand::{Rng, RngExt};
 use rand_chacha::ChaCha8Rng;
 
-use crate::spec::workload::{Gaps, TokenDistribution, TokenShape};
+use super::request::Extra;
+use super::{Prompt, Request};
+use crate::spec::workload::{Gaps, Lengths, MAX_TOKENS, Prefix, TokenDistribution, TokenShape};
+use crate::warp::{SimDuration, SimTime};
 
 /// Draws from one random stream.
 pub struct Sampler {
     rng: ChaCha8Rng,
     /// Normal variates come in pairs, and most requests need two.
     spare_normal: Option<f64>,
+}
+
+/// What a request says, before it is given a sender and a time.
+pub struct Drawn {
+    prefix: Option<Prefix>,
+    /// After the prefix.
+    pub input_tokens: u32,
+    output_tokens: u32,
+    extra: Option<Box<Extra>>,
+}
+
+impl Drawn {
+    #[inline]
+    pub fn sent(
+        self,
+        id: u64,
+        client: u32,
+        arrival: SimTime,
+        timeout: Option<SimDuration>,
+    ) -> Request {
+        let Drawn { prefix, input_tokens, output_tokens, extra } = self;
+        let deadline = timeout.map_or(SimTime::NEVER, |timeout| arrival + timeout);
+        let prompt = Prompt::after(prefix, input_tokens);
+        Request { id, arrival, deadline, client, prompt, output_tokens, extra }
+    }
 }
 
 impl Sampler {
@@ -34,6 +62,44 @@ impl Sampler {
             Gaps::Weibull { shape, scale_us } => {
                 scale_us * libm::pow(self.exponential(), 1.0 / shape)
             }
+        }
+    }
+
+    /// The part of a stretch of time that one gap takes, if it and `later` more are scaled to fill it.
+    ///
+    /// The sum of the later gaps is drawn whole, as a gamma variate with their mean and variance.
+    /// That is exact for every process but Weibull, and needs no second pass over the gaps.
+    pub fn share_of_first(&mut self, gaps: Gaps, later: u64) -> f64 {
+        let (later, spread) = (later as f64, gaps.squared_cv());
+        let first = self.gap_us(gaps) / gaps.mean_us();
+        let rest = if spread > 0.0 { spread * self.gamma(later / spread) } else { later };
+        let share = first / (first + rest);
+        if share.is_nan() { 1.0 / (1.0 + later) } else { share }
+    }
+
+    #[inline]
+    pub fn request(&mut self, lengths: &Lengths, prefix: Option<Prefix>) -> Drawn {
+        let input_tokens = self.tokens(&lengths.input);
+        let output_tokens = self.tokens(&lengths.output).max(1);
+        let mut drawn = Drawn { prefix, input_tokens, output_tokens, extra: None };
+        if !lengths.media.is_empty() || lengths.reasoning.is_some() {
+            self.add_extras(lengths, &mut drawn);
+        }
+        drawn
+    }
+
+    fn add_extras(&mut self, lengths: &Lengths, drawn: &mut Drawn) {
+        let extra = drawn.extra.get_or_insert_default();
+        for medium in &lengths.media {
+            for _ in 0..self.tokens(&medium.items) {
+                let tokens =
+                    self.tokens(&medium.tokens_an_item).min(MAX_TOKENS - drawn.input_tokens);
+                extra.media_tokens[medium.kind] += tokens;
+                drawn.input_tokens += tokens;
+            }
+        }
+        if let Some(percent) = &lengths.reasoning {
+            extra.reason_percent = self.tokens(percent).min(100) as u8;
         }
     }
 

@@ -16,7 +16,7 @@ pub use player::{Cue, Player};
 pub use sender::{PromptCycle, Prompts, Sender};
 
 use super::Request;
-use crate::spec::workload::{Pace, Users, WorkloadSpec};
+use crate::spec::workload::{Gaps, PhaseSpec, Users, WorkloadSpec};
 use crate::warp::SimDuration;
 
 /// Who sends, and in which phases.
@@ -38,12 +38,17 @@ pub struct Phase {
 
 #[derive(Clone, Debug)]
 pub enum Arrivals {
-    /// The users of each sender, in the senders' order.
+    /// The users of each sender, in the senders' order. One without users makes offers.
     Closed(Vec<Users>),
     /// The first sender's requests, with exponential gaps that are scaled to fill this time.
     Poisson(SimDuration),
     /// The same with equal gaps.
     Even(SimDuration),
+    /// Each of these senders at its own gaps.
+    Flows(Vec<(u32, Gaps)>),
+    /// This many requests in flight. Each is of one of these senders, which come with the running
+    /// sum of their weights.
+    InFlight(u32, Vec<(u32, f64)>),
     /// Whole sessions, which the phase counts in place of requests.
     Sessions(Pool),
 }
@@ -62,19 +67,36 @@ pub trait Corpus: Debug + Send + Sync {
     fn session(&self, number: u64, first_id: u64) -> Request;
 }
 
-impl Script {
-    /// The script of a spec whose clients are all closed loops, and otherwise `None`.
-    pub(super) fn of(spec: &WorkloadSpec) -> Option<Script> {
-        let users = spec.clients.iter().map(|client| match client.pace {
-            Pace::Closed(users) => Some(users),
-            Pace::Open(_) => None,
+impl Arrivals {
+    fn of(phase: &PhaseSpec, spec: &WorkloadSpec) -> Arrivals {
+        let own = (0..).zip(&spec.clients).filter(|(_, client)| client.labels.phase == phase.name);
+        let flows = own.filter_map(|(index, client)| Some((index, client.gaps()?)));
+        let Some(limit) = phase.concurrency else { return Arrivals::Flows(flows.collect()) };
+        let mix = flows.scan(0.0, |sum, (client, gaps)| {
+            *sum += 1.0 / gaps.mean_us();
+            Some((client, *sum))
         });
-        let arrivals = Arrivals::Closed(users.collect::<Option<_>>()?);
-        Some(Script {
-            seed: spec.seed,
-            senders: spec.clients.iter().map(Sender::from).collect(),
-            phases: vec![Phase { requests: spec.num_requests.unwrap_or(u64::MAX), arrivals }],
-        })
+        Arrivals::InFlight(limit, mix.collect())
+    }
+}
+
+impl Script {
+    /// The script of a spec that has phases or closed-loop users, and otherwise `None`.
+    pub(super) fn of(spec: &WorkloadSpec) -> Option<Script> {
+        let mut room = spec.num_requests.unwrap_or(u64::MAX);
+        let phases = if spec.clients.iter().any(|client| client.users().is_some()) {
+            let users = spec.clients.iter().map(|client| client.users().unwrap_or_default());
+            vec![Phase { requests: room, arrivals: Arrivals::Closed(users.collect()) }]
+        } else {
+            let phase = |phase: &PhaseSpec| {
+                let requests = phase.requests.min(room);
+                room -= requests;
+                Phase { requests, arrivals: Arrivals::of(phase, spec) }
+            };
+            spec.phases.iter().map(phase).collect()
+        };
+        let senders = || spec.clients.iter().map(Sender::from).collect();
+        (!phases.is_empty()).then(|| Script { seed: spec.seed, senders: senders(), phases })
     }
 
     /// The most requests that it can send, if that has a bound.

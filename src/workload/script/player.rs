@@ -1,17 +1,20 @@
 //! Plays a script against a fleet.
 //!
 //! The player sets itself cues, which its holder delivers as events. Invariant: `active` counts the
-//! phase's requests in flight and its cues to send, so the phase is over when that reaches 0.
+//! phase's requests in flight and its cues to send, so the phase is over when that reaches 0. All
+//! the ticks of a phase count as one, until it has sent its last request.
 
 use std::sync::Arc;
 
 use rand::RngExt;
 use rand::distr::Open01;
 
-use super::{Arrivals, Phase, Script};
+use super::{Arrivals, Phase, Pool, Script};
+use crate::spec::workload::Gaps;
 use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
+use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::random::{Purpose, stream};
+use crate::workload::sample::Sampler;
 use crate::workload::{Request, Turn};
 
 /// What a player is to do at some time. `turn` is that of a closed-loop user.
@@ -23,6 +26,13 @@ pub enum Cue {
         client: u32,
         turn: Option<Turn>,
     },
+    /// This one of a phase's flows is due, unless the phase has sent enough.
+    Tick {
+        phase: u32,
+        flow: u32,
+    },
+    /// An open-loop client's request, which is sent if the cap that it shares allows.
+    Offer(Box<Request>),
     /// A request is over, or the last request of a session is.
     Ended {
         client: u32,
@@ -74,10 +84,17 @@ impl Player {
         let (script, state) = (&**self.script, self.state.edit(journal));
         match *cue {
             Cue::Phase(phase) => state.start(script, phase, now, set),
-            Cue::Ended { client, turn, served } => match state.pause(script, client, served) {
-                Some(pause) => set(now + pause, Cue::Send { client, turn: turn.map(Turn::next) }),
-                None => state.retire(now, set),
-            },
+            Cue::Ended { client, turn, served } => {
+                state.ended(script, (client, turn), served, now, set)
+            }
+            Cue::Tick { phase, flow } if phase == state.phase && state.unsent > 0 => {
+                return self.tick(flow, now, journal, set);
+            }
+            Cue::Offer(ref request) if state.unsent > 0 => {
+                (state.unsent, state.next_id) = (state.unsent - 1, state.next_id + 1);
+                return Some(Request { id: state.next_id - 1, ..(**request).clone() });
+            }
+            Cue::Tick { .. } | Cue::Offer(_) => {}
             Cue::Send { .. } if state.unsent == 0 => state.retire(now, set),
             Cue::Send { client, turn } => {
                 state.unsent -= 1;
@@ -89,6 +106,27 @@ impl Player {
         None
     }
 
+    fn tick(
+        &mut self,
+        flow: u32,
+        now: SimTime,
+        journal: &Journal,
+        set: &mut impl FnMut(SimTime, Cue),
+    ) -> Option<Request> {
+        let (script, state) = (&**self.script, self.state.edit(journal));
+        let Arrivals::Flows(flows) = &script.phases[state.phase as usize].arrivals else {
+            return None;
+        };
+        let (client, gaps) = flows[flow as usize];
+        state.unsent -= 1;
+        if state.unsent > 0 {
+            state.active += 1;
+            let gap = gap(script, client, gaps, self.sent[client as usize] + 1);
+            set(now + gap, Cue::Tick { phase: state.phase, flow });
+        }
+        Some(self.request(client, None, now, journal))
+    }
+
     fn request(
         &mut self,
         client: u32,
@@ -97,12 +135,16 @@ impl Player {
         journal: &Journal,
     ) -> Request {
         let (script, state) = (&**self.script, self.state.edit(journal));
-        if let Arrivals::Sessions(pool) = &script.phases[state.phase as usize].arrivals {
-            let first = pool.corpus.session(state.next_session, state.next_id);
-            state.next_session += 1;
-            state.next_id += first.session().map_or(1, |session| session.len());
-            return first.moved_to(now);
-        }
+        let client = match &script.phases[state.phase as usize].arrivals {
+            Arrivals::Sessions(pool) => {
+                let first = pool.corpus.session(state.next_session, state.next_id);
+                state.next_session += 1;
+                state.next_id += first.session().map_or(1, |session| session.len());
+                return first.moved_to(now);
+            }
+            Arrivals::InFlight(_, mix) => choose(mix, script.seed, state.next_id),
+            _ => client,
+        };
         let sent = self.sent.edit(journal, client as usize);
         let sender = &script.senders[client as usize];
         let mut request = sender.request(script.seed, (client, *sent), state.next_id, now);
@@ -136,25 +178,42 @@ impl State {
                     }
                 }
             }
-            Arrivals::Sessions(pool) => {
-                self.active += u64::from(pool.lanes);
-                (0..pool.lanes).for_each(|_| set(now, Cue::Send { client: 0, turn: None }));
+            &(Arrivals::Sessions(Pool { lanes, .. }) | Arrivals::InFlight(lanes, _)) => {
+                self.active += u64::from(lanes);
+                (0..lanes).for_each(|_| set(now, Cue::Send { client: 0, turn: None }));
+            }
+            Arrivals::Flows(flows) => {
+                self.active += u64::from(self.unsent > 0);
+                for (flow, &(client, gaps)) in (0..).zip(flows) {
+                    set(now + gap(script, client, gaps, 0), Cue::Tick { phase, flow });
+                }
             }
             Arrivals::Poisson(_) | Arrivals::Even(_) => self.time_next(script, now, set),
         }
         self.retire(now, set);
     }
 
-    /// How long after a request of `client` ends another takes its place, if one does. As in BLIS,
-    /// a user who was not `served` sends no more.
-    fn pause(&self, script: &Script, client: u32, served: bool) -> Option<SimDuration> {
+    /// Lets another request take the place of one that has ended, where the phase has a rule for
+    /// that. As in BLIS, a user who was not `served` sends no more.
+    fn ended(
+        &mut self,
+        script: &Script,
+        (client, turn): (u32, Option<Turn>),
+        served: bool,
+        now: SimTime,
+        set: &mut impl FnMut(SimTime, Cue),
+    ) {
         match &script.phases[self.phase as usize].arrivals {
-            _ if self.unsent == 0 => None,
-            Arrivals::Closed(users) => {
-                Some(users.get(client as usize)?.think_time).filter(|_| served)
+            // It was an offer, which no phase waits for.
+            Arrivals::Closed(_) if turn.is_none() => {}
+            Arrivals::Closed(users) if served && self.unsent > 0 => {
+                let think_time = users[client as usize].think_time;
+                set(now + think_time, Cue::Send { client, turn: turn.map(Turn::next) });
             }
-            Arrivals::Sessions(_) => Some(SimDuration::ZERO),
-            Arrivals::Poisson(_) | Arrivals::Even(_) => None,
+            Arrivals::Sessions(_) | Arrivals::InFlight(..) if self.unsent > 0 => {
+                set(now, Cue::Send { client, turn: None });
+            }
+            _ => self.retire(now, set),
         }
     }
 
@@ -163,7 +222,6 @@ impl State {
         let Phase { requests, arrivals } = &script.phases[self.phase as usize];
         let Some(later) = self.unsent.checked_sub(1) else { return };
         let time = match *arrivals {
-            Arrivals::Closed(_) | Arrivals::Sessions(_) => return,
             Arrivals::Even(length) => self.started + share(length, requests - later, *requests),
             Arrivals::Poisson(length) if later == 0 => self.started + length,
             // Scaled exponential gaps put the last request at the end, and the others uniformly
@@ -174,6 +232,7 @@ impl State {
                 let left = (self.started + length - now).micros();
                 now + SimDuration::from_micros_f64(least * left as f64)
             }
+            _ => return,
         };
         self.active += 1;
         set(time.max(now), Cue::Send { client: 0, turn: None });
@@ -186,6 +245,19 @@ impl State {
         }
         self.active = self.active.saturating_sub(1);
     }
+}
+
+/// The gap before a client's request `number`.
+fn gap(script: &Script, client: u32, gaps: Gaps, number: u64) -> SimDuration {
+    let random = stream(script.seed, Purpose::ScriptedArrivals, digest::of((client, number)));
+    SimDuration::from_micros_f64(Sampler::new(random).gap_us(gaps))
+}
+
+/// The sender of request `id`.
+fn choose(mix: &[(u32, f64)], seed: u64, id: u64) -> u32 {
+    let (last, others) = mix.split_last().expect("a phase has a client");
+    let drawn = last.1 * stream(seed, Purpose::ScriptedArrivals, id).random::<f64>();
+    mix[others.partition_point(|&(_, up_to)| up_to <= drawn)].0
 }
 
 fn share(length: SimDuration, part: u64, whole: u64) -> SimDuration {

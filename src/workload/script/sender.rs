@@ -1,8 +1,10 @@
 //! What a scripted sender's requests look like.
 
+use std::sync::Arc;
+
 use rand::seq::SliceRandom;
 
-use crate::spec::workload::{ClientSpec, Prefix, TokenDistribution};
+use crate::spec::workload::{ClientSpec, Lengths, Prefix};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::random::{Purpose, stream};
 use crate::workload::sample::Sampler;
@@ -14,9 +16,7 @@ const TURN_BITS: u32 = 40;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sender {
     pub prompts: Prompts,
-    /// The prompt's length after the prefix.
-    pub input: TokenDistribution,
-    pub output: TokenDistribution,
+    pub lengths: Arc<Lengths>,
     pub timeout: Option<SimDuration>,
 }
 
@@ -40,8 +40,8 @@ pub struct PromptCycle {
 
 impl From<&ClientSpec> for Sender {
     fn from(client: &ClientSpec) -> Sender {
-        let (input, output) = (client.input.clone(), client.output.clone());
-        Sender { prompts: Prompts::Fresh(client.prefix), input, output, timeout: client.timeout }
+        let lengths = Arc::clone(&client.lengths);
+        Sender { prompts: Prompts::Fresh(client.prefix), lengths, timeout: client.timeout }
     }
 }
 
@@ -54,25 +54,22 @@ impl Sender {
         id: u64,
         arrival: SimTime,
     ) -> Request {
-        let lengths = |turn: u64| {
+        let draw = |turn: u64, prefix| {
             let address = u64::from(client) << TURN_BITS | turn;
             Sampler::new(stream(seed, Purpose::ScriptedLengths, address))
+                .request(&self.lengths, prefix)
         };
-        let mut own = lengths(turn);
-        let input_tokens = own.tokens(&self.input);
-        let prompt = match &self.prompts {
-            Prompts::Fresh(prefix) => Prompt::after(*prefix, input_tokens),
+        match &self.prompts {
+            Prompts::Fresh(prefix) => draw(turn, *prefix).sent(id, client, arrival, self.timeout),
             Prompts::Cycled(cycle) => {
-                let place = turn % cycle.order.len() as u64;
+                let (own, place) = (draw(turn, None), turn % cycle.order.len() as u64);
                 // A prompt that comes round again has the length that it had the first time.
                 let again = cycle.repeats && place < turn;
-                let tokens = if again { lengths(place).tokens(&self.input) } else { input_tokens };
-                cycle.prompt(cycle.order[place as usize], tokens)
+                let tokens = if again { draw(place, None).input_tokens } else { own.input_tokens };
+                let prompt = cycle.prompt(cycle.order[place as usize], tokens);
+                Request { prompt, ..own.sent(id, client, arrival, self.timeout) }
             }
-        };
-        let deadline = self.timeout.map_or(SimTime::NEVER, |timeout| arrival + timeout);
-        let output_tokens = own.tokens(&self.output).max(1);
-        Request { id, arrival, deadline, client, prompt, output_tokens, extra: None }
+        }
     }
 }
 

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::*;
-use crate::spec::workload::{TokenDistribution, TokenShape};
+use crate::spec::workload::{Lengths, TokenDistribution, TokenShape};
 use crate::warp::SimTime;
 use crate::warp::journal::Journal;
 use crate::workload::Request;
@@ -11,7 +11,11 @@ const SECOND: SimDuration = SimDuration::from_micros(1_000_000);
 
 fn script(prompts: Prompts, phases: &[(u64, Arrivals)]) -> Script {
     let lengths = TokenDistribution { shape: TokenShape::Uniform, min: 8, max: 11 };
-    let sender = Sender { prompts, input: lengths.clone(), output: lengths, timeout: None };
+    let sender = Sender {
+        prompts,
+        lengths: Arc::new(Lengths::text(lengths.clone(), lengths)),
+        timeout: None,
+    };
     let phases = phases.iter().cloned().map(|(requests, arrivals)| Phase { requests, arrivals });
     Script { seed: 7, senders: vec![sender], phases: phases.collect() }
 }

@@ -1,3 +1,7 @@
+mod converters;
+mod sessions;
+mod timing;
+
 use super::*;
 
 const TOKENS: &str = "{type: gaussian, params: {mean: 256, std_dev: 64, min: 16, max: 1024}}";
@@ -96,4 +100,45 @@ fn running_out_of_time_is_an_error() {
     let sent: Vec<_> = workload.requests().unwrap().collect();
     assert_eq!(sent.len(), 10);
     assert!(sent[9].as_ref().unwrap_err().to_string().contains("request 9 would arrive after"));
+}
+
+/// A spec's text, in which `@` stands for the keys of 100-token prompts and 10-token replies.
+fn spelled(text: &str) -> String {
+    let constant = |tokens| format!("{{type: constant, params: {{value: {tokens}}}}}");
+    let lengths =
+        format!("input_distribution: {}, output_distribution: {}", constant(100), constant(10));
+    format!("{{{}}}", text.replace('@', &lengths))
+}
+
+fn parsed(text: &str) -> WorkloadSpec {
+    WorkloadSpec::parse("w.yaml", &spelled(text)).unwrap()
+}
+
+fn sent_by(spec: WorkloadSpec) -> Vec<Request> {
+    let sent: Vec<_> =
+        Workload::generate(spec).unwrap().requests().unwrap().map(Result::unwrap).collect();
+    assert!(sent.is_sorted_by(|one, next| one.arrival <= next.arrival && one.id < next.id));
+    sent
+}
+
+fn sent(text: &str) -> Vec<Request> {
+    sent_by(parsed(text))
+}
+
+#[test]
+fn media_add_to_the_text_and_reasoning_is_a_label() {
+    let sent = sent(
+        "aggregate_rate: 1, num_requests: 2000, clients: [{@, rate_fraction: 1, arrival: {process: poisson},
+         prefix_group: g, reasoning: {reason_ratio_distribution: {type: constant, params: {value: 250}}},
+         multimodal: {text_distribution: {type: constant, params: {value: 7}},
+           video_distribution: {type: constant, params: {value: 300}},
+           video_count_distribution: {type: empirical, params: {0: 1, 2: 3}}}}]",
+    );
+    let with_video = sent.iter().filter(|request| request.prompt.tokens() == 657).count();
+    assert!((1_430..1_570).contains(&with_video), "{with_video}");
+    for request in &sent {
+        let extra = request.extra.as_ref().unwrap();
+        assert_eq!(extra.media_tokens, [0, 0, request.prompt.tokens() - 57]);
+        assert_eq!((extra.reason_percent, request.output_tokens), (100, 10));
+    }
 }

@@ -1,0 +1,74 @@
+//! The converters that print a workload spec.
+
+use std::path::PathBuf;
+
+use crate::cli::flags::LibraryFlags;
+use crate::cli::{Failure, output, tell};
+use crate::spec::workload::{Document, Period, ServeGen};
+use crate::spec::{Catalog, Source};
+
+#[derive(clap::Subcommand)]
+pub enum Format {
+    /// Print the workload spec of a preset
+    Preset {
+        /// A preset of token lengths, such as chatbot
+        #[arg(long)]
+        name: String,
+        /// Requests a second
+        #[arg(long, value_name = "PER_S", default_value_t = 1.0, allow_negative_numbers = true)]
+        rate: f64,
+        /// Requests to send
+        #[arg(long, value_name = "N", default_value_t = 100)]
+        num_requests: u64,
+        #[command(flatten)]
+        library: LibraryFlags,
+    },
+    /// Print a workload spec that sums up ServeGen's measured clients
+    Servegen {
+        /// A folder of chunk-N-trace.csv and chunk-N-dataset.json
+        #[arg(long, value_name = "DIR")]
+        path: PathBuf,
+        /// How long each period of the day sends
+        #[arg(long, value_name = "S", default_value_t = ServeGen::WINDOW_S)]
+        #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+        window_duration_seconds: u32,
+        /// The silence between two periods
+        #[arg(long, value_name = "S", default_value_t = ServeGen::DRAIN_S)]
+        drain_timeout_seconds: u32,
+        /// Only this period [default: all three]
+        #[arg(long, value_enum)]
+        time: Option<Period>,
+    },
+    /// Print the workload spec of an inference-perf benchmark
+    InferencePerf {
+        /// A configuration of inference-perf, or a spec with an `inference_perf` block
+        #[arg(long, value_name = "FILE")]
+        spec: PathBuf,
+    },
+}
+
+pub fn main(format: Format) -> Result<(), Failure> {
+    let document = match format {
+        Format::Preset { name, rate, num_requests, library } => {
+            let preset = Catalog::open(library.catalog().as_deref())?.preset(&name)?;
+            Document::of_preset(&name, &preset, rate, num_requests)?
+        }
+        Format::Servegen { path, window_duration_seconds, drain_timeout_seconds, time } => {
+            let (window_s, drain_s) = (window_duration_seconds, drain_timeout_seconds);
+            ServeGen { folder: path, window_s, drain_s, period: time }.document()?
+        }
+        Format::InferencePerf { spec } => {
+            let source = Source::read(&spec)?;
+            Document::of_inference_perf(&source.origin, &source.text)?
+        }
+    };
+    print(&document)
+}
+
+/// Prints a spec only if it can be run.
+pub fn print(document: &Document) -> Result<(), Failure> {
+    for warning in document.validate()?.warnings {
+        tell(format_args!("warning: {warning}"));
+    }
+    output::print(|out| out.write_all(document.to_yaml().as_bytes()))
+}
