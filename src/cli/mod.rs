@@ -11,6 +11,7 @@ mod replay;
 mod run;
 mod study;
 mod sweep;
+mod trace_pair;
 mod validate;
 mod verify;
 
@@ -92,15 +93,17 @@ fn tell(line: std::fmt::Arguments) {
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
-/// What `fleetwarp run` makes of `flags`, which are split at spaces.
+/// What `fleetwarp run`, or `replay` if they name a trace, makes of `flags`, split at spaces.
 #[cfg(test)]
 pub fn parse_run(flags: &str) -> (crate::run::RunOptions, crate::run::Traffic) {
+    let command = if flags.contains("--trace ") { "replay" } else { "run" };
     let words =
-        ["fleetwarp", "run"].into_iter().chain(flags.split(' ').filter(|it| !it.is_empty()));
+        ["fleetwarp", command].into_iter().chain(flags.split(' ').filter(|it| !it.is_empty()));
     match Cli::try_parse_from(words).unwrap().command {
         Command::Run(args) => {
             (args.fleet.into(), crate::run::Traffic::Synthetic(args.traffic.into()))
         }
+        Command::Replay(args) => (args.fleet.into(), args.traffic.traffic().unwrap()),
         _ => unreachable!(),
     }
 }

@@ -1,18 +1,14 @@
 //! `fleetwarp replay`.
 
-use std::path::PathBuf;
-
-use super::flags::{ExecutionFlags, FleetFlags, ResultFlags};
+use super::flags::{ExecutionFlags, FleetFlags, RecordedTrafficFlags, ResultFlags};
 use super::{Failure, run};
-use crate::run::Traffic;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The trace to replay; its format is recognised by its content
-    #[arg(long, value_name = "FILE")]
-    trace: PathBuf,
     #[command(flatten)]
-    fleet: FleetFlags,
+    pub(super) traffic: RecordedTrafficFlags,
+    #[command(flatten)]
+    pub(super) fleet: FleetFlags,
     #[command(flatten)]
     results: ResultFlags,
     #[command(flatten)]
@@ -20,5 +16,5 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    run::simulate(args.fleet, &Traffic::Trace(args.trace), &args.results, &args.execution)
+    run::simulate(args.fleet, &args.traffic.traffic()?, &args.results, &args.execution)
 }

@@ -1,17 +1,16 @@
 //! What the commands that make many runs have in common.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::{CommandFactory, Parser, ValueEnum, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
-use super::flags::{FleetFlags, MAX_THREADS, TrafficFlags};
+use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS};
 use super::{Failure, tell};
 use crate::plan::trial::{Listener, Setup};
 use crate::report::printable;
-use crate::run::Traffic;
 use crate::spec::InputError;
 use crate::spec::study::Grid;
 
@@ -21,13 +20,10 @@ const MAX_WARNINGS: usize = 20;
 /// The flags of `run` and `replay` that decide a result.
 #[derive(clap::Args)]
 pub struct SetupFlags {
-    /// Replay this trace, in place of synthetic traffic
-    #[arg(long, value_name = "FILE", conflicts_with = "synthetic")]
-    trace: Option<PathBuf>,
     #[command(flatten)]
     fleet: FleetFlags,
     #[command(flatten)]
-    traffic: TrafficFlags,
+    traffic: AnyTrafficFlags,
 }
 
 /// A run's flags, as a study file gives them.
@@ -55,11 +51,11 @@ pub enum Format {
     Json,
 }
 
-impl From<SetupFlags> for Setup {
-    fn from(flags: SetupFlags) -> Setup {
-        let synthetic = || Traffic::Synthetic(flags.traffic.into());
-        let traffic = flags.trace.map_or_else(synthetic, Traffic::Trace);
-        Setup { options: flags.fleet.into(), traffic }
+impl TryFrom<SetupFlags> for Setup {
+    type Error = InputError;
+
+    fn try_from(flags: SetupFlags) -> Result<Setup, InputError> {
+        Ok(Setup { options: flags.fleet.into(), traffic: flags.traffic.traffic()? })
     }
 }
 
@@ -72,11 +68,12 @@ impl StudyFlags {
 
 /// Reads the arguments of one run of a study.
 pub fn parse_setup(arguments: &[String]) -> Result<Setup, String> {
-    Arguments::try_parse_from(arguments).map(|it| it.setup.into()).map_err(|error| {
+    let parsed = Arguments::try_parse_from(arguments).map_err(|error| {
         let text = error.to_string();
         let complaint = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         complaint.split_whitespace().collect::<Vec<_>>().join(" ")
-    })
+    })?;
+    Setup::try_from(parsed.setup).map_err(|error| error.to_string())
 }
 
 /// Refuses a grid with a bad flag before any of it is run.

@@ -2,25 +2,21 @@
 
 use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
 use std::time::Instant;
 
-use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
+use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags};
 use super::output::{self, OutputFile};
 use super::run::{RunStats, assemble};
 use super::{Failure, progress};
 use crate::report::{self, Detail, Layout};
-use crate::run::{Execution, ExecutorChoice, Outcome, Run, Traffic, Verdict};
+use crate::run::{Execution, ExecutorChoice, Outcome, Run, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Verify a replay of this trace, in place of a run
-    #[arg(long, value_name = "FILE", conflicts_with = "synthetic")]
-    trace: Option<PathBuf>,
     #[command(flatten)]
     fleet: FleetFlags,
     #[command(flatten)]
-    traffic: TrafficFlags,
+    traffic: AnyTrafficFlags,
     #[command(flatten)]
     results: ResultFlags,
     #[command(flatten)]
@@ -30,9 +26,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<(), Failure> {
     let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
-    let traffic =
-        args.trace.map_or_else(|| Traffic::Synthetic(args.traffic.into()), Traffic::Trace);
-    let run = assemble(args.fleet, &traffic)?;
+    let run = assemble(args.fleet, &args.traffic.traffic()?)?;
 
     let start = Instant::now();
     let execution = Execution { choice: ExecutorChoice::TimeWarp, ..args.execution.execution() };

@@ -8,6 +8,7 @@ use crate::spec::workload::{FlagWorkload, TokenFlags, Users, WorkloadSpec};
 use crate::spec::{Catalog, InputError, Scenario, ScenarioWorkload, Source};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Workload;
+use crate::workload::trace::{Replay, ReplayOptions, Settings};
 
 // BLIS's defaults.
 pub(super) const SEED: u64 = 42;
@@ -21,11 +22,11 @@ const NO_PRESET: &str = "distribution";
 #[derive(Clone, Debug)]
 pub enum Traffic {
     Synthetic(SyntheticFlags),
-    Trace(PathBuf),
+    Trace(Box<ReplayOptions>),
 }
 
 /// The traffic flags that were typed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SyntheticFlags {
     pub spec: Option<PathBuf>,
     pub preset: Option<String>,
@@ -63,9 +64,10 @@ impl Traffic {
         catalog: &Catalog,
     ) -> Result<Resolved, InputError> {
         let (workload, seed, horizon) = match self {
-            Traffic::Trace(path) => {
-                let workload = Workload::replay(path, options.horizon)?;
-                (workload, options.seed.unwrap_or(SEED), options.horizon)
+            Traffic::Trace(trace) => {
+                let (seed, horizon) = (options.seed, options.horizon);
+                let replay = Replay::open(trace, Settings { seed, default_seed: SEED, horizon })?;
+                (replay.workload, replay.seed, replay.horizon)
             }
             Traffic::Synthetic(flags) => {
                 let mut spec = flags.spec(options, scenario, catalog)?;

@@ -18,3 +18,32 @@ pub trait Record: Serialize + DeserializeOwned {
 }
 
 impl Record for u64 {}
+impl Record for (u64, u64) {}
+
+/// Orders the records of a type by a key, which no two of them share.
+macro_rules! ordered_by {
+    ($type:ty, |$record:ident| $key:expr) => {
+        impl Ord for $type {
+            fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+                let key = |$record: &Self| $key;
+                key(self).cmp(&key(other))
+            }
+        }
+
+        impl PartialOrd for $type {
+            fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl PartialEq for $type {
+            fn eq(&self, other: &Self) -> bool {
+                self.cmp(other).is_eq()
+            }
+        }
+
+        impl Eq for $type {}
+    };
+}
+
+pub(crate) use ordered_by;

@@ -63,6 +63,10 @@ pub struct Tape<T> {
 }
 
 impl<T: Record> Tape<T> {
+    pub fn end(&self) -> u64 {
+        self.end
+    }
+
     pub fn read(&self) -> TapeReader<T> {
         self.read_part(0..self.end)
     }

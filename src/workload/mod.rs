@@ -10,9 +10,8 @@ pub mod script;
 pub mod session;
 #[cfg(test)]
 mod tests;
-mod trace;
+pub mod trace;
 
-use std::path::Path;
 use std::sync::Arc;
 
 pub use request::{ContentId, Prompt, Request, Segment, Turn};
@@ -20,7 +19,6 @@ pub use request::{ContentId, Prompt, Request, Segment, Turn};
 use crate::spec::InputError;
 pub use crate::spec::workload::Client;
 use crate::spec::workload::{Targets, WorkloadSpec};
-use crate::warp::SimTime;
 use generate::Generator;
 use script::{Arrivals, Corpus, Phase, Pool, Script};
 use trace::Trace;
@@ -41,7 +39,7 @@ pub struct Workload {
 
 enum Source {
     Spec(Arc<WorkloadSpec>),
-    Trace(Trace),
+    Trace(Box<Trace>),
     Listed(Vec<Request>),
     Script(Arc<Script>),
     /// Closed-loop users, and any open-loop clients beside them.
@@ -81,7 +79,6 @@ impl Workload {
     }
 
     /// `total` sessions of `corpus`, `lanes` of them at a time.
-    #[allow(dead_code)]
     pub fn pool(corpus: Arc<dyn Corpus>, lanes: u32, total: u64, clients: Vec<Client>) -> Workload {
         let arrivals = Arrivals::Sessions(Pool { corpus, lanes });
         let phases = vec![Phase { requests: total, arrivals }];
@@ -98,19 +95,6 @@ impl Workload {
             targets: Targets::default(),
             source: Source::Listed(requests),
         }
-    }
-
-    /// Recorded traffic, with its earliest row at time 0. Every row is checked here, so that a bad
-    /// one is reported before the run and not hours into it.
-    pub fn replay(path: &Path, horizon: Option<SimTime>) -> Result<Workload, InputError> {
-        let (trace, warnings) = Trace::open(path, horizon)?;
-        Ok(Workload {
-            clients: vec![Client::default()],
-            expected_requests: Some(trace.len()),
-            warnings,
-            targets: Targets::default(),
-            source: Source::Trace(trace),
-        })
     }
 
     /// Streams the requests from the start, in memory that does not grow with their number.

@@ -25,6 +25,10 @@ pub enum Purpose {
     PromptOrder = 18,
     /// The lengths of one round of a session.
     RoundLengths = 19,
+    /// The pause before one round of a replayed session.
+    ThinkTime = 32,
+    /// The order in which a pool takes a trace's sessions.
+    CorpusOrder = 33,
 }
 
 /// The start of the stream at this address.

@@ -87,7 +87,6 @@ struct Join {
 impl Session {
     /// The first of `steps`, which keeps its arrival and carries the others. Step `i` becomes round
     /// `i` of session `id`, which no other session of the workload may have.
-    #[allow(dead_code)]
     pub fn open(id: u64, mut steps: Vec<Step>, on_failure: OnFailure) -> Request {
         let mut followers = vec![SmallVec::new(); steps.len()];
         for (index, step) in (0..).zip(&mut steps) {

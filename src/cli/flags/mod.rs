@@ -2,18 +2,21 @@
 
 mod execution;
 mod fleet;
+mod replay;
 mod results;
 mod router;
+mod source;
 mod traffic;
 
 pub use execution::{ExecutionFlags, MAX_THREADS};
 pub use fleet::{FleetFlags, LibraryFlags};
 pub use results::ResultFlags;
+pub use source::{AnyTrafficFlags, RecordedTrafficFlags};
 pub use traffic::TrafficFlags;
 
 use crate::warp::SimDuration;
 
-fn duration(text: &str) -> Result<SimDuration, String> {
+pub fn duration(text: &str) -> Result<SimDuration, String> {
     let parsed = humantime::parse_duration(text)
         .map_err(|error| format!("{error}; write a duration such as 200ms or 1m30s"))?;
     Ok(SimDuration::from_micros(parsed.as_micros().try_into().unwrap_or(u64::MAX)))

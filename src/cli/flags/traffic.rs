@@ -27,7 +27,7 @@ pub struct TrafficFlags {
     concurrency: Option<u32>,
     /// A user's pause between a reply and the next request [default: 0]
     #[arg(long, value_name = "MS", requires = "concurrency")]
-    think_time_ms: Option<u32>,
+    pub(super) think_time_ms: Option<u32>,
     /// Requests to send [default: the workload spec's, or 100]
     #[arg(long, value_name = "N")]
     num_requests: Option<u64>,

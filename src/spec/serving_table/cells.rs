@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use super::REQUIRED;
 use crate::spec::InputError;
 use crate::spec::table::{BadCell, CountColumn, Table};
 
@@ -27,14 +26,14 @@ const AMBIGUOUS: BadCell = BadCell {
 };
 
 pub struct Cells {
-    table: Table<{ REQUIRED.len() }>,
+    table: Table,
     columns: HashMap<&'static str, (usize, CountColumn)>,
     seen_short_row: bool,
     warnings: Vec<String>,
 }
 
 impl Cells {
-    pub fn new(origin: &str, table: Table<{ REQUIRED.len() }>) -> Result<Cells, InputError> {
+    pub fn new(origin: &str, table: Table) -> Result<Cells, InputError> {
         let mut columns = HashMap::new();
         for name in READ.split_whitespace() {
             if let Some(position) = table.position(name)? {

@@ -1,18 +1,21 @@
-//! Streams a file as UTF-8 with `\n` line ends, however it was saved.
+//! Streams a file as UTF-8 with `\n` line ends, however it was saved, and gzipped or not.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
 use crate::spec::InputError;
 
+const GZIP: &[u8] = b"\x1f\x8b";
 /// The first bytes of files that are not text, what they are, and the remedy.
 const CONTAINERS: &[(&[u8], &str, &str)] = &[
-    (b"\x1f\x8b", "is compressed with gzip", "decompress it"),
-    (b"\x28\xb5\x2f\xfd", "is compressed with Zstandard", "decompress it"),
+    (b"BZh9", "is compressed with bzip2", "decompress it, or use gzip"),
+    (b"\xfd7zXZ", "is compressed with xz", "decompress it, or use gzip"),
+    (b"\x28\xb5\x2f\xfd", "is compressed with Zstandard", "decompress it, or use gzip"),
     (b"PK\x03\x04", "is a ZIP archive or a workbook", "extract the table or save it as CSV"),
     (b"PAR1", "is a Parquet file", "export it as CSV"),
     (b"\xff\xfe\0\0", "is UTF-32 text", "save it as UTF-8"),
@@ -47,7 +50,11 @@ impl TextFile {
     pub fn open(&self) -> Result<Box<dyn Read + Send>, InputError> {
         let failed = |error| unreadable(&self.origin, error);
         let path = self.copy.as_ref().map_or(self.path.as_path(), NamedTempFile::path);
-        let mut file = BufReader::new(File::open(path).map_err(failed)?);
+        let mut raw = BufReader::new(File::open(path).map_err(failed)?);
+        let mut file: Box<dyn BufRead + Send> = match raw.fill_buf().map_err(failed)? {
+            start if start.starts_with(GZIP) => Box::new(BufReader::new(MultiGzDecoder::new(raw))),
+            _ => Box::new(raw),
+        };
         let start = file.fill_buf().map_err(failed)?;
         if let Some((_, problem, remedy)) =
             CONTAINERS.iter().find(|(magic, ..)| start.starts_with(magic))
@@ -67,7 +74,8 @@ impl TextFile {
 }
 
 pub fn unreadable(origin: &str, error: impl std::fmt::Display) -> InputError {
-    InputError::new(origin, "", format!("cannot be read: {error}"), "check the path")
+    let remedy = "check the path, and that the file is whole";
+    InputError::new(origin, "", format!("cannot be read: {error}"), remedy)
 }
 
 fn copy_of(path: &Path, origin: &str) -> Result<NamedTempFile, InputError> {

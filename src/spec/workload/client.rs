@@ -10,7 +10,7 @@ use crate::warp::{SimDuration, SimTime};
 pub const MAX_USERS: u32 = 1 << 22;
 
 /// The labels that a sender's requests carry. Any may be empty.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Client {
     pub id: String,
     pub tenant_id: String,

@@ -138,7 +138,7 @@ impl Sampler {
     }
 
     /// Marsaglia's polar method. Coordinates of 32 bits reach 9 standard deviations.
-    fn normal(&mut self) -> f64 {
+    pub fn normal(&mut self) -> f64 {
         if let Some(spare) = self.spare_normal.take() {
             return spare;
         }

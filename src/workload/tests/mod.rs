@@ -3,6 +3,7 @@ mod sessions;
 mod timing;
 
 use super::*;
+use crate::warp::SimTime;
 
 const TOKENS: &str = "{type: gaussian, params: {mean: 256, std_dev: 64, min: 16, max: 1024}}";
 

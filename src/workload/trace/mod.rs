@@ -1,106 +1,204 @@
-//! Replays a recorded trace.
+//! Replays recorded traffic.
 //!
-//! Opening a trace surveys all its rows. Each replay then reads the file again, through an
-//! external sort if the survey found rows out of order.
+//! A trace of any format is read once, so that a bad row is reported before the run, onto a tape
+//! in the order of replay. Each execution then streams its requests from that tape.
 
-mod azure;
+pub mod agents;
+mod copies;
+mod labels;
+mod log;
+mod oddities;
+mod options;
+mod pool;
+mod requests;
+mod rounds;
 mod row;
-mod survey;
+mod shelf;
+#[cfg(test)]
+mod testing;
 #[cfg(test)]
 mod tests;
-mod timestamp;
+mod think;
+pub mod v2;
 
-use std::path::Path;
+use std::sync::Arc;
 
-use super::{Prompt, Request, Requests};
+pub use options::{
+    ColumnOptions, MAX_COPIES, Pace, PoolOptions, ReplayOptions, SessionMode, SessionOptions,
+    TimeUnit,
+};
+pub use row::Run;
+pub use think::ThinkTime;
+
+use super::session::OnFailure;
+use super::{Client, Requests, Source, Workload};
 use crate::spec::InputError;
-use crate::spec::table::{TextFile, temporary_file_error};
-use crate::spill::Sorter;
+use crate::spec::table::temporary_file_error;
 use crate::warp::SimTime;
-use azure::AzureRows;
-use row::Row;
-use survey::Survey;
+use agents::Documents;
+use copies::{Copies, Start};
+use pool::SessionPool;
+use requests::Maker;
+use shelf::{Shelf, Shelved};
+use v2::Header;
 
-/// A trace whose every row is valid.
-pub struct Trace {
-    file: TextFile,
-    survey: Survey,
-    /// The rows that arrive before the horizon.
-    replayed: u64,
+/// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.
+const END_OF_TIME_US: u64 = 1 << 53;
+
+/// Recorded traffic, with the seed and the horizon to run it under.
+pub struct Replay {
+    pub workload: Workload,
+    pub seed: u64,
+    pub horizon: Option<SimTime>,
+}
+
+/// The settings of a run that a trace's header supplies unless they were typed.
+#[derive(Clone, Copy, Default)]
+pub struct Settings {
+    pub seed: Option<u64>,
+    pub default_seed: u64,
+    pub horizon: Option<SimTime>,
+}
+
+/// A trace whose every row is valid, and which is sent by the clock.
+pub(super) struct Trace {
+    shelved: Shelved,
+    starts: Vec<Start>,
+    maker: Maker,
+    horizon: SimTime,
+}
+
+/// What the reader of a format gives.
+struct Reading {
+    shelf: Shelf,
+    clients: Vec<Client>,
+    warnings: Vec<String>,
+    header: Header,
+}
+
+impl Replay {
+    pub fn open(options: &ReplayOptions, settings: Settings) -> Result<Replay, InputError> {
+        let Reading { shelf, clients, mut warnings, header } = Reading::open(options)?;
+        let (shelved, oddities) = shelf.finish()?;
+        warnings.extend(oddities);
+        let ReplayOptions { pace, sessions, .. } = options;
+        if sessions.mode == Some(SessionMode::FixedAccumulate) && !header.accumulates {
+            let problem = "is not a trace with `session_context_growth: accumulate`";
+            return Err(InputError::new(&shelved.origin, "", problem, "use --session-mode fixed"));
+        }
+        if sessions.pool.is_none() && sessions.is_closed() && !shelved.extent.has_sessions {
+            let warning = "has no sessions, so every request is sent at its recorded time";
+            warnings.push(format!("{}: {warning}", shelved.origin));
+        }
+        let seed = settings.seed.or(header.seed).unwrap_or(settings.default_seed);
+        let recorded_end = header.horizon.filter(|_| sessions.pool.is_none());
+        let horizon =
+            settings.horizon.or(recorded_end.map(|it| SimTime::ZERO + pace.scaled(it.micros())));
+        let maker = Maker { pace: *pace, think: sessions.think, seed, on_failure: OnFailure::Stop };
+        let mut workload = match sessions.pool {
+            Some(pool) => pooled(&shelved, pool, maker, clients)?,
+            None => Trace::new(shelved, maker, horizon)?.into_workload(clients)?,
+        };
+        warnings.append(&mut workload.warnings);
+        Ok(Replay {
+            workload: Workload { warnings, targets: header.targets, ..workload },
+            seed,
+            horizon,
+        })
+    }
+}
+
+fn pooled(
+    shelved: &Shelved,
+    pool: PoolOptions,
+    maker: Maker,
+    clients: Vec<Client>,
+) -> Result<Workload, InputError> {
+    let sessions = shelved.tape.read().collect::<Result<_, _>>();
+    let sessions = sessions.map_err(|error| temporary_file_error(&shelved.origin, error))?;
+    let corpus = Arc::new(SessionPool::new(sessions, pool.shuffled, maker));
+    let total = pool.total.unwrap_or(shelved.extent.entries);
+    let mut workload = Workload::pool(corpus, pool.concurrent, total, clients);
+    if total < pool.concurrent.into() {
+        let remedy = "raise --total-sessions to repeat them";
+        workload.warnings.push(format!("--concurrent-sessions: only {total} will run; {remedy}"));
+    }
+    Ok(workload)
+}
+
+impl Reading {
+    fn of(shelf: Shelf) -> Reading {
+        let clients = vec![Client::default()];
+        Reading { shelf, clients, warnings: Vec::new(), header: Header::default() }
+    }
+
+    /// Recognises the format by the content. A TraceV2 header stands for the data beside it.
+    fn open(options: &ReplayOptions) -> Result<Reading, InputError> {
+        let path = &options.path;
+        let is_header = path.extension().is_some_and(|it| it == "yaml" || it == "yml");
+        if is_header && options.header.is_none() {
+            let (header, path) = (Some(path.clone()), path.with_extension("csv"));
+            return Reading::open(&ReplayOptions { path, header, ..options.clone() });
+        }
+        let documents = Documents::at(path)?;
+        let mut reading = match documents.format()?.filter(|_| options.header.is_none()) {
+            Some(format) => agents::read(&documents, format, options)?,
+            None => {
+                let file =
+                    documents.into_first_file().filter(|_| !path.is_dir()).ok_or_else(|| {
+                        let problem = "is a folder, and not one of Weka or OTel sessions";
+                        InputError::new(path.display(), "", problem, "name the file in it")
+                    })?;
+                match v2::read(&file, options)? {
+                    Some(reading) => reading,
+                    None => return log::read(&file, options),
+                }
+            }
+        };
+        if options.columns != ColumnOptions::default() {
+            let warning = "has a fixed layout, so the flags for a log's columns are not used";
+            reading.warnings.push(format!("{}: {warning}", path.display()));
+        }
+        Ok(reading)
+    }
 }
 
 impl Trace {
-    /// Also returns the warnings for the user.
-    pub fn open(path: &Path, horizon: Option<SimTime>) -> Result<(Trace, Vec<String>), InputError> {
-        let file = TextFile::new(path)?;
-        let mut survey = Survey::of(&file)?;
-        let mut warnings = std::mem::take(&mut survey.warnings);
-        let mut trace = Trace { replayed: survey.rows, file, survey };
-        let last_arrival = arrival(trace.survey.latest_us, trace.survey.earliest_us);
-        if let Some(horizon) = horizon.filter(|&horizon| horizon <= last_arrival) {
-            trace.replayed = trace.rows_before(horizon)?;
-            let (origin, rows) = (trace.file.origin(), trace.survey.rows);
-            let cut = rows - trace.replayed;
-            warnings.push(format!("{origin}: the horizon leaves out {cut} of {rows} rows"));
+    fn new(shelved: Shelved, maker: Maker, horizon: Option<SimTime>) -> Result<Trace, InputError> {
+        if maker.pace.scaled(shelved.extent.span_us()).micros() >= END_OF_TIME_US {
+            let remedy = "check its times and their unit, or raise --trace-speed";
+            return Err(InputError::new(&shelved.origin, "", "would take over 285 years", remedy));
         }
-        Ok((trace, warnings))
+        let starts = copies::starts(&shelved, &maker);
+        let starts = starts.map_err(|error| temporary_file_error(&shelved.origin, error))?;
+        Ok(Trace { shelved, starts, maker, horizon: horizon.unwrap_or(SimTime::NEVER) })
     }
 
-    pub fn len(&self) -> u64 {
-        self.replayed
-    }
-
-    pub fn requests(&self) -> Result<Requests, InputError> {
-        if self.survey.sorted {
-            return Ok(self.number(self.rows()?));
-        }
-        let origin = self.file.origin().to_owned();
+    pub(super) fn requests(&self) -> Result<Requests, InputError> {
+        let (origin, horizon) = (self.shelved.origin.clone(), self.horizon);
         let no_room = move |error| temporary_file_error(&origin, error);
-        let mut sorter = Sorter::new();
-        for row in self.rows()? {
-            sorter.push(row?).map_err(&no_room)?;
+        let copies = Copies::new(&self.shelved, &self.starts, self.maker).map_err(&no_room)?;
+        let early = copies.take_while(move |it| !it.as_ref().is_ok_and(|it| it.arrival >= horizon));
+        Ok(Box::new(early.map(move |request| request.map_err(&no_room))))
+    }
+
+    fn into_workload(self, clients: Vec<Client>) -> Result<Workload, InputError> {
+        let Shelved { origin, extent, .. } = &self.shelved;
+        let all = extent.requests * u64::from(self.maker.pace.copies);
+        let mut sent = all;
+        if self.horizon <= SimTime::ZERO + self.maker.pace.scaled(extent.period_us()) {
+            let count = |first: super::Request| first.session().map_or(1, |session| session.len());
+            sent = self.requests()?.map(|request| request.map(count)).sum::<Result<_, _>>()?;
         }
-        let sorted = sorter.into_tape().map_err(&no_room)?.read();
-        Ok(self.number(sorted.map(move |row| row.map_err(&no_room))))
+        let cut = format!("{origin}: the horizon leaves out {} of {all} requests", all - sent);
+        let warnings = Vec::from_iter((sent < all).then_some(cut));
+        let source = Source::Trace(Box::new(self));
+        Ok(Workload {
+            source,
+            clients,
+            expected_requests: Some(sent),
+            warnings,
+            ..Workload::listed(Vec::new())
+        })
     }
-
-    fn rows(&self) -> Result<AzureRows, InputError> {
-        AzureRows::open(&self.file, self.survey.date_order)
-    }
-
-    fn rows_before(&self, horizon: SimTime) -> Result<u64, InputError> {
-        let early = |row: Row| u64::from(arrival(row.time_us, self.survey.earliest_us) < horizon);
-        self.rows()?.map(|row| row.map(early)).sum()
-    }
-
-    /// Turns rows in time order into requests.
-    fn number(
-        &self,
-        mut rows: impl Iterator<Item = Result<Row, InputError>> + Send + 'static,
-    ) -> Requests {
-        let origin = self.file.origin().to_owned();
-        let earliest_us = self.survey.earliest_us;
-        let mut previous_us = earliest_us;
-        Box::new((0..self.replayed).map(move |id| {
-            // The kernel relies on the order, and a log may be rotated while it is replayed.
-            let row = rows.next().transpose()?.filter(|row| row.time_us >= previous_us);
-            let row = row.ok_or_else(|| {
-                InputError::new(&origin, "", "changed during the run", "replay a copy of it")
-            })?;
-            previous_us = row.time_us;
-            Ok(Request {
-                id,
-                arrival: arrival(row.time_us, earliest_us),
-                deadline: SimTime::NEVER,
-                client: 0,
-                prompt: Prompt { anonymous_tokens: row.input_tokens.max(1), ..Prompt::default() },
-                output_tokens: row.output_tokens.max(1),
-                extra: None,
-            })
-        }))
-    }
-}
-
-fn arrival(time_us: i64, earliest_us: i64) -> SimTime {
-    SimTime::from_micros(time_us.abs_diff(earliest_us))
 }

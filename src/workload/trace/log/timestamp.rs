@@ -1,10 +1,11 @@
-//! Reads wall-clock timestamps in their common spellings.
+//! Reads timestamps in their common spellings.
 
 use jiff::civil::{Date, Time};
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
 
 use crate::spec::table::BadCell;
+use crate::workload::trace::TimeUnit;
 
 const NOT_A_TIME: BadCell = BadCell {
     problem: "is not a date and time",
@@ -12,8 +13,20 @@ const NOT_A_TIME: BadCell = BadCell {
 };
 const NO_UNIT: BadCell = BadCell {
     problem: "is too small for Unix time, and may count seconds, milliseconds or days",
-    remedy: NOT_A_TIME.remedy,
+    remedy: "name the unit with --time-unit, or write it like 2023-11-16 18:15:46.68",
 };
+const TOO_LARGE: BadCell =
+    BadCell { problem: "is too large a time", remedy: "check the unit, or set --time-unit" };
+const GROUPED: BadCell = BadCell {
+    problem: "may have a decimal mark or a thousands separator",
+    remedy: "write times without separators",
+};
+const MIXED_KINDS: BadCell = BadCell {
+    problem: "cannot be compared with the rows above, as only some are dates",
+    remedy: "write every timestamp the same way",
+};
+/// About the year 9999, which leaves room for any difference of two times.
+const MAX_MICROS: f64 = 2.5e17;
 const MIXED_ZONES: BadCell = BadCell {
     problem: "cannot be compared with the rows above, as only some name a time zone",
     remedy: "give every timestamp a zone, or none",
@@ -31,19 +44,47 @@ pub enum DateOrder {
     YearMonthDay,
 }
 
+/// What a bare number counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Numbers {
+    /// Unix time, whose unit shows in its size.
+    Unix,
+    Stated(TimeUnit),
+    /// The format's unit, unless the first number has the size of Unix time.
+    Customary(TimeUnit),
+}
+
 /// Reads the cells of one column, from the top down.
 pub struct TimeColumn {
     order: DateOrder,
+    numbers: Numbers,
+    comma_separated: bool,
     order_mattered: bool,
     zoned: Option<bool>,
+    counted: Option<bool>,
+    /// The last number, while all could be whole ones with thousands separators.
+    last_whole_us: Option<i64>,
 }
 
 /// A time as written, in microseconds since the epoch, and its zone's offset from UTC in seconds.
 type Stamp = (i64, Option<i32>);
 
 impl TimeColumn {
-    pub fn new(order: DateOrder) -> TimeColumn {
-        TimeColumn { order, order_mattered: false, zoned: None }
+    pub fn new(order: DateOrder, numbers: Numbers, delimiter: u8) -> TimeColumn {
+        TimeColumn {
+            order,
+            numbers,
+            comma_separated: delimiter == b',',
+            order_mattered: false,
+            zoned: None,
+            counted: None,
+            last_whole_us: Some(0),
+        }
+    }
+
+    /// Whether the cells count from the trace's own start, and are not read off a clock.
+    pub fn is_counted(&self) -> bool {
+        self.counted == Some(true)
     }
 
     /// Whether any cell so far might read differently in another [`DateOrder`].
@@ -51,16 +92,53 @@ impl TimeColumn {
         self.order_mattered
     }
 
-    /// Microseconds since the Unix epoch. A time without a zone counts as UTC.
+    /// Microseconds since the Unix epoch or the trace's start. A time without a zone counts as UTC.
     pub fn parse(&mut self, cell: &str) -> Result<i64, BadCell> {
-        let (local_us, offset_s) = match decimal(cell) {
-            Some((whole, fraction)) => (unix_time(whole, fraction).ok_or(NO_UNIT)?, Some(0)),
-            None => iso_8601(cell).or_else(|| self.free_form(cell)).ok_or(NOT_A_TIME)?,
+        let digits = decimal(cell);
+        if let (Numbers::Customary(unit), Some((whole, _))) = (self.numbers, digits) {
+            self.numbers = if whole.len() < 10 { Numbers::Stated(unit) } else { Numbers::Unix };
+        }
+        let counted = match self.numbers {
+            Numbers::Stated(unit) | Numbers::Customary(unit) => self.count(cell, unit)?,
+            Numbers::Unix => None,
         };
+        let (local_us, offset_s) = match (counted, digits) {
+            (Some(micros), _) => (micros, None),
+            (_, Some((whole, fraction))) => (unix_time(whole, fraction).ok_or(NO_UNIT)?, Some(0)),
+            _ => iso_8601(cell).or_else(|| self.free_form(cell)).ok_or(NOT_A_TIME)?,
+        };
+        if *self.counted.get_or_insert(counted.is_some()) != counted.is_some() {
+            return Err(MIXED_KINDS);
+        }
         if *self.zoned.get_or_insert(offset_s.is_some()) != offset_s.is_some() {
             return Err(MIXED_ZONES);
         }
         Ok(local_us - i64::from(offset_s.unwrap_or(0)) * 1_000_000)
+    }
+
+    /// The cell as so many of `unit`, if it is a number.
+    fn count(&mut self, cell: &str, unit: TimeUnit) -> Result<Option<i64>, BadCell> {
+        let parsed = cell.parse().or_else(|_| cell.replace(',', ".").parse::<f64>());
+        let Some(value) = parsed.ok().filter(|value| value.is_finite()) else { return Ok(None) };
+        let rough = value * libm::exp10(unit.decimals().into());
+        if rough.abs() > MAX_MICROS {
+            return Err(TOO_LARGE);
+        }
+        let Some((whole, fraction)) = decimal(cell) else { return Ok(Some(rough.round() as i64)) };
+        // A float that was printed in full, such as 0.29999999999999999, needs the rounding.
+        let tenths = leading_digits(whole, fraction, whole.len() as i32 + unit.decimals() + 1);
+        let micros = (tenths + 5) / 10;
+        let may_be_grouped = fraction.len() == 3
+            && whole.len() <= 3
+            && !whole.starts_with('0')
+            && !(self.comma_separated && cell.contains('.'));
+        match self.last_whole_us {
+            Some(last_us) if may_be_grouped && micros < last_us => return Err(GROUPED),
+            Some(_) if fraction.is_empty() => self.last_whole_us = Some(micros),
+            _ if may_be_grouped => {}
+            _ => self.last_whole_us = None,
+        }
+        Ok(Some(micros))
     }
 
     fn free_form(&mut self, cell: &str) -> Option<Stamp> {
@@ -109,15 +187,19 @@ impl TimeColumn {
 fn decimal(cell: &str) -> Option<(&str, &str)> {
     let (whole, rest) = cell.split_at(cell.bytes().take_while(u8::is_ascii_digit).count());
     let fraction = if rest.is_empty() { rest } else { rest.strip_prefix(['.', ','])? };
-    fraction.bytes().all(|byte| byte.is_ascii_digit()).then_some((whole, fraction))
+    (!whole.is_empty() && fraction.bytes().all(|byte| byte.is_ascii_digit()))
+        .then_some((whole, fraction))
 }
 
 /// From 2001 to 2286, the number of digits tells seconds, ms, µs and ns apart.
 fn unix_time(whole: &str, fraction: &str) -> Option<i64> {
-    const DIGITS_IN_MICROS: usize = 16;
+    matches!(whole.len(), 10 | 13 | 16 | 19).then(|| leading_digits(whole, fraction, 16))
+}
+
+/// The number that the first `count` digits make, with zeros added as needed.
+fn leading_digits(whole: &str, fraction: &str, count: i32) -> i64 {
     let digits = whole.bytes().chain(fraction.bytes()).chain(std::iter::repeat(b'0'));
-    let micros = digits.take(DIGITS_IN_MICROS).fold(0, |sum, d| sum * 10 + i64::from(d - b'0'));
-    matches!(whole.len(), 10 | 13 | 16 | 19).then_some(micros)
+    digits.take(count.max(0) as usize).fold(0, |sum, digit| sum * 10 + i64::from(digit - b'0'))
 }
 
 fn iso_8601(cell: &str) -> Option<Stamp> {
@@ -155,4 +237,10 @@ fn offset_seconds(zone: &str) -> Option<i32> {
 fn micros(date: Date, time: Time) -> i64 {
     let day_s = date.duration_since(EPOCH).as_secs();
     day_s * 1_000_000 + time.duration_since(Time::midnight()).as_micros() as i64
+}
+
+/// Microseconds since the Unix epoch, of a time in ISO 8601. Without a zone it is UTC.
+pub fn iso_8601_us(text: &str) -> Option<i64> {
+    iso_8601(text)
+        .map(|(local_us, offset_s)| local_us - i64::from(offset_s.unwrap_or(0)) * 1_000_000)
 }

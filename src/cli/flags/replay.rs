@@ -1,0 +1,141 @@
+//! The recorded traffic of `replay`.
+
+use std::path::PathBuf;
+
+use clap::{ValueEnum, value_parser};
+
+use super::duration;
+use crate::spec::InputError;
+use crate::spec::workload::MAX_USERS;
+use crate::warp::SimDuration;
+use crate::workload::trace::{
+    ColumnOptions, MAX_COPIES, Pace, PoolOptions, ReplayOptions, SessionMode, SessionOptions,
+    ThinkTime, TimeUnit,
+};
+
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Trace")]
+pub struct ReplayFlags {
+    /// The trace to replay, or a folder of sessions; its format is recognised by its content
+    #[arg(long, value_name = "FILE", alias = "trace-data")]
+    trace: Option<PathBuf>,
+    /// The header of a TraceV2 file, which --trace-data may name [default: the YAML file beside it]
+    #[arg(long, value_name = "FILE")]
+    trace_header: Option<PathBuf>,
+    /// Replay this many times as fast [default: 1]
+    #[arg(long, value_name = "FACTOR", value_parser = speed)]
+    trace_speed: Option<f64>,
+    /// Replay this many independent copies at once [default: 1]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_COPIES)))]
+    trace_copies: Option<u32>,
+    /// Start the copies within this much of the trace, such as 5m [default: all of it]
+    #[arg(long, value_name = "DURATION", value_parser = duration, requires = "trace_copies")]
+    trace_stagger: Option<SimDuration>,
+    /// The column of a log that holds the time
+    #[arg(long, value_name = "NAME")]
+    time_column: Option<String>,
+    /// The column that holds the prompt's tokens
+    #[arg(long, value_name = "NAME")]
+    input_column: Option<String>,
+    /// The column that holds the reply's tokens
+    #[arg(long, value_name = "NAME")]
+    output_column: Option<String>,
+    /// What a time that is a bare number counts: s, ms, us or ns
+    #[arg(long, value_name = "UNIT", value_parser = time_unit)]
+    time_unit: Option<TimeUnit>,
+    /// The tokens that each of a log's hash_ids stands for [default: 512, or Bailian's 16]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    hash_block_size: Option<u32>,
+    /// When a session's later rounds are sent [default: at their recorded times]
+    #[arg(long, value_enum)]
+    session_mode: Option<ModeFlag>,
+    /// Draw a closed loop's pauses: constant:value=500ms, or lognormal:mu=2,sigma=0.6,min=3s,max=30s
+    #[arg(long, value_name = "DISTRIBUTION")]
+    think_time_dist: Option<ThinkTime>,
+    /// Keep this many closed-loop sessions alive, in place of their recorded starts
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=i64::from(MAX_USERS)))]
+    concurrent_sessions: Option<u32>,
+    /// The sessions to run in all, repeating the trace's as needed [default: each once]
+    #[arg(long, value_name = "N", requires = "concurrent_sessions")]
+    total_sessions: Option<u64>,
+    /// Take the sessions in a seeded random order
+    #[arg(long, requires = "concurrent_sessions")]
+    shuffle_corpus: bool,
+    /// Leave out the requests of sub-agents
+    #[arg(long)]
+    drop_subagents: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum ModeFlag {
+    /// At their recorded times
+    Fixed,
+    /// A pause after the reply to the round before
+    ClosedLoop,
+    /// At their recorded times, from a trace that holds only each round's new tokens
+    FixedAccumulate,
+}
+
+impl ReplayFlags {
+    /// Gives `None` if no trace was named.
+    pub fn options(self, think_time_ms: Option<u32>) -> Result<Option<ReplayOptions>, InputError> {
+        let sessions = self.sessions(think_time_ms)?;
+        let pace = Pace {
+            speed: self.trace_speed.unwrap_or(1.0),
+            copies: self.trace_copies.unwrap_or(1),
+            stagger: self.trace_stagger,
+        };
+        if pace.copies > 1 && sessions.pool.is_some() {
+            let remedy = "raise --concurrent-sessions and --total-sessions";
+            return Err(InputError::new("--trace-copies", "", "is not for a pool", remedy));
+        }
+        let columns = ColumnOptions {
+            time: self.time_column,
+            input: self.input_column,
+            output: self.output_column,
+            time_unit: self.time_unit,
+            hash_block_tokens: self.hash_block_size,
+        };
+        let header = self.trace_header;
+        let path = self.trace.or_else(|| Some(header.as_ref()?.with_extension("csv")));
+        Ok(path.map(|path| ReplayOptions { path, header, columns, pace, sessions }))
+    }
+
+    fn sessions(&self, think_time_ms: Option<u32>) -> Result<SessionOptions, InputError> {
+        let mode = self.session_mode.map(|mode| match mode {
+            ModeFlag::Fixed => SessionMode::Fixed,
+            ModeFlag::ClosedLoop => SessionMode::ClosedLoop,
+            ModeFlag::FixedAccumulate => SessionMode::FixedAccumulate,
+        });
+        let pool = self.concurrent_sessions.filter(|&count| count > 0).map(|concurrent| {
+            let total = self.total_sessions.filter(|&total| total > 0);
+            PoolOptions { concurrent, total, shuffled: self.shuffle_corpus }
+        });
+        let pause = |ms| ThinkTime::Constant(SimDuration::from_micros(1_000 * u64::from(ms)));
+        let think = self.think_time_dist.or(think_time_ms.map(pause));
+        let think_flag =
+            if think_time_ms.is_some() { "--think-time-ms" } else { "--think-time-dist" };
+        let sessions = SessionOptions { mode, think, pool, drop_subagents: self.drop_subagents };
+        let needs_loop = |flag| {
+            InputError::new(flag, "", "is for closed loops", "pass --session-mode closed-loop")
+        };
+        if think_time_ms.is_some() && self.think_time_dist.is_some() {
+            Err(InputError::new(think_flag, "", "excludes --think-time-dist", "pass one of them"))
+        } else if pool.is_some() && mode.is_some_and(|mode| mode != SessionMode::ClosedLoop) {
+            Err(needs_loop("--concurrent-sessions"))
+        } else if think.is_some() && !sessions.is_closed() {
+            Err(needs_loop(think_flag))
+        } else {
+            Ok(sessions)
+        }
+    }
+}
+
+fn speed(text: &str) -> Result<f64, String> {
+    let factor = text.trim_end_matches('x').parse().ok().filter(|it| (1e-9..=1e9).contains(it));
+    factor.ok_or_else(|| "give a factor above 0, such as 2 or 0.5".to_owned())
+}
+
+fn time_unit(text: &str) -> Result<TimeUnit, String> {
+    TimeUnit::named(text).ok_or_else(|| "use s, ms, us or ns".to_owned())
+}

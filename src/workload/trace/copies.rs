@@ -1,0 +1,119 @@
+//! Streams a trace's requests by the clock, merging any number of copies of it.
+//!
+//! Copies that sent in step would turn each request into a burst. So each starts at another point
+//! of the trace and goes round to that point again, and all take as long as the trace does.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::io;
+
+use super::requests::{Maker, Sending};
+use super::row::Entry;
+use super::shelf::{Extent, Shelved};
+use crate::spill::TapeReader;
+use crate::warp::SimTime;
+use crate::workload::Request;
+
+/// Where a copy starts: how far into the trace, and at which offset of the tape.
+#[derive(Clone, Copy)]
+pub struct Start {
+    skipped_us: u64,
+    offset: u64,
+}
+
+pub struct Copies {
+    maker: Maker,
+    extent: Extent,
+    copies: Vec<Cursor>,
+    /// When each copy's next entry is due, in the trace's own time.
+    upcoming: BinaryHeap<Reverse<(u64, u32)>>,
+    next_id: u64,
+}
+
+struct Cursor {
+    entries: std::iter::Chain<TapeReader<Entry>, TapeReader<Entry>>,
+    skipped_us: u64,
+    next: Option<Entry>,
+}
+
+impl Extent {
+    pub fn span_us(&self) -> u64 {
+        self.end_us.abs_diff(self.start_us)
+    }
+
+    /// The span and a mean gap, after which the trace starts again.
+    pub fn period_us(&self) -> u64 {
+        self.span_us() + (self.span_us() / self.entries.saturating_sub(1).max(1)).max(1)
+    }
+}
+
+/// Finds the start of each copy, reading no further than the last.
+pub fn starts(trace: &Shelved, maker: &Maker) -> io::Result<Vec<Start>> {
+    let (period_us, copies) = (trace.extent.period_us(), maker.pace.copies);
+    let spread_us = maker.pace.stagger.map_or(period_us, |it| it.micros().min(period_us));
+    let mut entries = trace.tape.read();
+    let (mut offset, mut next) = (0, entries.take_next()?);
+    let start = |copy: u32| {
+        let skipped_us = (u128::from(spread_us) * u128::from(copy) / u128::from(copies)) as u64;
+        let is_skipped = |it: &Entry| it.first.time_us.abs_diff(trace.extent.start_us) < skipped_us;
+        while next.as_ref().is_some_and(is_skipped) {
+            (offset, next) = (entries.offset(), entries.take_next()?);
+        }
+        Ok(Start { skipped_us, offset })
+    };
+    (0..copies).map(start).collect()
+}
+
+impl Copies {
+    pub fn new(trace: &Shelved, starts: &[Start], maker: Maker) -> io::Result<Copies> {
+        let (extent, tape) = (trace.extent, &trace.tape);
+        let (mut copies, mut upcoming) = (Vec::new(), BinaryHeap::new());
+        for (copy, &Start { skipped_us, offset }) in (0..).zip(starts) {
+            let entries = tape.read_part(offset..tape.end()).chain(tape.read_part(0..offset));
+            let mut cursor = Cursor { entries, skipped_us, next: None };
+            upcoming.extend(cursor.advance(&extent)?.map(|due_us| Reverse((due_us, copy))));
+            copies.push(cursor);
+        }
+        Ok(Copies { maker, extent, copies, upcoming, next_id: 0 })
+    }
+
+    fn request(&mut self) -> io::Result<Option<Request>> {
+        let Some(mut first) = self.upcoming.peek_mut() else { return Ok(None) };
+        let (due_us, copy) = first.0;
+        let cursor = &mut self.copies[copy as usize];
+        let entry = cursor.next.take().expect("a copy that is due has an entry");
+        match cursor.advance(&self.extent)? {
+            Some(next_us) => first.0.0 = next_us,
+            None => drop(PeekMut::pop(first)),
+        }
+        let sending = Sending {
+            arrival: SimTime::ZERO + self.maker.pace.scaled(due_us),
+            copy: copy.into(),
+            first_id: entry.first.id.is_none().then_some(self.next_id),
+            session: None,
+        };
+        self.next_id += entry.requests();
+        Ok(Some(self.maker.make(&entry, sending)))
+    }
+}
+
+impl Iterator for Copies {
+    type Item = io::Result<Request>;
+
+    fn next(&mut self) -> Option<io::Result<Request>> {
+        self.request().transpose()
+    }
+}
+
+impl Cursor {
+    /// Reads the next entry, and tells when it is due.
+    fn advance(&mut self, extent: &Extent) -> io::Result<Option<u64>> {
+        self.next = self.entries.next().transpose()?;
+        Ok(self.next.as_ref().map(|entry| {
+            let recorded_us = entry.first.time_us.abs_diff(extent.start_us);
+            let wrapped = || recorded_us + extent.period_us() - self.skipped_us;
+            recorded_us.checked_sub(self.skipped_us).unwrap_or_else(wrapped)
+        }))
+    }
+}

@@ -1,0 +1,129 @@
+//! Reads a log's rows in the file's order.
+
+use super::columns::Columns;
+use super::timestamp::{DateOrder, TimeColumn};
+use crate::spec::InputError;
+use crate::spec::table::{BadCell, CountColumn, Records, TextFile};
+use crate::warp::digest;
+use crate::workload::trace::ColumnOptions;
+use crate::workload::trace::labels::Labels;
+use crate::workload::trace::rounds::{Chat, Round};
+use crate::workload::trace::row::Row;
+use crate::workload::trace::shelf::Shelf;
+
+/// How data frames write a missing id, and Bailian a missing parent.
+const NO_ID: [&str; 6] = ["-1", "-1.0", "nan", "null", "none", "n/a"];
+
+pub struct LogRows {
+    pub records: Records,
+    pub columns: Columns,
+    pub times: TimeColumn,
+    pub labels: Labels,
+    inputs: CountColumn,
+    outputs: CountColumn,
+    hash_ids: Vec<u64>,
+}
+
+impl LogRows {
+    pub fn open(
+        file: &TextFile,
+        options: &ColumnOptions,
+        order: DateOrder,
+    ) -> Result<LogRows, InputError> {
+        let unknown = || {
+            let remedy = "give a table with a time and two token counts, and name them with \
+                          --time-column, --input-column and --output-column";
+            InputError::new(file.origin(), "", "is not a trace in a known format", remedy)
+        };
+        let is_header = |names: &[String]| Columns::is_header(names, options);
+        let mut records = Records::open(file, is_header)?.ok_or_else(unknown)?;
+        let columns = Columns::of(&records, options)?;
+        records.require(&[columns.time, columns.input, columns.output]);
+        records.require(columns.hash_ids.as_slice());
+        Ok(LogRows {
+            times: TimeColumn::new(order, columns.numbers, records.delimiter()),
+            labels: Labels::default(),
+            inputs: records.count_column(),
+            outputs: records.count_column(),
+            hash_ids: Vec::new(),
+            columns,
+            records,
+        })
+    }
+
+    /// Moves to the next row, and reads its time.
+    pub fn advance(&mut self) -> Result<Option<i64>, InputError> {
+        if !self.records.advance()? {
+            return Ok(None);
+        }
+        self.records.parse(self.columns.time, |cell| self.times.parse(cell)).map(Some)
+    }
+
+    /// Reads the rest of the current row.
+    pub fn shelve(&mut self, time_us: i64, shelf: &mut Shelf) -> Result<(), InputError> {
+        let mut row = Row {
+            time_us,
+            place: self.records.line(),
+            client: self.client()?,
+            own_tokens: self.records.parse(self.columns.input, |cell| self.inputs.parse(cell))?,
+            output_tokens: self.records.parse(self.columns.output, |it| self.outputs.parse(it))?,
+            ..Row::default()
+        };
+        self.share_blocks(&mut row)?;
+        shelf.check_order(&row);
+        if self.records.is_short() {
+            shelf.note("a row that is shorter than the header ends in empty cells", row.place);
+        }
+        let id_in = |column| Ok(self.records.optional(column, id)?.flatten());
+        if let Some([own, parent]) = self.columns.chat
+            && let Some(id) = id_in(Some(own))?
+        {
+            return shelf.add_chat(Chat { id, parent: id_in(Some(parent))?, row });
+        }
+        match id_in(self.columns.session)? {
+            Some(session) => shelf.add_round(Round { session, row, ..Round::default() }),
+            None => shelf.add_row(row),
+        }
+    }
+
+    fn client(&mut self) -> Result<u32, InputError> {
+        if !self.columns.has_labels() {
+            return Ok(0);
+        }
+        let client = &mut self.labels.current;
+        self.records.copy_text(self.columns.tenant, &mut client.tenant_id);
+        self.records.copy_text(self.columns.class, &mut client.slo_class);
+        self.records.copy_text(self.columns.model, &mut client.model);
+        client.slo_class.make_ascii_lowercase();
+        self.labels.number(&self.records)
+    }
+
+    fn share_blocks(&mut self, row: &mut Row) -> Result<(), InputError> {
+        let (ids, block_tokens) = (&mut self.hash_ids, self.columns.block_tokens);
+        ids.clear();
+        self.records.optional(self.columns.hash_ids, |cell| {
+            let words = cell.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.');
+            ids.extend(words.filter(|word| !word.is_empty()).map(number_or_hash));
+            Ok(())
+        })?;
+        if !row.fits_blocks(ids.len(), block_tokens) {
+            let (blocks, tokens) = (ids.len(), row.own_tokens);
+            let problem = format!(
+                "{blocks} hash_ids do not fit a prompt of {tokens} tokens in blocks of {block_tokens}"
+            );
+            return Err(self.records.error(problem, "correct them, or set --hash-block-size"));
+        }
+        row.share_blocks(ids, block_tokens, 0);
+        Ok(())
+    }
+}
+
+fn id(cell: &str) -> Result<Option<u64>, BadCell> {
+    let is_missing = NO_ID.iter().any(|missing| cell.eq_ignore_ascii_case(missing));
+    Ok((!is_missing).then(|| digest::of(number_or_hash(cell))))
+}
+
+/// A data frame writes the numbers of a column that has gaps as `7.0`.
+fn number_or_hash(word: &str) -> u64 {
+    word.strip_suffix(".0").unwrap_or(word).parse().unwrap_or_else(|_| digest::of(word.as_bytes()))
+}

@@ -1,0 +1,153 @@
+//! Takes a trace's rows as they are read, and puts them in the order of replay.
+
+use std::io;
+
+use super::oddities::Oddities;
+use super::rounds::{self, Chat, Round};
+use super::row::{Entry, Row};
+use crate::spec::InputError;
+use crate::spec::table::temporary_file_error;
+use crate::spill::{Sorter, Tape};
+
+pub const ZERO_TOKENS: &str = "a count of 0 tokens is replayed as 1";
+
+/// Memory stays bounded, apart from the longest session.
+pub struct Shelf {
+    origin: String,
+    /// Whether a session's later rounds wait for replies.
+    pub is_closed: bool,
+    /// Whether rounds hold only their new tokens.
+    pub accumulates: bool,
+    pub oddities: Oddities,
+    entries: Sorter<Entry>,
+    rounds: Sorter<Round>,
+    chats: Sorter<Chat>,
+    latest_read_us: i64,
+    extent: Extent,
+}
+
+/// How much a trace holds.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub entries: u64,
+    pub requests: u64,
+    pub has_sessions: bool,
+    /// The recorded time that becomes time 0, and that of the last entry.
+    pub start_us: i64,
+    pub end_us: i64,
+}
+
+/// A trace in the order of replay.
+pub struct Shelved {
+    pub origin: String,
+    pub tape: Tape<Entry>,
+    pub extent: Extent,
+}
+
+impl Shelf {
+    pub fn new(origin: &str, is_closed: bool) -> Shelf {
+        let (start_us, end_us) = (i64::MAX, i64::MIN);
+        Shelf {
+            origin: origin.to_owned(),
+            is_closed,
+            accumulates: false,
+            oddities: Oddities::default(),
+            entries: Sorter::new(),
+            rounds: Sorter::new(),
+            chats: Sorter::new(),
+            latest_read_us: i64::MIN,
+            extent: Extent { entries: 0, requests: 0, has_sessions: false, start_us, end_us },
+        }
+    }
+
+    /// Makes the replay start at this recorded time, unless a row is earlier.
+    pub fn start_at(&mut self, time_us: i64) {
+        self.extent.start_us = self.extent.start_us.min(time_us);
+    }
+
+    /// Notes a row of a table that is earlier than one above it.
+    pub fn check_order(&mut self, row: &Row) {
+        if row.time_us < self.latest_read_us {
+            self.note("rows out of time order are sorted", row.place);
+        }
+        self.latest_read_us = self.latest_read_us.max(row.time_us);
+    }
+
+    pub fn note(&mut self, what: &'static str, line: u64) {
+        self.oddities.note(what, format_args!("{}: line {line}", self.origin));
+    }
+
+    /// Takes a row of a table that is in no session.
+    pub fn add_row(&mut self, row: Row) -> Result<(), InputError> {
+        self.check_counts(&row);
+        self.add_entry(row.into())
+    }
+
+    pub fn add_round(&mut self, round: Round) -> Result<(), InputError> {
+        self.rounds.push(round).map_err(|error| self.no_room(error))
+    }
+
+    pub fn add_chat(&mut self, chat: Chat) -> Result<(), InputError> {
+        self.chats.push(chat).map_err(|error| self.no_room(error))
+    }
+
+    pub fn add_entry(&mut self, entry: Entry) -> Result<(), InputError> {
+        let extent = &mut self.extent;
+        extent.entries += 1;
+        extent.requests += entry.requests();
+        extent.has_sessions |= entry.first.turn.is_some();
+        extent.end_us = extent.end_us.max(entry.first.time_us);
+        self.start_at(entry.first.time_us);
+        self.entries.push(entry).map_err(|error| self.no_room(error))
+    }
+
+    /// Also gives the warnings about odd rows.
+    pub fn finish(mut self) -> Result<(Shelved, Vec<String>), InputError> {
+        self.gather_sessions()?;
+        let Shelf { origin, entries, extent, oddities, .. } = self;
+        if extent.entries == 0 {
+            let remedy = "give a trace with at least one request";
+            return Err(InputError::new(origin, "", "has no rows to replay", remedy));
+        }
+        let tape = entries.into_tape().map_err(|error| temporary_file_error(&origin, error))?;
+        Ok((Shelved { origin, tape, extent }, oddities.warnings().collect()))
+    }
+
+    fn gather_sessions(&mut self) -> Result<(), InputError> {
+        let mut rounds = std::mem::take(&mut self.rounds);
+        let linked = rounds::link(std::mem::take(&mut self.chats), &mut rounds);
+        let mut session: Vec<Round> = Vec::new();
+        for round in linked.and_then(|()| rounds.finish()).map_err(|error| self.no_room(error))? {
+            let round = round.map_err(|error| self.no_room(error))?;
+            if session.last().is_some_and(|last| last.session != round.session) {
+                self.add_session(std::mem::take(&mut session))?;
+            }
+            session.push(round);
+        }
+        if session.is_empty() { Ok(()) } else { self.add_session(session) }
+    }
+
+    fn add_session(&mut self, mut rounds: Vec<Round>) -> Result<(), InputError> {
+        if self.accumulates {
+            rounds::accumulate(&mut rounds, &self.origin)?;
+        }
+        for (index, round) in (0..).zip(&mut rounds) {
+            round.row.turn = Some((round.session, round.index.unwrap_or(index)));
+            self.check_counts(&round.row);
+        }
+        if self.is_closed {
+            return self.add_entry(rounds::chain(rounds, &self.origin)?);
+        }
+        rounds.into_iter().try_for_each(|round| self.add_entry(round.row.into()))
+    }
+
+    fn check_counts(&mut self, row: &Row) {
+        if row.prompt_tokens() == 0 || row.output_tokens == 0 {
+            self.note(ZERO_TOKENS, row.place);
+        }
+    }
+
+    fn no_room(&self, error: io::Error) -> InputError {
+        temporary_file_error(&self.origin, error)
+    }
+}
