@@ -5,9 +5,7 @@
 //! the request's outcome.
 
 mod clients;
-#[allow(dead_code)]
 mod dispatch;
-#[allow(dead_code)]
 mod group;
 mod message;
 #[allow(dead_code)]
@@ -20,7 +18,6 @@ mod topology;
 use std::sync::Arc;
 
 pub use dispatch::Placement;
-#[allow(unused_imports)]
 pub use group::{InstanceSummary, TransferCounts, Usage};
 pub use message::FleetMessage;
 pub use pool::{Pool, Transfers};

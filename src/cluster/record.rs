@@ -59,6 +59,9 @@ pub enum HandoverRecord {
     FirstToken {
         ttft: SimDuration,
     },
+    Decoded {
+        end: SimTime,
+    },
 }
 
 /// A request as its router saw it. Times that it never reached are `NEVER`.

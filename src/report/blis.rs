@@ -6,14 +6,15 @@ use super::metrics::Metrics;
 use super::{Results, write_pretty};
 
 pub(super) fn write(results: &Results, out: &mut dyn Write) -> io::Result<()> {
-    let instances = results.instance_metrics().filter(|_| results.deployment.instances > 1);
+    let instances = results.instance_metrics().filter(|_| results.summaries.len() > 1);
     for metrics in instances.chain([results.cluster_metrics()]) {
         writeln!(out, "=== Simulation Metrics ===")?;
         write_pretty(&Metrics { cache_hit_rate: None, ..metrics }, &mut *out)?;
     }
     let cluster = results.cluster_metrics();
     write_anomalies(&cluster, results.blocked_instances(), out)?;
-    write_kv_cache(&cluster, out)
+    write_kv_cache(&cluster, results.thrashing_rate(), out)?;
+    results.write_pd_section(out)
 }
 
 fn write_anomalies(cluster: &Metrics, blocked: u64, out: &mut dyn Write) -> io::Result<()> {
@@ -35,16 +36,15 @@ fn write_anomalies(cluster: &Metrics, blocked: u64, out: &mut dyn Write) -> io::
     counters.iter().try_for_each(|(label, count)| writeln!(out, "{label}: {count}"))
 }
 
-fn write_kv_cache(cluster: &Metrics, out: &mut dyn Write) -> io::Result<()> {
+fn write_kv_cache(cluster: &Metrics, thrashing_rate: f64, out: &mut dyn Write) -> io::Result<()> {
     let preemption_rate = match cluster.completed_requests {
         0 => 0.0,
         completed => cluster.preemption_count as f64 / completed as f64,
     };
-    // Thrashing is traffic to an offload tier, so without one it is zero.
     let rates = [
         ("Preemption Rate", preemption_rate),
         ("Cache Hit Rate", cluster.cache_hit_rate.unwrap_or(0.0)),
-        ("KV Thrashing Rate", 0.0),
+        ("KV Thrashing Rate", thrashing_rate),
     ];
     if rates.iter().all(|&(_, rate)| rate == 0.0) {
         return Ok(());

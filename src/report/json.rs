@@ -5,8 +5,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 
+use super::engines::EngineMetrics;
 use super::metrics::Metrics;
-use super::{Results, SCHEMA_VERSION};
+use super::{PoolFacts, Results, SCHEMA_VERSION};
 
 #[derive(Serialize)]
 struct Document {
@@ -19,6 +20,8 @@ struct Document {
     e2e_p50_ms: f64,
     gpu_hours: f64,
     cost_usd: Option<f64>,
+    #[serde(flatten)]
+    engines: EngineMetrics,
     event_digest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     instances: Option<Vec<Instance>>,
@@ -43,8 +46,10 @@ struct Instance {
 
 pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) -> io::Result<()> {
     let (cluster, fleet) = (results.cluster_metrics(), &results.totals.fleet);
-    let kv_capacity_tokens = results.deployment.kv_capacity_tokens;
-    let instance = |metrics| Instance { metrics, role: "colocated", kv_capacity_tokens };
+    let instance = |(instance, metrics)| {
+        let &PoolFacts { role, kv_capacity_tokens, .. } = results.deployment.pool_of(instance);
+        Instance { metrics, role, kv_capacity_tokens }
+    };
     let document = Document {
         schema_version: SCHEMA_VERSION,
         generated_requests: cluster.injected_requests,
@@ -60,8 +65,10 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
         e2e_p50_ms: fleet.end_to_end.percentile_ms(50.0),
         gpu_hours: results.gpu_hours(),
         cost_usd: results.cost_usd(),
+        engines: results.engine_metrics(),
         event_digest: format!("{:016x}", results.event_digest),
-        instances: per_instance.then(|| results.instance_metrics().map(instance).collect()),
+        instances: per_instance
+            .then(|| results.instance_metrics().enumerate().map(instance).collect()),
     };
     write_pretty(&document, out)
 }

@@ -1,8 +1,11 @@
 //! The figures of a run, under BLIS's keys and in BLIS's order.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Results;
+use super::engines::AdapterMetrics;
 use super::latency::Buckets;
 use super::totals::{Counts, Timings};
 use crate::cluster::Outcome;
@@ -40,22 +43,26 @@ pub(super) struct Metrics {
     pub dropped_unservable: u64,
     pub length_capped_requests: u64,
     pub timed_out_requests: u64,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub adapters: BTreeMap<String, AdapterMetrics>,
 }
 
 impl Results {
     pub(super) fn cluster_metrics(&self) -> Metrics {
-        self.metrics("cluster".to_owned(), &self.totals.fleet_counts(), &self.totals.fleet)
+        let metrics =
+            self.metrics("cluster".to_owned(), &self.totals.fleet_counts(), &self.totals.fleet);
+        Metrics { adapters: self.adapter_metrics(), ..metrics }
     }
 
     pub(super) fn instance_metrics(&self) -> impl Iterator<Item = Metrics> {
         let instances = self.totals.counts.iter().zip(&self.totals.instances).enumerate();
         instances.map(|(instance, (counts, timings))| {
-            self.metrics(instance_name(instance), counts, timings)
+            self.with_prefills(instance, self.metrics(instance_name(instance), counts, timings))
         })
     }
 
     /// The throughput window: from time 0 until the last request ended, at most the horizon.
-    fn duration_s(&self, counts: &Counts) -> f64 {
+    pub(super) fn duration_s(&self, counts: &Counts) -> f64 {
         counts.clock.min(self.horizon).as_secs_f64()
     }
 
@@ -64,7 +71,8 @@ impl Results {
     }
 
     pub(super) fn cost_usd(&self) -> Option<f64> {
-        self.deployment.gpu_hour_usd.map(|price| price * self.gpu_hours())
+        let hours = self.duration_s(&self.totals.fleet_counts()) / 3_600.0;
+        self.deployment.usd_per_hour().map(|price| price * hours)
     }
 
     /// BLIS's sign of head-of-line blocking: instances whose mean queue is over twice the fleet's.
@@ -107,6 +115,7 @@ impl Results {
             dropped_unservable: counts.of(Outcome::DroppedUnservable),
             length_capped_requests: counts.of(Outcome::LengthCapped),
             timed_out_requests: counts.of(Outcome::TimedOut),
+            adapters: BTreeMap::new(),
         }
     }
 }

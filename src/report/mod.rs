@@ -1,6 +1,7 @@
 //! Committed records become totals, totals become metrics, and metrics become text.
 
 mod blis;
+mod engines;
 mod json;
 mod latency;
 mod metrics;
@@ -10,12 +11,13 @@ mod totals;
 
 use std::io::{self, Write};
 
+pub use engines::PoolFacts;
 pub use json::write_pretty;
 pub use rows::{Rows, write_metrics_file};
 pub use table::{printable, table};
 pub use totals::{Detail, Tally, Totals};
 
-use crate::cluster::InstanceSummary;
+use crate::cluster::{InstanceSummary, Topology};
 use crate::warp::SimTime;
 
 /// The version of the JSON that fleetwarp defines: `--format json` and `--run-stats`.
@@ -36,19 +38,12 @@ pub struct Results {
 pub struct Deployment {
     pub scenario: String,
     pub model: String,
-    pub hardware: String,
     /// How the routers are laid out, in words.
     pub routers: String,
-    pub instances: u32,
-    pub gpus_per_instance: u32,
-    pub kv_capacity_tokens: u64,
-    pub gpu_hour_usd: Option<f64>,
-}
-
-impl Deployment {
-    pub fn gpus(&self) -> u64 {
-        u64::from(self.instances) * u64::from(self.gpus_per_instance)
-    }
+    pub topology: Topology,
+    pub pools: Vec<PoolFacts>,
+    /// The ids of the LoRA adapters, in the order that engines number them.
+    pub adapters: Vec<String>,
 }
 
 /// How results are laid out.

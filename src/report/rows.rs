@@ -10,6 +10,7 @@ use std::io::{self, Write};
 use serde::ser::{Error, SerializeSeq};
 use serde::{Deserialize, Serialize, Serializer};
 
+use super::engines::EngineMetrics;
 use super::metrics::Metrics;
 use super::{Results, write_pretty};
 use crate::cluster::{Outcome, RequestRecord};
@@ -55,10 +56,15 @@ pub fn write_metrics_file(
     struct File<'a> {
         #[serde(flatten)]
         cluster: Metrics,
+        #[serde(flatten)]
+        engines: EngineMetrics,
         requests: Streamed<'a>,
     }
     let requests = Streamed { rows: RefCell::new(rows.sorter.finish()?), clients };
-    write_pretty(&File { cluster: results.cluster_metrics(), requests }, out)
+    write_pretty(
+        &File { cluster: results.cluster_metrics(), engines: results.engine_metrics(), requests },
+        out,
+    )
 }
 
 /// Serialises rows as they are read, never holding them all.

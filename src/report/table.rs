@@ -9,13 +9,18 @@ use super::metrics::Metrics;
 use super::{Deployment, Results};
 
 pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) -> io::Result<()> {
-    let Deployment { scenario, model, hardware, routers, instances, .. } = &results.deployment;
-    let [scenario, model, hardware] = [scenario, model, hardware].map(|name| printable(name));
-    writeln!(out, "{scenario}: {model} on {} x {hardware}", grouped(results.deployment.gpus()))?;
-    writeln!(out, "{} behind {routers}\n", counted((*instances).into(), "instance"))?;
+    let Deployment { scenario, model, routers, topology, .. } = &results.deployment;
+    let [scenario, model] = [scenario, model].map(|name| printable(name));
+    writeln!(out, "{scenario}: {model} on {}", results.deployment.machines())?;
+    writeln!(out, "{} behind {routers}\n", counted(topology.instances().into(), "instance"))?;
     writeln!(out, "{}\n", latencies(results))?;
-    for (label, value) in summary(results, &results.cluster_metrics()) {
+    for (label, value) in
+        summary(results, &results.cluster_metrics()).into_iter().chain(results.engine_lines())
+    {
         writeln!(out, "{label:<12} {value}")?;
+    }
+    if let Some(pools) = results.pool_table() {
+        writeln!(out, "\n{pools}")?;
     }
     if per_instance {
         writeln!(out, "\n{}", by_instance(results))?;
@@ -60,7 +65,7 @@ fn summary(results: &Results, cluster: &Metrics) -> Vec<(&'static str, String)> 
     );
     let cache = format!(
         "{} tokens an instance, {:.1}% prefix hits, {}",
-        grouped(results.deployment.kv_capacity_tokens),
+        grouped(results.deployment.kv_capacity_tokens()),
         100.0 * cluster.cache_hit_rate.unwrap_or(0.0),
         counted(cluster.preemption_count, "preemption"),
     );

@@ -1,8 +1,9 @@
 //! Sums committed records. Everything here is an integer or a histogram, so workers' totals add up
 //! to the same result in any order.
 
+use super::engines::EngineTotals;
 use super::latency::{Buckets, Coarse, Fine, Latencies};
-use crate::cluster::{Outcome, Record, RequestRecord, Topology};
+use crate::cluster::{Fleet, Outcome, Record, RequestRecord};
 use crate::warp::{EventKey, Ledger, SimDuration, SimTime, prefetch};
 
 /// What a run keeps beyond the fleet's totals.
@@ -20,6 +21,7 @@ pub struct Totals {
     pub(super) counts: Vec<Counts>,
     /// Empty unless the detail asks for them.
     pub(super) instances: Vec<Timings<Coarse>>,
+    pub(super) engines: EngineTotals,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,8 +30,8 @@ pub(super) struct Counts {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub preemptions: u64,
-    hit_tokens: u64,
-    looked_up_tokens: u64,
+    pub hit_tokens: u64,
+    pub looked_up_tokens: u64,
     /// When the last request ended.
     pub clock: SimTime,
 }
@@ -43,13 +45,14 @@ pub(super) struct Timings<B> {
 }
 
 impl Totals {
-    pub fn new(topology: &Topology, detail: Detail) -> Totals {
-        let instances = topology.instances() as usize;
+    pub fn new(fleet: &Fleet, detail: Detail) -> Totals {
+        let instances = fleet.topology.instances() as usize;
         let timed = if detail.instance_latencies { instances } else { 0 };
         Totals {
             fleet: Timings::default(),
             counts: vec![Counts::default(); instances],
             instances: (0..timed).map(|_| Timings::default()).collect(),
+            engines: EngineTotals::new(fleet),
         }
     }
 
@@ -64,6 +67,7 @@ impl Totals {
         tally.flush();
         let other = tally.totals;
         self.fleet.merge(&other.fleet);
+        self.engines.merge(&other.engines);
         self.counts.iter_mut().zip(&other.counts).for_each(|(mine, theirs)| mine.merge(theirs));
         self.instances
             .iter_mut()
@@ -84,6 +88,7 @@ impl Totals {
             Record::TokenGaps { .. } | Record::Handover { .. } => {}
         }
         self.fleet.visit(record, Latencies::add);
+        self.engines.add(record);
         if let Some(timings) = self.instances.get_mut(instance) {
             timings.visit(record, Latencies::add);
         }
@@ -101,8 +106,8 @@ pub struct Tally {
 const BATCH_RECORDS: usize = 32;
 
 impl Tally {
-    pub fn new(topology: &Topology, detail: Detail) -> Tally {
-        let (totals, batch) = (Totals::new(topology, detail), Vec::with_capacity(BATCH_RECORDS));
+    pub fn new(fleet: &Fleet, detail: Detail) -> Tally {
+        let (totals, batch) = (Totals::new(fleet, detail), Vec::with_capacity(BATCH_RECORDS));
         Tally { wants_rows: detail.rows, totals, batch }
     }
 

@@ -10,7 +10,7 @@ use super::{Run, Traffic};
 use crate::cluster::{Fleet, Pool, Reports, Topology};
 use crate::engine::EngineConfig;
 use crate::pricing::{HostCosts, PricedPool};
-use crate::report::Deployment;
+use crate::report::{Deployment, PoolFacts};
 use crate::router::RouterConfig;
 use crate::spec::{Catalog, InputError, Registry, Scenario, ScenarioRequest};
 use crate::warp::SimTime;
@@ -117,11 +117,19 @@ fn deployment(scenario: &Scenario, topology: &Topology, engine: &EngineConfig) -
     Deployment {
         scenario: scenario.name.clone(),
         model: scenario.model.clone(),
-        hardware: scenario.cluster.hardware.clone(),
         routers,
-        instances: topology.instances(),
-        gpus_per_instance: scenario.pools[0].gpus_per_instance(),
-        kv_capacity_tokens: u64::from(engine.num_gpu_blocks) * u64::from(engine.block_size),
-        gpu_hour_usd: scenario.cluster.gpu_hour_usd,
+        topology: topology.clone(),
+        pools: vec![PoolFacts {
+            role: "colocated",
+            hardware: scenario.cluster.hardware.clone(),
+            gpus: u64::from(topology.instances())
+                * u64::from(scenario.pools[0].gpus_per_instance()),
+            gpu_hour_usd: scenario.cluster.gpu_hour_usd,
+            kv_capacity_tokens: u64::from(engine.num_gpu_blocks) * u64::from(engine.block_size),
+            block_size: engine.block_size,
+            usable_blocks: engine.usable_blocks(),
+            tiers: Vec::new(),
+        }],
+        adapters: Vec::new(),
     }
 }

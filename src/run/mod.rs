@@ -62,7 +62,7 @@ impl Run {
     }
 
     pub fn kv_capacity_tokens(&self) -> u64 {
-        self.deployment.kv_capacity_tokens
+        self.deployment.kv_capacity_tokens()
     }
 
     pub fn execute(
@@ -86,7 +86,7 @@ impl Run {
         // A script's requests are no inputs, so its progress is counted in requests that end.
         let ended = fleet.script.is_some().then_some((0, progress));
         let kept = Detail { rows: detail.rows || ended.is_some(), ..detail };
-        let new_ledger = || Tally::new(&fleet.topology, kept);
+        let new_ledger = || Tally::new(fleet, kept);
         let mut stream = Ordered { rows: detail.rows.then(Rows::new), watcher, ended };
         let simulation = Simulation {
             processes: fleet.processes(),
@@ -103,7 +103,7 @@ impl Run {
             tallies[0].add_request(request);
             stream.row(request)?;
         }
-        let mut totals = Totals::new(&fleet.topology, detail);
+        let mut totals = Totals::new(fleet, detail);
         tallies.into_iter().for_each(|tally| totals.absorb(tally));
         let results = Results {
             deployment: self.deployment.clone(),

@@ -2,7 +2,7 @@
 
 use super::handover::Handovers;
 use crate::cluster::message::{End, Ticket};
-use crate::cluster::{Context, Fleet, FleetMessage, Pool, Record};
+use crate::cluster::{Context, Fleet, FleetMessage, HandoverRecord, Pool, Record};
 use crate::engine::{Admission, Ending, Handle, Host, RemoteRead};
 use crate::pricing::BatchShape;
 use crate::warp::journal::Journal;
@@ -77,8 +77,7 @@ impl Host<Ticket> for Announcer<'_, '_> {
 
     fn first_token(&mut self, ticket: Ticket, at: SimTime, mut scheduled: SimTime) {
         if let Some(handovers) = &mut self.handovers {
-            let prefilled =
-                handovers.first_token(ticket, at, self.instance, self.journal, self.context);
+            let prefilled = handovers.first_token(ticket, at, self.instance, self.context);
             scheduled = prefilled.unwrap_or(scheduled);
         }
         self.fleet.answer(ticket, at, FleetMessage::FirstToken { ticket, scheduled }, self.context);
@@ -96,7 +95,11 @@ impl Host<Ticket> for Announcer<'_, '_> {
             Ending::Aborted => End::Aborted,
         };
         if let Some(handovers) = &mut self.handovers {
-            handovers.ended(ticket, self.journal, self.context);
+            let was_prefilled = handovers.ended(ticket, self.journal, self.context);
+            if was_prefilled && why != Ending::Aborted {
+                let record = HandoverRecord::Decoded { end: at };
+                self.context.record(Record::Handover { instance: self.instance, record });
+            }
         }
         self.fleet.answer(ticket, at, FleetMessage::Ended { ticket, tokens, end }, self.context);
     }

@@ -46,7 +46,7 @@ pub(super) struct Handovers {
     fleet: Fixed<Arc<Fleet>>,
     /// Until the prefill ends.
     outbound: UndoMap<u64, PrefillOrder>,
-    /// Until the first token.
+    /// Until the request ends.
     inbound: UndoMap<u64, Inbound>,
     links: Box<[Link]>,
     counts: Undo<TransferCounts>,
@@ -122,6 +122,9 @@ impl Group {
             return;
         }
         handovers.counts.edit(journal).in_flight -= 1;
+        if handovers.fleet.transfers.as_ref().is_some_and(|transfers| !transfers.contend) {
+            handovers.link(rank).count_unshared(journal, -1);
+        }
         handovers.let_go(source, context);
         let reader = &mut self.ranks[rank as usize];
         reader.engine.finish_read(journal, read.handle, now);
@@ -216,6 +219,7 @@ impl Handovers {
                 read.start + transfers.time(read.tokens),
                 FleetMessage::Carried { request },
             );
+            self.links[inbound.rank as usize].count_unshared(journal, 1);
             1
         };
         self.inbound.insert(journal, request, Inbound { read: Some((read, links)), ..inbound });
@@ -226,25 +230,27 @@ impl Handovers {
 
     /// If the request was prefilled elsewhere, returns when that began.
     pub fn first_token(
-        &mut self,
+        &self,
         ticket: Ticket,
         at: SimTime,
         instance: u32,
-        journal: &Journal,
         context: &mut Context<'_>,
     ) -> Option<SimTime> {
-        let inbound = self.inbound.remove(journal, ticket.id)?;
+        let inbound = self.inbound.get(ticket.id)?;
         let seen = at + self.fleet.network_latency + self.fleet.host.first_token();
         let record = HandoverRecord::FirstToken { ttft: seen - inbound.arrival };
         context.record(Record::Handover { instance, record });
         Some(inbound.source.scheduled)
     }
 
-    pub fn ended(&mut self, ticket: Ticket, journal: &Journal, context: &mut Context<'_>) {
+    /// Forgets a request, and says whether it was prefilled elsewhere.
+    pub fn ended(&mut self, ticket: Ticket, journal: &Journal, context: &mut Context<'_>) -> bool {
         self.outbound.remove(journal, ticket.id);
-        if let Some(Inbound { source, read: None, .. }) = self.inbound.remove(journal, ticket.id) {
+        let inbound = self.inbound.remove(journal, ticket.id);
+        if let Some(Inbound { source, read: None, .. }) = inbound {
             self.let_go(source, context);
         }
+        inbound.is_some()
     }
 
     fn let_go(&self, Source { group, rank, blocks, .. }: Source, context: &mut Context<'_>) {

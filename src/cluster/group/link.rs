@@ -18,6 +18,8 @@ rollback_fields!(Link { rank, state });
 #[derive(Clone, Debug, Default)]
 struct State {
     flows: Vec<Flow>,
+    /// The reads under way, in a run where each gets the links to itself.
+    unshared: u64,
     updated: SimTime,
     /// When the next flow ends. Timers for other times are out of date.
     due: SimTime,
@@ -68,6 +70,13 @@ impl Link {
             state.advance(context);
             state.set_timer(*self.rank, context);
         }
+    }
+
+    /// `change` is 1 for a read that begins, and -1 for one that ends.
+    pub fn count_unshared(&mut self, journal: &Journal, change: i64) {
+        let state = self.state.edit(journal);
+        state.unshared = state.unshared.saturating_add_signed(change);
+        state.sharing.peak = state.sharing.peak.max(state.unshared);
     }
 
     pub fn sharing(&self) -> Sharing {

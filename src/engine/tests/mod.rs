@@ -1,4 +1,5 @@
 mod benchmark_shape;
+mod connected;
 mod oracle;
 mod properties;
 mod timing;
@@ -88,6 +89,12 @@ enum Call {
         emitted: u32,
         why: Ending,
     },
+    Prefilled(u32, Handle),
+    ReadRemote {
+        tag: u32,
+        handle: Handle,
+        tokens: u32,
+    },
     Scheduled {
         tag: u32,
         place: u64,
@@ -147,6 +154,14 @@ impl<const OBSERVES: bool> Host<u32> for Spy<OBSERVES> {
 
     fn ended(&mut self, tag: u32, at: SimTime, emitted: u32, why: Ending) {
         self.0.push(Call::Ended { tag, at: at.micros(), emitted, why });
+    }
+
+    fn prefilled(&mut self, tag: u32, _: SimTime, _: SimTime, blocks: Handle) {
+        self.0.push(Call::Prefilled(tag, blocks));
+    }
+
+    fn read_remote(&mut self, tag: u32, RemoteRead { handle, tokens, .. }: RemoteRead) {
+        self.0.push(Call::ReadRemote { tag, handle, tokens });
     }
 
     fn scheduled(&mut self, tag: u32, place: u64, tokens: u32, drafts: u32) {

@@ -46,6 +46,12 @@ fn cases_with_windows_and_recurrent_state_match_step_for_step() {
 }
 
 #[test]
+fn cases_with_pipeline_stages_match_step_for_step() {
+    assert_eq!(recorded("vllm-pipelined-cases.jsonl.gz"), 56);
+    assert_eq!(recorded("vllm-pipelined-grouped-cases.jsonl.gz"), 28);
+}
+
+#[test]
 #[ignore = "needs a file of cases, named by ORACLE_CASES"]
 fn further_cases_match_step_for_step() {
     let path = std::env::var_os("ORACLE_CASES").expect("ORACLE_CASES names a .jsonl.gz file");

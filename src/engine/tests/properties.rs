@@ -8,10 +8,10 @@ use super::*;
 use crate::warp::journal::Rollback;
 
 #[derive(Clone)]
-struct Script {
-    config: EngineConfig,
+pub(super) struct Script {
+    pub config: EngineConfig,
     /// Each job after the number of the step that it arrives for. Tags are indices.
-    jobs: Vec<(usize, Job<u32>)>,
+    pub jobs: Vec<(usize, Job<u32>)>,
 }
 
 /// Everything that the owner of an engine sees of one step.
@@ -24,7 +24,7 @@ struct Outcome {
 }
 
 impl Script {
-    fn new(seed: u64, may_speculate: bool) -> Script {
+    pub fn new(seed: u64, may_speculate: bool) -> Script {
         let rng = &mut ChaCha8Rng::seed_from_u64(seed);
         let config = random_config(rng, may_speculate);
         let (mut jobs, mut step, spacing) = (Vec::new(), 0, rng.random_range(1..12));
@@ -152,7 +152,7 @@ fn random_job(
 }
 
 /// An engine that visits every running request in every step.
-fn plain_engine(config: &EngineConfig) -> Engine<u32> {
+pub(super) fn plain_engine(config: &EngineConfig) -> Engine<u32> {
     Engine { steady: SteadySet::new(config, false), ..engine_with(config) }
 }
 
