@@ -96,11 +96,19 @@ impl Tenant {
         let named = segments.iter().map(|&(id, tokens)| Segment { content: ContentId(id), tokens });
         let prompt = Prompt { named: named.collect(), anonymous_tokens: *anonymous_tokens };
         let unique = 1000 + serial;
-        let rest = [(unique, *anonymous_tokens), (output.unwrap_or(unique), MAX_TOKENS)];
-        let runs = segments.iter().chain(&rest);
+        let mut runs = segments.clone();
+        match runs.last_mut() {
+            Some((id, tokens)) if *anonymous_tokens == 0 && *output == Some(*id) => {
+                *tokens += MAX_TOKENS
+            }
+            _ => runs.extend([(unique, *anonymous_tokens), (output.unwrap_or(unique), MAX_TOKENS)]),
+        }
         Tenant {
             content: Content::new(&prompt, output.map(ContentId), 0, serial, BLOCK_SIZE),
-            tokens: runs.flat_map(|&(id, tokens)| (0..tokens).map(move |i| (id, i))).collect(),
+            tokens: runs
+                .iter()
+                .flat_map(|&(id, tokens)| (0..tokens).map(move |i| (id, i)))
+                .collect(),
             slots: 0,
             is_resumed: false,
             allocation: Allocation::default(),
