@@ -19,6 +19,15 @@ pub struct BatchShape<'a> {
     pub sampling_prefill_context: u64,
 }
 
+impl BatchShape<'_> {
+    /// The tokens that the batch schedules.
+    #[inline]
+    pub fn tokens(&self) -> u64 {
+        let prefilled: u64 = self.prefills.iter().map(|chunk| u64::from(chunk.scheduled)).sum();
+        prefilled + u64::from(self.decode_tokens)
+    }
+}
+
 /// One request's share of a batch's prefill work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PrefillChunk {

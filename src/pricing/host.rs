@@ -1,8 +1,9 @@
 //! Time spent on the CPU: within a step, and before and after a request's stay in the engine.
 
-use super::BatchShape;
-use super::gemm::overlapped;
+use super::cost::Ledger;
+use super::pass::Launches;
 use super::rank::Rank;
+use super::{BatchShape, Cost};
 use crate::spec::{Coefficients, GraphMode, InputError, Quantity};
 use crate::warp::SimDuration;
 
@@ -47,12 +48,13 @@ impl HostCosts {
 /// What launching and scheduling add to a step.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct StepHostLaw {
-    /// The gaps between kernels, which no graph removes.
-    gaps: f64,
-    /// The time to launch a step of decodes only, and any other step, within the ceiling.
-    uniform: f64,
-    mixed: f64,
+    launches: Launches,
+    /// The gap before each kernel, which no graph removes.
+    gap: f64,
+    /// The time to launch one kernel outside a graph, and to replay one graph.
     eager: f64,
+    replay: f64,
+    mode: GraphMode,
     capture_ceiling: u64,
     /// The share of the shorter of launching and running that the longer one hides.
     overlap: f64,
@@ -61,26 +63,17 @@ pub(super) struct StepHostLaw {
 }
 
 impl StepHostLaw {
-    pub fn new(rank: &Rank, launches: f64) -> Result<StepHostLaw, InputError> {
+    pub fn new(rank: &Rank, launches: Launches) -> Result<StepHostLaw, InputError> {
         let coefficients = &rank.coefficients;
         let micros = |name| coefficients.or_zero(name, Quantity::Micros);
         // BLIS's older name says "per layer", but it too is charged for each launch.
-        let per_launch = coefficients.optional("host_launch_eager_per_kernel", Quantity::Micros)?;
-        let eager = launches * per_launch.unwrap_or(micros("host_launch_eager_per_layer")?);
-        let full = micros("host_replay_graph_per_step")?;
-        let piecewise = full * (rank.platform.graph.depth() + 1.0);
-        let (uniform, mixed) = match rank.engine.cudagraph_mode {
-            GraphMode::None => (eager, eager),
-            GraphMode::Piecewise => (piecewise, piecewise),
-            GraphMode::Full => (full, full),
-            GraphMode::FullDecodeOnly => (full, eager),
-            GraphMode::FullAndPiecewise => (full, piecewise),
-        };
+        let eager = ["kernel", "layer"].map(|unit| format!("host_launch_eager_per_{unit}"));
         Ok(StepHostLaw {
-            gaps: launches * micros("host_launch_per_kernel")?,
-            uniform,
-            mixed,
-            eager,
+            launches,
+            gap: micros("host_launch_per_kernel")?,
+            eager: coefficients.first(eager, Quantity::Micros)?.unwrap_or(0.0),
+            replay: micros("host_replay_graph_per_step")?,
+            mode: rank.engine.cudagraph_mode,
             capture_ceiling: rank.engine.max_cudagraph_capture_size.into(),
             overlap: coefficients.or_zero("host_launch_overlap", Quantity::Share)?,
             per_request: micros("host_step_per_request")?,
@@ -88,20 +81,54 @@ impl StepHostLaw {
         })
     }
 
-    /// The time of a step whose kernels take `device`.
+    /// Books the launches of the kernels that `ledger` has gained since it stood at `start`.
+    /// A batch is `uniform` if every request of every rank in step schedules all its drafts.
     #[inline]
-    pub fn step(&self, batch: &BatchShape, tokens: u64, device: f64) -> f64 {
-        let captured = if batch.prefills.is_empty() { self.uniform } else { self.mixed };
-        let launching =
-            if tokens > self.capture_ceiling { captured.max(self.eager) } else { captured };
-        let forward = overlapped(device + self.gaps, launching, self.overlap);
-        let scheduling =
-            self.per_request * (f64::from(batch.decodes) + batch.prefills.len() as f64);
-        overlapped(forward, scheduling, if self.async_scheduling { 1.0 } else { 0.0 })
+    pub fn launch(
+        &self,
+        batch: &BatchShape,
+        tokens: u64,
+        uniform: bool,
+        start: f64,
+        ledger: &mut impl Ledger,
+    ) {
+        let Launches { kernels, prefill_kernels, .. } = self.launches;
+        let kernels = kernels + if batch.prefills.is_empty() { 0.0 } else { prefill_kernels };
+        ledger.book("kernel_gaps", Cost::host(kernels * self.gap));
+        let launching = match self.replays(uniform) {
+            Some(replays) if tokens <= self.capture_ceiling => replays,
+            replays => replays.unwrap_or(0.0).max(kernels * self.eager),
+        };
+        let hidden = self.overlap * launching.min(ledger.total() - start);
+        ledger.book("launching", Cost::host(launching - hidden));
+    }
+
+    /// Books the scheduler's work, which async scheduling hides behind all that `ledger` holds.
+    #[inline]
+    pub fn schedule(&self, batch: &BatchShape, ledger: &mut impl Ledger) {
+        let work = self.per_request * (f64::from(batch.decodes) + batch.prefills.len() as f64);
+        let hidden = if self.async_scheduling { work.min(ledger.total()) } else { 0.0 };
+        ledger.book("scheduling", Cost::host(work - hidden));
+    }
+
+    pub fn is_captured(&self, tokens: u64, uniform: bool) -> bool {
+        tokens <= self.capture_ceiling && self.replays(uniform).is_some()
     }
 
     /// The time of a step that schedules nothing.
     pub fn empty_step(&self) -> f64 {
-        self.uniform
+        self.replays(true).unwrap_or(self.launches.kernels * self.eager)
+    }
+
+    /// The time to replay a step's graphs, if it has any.
+    #[inline]
+    fn replays(&self, uniform: bool) -> Option<f64> {
+        match (self.mode, uniform) {
+            (GraphMode::None, _) | (GraphMode::FullDecodeOnly, false) => None,
+            (GraphMode::Piecewise, _) | (GraphMode::FullAndPiecewise, false) => {
+                Some(self.replay * (self.launches.graph_breaks + 1.0))
+            }
+            _ => Some(self.replay),
+        }
     }
 }

@@ -1,39 +1,56 @@
-//! Pure cost laws: a batch's time and a deployment's memory.
+//! Pure cost laws: a batch's time, a deployment's memory and a transfer's time.
 //!
-//! `docs/pricing.md` states the laws. They compute in microseconds and bytes, for one rank, with
-//! nothing but arithmetic that IEEE 754 defines exactly, so that platforms agree.
+//! `docs/pricing.md` states the laws. They compute in microseconds and bytes, for one GPU, with
+//! `libm` and the arithmetic that IEEE 754 defines exactly, so that platforms agree.
+//!
+//! `laws` prices one kernel call. `rows` and `context` turn a graph's nodes into such calls for one
+//! `rank`, a `pass` collects them, and `step` adds the passes up with the `host`'s part.
 
-mod attention;
+#![allow(dead_code)]
+
 mod batch;
-mod collective;
-mod gemm;
+mod checks;
+mod context;
+mod cost;
+mod drafter;
 mod host;
 mod kv_groups;
+pub mod laws;
+mod links;
 mod memory;
 mod pass;
 mod rank;
+mod rows;
 mod step;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 pub use batch::{BatchShape, PrefillChunk};
+pub use cost::Cost;
 pub use host::HostCosts;
 pub use kv_groups::{KvGroup, KvSizing};
+pub use memory::KvCache;
 pub use step::StepPricer;
+#[allow(unused_imports)]
+pub use transfer::{Handoff, Links, TierLink};
 
-use crate::spec::{Catalog, EngineSettings, InputError, Registry, Scenario};
-use memory::Memory;
+use crate::spec::{Catalog, EngineSettings, InputError, Method, Parallel, Registry, Scenario};
 use rank::Rank;
 
 /// All that a simulation needs to know of the instances of one pool.
 #[derive(Clone, Debug)]
 pub struct PricedPool {
     pub engine: EngineSettings,
-    /// The KV blocks of one instance, the null block included. The others hold at least one
-    /// request of `max_model_len`.
-    pub kv_blocks: u32,
+    pub parallel: Parallel,
+    /// Whether its data-parallel ranks share experts, and so step together.
+    pub lockstep: bool,
+    pub kv: KvCache,
     pub steps: StepPricer,
     pub host: HostCosts,
+    pub links: Links,
+    /// The name, value and method of each coefficient that went into the above.
+    pub coefficients: Vec<(String, f64, Method)>,
     /// What was assumed, and what a real engine might not survive.
     pub warnings: Vec<String>,
 }
@@ -47,15 +64,24 @@ impl PricedPool {
         catalog: &Catalog,
         registry: &Registry,
     ) -> Result<PricedPool, InputError> {
-        let rank = Rank::new(scenario, &scenario.pools[pool], catalog, registry)?;
-        let cache = Memory::of(&rank)?.kv_cache(&rank)?;
-        let steps = StepPricer::new(&rank)?;
+        let mut rank = Rank::new(scenario, &scenario.pools[pool], catalog, registry)?;
+        checks::check(&rank)?;
+        let mut warnings = Vec::new();
+        let kv = KvCache::fit(&mut rank, &mut warnings)?;
+        warnings.extend(checks::warnings(&rank));
+        let (steps, links) = (StepPricer::new(&rank)?, Links::new(&rank)?);
+        let host = HostCosts::new(&rank.coefficients)?;
+        let used = rank.coefficients.used().map(|(name, value, how)| (name.to_owned(), value, how));
         Ok(PricedPool {
-            host: HostCosts::new(&rank.coefficients)?,
-            engine: EngineSettings { max_model_len: cache.max_model_len, ..rank.engine },
-            kv_blocks: cache.blocks,
+            parallel: rank.parallel,
+            lockstep: rank.parallel.dp > 1 && rank.graph().has_experts(),
+            kv,
             steps,
-            warnings: cache.warnings,
+            host,
+            links,
+            coefficients: used.collect(),
+            warnings,
+            engine: rank.engine,
         })
     }
 }

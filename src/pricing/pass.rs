@@ -1,89 +1,148 @@
-//! The part of a forward pass whose time depends only on its number of rows: all but attention.
+//! Nodes that run on the same rows: a stage's layers, the head, or a part of the drafter.
 
-use super::collective::CollectiveLaw;
-use super::gemm::GemmLaw;
-use super::rank::{ACTIVATION_BYTES, Part, Rank};
+use std::ops::{Add, Mul};
+
+use super::context::{ContextKernel, Work};
+use super::cost::Ledger;
+use super::laws::ACTIVATION_BYTES;
+use super::rank::{Block, Rank};
+use super::rows::{RowKernel, RowTable};
 use crate::spec::InputError;
 use crate::spec::catalog::{Collective, Node, Op};
 
-/// Larger steps are rare and long, so they are priced from the laws and the table stays small.
-const MAX_TABLE_ROWS: u32 = 1 << 14;
-
-/// The layers or the head, tabulated by rows.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Pass {
-    table: Box<[f64]>,
-    /// Each law, with the times that a step runs it.
-    laws: Vec<(f64, Law)>,
-    /// The kernels that the graph's nodes launch, attention's included.
-    pub launches: f64,
+    own: RowTable,
+    /// The experts' kernels, whose rows come from every GPU that shares them.
+    routed: Option<RowTable>,
+    /// Each kernel, with the times that the pass runs it.
+    context: Vec<(f64, ContextKernel)>,
+    pub launches: Launches,
 }
 
+/// The rows of a pass. The two differ only where GPUs that share experts have different tokens.
 #[derive(Clone, Copy, Debug)]
-enum Law {
-    Gemm(GemmLaw),
-    Traffic { per_row: f64 },
-    Collective(CollectiveLaw),
+pub(super) struct Rows {
+    pub own: u64,
+    /// The mean over the data-parallel ranks.
+    pub routed: u64,
+}
+
+/// What the host starts for a pass.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Launches {
+    pub kernels: f64,
+    /// More kernels, which only a step with a prefill has.
+    pub prefill_kernels: f64,
+    /// The kernels that a piecewise graph must stop for.
+    pub graph_breaks: f64,
+}
+
+impl Rows {
+    pub fn all(rows: u64) -> Rows {
+        Rows { own: rows, routed: rows }
+    }
 }
 
 impl Pass {
-    /// Prices `part`, with a table for steps of up to `most_rows`.
-    pub fn new(rank: &Rank, part: Part, most_rows: u32) -> Result<Pass, InputError> {
-        let mut pass = Pass { table: Box::default(), laws: Vec::new(), launches: 0.0 };
-        for (count, node) in rank.nodes(part) {
-            pass.laws.extend(Law::of(rank, part, node)?.map(|law| (count, law)));
-            // Attention writes the cache in one kernel and attends in another.
-            pass.launches += count * if matches!(node.op, Op::Attention(_)) { 2.0 } else { 1.0 };
+    /// The kernels of `blocks`, and `extra` ones, tabulated for up to `most_rows`.
+    pub fn new(
+        rank: &Rank,
+        blocks: &[Block],
+        extra: Vec<RowKernel>,
+        most_rows: u32,
+        caps: &mut Vec<u32>,
+    ) -> Result<Pass, InputError> {
+        let mut pass = Pass::default();
+        for &block in blocks {
+            for node in rank.nodes(block) {
+                pass.add(rank, block, node, caps)?;
+            }
         }
-        if part == Part::Head && rank.pool.tp > 1 {
-            let logits = ACTIVATION_BYTES * f64::from(rank.platform.graph.vocab_size);
-            let gather = CollectiveLaw::new(rank, Collective::AllGather, logits)?;
-            pass.laws.push((1.0, Law::Collective(gather)));
-        }
-        let rows = 0..=u64::from(most_rows.min(MAX_TABLE_ROWS));
-        pass.table = rows.map(|rows| pass.evaluate(rows)).collect();
+        extra.into_iter().for_each(|kernel| pass.own.add(1.0, kernel));
+        pass.routed.iter_mut().chain([&mut pass.own]).for_each(|table| table.tabulate(most_rows));
         Ok(pass)
     }
 
-    #[inline]
-    pub fn time(&self, rows: u64) -> f64 {
-        let tabulated = usize::try_from(rows).ok().and_then(|rows| self.table.get(rows));
-        tabulated.copied().unwrap_or_else(|| self.evaluate(rows))
+    /// The gather of the logits, if the ranks split a GEMM of `head` that makes them.
+    pub fn logits(rank: &Rank, head: &[Node]) -> Result<Vec<RowKernel>, InputError> {
+        let split = |node: &Node| matches!(node.op, Op::Gemm(_)) && rank.shards(node) > 1;
+        let bytes = ACTIVATION_BYTES * f64::from(rank.graph().vocab_size);
+        let gather = || RowKernel::tensor(rank, Collective::AllGather, bytes);
+        head.iter().any(split).then(gather).into_iter().collect()
     }
 
-    #[cold]
-    fn evaluate(&self, rows: u64) -> f64 {
-        self.laws.iter().map(|(count, law)| count * law.time(rows as f64)).sum()
+    fn add(
+        &mut self,
+        rank: &Rank,
+        block: Block,
+        node: &Node,
+        caps: &mut Vec<u32>,
+    ) -> Result<(), InputError> {
+        for kernel in RowKernel::of(rank, block, node)? {
+            let routed = kernel.is_routed();
+            let table = if routed { self.routed.get_or_insert_default() } else { &mut self.own };
+            table.add(block.count, kernel);
+        }
+        for kernel in ContextKernel::of(rank, block, node, caps)? {
+            match self.context.iter_mut().find(|(_, other)| *other == kernel) {
+                Some((count, _)) => *count += block.count,
+                None => self.context.push((block.count, kernel)),
+            }
+        }
+        self.launches = self.launches + Launches::of(node) * block.count;
+        Ok(())
+    }
+
+    /// Books `times` runs of the pass.
+    #[inline]
+    pub fn book(&self, rows: Rows, work: &Work, times: f64, ledger: &mut impl Ledger) {
+        self.own.book(rows.own, times, ledger);
+        if let Some(routed) = &self.routed {
+            routed.book(rows.routed, times, ledger);
+        }
+        for (count, kernel) in &self.context {
+            kernel.book(work, count * times, ledger);
+        }
     }
 }
 
-impl Law {
-    /// The law of `node`, unless it is priced elsewhere or is free.
-    fn of(rank: &Rank, part: Part, node: &Node) -> Result<Option<Law>, InputError> {
-        let activation = ACTIVATION_BYTES * f64::from(rank.platform.graph.hidden_size);
-        Ok(Some(match node.op {
-            Op::Attention(_) => return Ok(None),
-            Op::Elementwise { bytes_per_token: None } if part == Part::Head => return Ok(None),
-            Op::Elementwise { bytes_per_token } => {
-                let bytes = bytes_per_token.unwrap_or(2.0 * activation);
-                Law::Traffic { per_row: bytes / f64::from(rank.shards(node)) / rank.memory_rate()? }
+impl Launches {
+    fn of(node: &Node) -> Launches {
+        let (kernels, prefill_kernels, graph_breaks) = match &node.op {
+            // One kernel writes the cache, and another reads it.
+            Op::Attention(_) | Op::Recurrent(_) => (2.0, 0.0, 1.0),
+            Op::Experts(_) => (4.0, 0.0, 0.0),
+            Op::Dispatch => (2.0, 0.0, 0.0),
+            Op::Elementwise(traffic) if traffic.context.iter().any(|it| it.phase.is_some()) => {
+                (0.0, 1.0, 0.0)
             }
-            Op::Gemm(gemm) => {
-                let (weights, format) = rank.weights(part, node, gemm);
-                Law::Gemm(GemmLaw::new(rank, weights, format)?)
-            }
-            Op::Collective { kind, bytes_per_token } => {
-                let bytes = bytes_per_token.unwrap_or(activation);
-                Law::Collective(CollectiveLaw::new(rank, kind, bytes)?)
-            }
-        }))
+            _ => (1.0, 0.0, 0.0),
+        };
+        Launches { kernels, prefill_kernels, graph_breaks }
     }
+}
 
-    fn time(&self, rows: f64) -> f64 {
-        match self {
-            Law::Gemm(law) => law.time(rows),
-            Law::Traffic { per_row } => per_row * rows,
-            Law::Collective(law) => law.time(rows),
+impl Add for Launches {
+    type Output = Launches;
+
+    fn add(self, other: Launches) -> Launches {
+        Launches {
+            kernels: self.kernels + other.kernels,
+            prefill_kernels: self.prefill_kernels + other.prefill_kernels,
+            graph_breaks: self.graph_breaks + other.graph_breaks,
+        }
+    }
+}
+
+impl Mul<f64> for Launches {
+    type Output = Launches;
+
+    fn mul(self, times: f64) -> Launches {
+        Launches {
+            kernels: self.kernels * times,
+            prefill_kernels: self.prefill_kernels * times,
+            graph_breaks: self.graph_breaks * times,
         }
     }
 }

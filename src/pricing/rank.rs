@@ -1,30 +1,42 @@
-//! One GPU's share of a deployment, from which every law takes its constants.
+//! One GPU's share of a deployment, from which every kernel takes its constants.
 
 use std::fmt::Display;
 
-use crate::spec::catalog::{Attention, Gemm, Node, Op, Platform, WeightFormat};
-use crate::spec::{
-    Catalog, Coefficients, EngineSettings, InputError, KvFormat, Pool, Quantity, Registry, Scenario,
+use super::laws;
+use crate::spec::catalog::{
+    Cache, Chip, Dtype, Emit, Gather, ModelGraph, Node, Op, Platform, Recurrent, Residency,
+    Speculator, Split, TableShard, WeightFormat,
 };
-
-/// Bytes in one value of an activation.
-pub(super) const ACTIVATION_BYTES: f64 = 2.0;
+use crate::spec::{
+    Catalog, Coefficients, EngineSettings, InputError, Parallel, Pool, Registry, Scenario,
+};
 
 pub(super) struct Rank<'a> {
     pub scenario: &'a Scenario,
     pub pool: &'a Pool,
+    pub parallel: Parallel,
     pub platform: Platform,
     pub engine: EngineSettings,
     pub coefficients: Coefficients<'a>,
+    /// Whether the graph's own sequence parallelism is on.
+    pub splits_sequence: bool,
 }
 
-/// The two parts of a forward pass, which see different numbers of rows.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Part {
-    /// One row for each token.
-    Layers,
-    /// One row for each token that is sampled from.
-    Head,
+/// Nodes that run together, and the number of times that a pass runs them.
+#[derive(Clone, Copy)]
+pub(super) struct Block<'a> {
+    pub count: f64,
+    pub nodes: &'a [Node],
+    /// The format of the weights of a node that states none.
+    pub weights: WeightFormat,
+    pub is_layer: bool,
+}
+
+impl<'a> Block<'a> {
+    pub fn cache(&self, name: &str) -> Option<&'a Cache> {
+        let kernels = self.nodes.iter().filter_map(Node::attention);
+        kernels.flat_map(|attention| &attention.caches).find(|cache| cache.name == name)
+    }
 }
 
 impl<'a> Rank<'a> {
@@ -34,72 +46,143 @@ impl<'a> Rank<'a> {
         catalog: &Catalog,
         registry: &Registry,
     ) -> Result<Rank<'a>, InputError> {
-        let platform = catalog.platform(scenario)?;
+        let (platform, parallel) = (catalog.platform(scenario)?, pool.parallel);
         let engine = EngineSettings::resolve(scenario, pool, &platform)?;
         let coefficients = registry.coefficients(scenario, pool)?;
-        let rank = Rank { scenario, pool, platform, engine, coefficients };
-        rank.check_heads()?;
-        Ok(rank)
+        let splits_sequence = (parallel.expert_parallel && parallel.tp > 1 && parallel.pp == 1)
+            && (parallel.dp > 1 || engine.fused_moe_dispatch)
+            && platform.graph.layer_nodes().any(|(_, node)| node.emit == Emit::SequenceParallel);
+        Ok(Rank { scenario, pool, parallel, platform, engine, coefficients, splits_sequence })
     }
 
-    /// The nodes of `part` that exist in this layout, each with the times that a step runs it.
-    pub fn nodes(&self, part: Part) -> Vec<(f64, &Node)> {
-        let graph = &self.platform.graph;
-        let mut nodes: Vec<_> = match part {
-            Part::Layers => graph.layer_nodes().collect(),
-            Part::Head => graph.head.iter().map(|node| (1.0, node)).collect(),
-        };
-        nodes.retain(|(_, node)| node.exists(self.pool.tp));
-        nodes
+    pub fn graph(&self) -> &ModelGraph {
+        &self.platform.graph
     }
 
-    /// This rank's heads of each attention node, with the times that a step runs it.
-    pub fn attention(&self) -> impl Iterator<Item = (f64, Attention)> {
-        self.nodes(Part::Layers).into_iter().filter_map(|(count, node)| {
-            let Op::Attention(whole) = node.op else { return None };
-            let query_heads = whole.query_heads / self.shards(node);
-            let kv_heads = (whole.kv_heads / self.shards(node)).max(1);
-            Some((count, Attention { query_heads, kv_heads, ..whole }))
-        })
+    pub fn chip(&self) -> &Chip {
+        &self.platform.chip
     }
 
-    /// The number of ranks that divide the work of `node`.
-    pub fn shards(&self, node: &Node) -> u32 {
-        if node.replicated { 1 } else { self.pool.tp }
+    /// The layers of `stack`, by kind.
+    pub fn layers(&self, stack: &[usize]) -> Vec<Block<'_>> {
+        let weights = self.served_format();
+        self.graph()
+            .layers(stack)
+            .map(|(count, nodes)| Block { count, nodes, weights, is_layer: true })
+            .collect()
     }
 
-    /// This rank's number of a GEMM's weights, and their format. vLLM's quantisation leaves the
-    /// head as the checkpoint has it.
-    pub fn weights(&self, part: Part, node: &Node, gemm: Gemm) -> (f64, WeightFormat) {
-        let count = f64::from(gemm.n) * f64::from(gemm.k) / f64::from(self.shards(node));
-        let format = match part {
-            Part::Layers => self.served_format(),
-            Part::Head => self.platform.graph.weights,
-        };
-        (count, gemm.weights.unwrap_or(format))
+    /// Nodes outside the layers, which vLLM's quantisation leaves as the checkpoint has them.
+    pub fn outer<'n>(&self, nodes: &'n [Node]) -> Block<'n> {
+        Block { count: 1.0, nodes, weights: self.graph().weights, is_layer: false }
     }
 
     /// The format of the layers' weights, unless a node states its own.
     pub fn served_format(&self) -> WeightFormat {
-        let stored = self.platform.graph.weights;
+        let stored = self.graph().weights;
         self.engine.quantization.filter(|served| served.dtype != stored.dtype).unwrap_or(stored)
     }
 
-    /// The bytes that one token adds to this rank's KV cache, over all layers.
-    pub fn kv_bytes_per_token(&self) -> f64 {
-        let value_bytes = match self.engine.kv_cache_dtype {
-            KvFormat::Bf16 => 2.0,
-            KvFormat::Fp8 => 1.0,
-        };
-        let values =
-            |heads: Attention| 2.0 * f64::from(heads.kv_heads) * f64::from(heads.head_width);
-        self.attention().map(|(count, heads)| count * values(heads) * value_bytes).sum()
+    /// The graph's drafter, if the engine runs it.
+    pub fn speculator(&self) -> Option<&Speculator> {
+        let drafter = self.engine.drafter.as_ref()?;
+        self.graph().speculator.as_ref().filter(|speculator| drafter.is(&speculator.method))
     }
 
-    /// The bytes a microsecond that kernels get from the GPU's memory.
+    /// The layers of each pipeline stage. As in vLLM, those left over go to the stages before the
+    /// last, from the back.
+    pub fn stages(&self) -> Vec<&[usize]> {
+        let (mut stack, stages) = (self.graph().stack.as_slice(), self.parallel.pp as usize);
+        let (each, over) = (stack.len() / stages, stack.len() % stages);
+        let take = |stages_after| {
+            let (own, rest) =
+                stack.split_at(each + usize::from((1..=over).contains(&stages_after)));
+            stack = rest;
+            own
+        };
+        (0..stages).rev().map(take).collect()
+    }
+
+    /// The nodes of `block` that exist in this layout.
+    pub fn nodes<'n>(&self, block: Block<'n>) -> impl Iterator<Item = &'n Node> {
+        block.nodes.iter().filter(|node| self.runs(node))
+    }
+
+    fn runs(&self, node: &Node) -> bool {
+        let (tensor, expert) = (self.parallel.tp > 1, self.parallel.expert_parallel);
+        match node.emit {
+            Emit::Always => match node.op {
+                Op::Collective { .. } => tensor,
+                Op::Dispatch => self.dispatches(),
+                _ => true,
+            },
+            // Where the experts split the sequence, two other collectives take this one's place.
+            Emit::TensorParallel | Emit::TensorParallelUnlessSpMoe => tensor,
+            Emit::TensorParallelUnlessSequenceParallel => tensor && !self.splits_sequence,
+            Emit::TensorParallelWithoutExpertParallel => tensor && !expert,
+            Emit::ExpertParallel => self.dispatches(),
+            Emit::ExpertParallelWithoutDispatch => tensor && expert && !self.dispatches(),
+            Emit::SequenceParallel => self.splits_sequence,
+        }
+    }
+
+    /// Tokens must travel to the experts only if the GPUs that hold these have different ones.
+    fn dispatches(&self) -> bool {
+        self.parallel.dp * self.parallel.pcp > 1 || self.splits_sequence
+    }
+
+    /// Whether each tensor-parallel rank sends only its share of the tokens to the experts.
+    pub fn experts_split_sequence(&self) -> bool {
+        let Parallel { tp, dp, expert_parallel, .. } = self.parallel;
+        self.splits_sequence
+            || (expert_parallel && tp > 1 && dp > 1 && self.engine.all2all_backend.splits_tokens())
+    }
+
+    /// The number of ranks that divide the rows of `node`.
+    pub fn row_shards(&self, node: &Node) -> u32 {
+        if node.token_sharded && self.splits_sequence { self.parallel.tp } else { 1 }
+    }
+
+    /// The number of ranks that divide the weights or heads of `node`.
+    pub fn shards(&self, node: &Node) -> u32 {
+        let whole = node.split == Some(Split::Replicated) || self.row_shards(node) > 1;
+        if whole { 1 } else { self.parallel.tp }
+    }
+
+    /// Of a layer's `experts`, the number on the fullest GPU, and the slices that each is cut into.
+    pub fn expert_share(&self, experts: u32) -> (f64, f64) {
+        let (ep, gpus) = (self.parallel.ep(), self.parallel.expert_gpus());
+        (experts.div_ceil(ep).into(), (gpus / ep).into())
+    }
+
+    /// The share of a table that one GPU holds and reads.
+    pub fn table_share(&self, table: &Gather) -> f64 {
+        let (tables, tp) = (table.rows_per_token, self.parallel.tp);
+        match table.shard {
+            TableShard::Replicated => 1.0,
+            TableShard::Rows => 1.0 / f64::from(tp),
+            TableShard::Heads => f64::from(tables.div_ceil(tp)) / f64::from(tables),
+        }
+    }
+
+    pub fn is_on_host(&self, table: &Gather) -> bool {
+        let chosen = table.residency_control.and(self.engine.engram_cpu_offload);
+        chosen.unwrap_or(table.residency == Residency::Host)
+    }
+
+    /// The bytes of one request's state in one layer.
+    pub fn state_bytes(&self, layer: &Recurrent) -> f64 {
+        let dtype = self.engine.state_dtype.or(layer.state_dtype).unwrap_or(Dtype::Bf16);
+        layer.state_values() * dtype.bytes() / f64::from(self.parallel.tp.min(layer.heads))
+    }
+
+    /// The bytes of one token's hidden state.
+    pub fn activation_bytes(&self) -> f64 {
+        laws::ACTIVATION_BYTES * f64::from(self.graph().hidden_size)
+    }
+
     pub fn memory_rate(&self) -> Result<f64, InputError> {
-        let derate = self.coefficients.required("hbm_derate", Quantity::Efficiency)?;
-        Ok(self.platform.chip.memory_rate * derate)
+        laws::memory_rate(&self.coefficients, self.chip())
     }
 
     /// An error about `key`, a path within the pool.
@@ -110,20 +193,5 @@ impl<'a> Rank<'a> {
     /// A warning about `key`, a path within the pool.
     pub fn warning(&self, key: &str, warning: impl Display) -> String {
         format!("{}: {}.{key}: {warning}", self.scenario.origin, self.pool.place)
-    }
-
-    /// vLLM splits heads evenly or does not start.
-    fn check_heads(&self) -> Result<(), InputError> {
-        for (_, node) in self.nodes(Part::Layers) {
-            let Op::Attention(heads) = node.op else { continue };
-            let (queries, kvs, tp) = (heads.query_heads, heads.kv_heads, self.shards(node));
-            let kvs_fit =
-                kvs.is_multiple_of(tp) || (heads.copies_kv_heads && tp.is_multiple_of(kvs));
-            if !queries.is_multiple_of(tp) || !kvs_fit {
-                let problem = format!("{tp} ranks cannot share {queries} query and {kvs} KV heads");
-                return Err(self.error("parallel.tp", problem, "choose a width that divides both"));
-            }
-        }
-        Ok(())
     }
 }

@@ -1,11 +1,15 @@
 //! The time of one engine step.
 
-use super::attention::AttentionLaw;
+use super::context::Work;
+use super::cost::{Breakdown, Ledger};
+use super::drafter::Drafter;
 use super::host::StepHostLaw;
-use super::pass::Pass;
-use super::rank::{Part, Rank};
+use super::links::{Exchange, Link};
+use super::pass::{Pass, Rows};
+use super::rank::Rank;
+use super::rows::RowKernel;
 use super::{BatchShape, PrefillChunk};
-use crate::spec::InputError;
+use crate::spec::{InputError, Quantity};
 use crate::warp::SimDuration;
 
 /// Steps that take no time would let an engine spin at one instant.
@@ -14,52 +18,210 @@ const MIN_STEP: SimDuration = SimDuration::from_micros(1);
 /// An hour for one short prompt. Only a mistaken unit gives that, and it would run the clock out.
 const ABSURD_STEP: SimDuration = SimDuration::from_micros(3_600_000_000);
 
-/// Prices the batches of one deployment: two table lookups and a few multiply-adds a step.
+/// Prices the batches of one deployment, in a time that does not grow with their decodes.
 #[derive(Clone, Debug)]
 pub struct StepPricer {
+    stages: Vec<Stage>,
+    context_caps: Vec<u32>,
+    decode_width: u32,
+    pcp: u32,
+    /// Whether ranks in lockstep pad their batches even in a step that replays no graph.
+    pads_eager_steps: bool,
+}
+
+/// The work of one pipeline stage.
+#[derive(Clone, Debug)]
+struct Stage {
+    /// With the embedding in the first stage, and the send to the next in all but the last.
     layers: Pass,
-    head: Pass,
-    attention: AttentionLaw,
+    /// These two are the last stage's alone.
+    head: Option<Pass>,
+    drafter: Option<Drafter>,
     host: StepHostLaw,
+}
+
+/// What a rank's step takes from the other ranks of its group.
+#[derive(Clone, Copy)]
+struct Peers {
+    /// The tokens that it pads its batch to.
+    padded: u64,
+    /// The mean tokens of a rank, padding included.
+    mean: u64,
+    /// The tokens of the largest batch, and whether all are uniform: these choose the graph.
+    most: u64,
+    uniform: bool,
 }
 
 impl StepPricer {
     pub(super) fn new(rank: &Rank) -> Result<StepPricer, InputError> {
-        let layers = Pass::new(rank, Part::Layers, rank.engine.max_num_batched_tokens)?;
-        let head = Pass::new(rank, Part::Head, rank.engine.max_num_seqs)?;
-        let host = StepHostLaw::new(rank, layers.launches + head.launches)?;
-        let pricer = StepPricer { layers, head, attention: AttentionLaw::new(rank)?, host };
+        let mut context_caps = Vec::new();
+        let stages = rank.stages().into_iter().zip(0..);
+        let stages = stages.map(|(stack, index)| Stage::new(rank, stack, index, &mut context_caps));
+        let stages = stages.collect::<Result<_, _>>()?;
+        let pads_eager_steps = rank.parallel.dp == 1
+            || rank.coefficients.optional("dp_padding_eager", Quantity::Share)? != Some(0.0);
+        let (decode_width, pcp) = (rank.engine.decode_width(), rank.parallel.pcp);
+        let pricer = StepPricer { stages, context_caps, decode_width, pcp, pads_eager_steps };
 
         let prefills = &[PrefillChunk { scheduled: 256, computed: 0 }];
-        let probe = BatchShape {
-            decodes: 1,
-            decode_tokens: 1,
-            decode_context: 256,
-            prefills,
-            ..BatchShape::default()
-        };
-        if pricer.price(&probe) > ABSURD_STEP {
+        if pricer.price(&BatchShape { prefills, ..pricer.decodes(1, 256) }) > ABSURD_STEP {
             let remedy = "check the units in the chip's file and in the coefficients";
             return Err(rank.scenario.error("", "a short step would take over an hour", remedy));
         }
         Ok(pricer)
     }
 
-    /// How long the engine takes over `batch`: at least a microsecond.
+    /// The caps under which a batch should sum its decodes' contexts.
+    pub fn context_caps(&self) -> &[u32] {
+        &self.context_caps
+    }
+
+    /// A batch of `requests` decodes, each with all its drafts and `context` tokens.
+    pub fn decodes(&self, requests: u32, context: u32) -> BatchShape<'static> {
+        BatchShape {
+            decodes: requests,
+            decode_tokens: requests.saturating_mul(self.decode_width),
+            decode_context: u64::from(requests) * u64::from(context),
+            ..BatchShape::default()
+        }
+    }
+
+    /// How long `batch` takes through all stages: at least a microsecond. Any ranks that share its
+    /// experts are taken to have batches like it.
     #[inline]
     pub fn price(&self, batch: &BatchShape) -> SimDuration {
-        let decode_tokens = u64::from(batch.decode_tokens);
-        let prefill_tokens: u64 =
-            batch.prefills.iter().map(|chunk| u64::from(chunk.scheduled)).sum();
-        let tokens = decode_tokens + prefill_tokens;
-        let micros = if tokens == 0 {
-            self.host.empty_step()
-        } else {
-            let device = self.layers.time(tokens)
-                + self.head.time(decode_tokens + batch.prefills.len() as u64)
-                + self.attention.time(batch, tokens);
-            self.host.step(batch, tokens, device)
-        };
-        SimDuration::from_micros_f64(micros).max(MIN_STEP)
+        let mut micros = 0.0;
+        self.book(batch, self.alone(batch), &mut micros);
+        duration(micros)
     }
+
+    /// The same time, by operation and resource.
+    pub fn breakdown(&self, batch: &BatchShape) -> Breakdown {
+        let mut breakdown = Breakdown::default();
+        self.book(batch, self.alone(batch), &mut breakdown);
+        breakdown
+    }
+
+    pub fn stages(&self) -> usize {
+        self.stages.len()
+    }
+
+    /// How long `batch` occupies one pipeline stage, its send to the next included.
+    pub fn price_stage(&self, index: usize, batch: &BatchShape) -> SimDuration {
+        let (stage, mut micros) = (&self.stages[index], 0.0);
+        stage.book(&Work::new(batch, self.pcp), self.alone(batch), &mut micros);
+        if index == 0 {
+            stage.host.schedule(batch, &mut micros);
+        }
+        duration(micros)
+    }
+
+    /// One step of data-parallel ranks that share their experts, and so wait for the slowest.
+    /// A rank whose batch is empty runs a dummy one.
+    pub fn price_lockstep(&self, batches: &[BatchShape]) -> SimDuration {
+        let dummy = self.decodes(1, 1);
+        let batches = batches.iter().map(|batch| if batch.tokens() == 0 { &dummy } else { batch });
+        let most = batches.clone().map(BatchShape::tokens).max().unwrap_or(0);
+        let uniform = batches.clone().all(|batch| self.is_uniform(batch));
+        let peers = if self.pads_eager_steps || self.stages[0].host.is_captured(most, uniform) {
+            let padded = batches.clone().map(|batch| Work::new(batch, self.pcp).tokens).max();
+            Peers { padded: padded.unwrap_or(0), mean: most, most, uniform }
+        } else {
+            let total: u64 = batches.clone().map(BatchShape::tokens).sum();
+            Peers { padded: 0, mean: total.div_ceil(batches.len().max(1) as u64), most, uniform }
+        };
+        let time = |batch| {
+            let mut micros = 0.0;
+            self.book(batch, peers, &mut micros);
+            micros
+        };
+        duration(batches.map(time).fold(0.0, f64::max))
+    }
+
+    #[inline]
+    fn book(&self, batch: &BatchShape, peers: Peers, ledger: &mut impl Ledger) {
+        let work = Work::new(batch, self.pcp);
+        self.stages.iter().for_each(|stage| stage.book(&work, peers, ledger));
+        self.stages[0].host.schedule(batch, ledger);
+    }
+
+    #[inline]
+    fn alone(&self, batch: &BatchShape) -> Peers {
+        let tokens = batch.tokens();
+        Peers { padded: 0, mean: tokens, most: tokens, uniform: self.is_uniform(batch) }
+    }
+
+    #[inline]
+    fn is_uniform(&self, batch: &BatchShape) -> bool {
+        let full = u64::from(batch.decodes) * u64::from(self.decode_width);
+        batch.prefills.is_empty() && u64::from(batch.decode_tokens) == full
+    }
+}
+
+impl Stage {
+    fn new(
+        rank: &Rank,
+        stack: &[usize],
+        index: u32,
+        caps: &mut Vec<u32>,
+    ) -> Result<Stage, InputError> {
+        let (graph, engine, is_last) = (rank.graph(), &rank.engine, index + 1 == rank.parallel.pp);
+        let mut blocks = rank.layers(stack);
+        blocks.extend((index == 0).then(|| rank.outer(&graph.embedding)));
+        let send = if is_last { Vec::new() } else { vec![send(rank, index)?] };
+        let layers = Pass::new(rank, &blocks, send, engine.max_num_batched_tokens, caps)?;
+        let head = is_last.then(|| {
+            let most_rows = engine.max_num_seqs * engine.decode_width();
+            Pass::new(
+                rank,
+                &[rank.outer(&graph.head)],
+                Pass::logits(rank, &graph.head)?,
+                most_rows,
+                caps,
+            )
+        });
+        let drafter = rank.speculator().filter(|_| is_last).map(|graph| Drafter::new(rank, graph));
+        let (head, drafter) = (head.transpose()?, drafter.transpose()?);
+        let launches =
+            head.iter().map(|head| head.launches).chain(drafter.iter().map(Drafter::launches));
+        let host = StepHostLaw::new(rank, launches.fold(layers.launches, |sum, more| sum + more))?;
+        Ok(Stage { layers, head, drafter, host })
+    }
+
+    #[inline]
+    fn book(&self, work: &Work, peers: Peers, ledger: &mut impl Ledger) {
+        let (batch, start) = (work.batch, ledger.total());
+        if work.tokens == 0 {
+            return ledger.book("launching", super::Cost::host(self.host.empty_step()));
+        }
+        let rows = Rows { own: work.tokens.max(peers.padded), routed: peers.mean };
+        self.layers.book(rows, work, 1.0, ledger);
+        if let Some(head) = &self.head {
+            let sampled = u64::from(batch.decode_tokens) + batch.prefills.len() as u64;
+            head.book(Rows::all(sampled), work, 1.0, ledger);
+        }
+        if let Some(drafter) = &self.drafter {
+            drafter.book(rows, work, ledger);
+        }
+        self.host.launch(batch, peers.most, peers.uniform, start, ledger);
+    }
+}
+
+/// Each GPU of stage `index` sends its share of the activations to the next stage.
+fn send(rank: &Rank, index: u32) -> Result<RowKernel, InputError> {
+    let (parallel, per_node) = (rank.parallel, rank.scenario.cluster.gpus_per_node);
+    let stage_gpus = parallel.tp * parallel.pcp;
+    let (first, last) = (index * stage_gpus, (index + 2) * stage_gpus - 1);
+    let link = match first / per_node == last / per_node {
+        true => Link::within_node(rank),
+        false => Link::across_nodes(rank, parallel.gpus_per_rank())?,
+    };
+    let bytes = rank.graph().boundary_bytes_per_token.map_or(rank.activation_bytes(), f64::from);
+    let exchange = Exchange::send(link.point_to_point(rank)?);
+    Ok(RowKernel::exchange("pipeline_send", exchange, bytes / f64::from(parallel.tp)))
+}
+
+#[inline]
+fn duration(micros: f64) -> SimDuration {
+    SimDuration::from_micros_f64(micros).max(MIN_STEP)
 }

@@ -68,7 +68,7 @@ impl Run {
         registry: &Registry,
     ) -> Result<Run, InputError> {
         let pool = PricedPool::build(scenario, 0, catalog, registry)?;
-        let engine = engine_config(&pool);
+        let engine = engine_config(scenario, &scenario.pools[0], &pool)?;
         engine.validate().map_err(|error| {
             scenario.error("pools[0].engine", "vLLM could not serve with these settings", error)
         })?;
@@ -79,7 +79,7 @@ impl Run {
 
         let warnings = [&scenario.warnings, &pool.warnings, &router.warnings, &traffic.warnings];
         let warnings = warnings.into_iter().flatten().cloned().collect();
-        let deployment = deployment(scenario, &topology, &engine);
+        let deployment = deployment(scenario, &topology, &engine, pool.kv.capacity_tokens);
         let only = Pool {
             engine: Arc::new(engine),
             ranks: 1,
@@ -108,7 +108,12 @@ impl Run {
     }
 }
 
-fn deployment(scenario: &Scenario, topology: &Topology, engine: &EngineConfig) -> Deployment {
+fn deployment(
+    scenario: &Scenario,
+    topology: &Topology,
+    engine: &EngineConfig,
+    kv_capacity_tokens: u64,
+) -> Deployment {
     let routers = match topology.shards() {
         1 => "one router".to_owned(),
         shards if topology.is_replicated() => format!("{shards} router replicas"),
@@ -125,7 +130,7 @@ fn deployment(scenario: &Scenario, topology: &Topology, engine: &EngineConfig) -
             gpus: u64::from(topology.instances())
                 * u64::from(scenario.pools[0].gpus_per_instance()),
             gpu_hour_usd: scenario.cluster.gpu_hour_usd,
-            kv_capacity_tokens: u64::from(engine.num_gpu_blocks) * u64::from(engine.block_size),
+            kv_capacity_tokens,
             block_size: engine.block_size,
             usable_blocks: engine.usable_blocks(),
             tiers: Vec::new(),

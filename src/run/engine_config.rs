@@ -1,19 +1,30 @@
 //! The engine that a priced pool runs.
 
-use crate::engine::{EngineConfig, Policy};
-use crate::pricing::{KvGroup, PricedPool};
-use crate::spec::SchedulingPolicy;
+use crate::engine::{EngineConfig, Policy, Speculation, SpeculativeMethod};
+use crate::pricing::PricedPool;
+use crate::spec::{Drafter, InputError, Pool, Scenario, SchedulingPolicy};
 
-pub(super) fn engine_config(pool: &PricedPool) -> EngineConfig {
-    let settings = &pool.engine;
-    EngineConfig {
+/// The engine of each rank of `pool`, one of `scenario`'s.
+pub(super) fn engine_config(
+    scenario: &Scenario,
+    pool: &Pool,
+    priced: &PricedPool,
+) -> Result<EngineConfig, InputError> {
+    let widths = [("dp", pool.parallel.dp), ("pp", pool.parallel.pp)];
+    if let Some((key, _)) = widths.into_iter().find(|(_, width)| *width > 1) {
+        let place = format!("{}.parallel.{key}", pool.place);
+        return Err(scenario.error(&place, "cannot be simulated yet", "set it to 1"));
+    }
+    let settings = &priced.engine;
+    let speculation = settings.drafter.as_ref().map(|drafter| speculation(scenario, pool, drafter));
+    Ok(EngineConfig {
         pipeline_stages: 1,
         transfers_kv: false,
         offload: None,
         lora: None,
         kv_events: false,
         block_size: settings.block_size,
-        num_gpu_blocks: pool.kv_blocks,
+        num_gpu_blocks: priced.kv.blocks,
         max_num_seqs: settings.max_num_seqs,
         max_num_active_seqs: Some(settings.max_num_active_seqs),
         max_num_batched_tokens: settings.max_num_batched_tokens,
@@ -30,8 +41,23 @@ pub(super) fn engine_config(pool: &PricedPool) -> EngineConfig {
             SchedulingPolicy::Fcfs => Policy::Fcfs,
             SchedulingPolicy::Priority => Policy::Priority,
         },
-        speculation: None,
-        kv_groups: vec![KvGroup::Full],
-        context_caps: Vec::new(),
-    }
+        speculation: speculation.transpose()?,
+        kv_groups: priced.kv.groups.clone(),
+        context_caps: priced.steps.context_caps().to_vec(),
+    })
+}
+
+fn speculation(
+    scenario: &Scenario,
+    pool: &Pool,
+    drafter: &Drafter,
+) -> Result<Speculation, InputError> {
+    let method = match drafter.method.as_str() {
+        "mtp" | "eagle" | "eagle3" | "dflash" | "dspark" => SpeculativeMethod::Eagle,
+        "draft_model" => SpeculativeMethod::DraftModel,
+        // Like a lookup, the others keep no KV of their own.
+        _ => SpeculativeMethod::Ngram,
+    };
+    let acceptance = drafter.acceptance(scenario, pool)?;
+    Ok(Speculation { method, tokens: drafter.tokens, acceptance })
 }

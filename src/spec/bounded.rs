@@ -73,6 +73,10 @@ bounded_float!(
     Positive, 1e-6..=1e15, "a number from 0.000001 to 1e15"
 );
 bounded_float!(
+    /// A greatest value over a mean.
+    AtLeastOne, 1.0..=1e6, "a number from 1 to 1e6"
+);
+bounded_float!(
     /// An amount that may be zero.
     Amount, 0.0..=1e15, "a number from 0 to 1e15"
 );

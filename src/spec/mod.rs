@@ -6,6 +6,7 @@ mod error;
 pub mod hf;
 pub mod inventory;
 mod registry;
+pub mod release;
 pub mod router;
 mod scenario;
 pub mod serving_table;
@@ -17,11 +18,11 @@ pub mod testing;
 pub mod workload;
 pub mod yaml;
 
-pub use catalog::Catalog;
+pub use catalog::{Catalog, KvFormat};
 pub use error::InputError;
-pub use registry::{Coefficients, Quantity, Registry};
+pub use registry::{Coefficients, Method, Quantity, Registry};
 pub use scenario::{
-    EngineSettings, GraphMode, KvFormat, Pool, RouterLayout, Scenario, ScenarioRequest,
-    ScenarioWorkload, SchedulingPolicy,
+    DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode, Parallel, Pool, RouterLayout,
+    Scenario, ScenarioRequest, ScenarioWorkload, SchedulingPolicy,
 };
 pub use source::Source;

@@ -4,6 +4,13 @@
 kind: CoefficientSet
 name: cost-model-attention
 coefficients:
+  - attention_decode_floor: {value: 12, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_floor: {value: 15, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_efficiency_bf16: {value: 0.6, units: dimensionless, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_extra_keys_bf16: {value: 600, units: tokens, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_efficiency_mla: {value: 0.6, units: dimensionless, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_extra_keys_mla: {value: 600, units: tokens, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - attention_decode_efficiency_mla: {value: 0.6, units: dimensionless, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
   - attention_decode_floor: {value: 12.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - attention_decode_rate: {value: 2930000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
   - attention_decode_rate_fp8_cache: {value: 2320000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}

@@ -4,6 +4,54 @@
 kind: CoefficientSet
 name: cost-model-collectives
 coefficients:
+  - collective_floor_all_reduce_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_transition_rate_all_reduce_fp16_8rank: {value: 200000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 250000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_floor_all_gather_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_transition_rate_all_gather_fp16_8rank: {value: 320000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 400000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_transition_rate_reduce_scatter_fp16_8rank: {value: 320000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 400000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_floor_alltoall_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_transition_rate_alltoall_fp16_8rank: {value: 320000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 400000, units: bytes_per_us, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [h100, h200]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 10, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_transition_rate_all_reduce_fp16_8rank: {value: 130000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 162500, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_floor_all_gather_fp16_8rank: {value: 10, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_transition_rate_all_gather_fp16_8rank: {value: 208000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 260000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 10, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_transition_rate_reduce_scatter_fp16_8rank: {value: 208000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 260000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_floor_alltoall_fp16_8rank: {value: 10, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_transition_rate_alltoall_fp16_8rank: {value: 208000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 260000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [a100-80, a100-sxm]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_transition_rate_all_reduce_fp16_8rank: {value: 400000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 500000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_floor_all_gather_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_transition_rate_all_gather_fp16_8rank: {value: 640000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 800000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_transition_rate_reduce_scatter_fp16_8rank: {value: 640000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 800000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_floor_alltoall_fp16_8rank: {value: 8, units: us_per_transfer, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_transition_rate_alltoall_fp16_8rank: {value: 640000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 800000, units: bytes_per_us, method: assumed, fitted: false, rationale: Hopper's rates scaled by the link's, scope: {hardware: [b200, b300, gb200-nvl72, gb300]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 15, units: us_per_transfer, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_transition_rate_all_reduce_fp16_8rank: {value: 12000, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 15000, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_floor_all_gather_fp16_8rank: {value: 15, units: us_per_transfer, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_transition_rate_all_gather_fp16_8rank: {value: 19200, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 24000, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 15, units: us_per_transfer, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_transition_rate_reduce_scatter_fp16_8rank: {value: 19200, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 24000, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_floor_alltoall_fp16_8rank: {value: 15, units: us_per_transfer, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_transition_rate_alltoall_fp16_8rank: {value: 19200, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 24000, units: bytes_per_us, method: assumed, fitted: false, rationale: A starting value for PCIe, scope: {hardware: [l40s, rtx-4090, rtx-pro-6000]}}
   - collective_floor_all_reduce_fp16_2rank_h100: {value: 4.28, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_transition_rate_all_reduce_fp16_2rank_h100: {value: 246000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_peak_rate_all_reduce_fp16_2rank_h100: {value: 334000, units: bytes_per_us, method: measured, fitted: false, scope: {hardware: [h100]}}

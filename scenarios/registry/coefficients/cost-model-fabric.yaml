@@ -6,7 +6,7 @@ coefficients:
       units: dimensionless
       method: assumed
       fitted: false
-      scope: {fabric: [ib-400g]}
+      scope: {fabric: [ethernet-100gbe, ib-200g, ib-400g, ib-800g, roce-200g, roce-400g]}
       rationale: >-
         No sweep crosses nodes. This is the share of NVLink's rate that a two-GPU all-reduce reaches
         in NVIDIA AIConfigurator's sweeps.

@@ -1,7 +1,7 @@
 //! The laws against figures worked by hand, on a toy model whose constants are round.
 
 use super::*;
-use crate::spec::testing::{FLEET, SINGLE, assert_refused, folder_with, third_party};
+use crate::spec::testing::{SINGLE, assert_refused, folder_with};
 
 /// A million FLOPs and a million bytes a microsecond.
 const CHIP: &str = "{Provenance: derived, TFlopsPeak: 1, BwPeakTBs: 1, MemoryGiB: 1, \
@@ -125,31 +125,8 @@ fn steps_beyond_the_table_follow_the_same_law() {
 
 #[test]
 fn coefficients_that_cannot_be_honoured_are_refused() {
-    assert_refused(toy("gemm_n_half_bf16=9", &[]), &["gemm_n_half_bf16", "cannot be priced yet"]);
+    assert_refused(toy("gemm_n_half_bf16=9", &[]), &["no set in use has `gemm_k_half_bf16`"]);
     assert_refused(toy("gemm_overlap_bf16=2", &[]), &["toy.yaml: gemm_overlap_bf16", "0 to 1"]);
     assert_refused(toy("gemm_fixed_bf16=1e9", &[]), &["over an hour"]);
     assert_refused(toy("", &["@cudagraph_mode=FULL"]), &["cudagraph_capture_bytes_full"]);
-}
-
-#[test]
-#[ignore = "reads ../shared/data"]
-fn dense_scenarios_are_priced_from_the_files_of_blis() {
-    let catalog = Catalog::open(Some(&third_party("blis/catalog"))).unwrap();
-    let registry = Registry::open(Some(&third_party("blis/registry"))).unwrap();
-    let example = third_party("blis/scenarios/examples/llm-d/scenarios")
-        .join("llama-3.1-70b-instruct-h200-tp4-4node-prefix-affinity.yaml");
-    let example = load(example.to_str().unwrap(), &[]).unwrap();
-    assert_eq!(example.warnings, [""; 0]);
-    let mut scenarios = vec![example, load(SINGLE, &["model=qwen3-14b"]).unwrap()];
-    for chip in ["h100", "h200", "b200", "b300"] {
-        let settings = [&format!("cluster.hardware={chip}"), "@quantization=nvfp4"];
-        scenarios.push(load(FLEET, &settings).unwrap());
-    }
-    for scenario in &scenarios {
-        let pool = PricedPool::build(scenario, 0, &catalog, &registry).unwrap();
-        let micros = step(&pool, 32, 1000, &[]);
-        assert!((5e3..40e3).contains(&micros), "{}: {micros}", scenario.cluster.hardware);
-    }
-    let ours = Registry::open(None).unwrap();
-    assert!(PricedPool::build(&scenarios[0], 0, &catalog, &ours).unwrap().kv_blocks > 100_000);
 }

@@ -6,7 +6,7 @@ use crate::spec::testing::{FLEET, SINGLE, assert_refused};
 #[test]
 fn a_stated_budget_and_the_cache_format_set_the_blocks() {
     let blocks =
-        |format| build(SINGLE, &["@kv_cache_memory_bytes=34359738368", format]).unwrap().kv_blocks;
+        |format| build(SINGLE, &["@kv_cache_memory_bytes=34359738368", format]).unwrap().kv.blocks;
     assert_eq!(blocks("@cache_dtype=auto"), 16_384);
     assert_eq!(blocks("@cache_dtype=fp8"), 32_768);
 }
@@ -15,7 +15,7 @@ fn a_stated_budget_and_the_cache_format_set_the_blocks() {
 fn ranks_beyond_the_kv_heads_copy_them() {
     let blocks = |tp| {
         let settings = [tp, "pools.0.replicas=1", "@kv_cache_memory_bytes=1e10"];
-        build(FLEET, &settings).unwrap().kv_blocks
+        build(FLEET, &settings).unwrap().kv.blocks
     };
     assert_eq!(blocks("pools.0.parallel.tp=8"), blocks("pools.0.parallel.tp=16"));
 }
@@ -23,7 +23,7 @@ fn ranks_beyond_the_kv_heads_copy_them() {
 #[test]
 fn the_cache_must_hold_one_request_besides_the_null_block() {
     let with = |limit| build(SINGLE, &["@kv_cache_memory_bytes=209715200", limit]);
-    assert_eq!(with("@max_model_len=1584").unwrap().kv_blocks, 100);
+    assert_eq!(with("@max_model_len=1584").unwrap().kv.blocks, 100);
     assert_refused(with("@max_model_len=1585"), &["max_model_len", "holds 1584 tokens", "`auto`"]);
     let shrunk = with("@max_model_len=auto").unwrap();
     assert_eq!(shrunk.engine.max_model_len, 1584);

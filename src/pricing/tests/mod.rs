@@ -1,3 +1,4 @@
+mod blis;
 mod laws;
 mod measured;
 mod memory;
@@ -27,5 +28,5 @@ fn step(pool: &PricedPool, decodes: u32, context: u32, chunks: &[(u32, u32)]) ->
 }
 
 fn kv_tokens(pool: &PricedPool) -> f64 {
-    f64::from(pool.kv_blocks * pool.engine.block_size)
+    pool.kv.capacity_tokens as f64
 }

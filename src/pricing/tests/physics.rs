@@ -42,7 +42,7 @@ fn case(settings: &[&str], tp: f64, fp8_weights: bool, fp8_cache: bool) -> Case 
     let platform = Catalog::open(None).unwrap().platform(&load(FLEET, settings).unwrap()).unwrap();
     let (mut layer_weights, mut kv_values) = (0.0, 0.0);
     for (count, node) in platform.graph.layer_nodes() {
-        match node.op {
+        match &node.op {
             Op::Gemm(gemm) => layer_weights += count * f64::from(gemm.n * gemm.k) / tp,
             Op::Attention(a) => kv_values += count * f64::from(2 * a.kv_heads * a.head_width) / tp,
             _ => {}

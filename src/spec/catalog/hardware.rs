@@ -110,10 +110,14 @@ impl Chip {
         })
     }
 
-    /// Whether vLLM runs its compute capability 10 kernels here. Some chip files state no
-    /// capability, and then FP4 arithmetic gives the family away.
+    /// The family whose kernels vLLM runs here. Some chip files state no capability, and then FP4
+    /// arithmetic gives family 10 away.
+    pub fn family(&self) -> Option<u32> {
+        self.capability_family.or(self.fp4_rate.map(|_| 10))
+    }
+
     pub fn is_family_10(&self) -> bool {
-        self.capability_family.map_or(self.fp4_rate.is_some(), |family| family == 10)
+        self.family() == Some(10)
     }
 }
 

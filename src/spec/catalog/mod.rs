@@ -1,36 +1,56 @@
 //! The catalog: model graphs, chips, fabrics and workload presets, each found by name.
 
+mod format;
 mod graph;
+mod graph_file;
 mod hardware;
 mod node;
+mod ops;
 mod preset;
+mod storage;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-pub use graph::ModelGraph;
+pub use format::{Dtype, KvFormat, WeightFormat};
+pub use graph::{ModelGraph, Speculator};
 pub use hardware::{Chip, Fabric, GIB};
-pub use node::{Attention, Collective, Dtype, Gemm, Node, Op, WeightFormat};
+pub use node::{Emit, Node, Op, Split};
+pub use ops::{
+    Attention, AttentionKind, Cache, CacheKind, Collective, Elementwise, Experts, Gather, Gemm,
+    Per, Recurrent, RecurrentKind, Residency, TableShard,
+};
 pub use preset::{Lengths, Preset};
+pub use storage::StorageDevice;
 
 use super::source::{Folder, LookupError, Source};
-use super::{InputError, Scenario, yaml};
+use super::{InputError, Scenario, hf, yaml};
+
+/// What may describe a model, in order of preference.
+const MODEL_FILES: [&str; 2] = ["/graph.yaml", "/config.json"];
 
 /// A folder in BLIS's catalog layout. Files are read when they are asked for, so an entry that
 /// cannot be simulated troubles only the scenarios that name it.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     folder: Folder,
+    graphs: Arc<Mutex<Graphs>>,
 }
+
+/// The graphs read so far, by their file's text and the chip's family.
+type Graphs = HashMap<(String, Option<u32>), Arc<ModelGraph>>;
 
 /// The catalog entries that a scenario names.
 #[derive(Clone, Debug)]
 pub struct Platform {
-    pub graph: ModelGraph,
+    pub graph: Arc<ModelGraph>,
     pub chip: Chip,
     pub fabric: Option<Fabric>,
 }
@@ -38,21 +58,36 @@ pub struct Platform {
 impl Catalog {
     /// The catalog at `folder`, or the built-in one.
     pub fn open(folder: Option<&Path>) -> Result<Catalog, InputError> {
-        Ok(Catalog { folder: Folder::open("--catalog", folder, "models", "catalog/")? })
+        let folder = Folder::open("--catalog", folder, "models", "catalog/")?;
+        Ok(Catalog { folder, graphs: Arc::default() })
     }
 
     /// Reads the model, chip and fabric of `scenario`.
     pub fn platform(&self, scenario: &Scenario) -> Result<Platform, InputError> {
         let at = |key| move |error| scenario.lookup_error(key, error, "--catalog");
         let fabric = scenario.cluster.fabric.as_deref().map(|name| self.fabric(name));
-        let graph = match &scenario.model_config {
-            Some(config) => ModelGraph::derive(config)?,
-            None => self.graph(&scenario.model).map_err(at("model"))?,
-        };
+        let chip = self.chip(&scenario.cluster.hardware).map_err(at("cluster.hardware"))?;
+        let model = scenario.model_config.clone().map_or_else(|| self.model(&scenario.model), Ok);
         Ok(Platform {
-            graph,
-            chip: self.chip(&scenario.cluster.hardware).map_err(at("cluster.hardware"))?,
+            graph: self.graph(model.map_err(at("model"))?, chip.family())?,
+            chip,
             fabric: fabric.transpose().map_err(at("cluster.fabric"))?,
+        })
+    }
+
+    /// Reads the storage class that `scenario` calls `name` at the key path `place`.
+    #[allow(dead_code)]
+    pub fn storage(
+        &self,
+        scenario: &Scenario,
+        place: &str,
+        name: &str,
+    ) -> Result<StorageDevice, InputError> {
+        let devices = storage::parse(&self.folder.read("devices/storage.yaml")?)?;
+        devices.iter().find(|device| device.name == name).cloned().ok_or_else(|| {
+            let problem = format!("`{name}` is not in {}devices/storage.yaml", self.folder);
+            let known = devices.iter().map(|device| device.name.clone()).collect();
+            scenario.lookup_error(place, LookupError::Unknown { problem, known }, "--catalog")
         })
     }
 
@@ -62,21 +97,35 @@ impl Catalog {
         Preset::parse(&source.map_err(|error| error.asked_at("workload preset", "", "--catalog"))?)
     }
 
-    fn graph(&self, name: &str) -> Result<ModelGraph, LookupError> {
-        let [graph, config] = ["/graph.yaml", "/config.json"].map(|f| format!("models/{name}{f}"));
-        if self.folder.contains(&graph) {
-            return Ok(ModelGraph::parse(&self.folder.read(&graph)?)?);
+    /// The graph of `model`, a graph file or a Hugging Face config, on one family of chips.
+    fn graph(&self, model: Source, family: Option<u32>) -> Result<Arc<ModelGraph>, InputError> {
+        let (origin, key) = (model.origin, (model.text, family));
+        if let Some(graph) = self.graphs.lock().get(&key) {
+            return Ok(Arc::clone(graph));
         }
-        if self.folder.contains(&config) {
-            return Ok(ModelGraph::derive(&self.folder.read(&config)?)?);
+        let document = if origin.ends_with(".json") {
+            hf::graph(&origin, &key.0)?
+        } else {
+            yaml::parse(&origin, &key.0)?
+        };
+        let graph = Arc::new(graph_file::read(&origin, document, family)?);
+        self.graphs.lock().insert(key, Arc::clone(&graph));
+        Ok(graph)
+    }
+
+    fn model(&self, name: &str) -> Result<Source, LookupError> {
+        let files = MODEL_FILES.map(|file| format!("models/{name}{file}"));
+        match files.iter().find(|file| self.folder.contains(file)) {
+            Some(file) => Ok(self.folder.read(file)?),
+            None => Err(LookupError::Unknown {
+                problem: format!("`{name}` is not in {}models/", self.folder),
+                known: self.model_names(),
+            }),
         }
-        let problem = format!("`{name}` is not in {}models/", self.folder);
-        Err(LookupError::Unknown { problem, known: self.model_names() })
     }
 
     pub fn model_names(&self) -> Vec<String> {
-        let files = ["/graph.yaml", "/config.json"];
-        let mut names = files.map(|file| self.folder.names("models/", file)).concat();
+        let mut names = MODEL_FILES.map(|file| self.folder.names("models/", file)).concat();
         names.sort();
         names.dedup();
         names

@@ -5,49 +5,60 @@ fn source(text: String) -> Source {
     Source { origin: "mine.yaml".to_owned(), text }
 }
 
-/// Layers, weights in hundredths of a billion, and KV values for each token.
-fn check_figures(catalog: &Catalog, model: &str) -> (f64, f64, f64) {
-    let graph = catalog.graph(model).unwrap();
+fn graph(catalog: &Catalog, model: &str) -> Arc<ModelGraph> {
+    catalog.graph(catalog.model(model).unwrap(), Some(9)).unwrap()
+}
+
+/// Layers, weights in hundredths of a billion, and the KV values that each token adds.
+fn check_figures(graph: &ModelGraph) -> (usize, f64, f64) {
     let mut weights = f64::from(graph.vocab_size) * f64::from(graph.hidden_size);
     let mut kv_values = 0.0;
     for (count, node) in graph.layer_nodes().chain(graph.head.iter().map(|node| (1.0, node))) {
-        match node.op {
+        match &node.op {
             Op::Gemm(gemm) => weights += count * f64::from(gemm.n) * f64::from(gemm.k),
-            Op::Attention(heads) => {
-                kv_values += count * f64::from(2 * heads.kv_heads * heads.head_width)
+            Op::Experts(layer) => {
+                let shared = 3.0 * layer.shared_width() * f64::from(layer.k);
+                weights += count * (f64::from(layer.experts) * layer.expert_weights() + shared);
+            }
+            Op::Attention(heads) if heads.window.is_none() && !heads.is_indexer() => {
+                let vectors = if heads.is_latent() { 1 } else { 2 * heads.kv_heads };
+                kv_values += count * f64::from(vectors * heads.head_width);
             }
             _ => {}
         }
     }
-    (graph.depth(), (weights / 1e7).round(), kv_values)
+    (graph.stack.len(), (weights / 1e7).round(), kv_values)
 }
 
-const PUBLISHED: [(&str, (f64, f64, f64)); 4] = [
-    ("llama-3.1-8b-instruct", (32.0, 803.0, 65_536.0)),
-    ("llama-3.1-70b-instruct", (80.0, 7055.0, 163_840.0)),
-    ("llama-2-70b-hf", (80.0, 6898.0, 163_840.0)),
-    ("qwen3-14b", (40.0, 1477.0, 81_920.0)),
+/// The caches of the last two are compressed, and `pricing` checks their size.
+const PUBLISHED: [(&str, (usize, f64, f64)); 11] = [
+    ("llama-3.1-8b-instruct", (32, 803.0, 65_536.0)),
+    ("llama-3.1-70b-instruct", (80, 7055.0, 163_840.0)),
+    ("llama-2-70b-hf", (80, 6898.0, 163_840.0)),
+    ("qwen3-14b", (40, 1477.0, 81_920.0)),
+    ("mixtral-8x7b-v0.1", (32, 4670.0, 65_536.0)),
+    ("gpt-oss-120b", (36, 11_678.0, 18_432.0)),
+    ("deepseek-v3", (61, 67_092.0, 35_136.0)),
+    ("glm-5", (78, 74_379.0, 44_928.0)),
+    ("kimi-k3", (93, 277_888.0, 13_824.0)),
+    ("deepseek-v4-pro", (61, 157_222.0, 0.0)),
+    ("deepseek-v4.1-flash", (40, 55_188.0, 0.0)),
 ];
 
 #[test]
 fn built_in_models_have_their_published_sizes() {
-    for (model, figures) in &PUBLISHED[..2] {
-        assert_eq!(check_figures(&Catalog::open(None).unwrap(), model), *figures);
+    for (model, figures) in &PUBLISHED[..5] {
+        assert_eq!(check_figures(&graph(&Catalog::open(None).unwrap(), model)), *figures);
     }
 }
 
 #[test]
 #[ignore = "reads ../shared/data"]
-fn the_catalog_of_blis_is_read_or_refused_by_name() {
+fn the_catalog_of_blis_is_read() {
     let catalog = Catalog::open(Some(&third_party("blis/catalog"))).unwrap();
-    for model in catalog.folder.names("models/", "/graph.yaml") {
-        match PUBLISHED.iter().find(|(name, _)| *name == model) {
-            Some((_, figures)) => assert_eq!(check_figures(&catalog, &model), *figures),
-            None => {
-                let graph = catalog.graph(&model).map_err(|error| error.asked_at("", "", ""));
-                assert_refused(graph, &["graph.yaml: layer_kinds[", "cannot be priced yet"]);
-            }
-        }
+    assert_eq!(catalog.model_names().len(), PUBLISHED.len());
+    for (model, figures) in PUBLISHED {
+        assert_eq!(check_figures(&graph(&catalog, model)), figures, "{model}");
     }
     for chip in catalog.folder.names("hardware/", ".yaml") {
         let family_10 = chip.starts_with(['b', 'g']);
@@ -79,9 +90,12 @@ fn an_unknown_name_lists_the_known_ones() {
 fn a_bad_graph_names_its_node() {
     let text = built_in("catalog/models/llama-3.1-8b-instruct/graph.yaml");
     let cases = [
-        ("op: GEMM, role: mlp_down", "op: GroupedGEMM", "nodes[9]: a mixture of experts"),
-        ("kind: gqa", "kind: swa", "nodes[3]: `swa` attention"),
-        ("kind: gqa", "kind: gqa, window: 8", "nodes[3]: a node with `window`"),
+        ("op: GEMM, role: mlp_down", "op: GroupedGEMM", "nodes[9]: missing field `experts`"),
+        ("kind: gqa", "kind: swa", "nodes[3]: is sliding-window attention without"),
+        ("kind: gqa", "kind: mla", "nodes[3]: is latent attention with several"),
+        ("kind: gqa", "kind: gqa, index_topk: 8", "set `kind: sparse_mla`"),
+        ("role: rotary", "writes_cache: mine", "uses cache `mine`"),
+        ("role: o_proj", "aliases: head.absent", "no node is `head.absent`"),
         ("n_kv: 8", "n_kv: 0", "nodes[3].n_kv"),
         ("n_kv: 8", "n_kv: 64", "more KV heads"),
         ("n: 6144", "n: 6144, n_q: 1", "nodes[1].n_q: unknown field"),
@@ -92,7 +106,8 @@ fn a_bad_graph_names_its_node() {
         ("repeat: 32", "repeat: 4000000000", "stack.repeat"),
     ];
     for (from, to, part) in cases {
-        assert_refused(ModelGraph::parse(&source(text.replace(from, to))), &["mine.yaml", part]);
+        let graph = Catalog::open(None).unwrap().graph(source(text.replace(from, to)), None);
+        assert_refused(graph, &["mine.yaml", part]);
     }
 }
 

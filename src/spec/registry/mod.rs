@@ -1,23 +1,27 @@
 //! The registry: sets of coefficients, each entry with its evidence and the scope it holds in.
 
+mod set;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::cell::Cell;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 use std::path::Path;
+use std::sync::Arc;
 
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use parking_lot::Mutex;
 
-use super::bounded::Amount;
-use super::source::{Folder, Source};
-use super::{InputError, Pool, Scenario, yaml};
+pub use set::Method;
+
+use super::source::{Folder, LookupError, Source};
+use super::{InputError, Pool, Scenario};
+use set::{Entry, Set};
 
 const SHELF: &str = "coefficients/";
 
 /// A scenario that lists no sets gets those of these that the registry has.
-const USUAL_SETS: [&str; 7] = [
+const USUAL_SETS: [&str; 8] = [
     "cost-model-primitives",
     "cost-model-collectives",
     "cost-model-host-overheads",
@@ -25,12 +29,15 @@ const USUAL_SETS: [&str; 7] = [
     "cost-model-recurrent",
     "cost-model-memory",
     "cost-model-fabric",
+    "cost-model-offload-tiers",
 ];
 
 /// A folder in BLIS's registry layout.
 #[derive(Clone, Debug)]
 pub struct Registry {
     folder: Folder,
+    /// The sets read so far, by name.
+    sets: Arc<Mutex<HashMap<String, Arc<Set>>>>,
 }
 
 /// The coefficients in scope for one pool.
@@ -54,79 +61,36 @@ pub enum Quantity {
     Count,
 }
 
+/// An entry in scope.
 #[derive(Debug)]
 struct Chosen {
-    value: f64,
-    origin: String,
-    for_model: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SetFile {
-    #[serde(rename = "kind")]
-    _kind: Kind,
-    #[serde(rename = "name")]
-    _name: String,
-    coefficients: Vec<BTreeMap<String, Entry>>,
-}
-
-#[derive(Deserialize)]
-enum Kind {
-    CoefficientSet,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Entry {
-    value: Amount,
-    method: Method,
-    fitted: bool,
-    scope: Scope,
-    rationale: Option<String>,
-    sources: Option<IgnoredAny>,
-    copied_from: Option<IgnoredAny>,
-    #[serde(rename = "units")]
-    _units: String,
-    #[serde(rename = "ci95")]
-    _ci95: Option<IgnoredAny>,
-    #[serde(rename = "supersedes")]
-    _supersedes: Option<IgnoredAny>,
-    #[serde(rename = "validated")]
-    _validated: Option<IgnoredAny>,
-    #[serde(rename = "unsupported")]
-    _unsupported: Option<IgnoredAny>,
-    #[serde(rename = "code_ids")]
-    _code_ids: Option<IgnoredAny>,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum Method {
-    Measured,
-    VendorSpec,
-    Literature,
-    Copied,
-    Assumed,
-    NotCharged,
-}
-
-/// The deployments that an entry holds for. An empty list sets no condition.
-#[derive(Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Scope {
-    hardware: Vec<String>,
-    model: Vec<String>,
-    fabric: Vec<String>,
-    tp: Vec<u32>,
-    ep: Vec<u32>,
-    nodes_spanned: Vec<u32>,
+    set: Arc<Set>,
+    index: usize,
+    used: Cell<bool>,
 }
 
 impl Registry {
     /// The registry at `folder`, or the built-in one.
     pub fn open(folder: Option<&Path>) -> Result<Registry, InputError> {
-        Ok(Registry { folder: Folder::open("--registry", folder, "coefficients", "registry/")? })
+        let folder = Folder::open("--registry", folder, "coefficients", "registry/")?;
+        Ok(Registry { folder, sets: Arc::default() })
+    }
+
+    /// A registry held in memory. A set that is not among `sets` is the built-in one.
+    #[allow(dead_code)]
+    pub fn of_sets(sets: Vec<(String, Source)>) -> Result<Registry, InputError> {
+        let parsed =
+            sets.into_iter().map(|(name, source)| Ok((name, Arc::new(Set::parse(source)?))));
+        let sets = Arc::new(Mutex::new(parsed.collect::<Result<_, InputError>>()?));
+        Ok(Registry { sets, ..Registry::open(None)? })
+    }
+
+    /// The name and text of every set in the registry's folder.
+    #[allow(dead_code)]
+    pub fn sets(&self) -> Result<Vec<(String, Source)>, InputError> {
+        let read =
+            |name: String| Ok((name.clone(), self.folder.read(&format!("{SHELF}{name}.yaml"))?));
+        self.folder.names(SHELF, ".yaml").into_iter().map(read).collect()
     }
 
     /// Reads the sets of `scenario` and keeps what applies to `pool`.
@@ -144,11 +108,19 @@ impl Registry {
         };
         let mut coefficients = Coefficients { scenario, values: BTreeMap::new() };
         for name in names {
-            let source = self.folder.entry(SHELF, name, ".yaml");
             let at_key = |error| scenario.lookup_error("coefficients", error, "--registry");
-            coefficients.apply(&source.map_err(at_key)?, pool)?;
+            coefficients.apply(&self.set(name).map_err(at_key)?, pool);
         }
         Ok(coefficients)
+    }
+
+    fn set(&self, name: &str) -> Result<Arc<Set>, LookupError> {
+        let mut sets = self.sets.lock();
+        if !sets.contains_key(name) {
+            let set = Set::parse(self.folder.entry(SHELF, name, ".yaml")?)?;
+            sets.insert(name.to_owned(), Arc::new(set));
+        }
+        Ok(Arc::clone(&sets[name]))
     }
 }
 
@@ -156,13 +128,14 @@ impl Coefficients<'_> {
     /// The value of `name`, if an entry is in scope.
     pub fn optional(&self, name: &str, quantity: Quantity) -> Result<Option<f64>, InputError> {
         let Some(chosen) = self.values.get(name) else { return Ok(None) };
-        let range = quantity.range();
-        if !range.contains(&chosen.value) {
-            let problem = format!("{} is out of range", chosen.value);
+        let (value, range) = (chosen.entry().value.0, quantity.range());
+        if !range.contains(&value) {
+            let problem = format!("{value} is out of range");
             let remedy = format!("give a value from {} to {}", range.start(), range.end());
-            return Err(InputError::new(&chosen.origin, name, problem, remedy));
+            return Err(InputError::new(&chosen.set.origin, name, problem, remedy));
         }
-        Ok(Some(chosen.value))
+        chosen.used.set(true);
+        Ok(Some(value))
     }
 
     /// The value of a term that is left out of its law when no entry is in scope.
@@ -181,25 +154,47 @@ impl Coefficients<'_> {
         })
     }
 
+    /// The value of the first of `names` that is in scope.
+    pub fn first(
+        &self,
+        names: impl IntoIterator<Item = String>,
+        quantity: Quantity,
+    ) -> Result<Option<f64>, InputError> {
+        let name = names.into_iter().find(|name| self.has(name));
+        name.map_or(Ok(None), |name| self.optional(&name, quantity))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.values.contains_key(name)
+    }
+
+    /// The names in scope, in order, each with the file that it comes from.
+    pub fn names(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.values.iter().map(|(name, chosen)| (name.as_str(), chosen.set.origin.as_str()))
+    }
+
+    /// The coefficients whose values have been asked for.
+    pub fn used(&self) -> impl Iterator<Item = (&str, f64, Method)> {
+        let used = self.values.iter().filter(|(_, chosen)| chosen.used.get());
+        used.map(|(name, chosen)| (name.as_str(), chosen.entry().value.0, chosen.entry().method))
+    }
+
     /// The last entry in scope wins, except that only an entry for the model displaces another.
-    fn apply(&mut self, source: &Source, pool: &Pool) -> Result<(), InputError> {
-        let file: SetFile = yaml::parse(&source.origin, &source.text)?;
-        let entries: Vec<_> = file.coefficients.iter().flatten().collect();
-        for (index, &(name, entry)) in entries.iter().enumerate() {
-            let repeats = entries[..index].iter().any(|e| e.0 == name && e.1.scope == entry.scope);
-            let fault = repeats.then_some(("is stated twice for one scope", "remove one entry"));
-            if let Some((problem, remedy)) = fault.or(entry.fault()) {
-                return Err(InputError::new(&source.origin, name, problem, remedy));
-            }
-            let for_model = !entry.scope.model.is_empty();
-            let displaces = for_model || self.values.get(name).is_none_or(|held| !held.for_model);
-            if displaces && entry.scope.covers(self.scenario, pool) {
-                let origin = source.origin.clone();
-                self.values
-                    .insert(name.clone(), Chosen { value: entry.value.0, origin, for_model });
+    fn apply(&mut self, set: &Arc<Set>, pool: &Pool) {
+        for (index, (name, entry)) in set.entries.iter().enumerate() {
+            let yields =
+                |held: &Chosen| entry.scope.names_model() >= held.entry().scope.names_model();
+            if entry.scope.covers(self.scenario, pool) && self.values.get(name).is_none_or(yields) {
+                let chosen = Chosen { set: Arc::clone(set), index, used: Cell::new(false) };
+                self.values.insert(name.clone(), chosen);
             }
         }
-        Ok(())
+    }
+}
+
+impl Chosen {
+    fn entry(&self) -> &Entry {
+        &self.set.entries[self.index].1
     }
 }
 
@@ -212,44 +207,5 @@ impl Quantity {
             Quantity::Micros => 0.0..=1e9,
             Quantity::Count => 0.0..=1e15,
         }
-    }
-}
-
-impl Entry {
-    /// The first of the registry's rules of evidence that the entry breaks, and the remedy.
-    fn fault(&self) -> Option<(&'static str, &'static str)> {
-        let measured = self.method == Method::Measured;
-        let cites = matches!(self.method, Method::VendorSpec | Method::Literature);
-        if self.scope == Scope::default() {
-            Some(("has an empty scope", "list the hardware, model or fabric that it holds for"))
-        } else if (self.value.0 == 0.0) != (self.method == Method::NotCharged) {
-            Some(("a value of 0 and `method: not_charged` go together", "change one of them"))
-        } else if self.fitted && !measured {
-            Some(("is fitted but not measured", "set `fitted: false` or `method: measured`"))
-        } else if !measured && self.rationale.is_none() {
-            Some(("is not measured and gives no reason", "add `rationale`"))
-        } else if cites && self.sources.is_none() {
-            Some(("is quoted but names no source", "add `sources`"))
-        } else if self.method == Method::Copied && self.copied_from.is_none() {
-            Some(("is copied but does not say from where", "add `copied_from`"))
-        } else {
-            None
-        }
-    }
-}
-
-impl Scope {
-    fn covers(&self, scenario: &Scenario, pool: &Pool) -> bool {
-        let names = |list: &[String], name: Option<&String>| {
-            list.is_empty() || name.is_some_and(|n| list.iter().any(|l| l.eq_ignore_ascii_case(n)))
-        };
-        let counts = |list: &[u32], count| list.is_empty() || list.contains(&count);
-        let cluster = &scenario.cluster;
-        names(&self.hardware, Some(&cluster.hardware))
-            && names(&self.model, Some(&scenario.model))
-            && names(&self.fabric, cluster.fabric.as_ref())
-            && counts(&self.tp, pool.tp)
-            && counts(&self.ep, 1)
-            && counts(&self.nodes_spanned, pool.gpus_per_instance().div_ceil(cluster.gpus_per_node))
     }
 }

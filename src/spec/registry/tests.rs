@@ -35,6 +35,17 @@ fn the_last_entry_in_scope_wins_unless_an_earlier_one_is_for_the_model() {
 }
 
 #[test]
+fn an_entry_can_be_scoped_to_engine_releases() {
+    let holds = |releases| lookup(&[measured(1, &format!("engine_version: [{releases}]"))]).is_ok();
+    for releases in ["'0.32'", "'0.32.0..'", "'0.9..0.33'", "'0.11', '..1'"] {
+        assert!(holds(releases), "{releases}");
+    }
+    for releases in ["'0.3'", "'..0.32'", "'0.32.1..'", "soon"] {
+        assert!(!holds(releases), "{releases}");
+    }
+}
+
+#[test]
 fn bad_entries_are_refused() {
     let good = measured(1, "tp: [4]");
     let unfitted =
@@ -67,6 +78,6 @@ fn the_built_in_registry_answers_to_the_set_names_of_blis() {
             .coefficients(&scenario, &scenario.pools[0])?
             .required("hbm_derate", Quantity::Efficiency)
     };
-    assert!(derate(&(USUAL_SETS.join(",") + ",cost-model-offload-tiers")).unwrap() > 0.5);
+    assert!(derate(&USUAL_SETS.join(",")).unwrap() > 0.5);
     assert_refused(derate("mine"), &["`mine`", "cost-model-attention, cost-model-collectives"]);
 }

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 
 use super::engine_keys::{ContextLimit, EngineKeys};
-use super::{Pool, Scenario};
+use super::features::StateDtype;
+use super::{DcpBackend, DispatchBackend, Drafter, Pool, Scenario};
 use crate::spec::InputError;
 use crate::spec::bounded::MAX_TOKENS;
-use crate::spec::catalog::{Chip, GIB, Platform, WeightFormat};
+use crate::spec::catalog::{Chip, Dtype, GIB, KvFormat, Platform, WeightFormat};
 
 /// The settings of one vLLM engine, under vLLM's names. They agree with one another.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +36,29 @@ pub struct EngineSettings {
     pub kv_cache_dtype: KvFormat,
     pub cudagraph_mode: GraphMode,
     pub max_cudagraph_capture_size: u32,
+    pub drafter: Option<Drafter>,
+    pub all2all_backend: DispatchBackend,
+    /// Whether the experts' kernel also sends the tokens.
+    pub fused_moe_dispatch: bool,
+    pub num_redundant_experts: u32,
+    pub dcp_comm_backend: DcpBackend,
+    /// The format of recurrent state, in place of the graph's.
+    pub state_dtype: Option<Dtype>,
+    pub disable_hybrid_kv_cache_manager: bool,
+    pub language_model_only: bool,
+    /// Whether lookup tables that may be in the host's memory are.
+    pub engram_cpu_offload: Option<bool>,
+    /// The settings that vLLM would replace. The fields above hold what would run.
+    pub overrides: Vec<Override>,
+}
+
+/// A setting that runs with another value than the one asked for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Override {
+    pub key: &'static str,
+    pub requested: String,
+    pub result: String,
+    pub reason: &'static str,
 }
 
 /// The order of an engine's waiting queue.
@@ -43,14 +67,6 @@ pub struct EngineSettings {
 pub enum SchedulingPolicy {
     Fcfs,
     Priority,
-}
-
-/// The number format of the KV cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum KvFormat {
-    /// Either 16-bit format.
-    Bf16,
-    Fp8,
 }
 
 /// Which steps replay CUDA graphs, and how.
@@ -64,6 +80,19 @@ pub enum GraphMode {
     FullAndPiecewise,
 }
 
+impl GraphMode {
+    /// The name in lower case, as coefficients have it.
+    pub fn name(self) -> &'static str {
+        match self {
+            GraphMode::None => "none",
+            GraphMode::Piecewise => "piecewise",
+            GraphMode::Full => "full",
+            GraphMode::FullDecodeOnly => "full_decode_only",
+            GraphMode::FullAndPiecewise => "full_and_piecewise",
+        }
+    }
+}
+
 /// A key of the `engine` block, what is wrong with it, and the remedy.
 type Conflict = (&'static str, String, &'static str);
 
@@ -74,12 +103,72 @@ impl EngineSettings {
         pool: &Pool,
         platform: &Platform,
     ) -> Result<EngineSettings, InputError> {
-        let settings = EngineSettings::with_defaults(pool, platform);
+        let mut settings = EngineSettings::with_defaults(pool, platform);
+        settings.pack_sparse_cache(pool, platform);
+        settings.drop_graphs(pool, platform);
         match settings.conflict().or_else(|| settings.capture_conflict(&pool.engine.keys)) {
             Some((key, problem, remedy)) => {
                 Err(scenario.error(&format!("{}.engine.{key}", pool.place), problem, remedy))
             }
             None => Ok(settings),
+        }
+    }
+
+    /// The tokens that a decoding request schedules: its last one, and its drafts.
+    pub fn decode_width(&self) -> u32 {
+        1 + self.drafter.as_ref().map_or(0, |drafter| u32::from(drafter.tokens))
+    }
+
+    /// Sets the size of a block that the cache's layout calls for.
+    pub fn resize_blocks(&mut self, tokens: u32) {
+        if tokens != self.block_size {
+            self.overrides.push(Override {
+                key: "block_size",
+                requested: self.block_size.to_string(),
+                result: tokens.to_string(),
+                reason: "a block must hold a recurrent state and span the context-parallel GPUs",
+            });
+            self.block_size = tokens;
+        }
+    }
+
+    /// Sparse attention's kernels read formats of their own.
+    fn pack_sparse_cache(&mut self, pool: &Pool, Platform { graph, chip, .. }: &Platform) {
+        let stated = pool.engine.kv_format;
+        let packed = if graph.states_caches() && matches!(stated, None | Some(KvFormat::Fp8)) {
+            let mut caches = graph.attention().flat_map(|attention| &attention.caches);
+            let has_fp4 = caches.any(|cache| cache.bytes_in(KvFormat::Nvfp4DsMla).is_some());
+            let fp4 = has_fp4 && 8u32.is_multiple_of(pool.parallel.tp);
+            if fp4 { KvFormat::Nvfp4DsMla } else { KvFormat::Fp8DsMla }
+        } else if graph.is_sparse() && self.kv_cache_dtype == KvFormat::Fp8 && !chip.is_family_10()
+        {
+            KvFormat::Fp8DsMla
+        } else {
+            return;
+        };
+        self.kv_cache_dtype = packed;
+        self.overrides.push(Override {
+            key: "kv_cache_dtype",
+            requested: stated.map_or("auto", KvFormat::name).to_owned(),
+            result: packed.name().to_owned(),
+            reason: "the sparse attention kernel reads that format",
+        });
+    }
+
+    fn drop_graphs(&mut self, pool: &Pool, platform: &Platform) {
+        let dispatches = pool.parallel.expert_parallel && pool.parallel.dp > 1;
+        if dispatches
+            && platform.graph.has_experts()
+            && self.all2all_backend == DispatchBackend::DeepepHighThroughput
+            && self.cudagraph_mode != GraphMode::None
+        {
+            self.overrides.push(Override {
+                key: "cudagraph_mode",
+                requested: self.cudagraph_mode.name().to_uppercase(),
+                result: "NONE".to_owned(),
+                reason: "DeepEP's high-throughput kernels cannot be captured",
+            });
+            self.cudagraph_mode = GraphMode::None;
         }
     }
 
@@ -92,8 +181,10 @@ impl EngineSettings {
         };
         let (budget, seqs) = batch_limits(keys, chip, max_model_len);
         let utilization = keys.gpu_memory_utilization.map(|share| share.0).filter(|s| *s > 0.0);
+        let drafts = pool.engine.drafter.as_ref().map_or(0, |drafter| u32::from(drafter.tokens));
+        let state_dtypes = [keys.mamba_ssm_cache_dtype, keys.mamba_cache_dtype];
         EngineSettings {
-            block_size: keys.block_size.stated().unwrap_or(16),
+            block_size: keys.block_size.stated().unwrap_or(if graph.is_sparse() { 64 } else { 16 }),
             max_num_seqs: seqs,
             max_num_active_seqs: keys.max_num_active_seqs.stated().unwrap_or(seqs),
             max_num_batched_tokens: budget,
@@ -110,10 +201,20 @@ impl EngineSettings {
             scheduling_policy: keys.scheduling_policy.unwrap_or(SchedulingPolicy::Fcfs),
             gpu_memory_utilization: utilization.unwrap_or(0.92),
             kv_cache_memory_bytes: keys.kv_cache_memory_bytes.map(|bytes| bytes.0),
-            quantization: pool.engine.quantization.map(|dtype| WeightFormat::new(dtype, None)),
-            kv_cache_dtype: pool.engine.kv_format,
+            quantization: pool.engine.quantization.map(WeightFormat::plain),
+            kv_cache_dtype: pool.engine.kv_format.or(graph.kv_format).unwrap_or(KvFormat::Bf16),
             cudagraph_mode: pool.engine.graph_mode,
-            max_cudagraph_capture_size: capture_ceiling(keys, chip, seqs, budget),
+            max_cudagraph_capture_size: capture_ceiling(keys, chip, seqs * (1 + drafts), budget),
+            drafter: pool.engine.drafter.clone(),
+            all2all_backend: keys.all2all_backend.unwrap_or_default(),
+            fused_moe_dispatch: pool.engine.fused_moe_dispatch,
+            num_redundant_experts: pool.engine.redundant_experts,
+            dcp_comm_backend: keys.dcp_comm_backend.unwrap_or_default(),
+            state_dtype: state_dtypes.into_iter().flatten().find_map(StateDtype::stated),
+            disable_hybrid_kv_cache_manager: keys.disable_hybrid_kv_cache_manager == Some(true),
+            language_model_only: keys.language_model_only == Some(true),
+            engram_cpu_offload: keys.engram_config.and_then(|config| config.cpu_offload),
+            overrides: Vec::new(),
         }
     }
 
@@ -182,8 +283,8 @@ fn batch_limits(keys: &EngineKeys, chip: &Chip, max_model_len: u32) -> (u32, u32
 }
 
 /// The most tokens in a step that replays a graph.
-fn capture_ceiling(keys: &EngineKeys, chip: &Chip, seqs: u32, budget: u32) -> u32 {
-    let usual = (2 * seqs).min(if chip.is_family_10() { 1024 } else { 512 });
+fn capture_ceiling(keys: &EngineKeys, chip: &Chip, decode_tokens: u32, budget: u32) -> u32 {
+    let usual = (2 * decode_tokens).min(if chip.is_family_10() { 1024 } else { 512 });
     let stated = keys.max_cudagraph_capture_size.map(|size| size.0);
     stated.or(largest_capture(keys, budget)).unwrap_or(usual).min(budget)
 }

@@ -3,12 +3,14 @@
 use serde::Deserialize;
 use serde_yaml::Value;
 
-use super::engine::{GraphMode, KvFormat, SchedulingPolicy};
+use super::engine::{GraphMode, SchedulingPolicy};
+use super::features::{DcpBackend, DispatchBackend, EngramKeys, EplbKeys, StateDtype};
 use super::reader::Reader;
+use super::speculation::{Drafter, DrafterKeys};
 use super::unmodelled::refusal;
 use crate::spec::InputError;
 use crate::spec::bounded::{Fraction, Int, MAX_TOKENS, OrUnset, Positive};
-use crate::spec::catalog::Dtype;
+use crate::spec::catalog::{Dtype, KvFormat};
 
 /// Engines keep state for each running request and for each offset within a block.
 const MAX_SEQS: u32 = 1 << 16;
@@ -18,9 +20,13 @@ const MAX_BLOCK_SIZE: u32 = 1 << 14;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct StatedEngine {
     pub keys: EngineKeys,
-    pub kv_format: KvFormat,
+    /// None for `auto`.
+    pub kv_format: Option<KvFormat>,
     pub graph_mode: GraphMode,
     pub quantization: Option<Dtype>,
+    pub drafter: Option<Drafter>,
+    pub redundant_experts: u32,
+    pub fused_moe_dispatch: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -43,6 +49,19 @@ pub(super) struct EngineKeys {
     pub scheduling_policy: Option<SchedulingPolicy>,
     pub max_cudagraph_capture_size: Option<Int<1, MAX_TOKENS>>,
     pub cudagraph_capture_sizes: Option<Vec<Int<1, MAX_TOKENS>>>,
+    pub all2all_backend: Option<DispatchBackend>,
+    pub dcp_comm_backend: Option<DcpBackend>,
+    pub mamba_cache_dtype: Option<StateDtype>,
+    pub mamba_ssm_cache_dtype: Option<StateDtype>,
+    pub disable_hybrid_kv_cache_manager: Option<bool>,
+    pub language_model_only: Option<bool>,
+    pub engram_config: Option<EngramKeys>,
+    speculative: Option<DrafterKeys>,
+    speculative_config: Option<DrafterKeys>,
+    moe_backend: Option<String>,
+    eplb: Option<EplbKeys>,
+    enable_eplb: Option<bool>,
+    eplb_config: Option<EplbKeys>,
     quantization: Option<String>,
     cache_dtype: Option<String>,
     kv_cache_dtype: Option<String>,
@@ -84,33 +103,67 @@ impl EngineKeys {
             kv_format: self.kv_format(reader, prefix)?,
             quantization: self.quantization(reader, prefix),
             graph_mode: graph_mode.unwrap_or(GraphMode::FullAndPiecewise),
+            drafter: self.drafter(reader, prefix)?,
+            redundant_experts: self.redundant_experts(reader, prefix)?,
+            fused_moe_dispatch: self.fused_moe_dispatch(reader, prefix),
             keys: self,
         })
     }
 
-    fn kv_format(&self, reader: &Reader, prefix: &str) -> Result<KvFormat, InputError> {
-        let spelled = |key, name: &'_ Option<String>| (key, name.clone().map(|name| (key, name)));
-        let early = spelled("cache_dtype", &self.cache_dtype);
-        let later = spelled("kv_cache_dtype", &self.kv_cache_dtype);
-        let Some((key, name)) = reader.either(prefix, early, later)? else {
-            return Ok(KvFormat::Bf16);
-        };
-        match name.as_str() {
-            "auto" | "bfloat16" | "float16" => Ok(KvFormat::Bf16),
-            "fp8" | "fp8_e4m3" | "fp8_e5m2" | "fp8_inc" => Ok(KvFormat::Fp8),
-            _ => Err(refusal(
-                reader,
-                &format!("{prefix}{key}"),
-                &format!("a KV cache in `{name}`"),
-                "choose auto, bfloat16, float16, fp8, fp8_e4m3, fp8_e5m2 or fp8_inc",
-            )),
+    fn kv_format(&mut self, reader: &Reader, prefix: &str) -> Result<Option<KvFormat>, InputError> {
+        let early = spelled("cache_dtype", self.cache_dtype.take());
+        let later = spelled("kv_cache_dtype", self.kv_cache_dtype.take());
+        let stated = reader.either(prefix, early, later)?.filter(|(_, name)| name != "auto");
+        let Some((key, name)) = stated else { return Ok(None) };
+        serde_yaml::from_value(name.as_str().into()).map(Some).map_err(|_| {
+            let remedy = "choose auto, bfloat16, float16, fp8, fp8_per_token_head, \
+                          int8_per_token_head, nvfp4, fp8_ds_mla or nvfp4_ds_mla";
+            refusal(reader, &format!("{prefix}{key}"), &format!("a KV cache in `{name}`"), remedy)
+        })
+    }
+
+    fn drafter(&mut self, reader: &Reader, prefix: &str) -> Result<Option<Drafter>, InputError> {
+        let early = spelled("speculative", self.speculative.take());
+        let later = spelled("speculative_config", self.speculative_config.take());
+        let stated = reader.either(prefix, early, later)?;
+        stated.map(|(key, keys)| keys.read(reader, &format!("{prefix}{key}"))).transpose()
+    }
+
+    fn redundant_experts(&mut self, reader: &mut Reader, prefix: &str) -> Result<u32, InputError> {
+        let early = spelled("eplb", self.eplb.take());
+        let later = spelled("eplb_config", self.eplb_config.take());
+        let (key, keys) = reader.either(prefix, early, later)?.unwrap_or_default();
+        let nested = spelled("eplb.enable_eplb", keys.enable_eplb);
+        let flat = spelled("enable_eplb", self.enable_eplb.take());
+        if let Some((key, true)) = reader.either(prefix, nested, flat)? {
+            let warning =
+                "redundant experts take memory, but the load stays as `routing` states it";
+            reader.warn(&format!("{prefix}{key}"), warning);
+            return Ok(keys.num_redundant_experts.0);
         }
+        if keys.num_redundant_experts.0 > 0 {
+            let place = format!("{prefix}{key}.num_redundant_experts");
+            reader.warn(&place, "has no effect without `enable_eplb`");
+        }
+        Ok(0)
+    }
+
+    /// Whether the experts' kernel is one of those that also send the tokens.
+    fn fused_moe_dispatch(&self, reader: &mut Reader, prefix: &str) -> bool {
+        let backend = self.moe_backend.as_deref().unwrap_or("auto");
+        if backend != "auto" {
+            let warning = "experts are priced with the kernels that the registry was fitted to";
+            reader.warn(&format!("{prefix}moe_backend"), warning);
+        }
+        backend.contains("_mega_")
     }
 
     /// vLLM's list of methods is open, so a name that is not known here is no error.
     fn quantization(&self, reader: &mut Reader, prefix: &str) -> Option<Dtype> {
         match self.quantization.as_deref()? {
-            "fp8" | "fbgemm_fp8" | "modelopt" => Some(Dtype::Fp8),
+            "fp8" | "fbgemm_fp8" => Some(Dtype::Fp8),
+            // These say only that the checkpoint describes its own formats.
+            "modelopt" | "compressed-tensors" => None,
             "int8" => Some(Dtype::Int8),
             "nvfp4" | "modelopt_fp4" => Some(Dtype::Nvfp4),
             "mxfp4" => Some(Dtype::Mxfp4),
@@ -123,6 +176,11 @@ impl EngineKeys {
             }
         }
     }
+}
+
+/// One spelling of a setting, whose value remembers the key that it came under.
+fn spelled<T>(key: &str, value: Option<T>) -> (&str, Option<(&str, T)>) {
+    (key, value.map(|value| (key, value)))
 }
 
 impl TryFrom<Value> for ContextLimit {

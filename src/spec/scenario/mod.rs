@@ -3,10 +3,13 @@
 mod cluster;
 mod engine;
 mod engine_keys;
+mod features;
 mod overrides;
+mod parallel;
 mod pool;
 mod reader;
 mod router_block;
+mod speculation;
 #[cfg(test)]
 mod tests;
 mod unmodelled;
@@ -18,17 +21,23 @@ use serde::Deserialize;
 use serde_yaml::Value;
 
 pub use cluster::Cluster;
-pub use engine::{EngineSettings, GraphMode, KvFormat, SchedulingPolicy};
+pub use engine::{EngineSettings, GraphMode, SchedulingPolicy};
+pub use features::{DcpBackend, DispatchBackend};
+pub use parallel::Parallel;
 pub use pool::Pool;
 pub use router_block::{RouterLayout, RouterSetup};
+pub use speculation::Drafter;
 
+use super::release::Release;
 use super::source::{LookupError, Source};
 use super::{InputError, yaml};
 use cluster::ClusterKeys;
+use features::{ExpertSkew, RoutingKeys};
 use overrides::Overrides;
 use pool::PoolKeys;
 use reader::Reader;
 use router_block::RouterKeys;
+use speculation::{Acceptance, AcceptanceKeys};
 
 /// The newest `format_version` that this build reads.
 const FORMAT_VERSION: u64 = 1;
@@ -59,6 +68,8 @@ pub struct Scenario {
     pub model: String,
     /// The Hugging Face config that `model` gave the path of.
     pub model_config: Option<Source>,
+    /// The engine's release, by which coefficients are chosen.
+    pub(super) release: Release,
     /// The registry sets to apply, in order, or `None` for the usual ones.
     pub coefficients: Option<Vec<String>>,
     pub cluster: Cluster,
@@ -66,6 +77,9 @@ pub struct Scenario {
     pub pools: Vec<Pool>,
     pub router: RouterSetup,
     pub workload: Option<ScenarioWorkload>,
+    /// How unevenly expert-parallel ranks are loaded, if not evenly.
+    pub expert_skew: Option<ExpertSkew>,
+    acceptance: Option<Acceptance>,
     /// One line for each key that is accepted but not modelled.
     pub warnings: Vec<String>,
     overrides: Overrides,
@@ -90,6 +104,8 @@ struct ScenarioKeys {
     coefficients: Option<Vec<String>>,
     cluster: ClusterKeys,
     workload: Option<WorkloadKeys>,
+    acceptance: Option<AcceptanceKeys>,
+    routing: Option<RoutingKeys>,
 }
 
 #[derive(Deserialize)]
@@ -162,7 +178,7 @@ impl Scenario {
         let deployment: DeploymentKeys = yaml::decode(&reader.origin, "", deployment)?;
 
         keys.check_names(reader)?;
-        check_engine_version(reader, keys.engine_version, keys.engine)?;
+        let release = read_release(reader, keys.engine_version, keys.engine)?;
         let cluster = keys.cluster.read(reader)?;
         let (model, model_config) = read_model(reader, keys.model)?;
         Ok(Scenario {
@@ -170,6 +186,9 @@ impl Scenario {
             name: keys.name,
             model,
             model_config,
+            release,
+            expert_skew: keys.routing.and_then(RoutingKeys::skew),
+            acceptance: keys.acceptance.map(|keys| keys.read(reader)).transpose()?.flatten(),
             coefficients: keys.coefficients,
             pools: pool::read(reader, deployment.pools, &cluster, request.num_instances)?,
             cluster,
@@ -246,18 +265,20 @@ fn check_format_version(reader: &Reader, scenario: &mut Value) -> Result<(), Inp
     }
 }
 
-fn check_engine_version(
+fn read_release(
     reader: &mut Reader,
     flat: Option<String>,
     release: Option<EngineRelease>,
-) -> Result<(), InputError> {
+) -> Result<Release, InputError> {
     let nested = release.and_then(|release| release.version);
     let place = if flat.is_some() { "engine_version" } else { "engine.version" };
     let version = reader.either("", ("engine_version", flat), ("engine.version", nested))?;
-    if let Some(version) = version.filter(|version| version != ENGINE_VERSION) {
-        reader.warn(place, format!("vLLM {version} is simulated as {ENGINE_VERSION}"));
+    if let Some(version) = version.as_ref().filter(|version| *version != ENGINE_VERSION) {
+        reader.warn(place, format!("vLLM {version} is scheduled as {ENGINE_VERSION} would be"));
     }
-    Ok(())
+    // A build that is known only by a name, such as `nightly`, is taken to be a current one.
+    let stated = version.as_deref().and_then(Release::parse);
+    Ok(stated.or(Release::parse(ENGINE_VERSION)).expect("our own version is a release"))
 }
 
 /// Removes `key` from a map and returns its value. A null counts as no value.

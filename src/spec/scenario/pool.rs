@@ -4,14 +4,14 @@ use serde::Deserialize;
 
 use super::cluster::{Cluster, MAX_NODES};
 use super::engine_keys::{EngineKeys, StatedEngine};
+use super::parallel::Parallel;
 use super::reader::Reader;
 use super::unmodelled::refusal;
 use crate::spec::InputError;
-use crate::spec::bounded::{Int, OrUnset};
+use crate::spec::bounded::Int;
 
 /// Every instance holds memory for the whole run, so their number needs a bound.
 pub(super) const MAX_INSTANCES: u32 = 1 << 18;
-const MAX_RANKS: u32 = 1 << 12;
 
 /// Identical instances that each prefill and decode.
 #[derive(Clone, Debug, PartialEq)]
@@ -20,14 +20,14 @@ pub struct Pool {
     pub place: String,
     /// The number of instances. They fit on the pool's GPUs.
     pub replicas: u32,
-    pub tp: u32,
+    pub parallel: Parallel,
     pub(super) engine: StatedEngine,
 }
 
 impl Pool {
     /// The GPUs that one instance occupies.
     pub fn gpus_per_instance(&self) -> u32 {
-        self.tp
+        self.parallel.gpus()
     }
 }
 
@@ -47,22 +47,6 @@ enum Role {
     Colocated,
     Prefill,
     Decode,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Parallel {
-    tp: Int<1, MAX_RANKS>,
-    #[serde(default)]
-    pp: Int<1, MAX_RANKS>,
-    #[serde(default)]
-    dp: Int<1, MAX_RANKS>,
-    #[serde(default)]
-    dp_local: OrUnset<MAX_RANKS>,
-    #[serde(default)]
-    pcp: OrUnset<MAX_RANKS>,
-    #[serde(default)]
-    dcp: OrUnset<MAX_RANKS>,
 }
 
 pub(super) fn read(
@@ -91,7 +75,7 @@ impl PoolKeys {
         cluster: &Cluster,
         num_instances: Option<u32>,
     ) -> Result<Pool, InputError> {
-        self.parallel.check(reader, place)?;
+        self.parallel.check(reader, place, cluster.gpus_per_node)?;
         if self.nodes.0 != cluster.nodes {
             let problem = format!("is {}, but `cluster.nodes` is {}", self.nodes.0, cluster.nodes);
             return Err(reader.error(&format!("{place}.nodes"), problem, "make the two equal"));
@@ -99,7 +83,7 @@ impl PoolKeys {
         Ok(Pool {
             place: place.to_owned(),
             replicas: self.replicas(reader, place, cluster, num_instances)?,
-            tp: self.parallel.tp.0,
+            parallel: self.parallel,
             engine: self.engine.unwrap_or_default().read(reader, &format!("{place}.engine."))?,
         })
     }
@@ -111,14 +95,16 @@ impl PoolKeys {
         cluster: &Cluster,
         num_instances: Option<u32>,
     ) -> Result<u32, InputError> {
-        let (nodes, tp, per_node) = (self.nodes.0, self.parallel.tp.0, cluster.gpus_per_node);
+        let (nodes, size, per_node) = (self.nodes.0, self.parallel.gpus(), cluster.gpus_per_node);
         // An instance that fits on a node is never split across two.
-        let room =
-            if tp <= per_node { nodes * (per_node / tp) } else { nodes / tp.div_ceil(per_node) };
+        let room = match self.parallel.nodes_spanned(per_node) {
+            1 => nodes * (per_node / size),
+            spanned => nodes / spanned,
+        };
         let more_nodes = format!("raise `cluster.nodes` and `{place}.nodes`");
         if room == 0 {
             let problem =
-                format!("one instance needs {tp} GPUs, but the pool has {}", nodes * per_node);
+                format!("one instance needs {size} GPUs, but the pool has {}", nodes * per_node);
             let remedy = format!("lower it, or {more_nodes}");
             return Err(reader.error(&format!("{place}.parallel.tp"), problem, remedy));
         }
@@ -128,7 +114,7 @@ impl PoolKeys {
         } else if wanted > room {
             let gpus = format!("{} GPUs ({nodes} x {per_node})", nodes * per_node);
             let problem =
-                format!("{wanted} instances of {tp} GPUs do not fit on the pool's {gpus}");
+                format!("{wanted} instances of {size} GPUs do not fit on the pool's {gpus}");
             (problem, format!("ask for at most {room}, or {more_nodes} in {}", reader.origin))
         } else {
             return Ok(wanted);
@@ -137,24 +123,5 @@ impl PoolKeys {
             Some(_) => InputError::new("--num-instances", "", problem, remedy),
             None => reader.error(&format!("{place}.replicas"), problem, remedy),
         })
-    }
-}
-
-impl Parallel {
-    fn check(&self, reader: &Reader, place: &str) -> Result<(), InputError> {
-        let axes = [
-            ("pp", self.pp.0, "pipeline parallelism"),
-            ("dp", self.dp.0, "data parallelism"),
-            ("dp_local", self.dp_local.0, "data parallelism"),
-            ("pcp", self.pcp.0, "prefill context parallelism"),
-            ("dcp", self.dcp.0, "decode context parallelism"),
-        ];
-        match axes.into_iter().find(|(_, width, _)| *width > 1) {
-            Some((key, _, feature)) => {
-                let remedy = "set it to 1, and scale with `tp` or `replicas`";
-                Err(refusal(reader, &format!("{place}.parallel.{key}"), feature, remedy))
-            }
-            None => Ok(()),
-        }
     }
 }

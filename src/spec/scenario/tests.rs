@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::spec::Catalog;
 use crate::spec::testing::{FLEET, SINGLE, assert_refused, built_in, folder_with, load};
+use crate::spec::{Catalog, KvFormat};
 
 fn load_text(text: &str) -> Result<Scenario, InputError> {
     let folder = folder_with(&[("mine.yaml", text)]);
@@ -113,13 +113,8 @@ fn what_cannot_be_simulated_is_refused_by_name() {
         ("pools.0.role=prefill", "disaggregation"),
         ("pd_transfer.connector=NixlConnector", "disaggregation"),
         ("offload.tiers=[{tier: cpu, bytes: 1}]", "KV offload"),
-        ("pools.0.parallel.pp=2", "pipeline"),
-        ("pools.0.parallel.dp=2", "data parallelism"),
-        ("pools.0.parallel.enable_expert_parallel=true", "expert parallelism"),
-        ("@speculative={method: mtp}", "speculative"),
-        ("@speculative_config.method=mtp", "speculative"),
         ("@dbo.enable_dbo=true", "dual-batch"),
-        ("@kv_cache_dtype=nvfp4", "`nvfp4`"),
+        ("@kv_cache_dtype=turboquant_k8v4", "`turboquant_k8v4`"),
         ("workload.trace.data=x.csv", "trace"),
     ];
     for (setting, feature) in cases {
@@ -197,7 +192,7 @@ fn both_spellings_of_a_key_agree() {
 
     let folder = folder_with(&[("a.yaml", &(single_text() + "    engine: {cache_dtype: auto}"))]);
     let set = load(folder.path().join("a.yaml").to_str().unwrap(), &["@kv_cache_dtype=fp8"]);
-    assert_eq!(set.unwrap().pools[0].engine.kv_format, KvFormat::Fp8);
+    assert_eq!(set.unwrap().pools[0].engine.kv_format, Some(KvFormat::Fp8));
 }
 
 #[test]

@@ -18,16 +18,16 @@ enum Rule {
 
 use Rule::{Refuse, Warn};
 
-const SPECULATION: &str = "speculative decoding";
 const OFFLOAD: &str = "KV offload";
 const DISAGGREGATION: &str = "prefill/decode disaggregation";
-const NO_SPECULATION: &str = "has no effect without speculative decoding";
-const NO_EXPERTS: &str = "has no effect on a dense model";
 
 const SCENARIO: &[Rule] = &[
     Refuse("a trace or replay inside a scenario", &["workload.trace", "workload.replay"]),
-    Warn(NO_SPECULATION, &["acceptance"]),
-    Warn(NO_EXPERTS, &["routing"]),
+    Warn(
+        "is not read: acceptance comes from `acceptance.value`",
+        &["acceptance.profiles", "acceptance.fallback_category"],
+    ),
+    Warn("is not read: the experts' load comes from `routing.value`", &["routing.profiles"]),
     Warn("has no effect without KV offload", &["cluster.storage=[]"]),
     Warn(
         "is not modelled: every node gets the fabric's full rate",
@@ -42,39 +42,62 @@ const POOL: &[Rule] = &[
     Refuse(DISAGGREGATION, &["pd_transfer"]),
     Refuse(OFFLOAD, &["offload={tiers: []}"]),
     Refuse("explicit GPU placement", &["gpu_placements"]),
-    Refuse("expert parallelism", &["parallel.enable_expert_parallel=false"]),
     Refuse("data parallelism", &["parallel.data_parallel_load_balancing=internal"]),
     Warn("has no effect: no router plugin reads labels", &["labels={}"]),
 ];
 
 const ENGINE: &[Rule] = &[
-    Refuse(SPECULATION, &["speculative", "speculative_config"]),
     Refuse("dual-batch overlap", &["enable_dbo=false", "dbo.enable_dbo=false"]),
-    Refuse("expert load balancing", &["enable_eplb=false", "eplb.enable_eplb=false"]),
-    Refuse("an Engram table", &["engram_config"]),
     Refuse("holding prefills back for some steps", &["prefill_schedule_interval=1"]),
     Refuse("buffering of output tokens", &["stream_interval=1"]),
     Warn(
-        NO_EXPERTS,
-        &["all2all_backend", "moe_backend", "eplb={}", "eplb_config", "enable_scale_out=false"],
+        "is not modelled: drafts come from the graph's own drafter, in the engine's KV format",
+        &[
+            "speculative.draft_model",
+            "speculative.kv_cache_dtype",
+            "speculative_config.model",
+            "speculative_config.kv_cache_dtype",
+        ],
+    ),
+    Warn(
+        "is not modelled: drafts pass at the stated rates",
+        &[
+            "speculative.draft_sample_method=greedy",
+            "speculative.rejection_sample_method=synthetic",
+            "speculative.enable_adaptive_verification=false",
+            "speculative_config.draft_sample_method=greedy",
+            "speculative_config.rejection_sample_method=synthetic",
+            "speculative_config.enable_adaptive_verification=false",
+        ],
+    ),
+    Warn(
+        "is not modelled: experts never move",
+        &[
+            "eplb.window_size",
+            "eplb.step_interval",
+            "eplb_config.window_size",
+            "eplb_config.step_interval",
+            "enable_scale_out=false",
+        ],
+    ),
+    Warn(
+        "is not modelled: the host's memory is not counted",
+        &["engram_config.dp_shared_memory=false", "engram_config.use_thp=false"],
     ),
     Warn(
         "has no effect without dual-batch overlap",
         &["dbo={}", "dbo_decode_token_threshold", "dbo_prefill_token_threshold"],
     ),
     Warn(
-        "has no effect with tensor parallelism alone",
-        &["dp_sync_interval", "dcp_comm_backend", "dcp_q_replicate", "cp_kv_cache_interleave_size"],
+        "is not modelled: queries are gathered, and tokens are spread evenly over the ranks",
+        &["dcp_q_replicate=false", "cp_kv_cache_interleave_size=1"],
     ),
+    Warn("is not modelled: idle ranks stop at once", &["dp_sync_interval"]),
     Warn(
-        "has no effect on a text model with full attention",
+        "is not modelled: the engine runs with vLLM's default",
         &[
-            "mamba_cache_dtype",
-            "mamba_ssm_cache_dtype",
-            "mamba_cache_mode",
-            "disable_hybrid_kv_cache_manager",
-            "swa_bounded_replay",
-            "language_model_only",
+            "mamba_cache_mode=align",
+            "swa_bounded_replay=true",
             "prefix_cache_retention_interval=0",
             "mla_prefill_backend",
             "indexer_kv_dtype",

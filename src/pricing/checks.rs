@@ -1,0 +1,122 @@
+//! What vLLM would not start with, and what is priced otherwise than it was asked for.
+
+use super::laws;
+use super::rank::Rank;
+use crate::spec::catalog::{AttentionKind, Op};
+use crate::spec::{InputError, KvFormat, Parallel};
+
+/// Sparse attention's kernels read the cache in pages of this many tokens.
+const SPARSE_PAGE: u32 = 64;
+
+/// A key of the pool, what is wrong with it, and the remedy.
+type Fault = (&'static str, String, &'static str);
+
+pub(super) fn check(rank: &Rank) -> Result<(), InputError> {
+    match [heads, layout, experts, caches, drafter].iter().find_map(|check| check(rank)) {
+        Some((key, problem, remedy)) => Err(rank.error(key, problem, remedy)),
+        None => Ok(()),
+    }
+}
+
+/// vLLM splits heads evenly or does not start.
+fn heads(rank: &Rank) -> Option<Fault> {
+    rank.graph().layer_nodes().find_map(|(_, node)| {
+        let attention = node.attention().filter(|attention| !attention.is_indexer())?;
+        let (queries, kvs, tp) = (attention.query_heads, attention.kv_heads, rank.shards(node));
+        let copies = !attention.kv_heads_not_replicated && tp.is_multiple_of(kvs);
+        if !queries.is_multiple_of(tp) || !(kvs.is_multiple_of(tp) || copies) {
+            let problem = format!("{tp} ranks cannot share {queries} query and {kvs} KV heads");
+            return Some(("parallel.tp", problem, "choose a width that divides both"));
+        }
+        let (dcp, holders) = (rank.parallel.dcp, (tp / kvs).max(1));
+        (!attention.is_latent() && dcp > holders).then(|| {
+            let problem = format!("{dcp} is more than the {holders} GPUs that hold each KV head");
+            ("parallel.dcp", problem, "lower it, or raise `parallel.tp`")
+        })
+    })
+}
+
+fn layout(rank: &Rank) -> Option<Fault> {
+    let (graph, Parallel { pp, pcp, dcp, .. }) = (rank.graph(), rank.parallel);
+    let (key, problem) = if pp as usize > graph.stack.len() {
+        ("parallel.pp", "there are more stages than layers")
+    } else if pp > 1 && graph.states_caches() {
+        ("parallel.pp", "layers that share caches cannot be split into stages")
+    } else if pcp > 1 && !graph.attention().all(|attention| attention.is_latent()) {
+        ("parallel.pcp", "prefill context parallelism needs latent attention")
+    } else if dcp > 1 && graph.attention().any(|attention| attention.kind == AttentionKind::Swa) {
+        ("parallel.dcp", "a sliding window cannot be spread over GPUs")
+    } else {
+        return None;
+    };
+    Some((key, problem.to_owned(), "set it to 1"))
+}
+
+fn experts(rank: &Rank) -> Option<Fault> {
+    let (key, ep) = ("parallel.enable_expert_parallel", rank.parallel.ep());
+    let Some(fewest) = rank.graph().routed_experts().map(|layer| layer.experts).min() else {
+        let problem = "the model has no experts".to_owned();
+        return rank.parallel.expert_parallel.then_some((key, problem, "remove the key"));
+    };
+    let spare = rank.engine.num_redundant_experts;
+    if ep > fewest {
+        Some((key, format!("{ep} GPUs cannot share {fewest} experts"), "lower `tp` or `dp`"))
+    } else if spare > 0 && !(fewest + spare).is_multiple_of(ep) {
+        let problem = format!("{ep} GPUs cannot share {fewest} experts and {spare} redundant ones");
+        Some((key, problem, "change `num_redundant_experts`"))
+    } else {
+        None
+    }
+}
+
+fn caches(rank: &Rank) -> Option<Fault> {
+    let (graph, engine) = (rank.graph(), &rank.engine);
+    let packed = matches!(engine.kv_cache_dtype, KvFormat::Fp8DsMla | KvFormat::Nvfp4DsMla);
+    let movable = |op: &Op| matches!(op, Op::Gather(table) if table.residency_control.is_some());
+    if graph.is_sparse() && !engine.block_size.is_multiple_of(SPARSE_PAGE) {
+        let problem = format!("sparse attention needs a multiple of {SPARSE_PAGE}");
+        Some(("engine.block_size", problem, "choose one, or remove the key"))
+    } else if packed && !graph.attention().all(|attention| attention.is_latent()) {
+        let problem = format!("`{}` is for latent attention", engine.kv_cache_dtype.name());
+        Some(("engine.kv_cache_dtype", problem, "choose `fp8`"))
+    } else if engine.engram_cpu_offload.is_some()
+        && !graph.layer_nodes().any(|(_, node)| movable(&node.op))
+    {
+        Some(("engine.engram_config", "the model has no Engram table".to_owned(), "remove the key"))
+    } else {
+        None
+    }
+}
+
+fn drafter(rank: &Rank) -> Option<Fault> {
+    let (asked, own) = (rank.engine.drafter.as_ref()?, rank.graph().speculator.as_ref()?);
+    (!asked.is_lookup() && !asked.is(&own.method)).then(|| {
+        let problem = format!("the model drafts by `{}`, not `{}`", own.method, asked.method);
+        ("engine.speculative_config.method", problem, "name that method, or `ngram`")
+    })
+}
+
+pub(super) fn warnings(rank: &Rank) -> Vec<String> {
+    let overrides = rank.engine.overrides.iter().map(|it| {
+        let warning = format!("{} runs as {}: {}", it.requested, it.result, it.reason);
+        rank.warning(&format!("engine.{}", it.key), warning)
+    });
+    let unpriced = rank.engine.drafter.iter().filter(|it| !it.is_lookup());
+    let unpriced = unpriced.filter(|_| rank.speculator().is_none()).map(|_| {
+        let warning = "the model's graph has no drafter, so drafting takes no time and no memory";
+        rank.warning("engine.speculative_config", warning)
+    });
+    overrides.chain(unpriced).chain(unread_coefficients(rank)).collect()
+}
+
+/// One warning for each set that has coefficients in scope which no law reads.
+fn unread_coefficients(rank: &Rank) -> Vec<String> {
+    let mut unread: Vec<_> = rank.coefficients.names().collect();
+    unread.retain(|(name, _)| !laws::is_modelled(name));
+    unread.sort_by_key(|(_, origin)| *origin);
+    let warning = |of_set: &[(&str, &str)]| {
+        let names: Vec<_> = of_set.iter().map(|(name, _)| *name).collect();
+        format!("{}: no law reads {}", of_set[0].1, names.join(", "))
+    };
+    unread.chunk_by(|a, b| a.1 == b.1).map(warning).collect()
+}

@@ -1,0 +1,78 @@
+//! The passes that propose the next step's drafts.
+
+use super::BatchShape;
+use super::context::Work;
+use super::cost::Ledger;
+use super::host::StepHostLaw;
+use super::pass::{Launches, Pass, Rows};
+use super::rank::Rank;
+use crate::spec::InputError;
+use crate::spec::catalog::Speculator;
+
+#[derive(Clone, Debug)]
+pub(super) struct Drafter {
+    /// The drafter's embedding, layers and head.
+    body: Pass,
+    /// Runs once, over all of the target's tokens.
+    context: Pass,
+    /// Runs once for each draft.
+    sequential_head: Pass,
+    drafts: u32,
+    /// A drafter that makes all its drafts in one pass launches graphs of its own.
+    block_host: Option<StepHostLaw>,
+}
+
+impl Drafter {
+    pub fn new(rank: &Rank, graph: &Speculator) -> Result<Drafter, InputError> {
+        // The drafter's batch keeps no sums under caps, so its own caps go nowhere.
+        let pass =
+            |blocks: &[_], extra, rows| Pass::new(rank, blocks, extra, rows, &mut Vec::new());
+        let (seqs, drafts) = (rank.engine.max_num_seqs, rank.engine.decode_width() - 1);
+        let mut blocks = rank.layers(&graph.stack);
+        blocks.extend([rank.outer(&graph.embedding), rank.outer(&graph.head)]);
+        let most_rows = if graph.parallel_block { seqs * drafts } else { seqs };
+        let most_tokens = rank.engine.max_num_batched_tokens;
+        let mut drafter = Drafter {
+            body: pass(&blocks, Pass::logits(rank, &graph.head)?, most_rows)?,
+            context: pass(&rank.layers(&graph.context_stack), Vec::new(), most_tokens)?,
+            sequential_head: pass(&[rank.outer(&graph.sequential_head)], Vec::new(), seqs)?,
+            drafts,
+            block_host: None,
+        };
+        if graph.parallel_block {
+            let launches = drafter.body.launches + drafter.sequential_head.launches * drafts.into();
+            drafter.block_host = Some(StepHostLaw::new(rank, launches)?);
+        }
+        Ok(drafter)
+    }
+
+    /// What it adds to the launches of the target's own graphs.
+    pub fn launches(&self) -> Launches {
+        let each_draft = self.body.launches + self.sequential_head.launches;
+        let shared =
+            self.block_host.map_or(each_draft * self.drafts.into(), |_| Launches::default());
+        Launches { graph_breaks: 0.0, ..self.context.launches + shared }
+    }
+
+    /// Drafts for the requests that sample in the target's step.
+    pub fn book(&self, rows: Rows, target: &Work, ledger: &mut impl Ledger) {
+        self.context.book(rows, target, 1.0, ledger);
+        let requests = target.batch.decodes.saturating_add(target.batch.sampling_prefills);
+        if requests == 0 {
+            return;
+        }
+        let (width, passes) = self.block_host.map_or((1, self.drafts), |_| (self.drafts, 1));
+        let batch = BatchShape {
+            decodes: requests,
+            decode_tokens: requests.saturating_mul(width),
+            decode_context: target.batch.decode_context + target.batch.sampling_prefill_context,
+            ..BatchShape::default()
+        };
+        let (work, before) = (Work::new(&batch, 1), ledger.total());
+        self.body.book(Rows::all(work.tokens), &work, passes.into(), ledger);
+        self.sequential_head.book(Rows::all(requests.into()), &work, self.drafts.into(), ledger);
+        if let Some(host) = &self.block_host {
+            host.launch(&batch, work.tokens, true, before, ledger);
+        }
+    }
+}

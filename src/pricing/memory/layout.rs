@@ -1,0 +1,155 @@
+//! What the layers keep for a request, and how vLLM packs that into the blocks of one pool.
+
+use crate::pricing::KvGroup;
+use crate::pricing::context::{cached_bytes, index_bytes};
+use crate::pricing::rank::{Block, Rank};
+use crate::spec::InputError;
+use crate::spec::catalog::{Attention, CacheKind, Node, Op};
+
+/// The engine visits each group, so a graph of absurd proportions must not make too many.
+const MAX_GROUPS: f64 = 256.0;
+
+/// All the layers of one GPU that keep one kind of state.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Store {
+    pub kind: KvGroup,
+    pub layers: f64,
+    /// For each token, or for each request if the kind is recurrent.
+    pub bytes: f64,
+}
+
+/// The stores of one pipeline stage.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Stores(pub Vec<Store>);
+
+/// The pool of blocks.
+pub(super) struct Layout {
+    /// The tokens in a block, as the scheduler counts them.
+    pub block_size: u32,
+    pub groups: Vec<KvGroup>,
+    /// For each stage, the bytes of a block on one of its GPUs.
+    pub block_bytes: Vec<f64>,
+}
+
+impl Stores {
+    /// Those of stage `index`, whose layers are `stack`.
+    pub fn of(rank: &Rank, stack: &[usize], index: u32) -> Result<Stores, InputError> {
+        let drafter = rank.speculator().filter(|_| index + 1 == rank.parallel.pp);
+        let mut stores = Stores::default();
+        for block in rank.layers(&[stack, drafter.map_or(&[], |it| &it.stack)].concat()) {
+            let mut layer = Stores::default();
+            for node in rank.nodes(block) {
+                layer.add_node(rank, block, node)?;
+            }
+            for Store { kind, bytes, .. } in layer.0 {
+                stores.add(Store { kind, layers: block.count, bytes: block.count * bytes });
+            }
+        }
+        Ok(stores)
+    }
+
+    fn add(&mut self, more: Store) {
+        match self.0.iter_mut().find(|store| store.kind == more.kind) {
+            Some(store) => {
+                store.layers += more.layers;
+                store.bytes += more.bytes;
+            }
+            None => self.0.push(more),
+        }
+    }
+
+    fn add_node(&mut self, rank: &Rank, block: Block, node: &Node) -> Result<(), InputError> {
+        let caches = match &node.op {
+            Op::Recurrent(layer) => vec![(KvGroup::Recurrent, rank.state_bytes(layer))],
+            Op::Attention(attention) if !attention.caches.is_empty() => stated(rank, attention),
+            Op::Attention(attention) if attention.is_indexer() => {
+                let per_token = |(bytes, tokens)| (KvGroup::Full, bytes / f64::from(tokens));
+                index_bytes(rank, block, attention)?.map(per_token).into_iter().collect()
+            }
+            Op::Attention(attention) => implied(rank, node, attention),
+            _ => Vec::new(),
+        };
+        for (kind, bytes) in caches {
+            let holders = if kind == KvGroup::Full { rank.parallel.dcp } else { 1 };
+            let kind = match kind {
+                KvGroup::Window { tokens } if tokens >= rank.engine.max_model_len => KvGroup::Full,
+                KvGroup::Window { .. } if rank.engine.disable_hybrid_kv_cache_manager => {
+                    KvGroup::Full
+                }
+                kind => kind,
+            };
+            self.add(Store { kind, layers: 1.0, bytes: bytes / f64::from(holders) });
+        }
+        Ok(())
+    }
+}
+
+fn implied(rank: &Rank, node: &Node, attention: &Attention) -> Vec<(KvGroup, f64)> {
+    let bytes = cached_bytes(rank, node, attention);
+    let window = attention.window.map(|tokens| (KvGroup::Window { tokens }, bytes));
+    let compressed = bytes / f64::from(attention.compress_ratio.unwrap_or(1));
+    window
+        .into_iter()
+        .chain(attention.sees_past_window().then_some((KvGroup::Full, compressed)))
+        .collect()
+}
+
+/// The caches that the layer owns. A fixed state rides along with its window, if it has one.
+fn stated(rank: &Rank, attention: &Attention) -> Vec<(KvGroup, f64)> {
+    let window = attention.caches.iter().find_map(|cache| cache.window);
+    let block_size = f64::from(rank.engine.block_size);
+    let owned = attention.caches.iter().filter(|cache| cache.owned).map(|cache| {
+        let (entry, alignment) =
+            (cache.entry_bytes(rank.engine.kv_cache_dtype), f64::from(cache.page_alignment));
+        let page = block_size * entry / f64::from(cache.tokens_per_entry);
+        let per_token = (page / alignment).ceil() * alignment / block_size;
+        let state = entry * f64::from(cache.entries.unwrap_or(1));
+        match (cache.kind, cache.window.or(window)) {
+            (CacheKind::Window, Some(tokens)) => (KvGroup::Window { tokens }, per_token),
+            (CacheKind::State, Some(tokens)) => {
+                (KvGroup::Window { tokens }, state / f64::from(tokens))
+            }
+            (CacheKind::State, None) => (KvGroup::Recurrent, state),
+            _ => (KvGroup::Full, per_token),
+        }
+    });
+    owned.collect()
+}
+
+impl Layout {
+    /// Every group's block has one size. As in vLLM that is the smallest store's, so that larger
+    /// ones make several groups, unless the stores are nearly equal.
+    pub fn new(rank: &Rank, stages: &[Stores]) -> Layout {
+        let mut all = Stores::default();
+        stages.iter().flat_map(|stage| &stage.0).for_each(|store| all.add(*store));
+        let is_state = |store: &&Store| store.kind == KvGroup::Recurrent;
+        let growing = all.0.iter().filter(|store| !is_state(store));
+        let token_page = growing.map(|store| store.bytes / store.layers).fold(0.0, f64::max);
+        // A layer's block must have room for a layer's recurrent state, which is padded to fill it.
+        let least = f64::from(rank.engine.block_size * rank.parallel.dcp);
+        let state_page =
+            all.0.iter().find(is_state).map_or(0.0, |store| store.bytes / store.layers);
+        let block_size = least * (state_page / (token_page * least)).ceil().max(1.0);
+        let span_bytes = |store: &Store| {
+            block_size * if is_state(&store) { store.layers * token_page } else { store.bytes }
+        };
+
+        let sizes = all.0.iter().map(span_bytes);
+        let (smallest, largest) =
+            (sizes.clone().fold(f64::MAX, f64::min), sizes.fold(0.0, f64::max));
+        let whole =
+            if largest < 1.5 * smallest { largest } else { smallest.max(largest / MAX_GROUPS) };
+        // Rounding must not add a group to a store that is an exact multiple.
+        let count = |store: &Store| (span_bytes(store) / whole - 1e-9).ceil().max(1.0) as usize;
+        let share = |own: &Store| {
+            let store = all.0.iter().find(|store| store.kind == own.kind);
+            store.map_or(0.0, |store| own.bytes / store.bytes)
+        };
+        let stage_bytes = |stage: &Stores| whole * stage.0.iter().map(share).fold(0.0, f64::max);
+        Layout {
+            block_size: block_size as u32,
+            groups: all.0.iter().flat_map(|store| vec![store.kind; count(store)]).collect(),
+            block_bytes: stages.iter().map(stage_bytes).collect(),
+        }
+    }
+}

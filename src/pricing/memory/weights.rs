@@ -1,0 +1,54 @@
+//! The weights on one GPU.
+
+use crate::pricing::rank::{Block, Rank};
+use crate::spec::catalog::{Dtype, Experts, Node, Op};
+
+/// The bytes of pipeline stage `index`, whose layers are `stack`.
+pub(super) fn weight_bytes(rank: &Rank, stack: &[usize], index: u32) -> f64 {
+    let graph = rank.graph();
+    let (mut blocks, mut table) = (rank.layers(stack), 0.0);
+    if index == 0 {
+        blocks.push(rank.outer(&graph.embedding));
+        let is_the_head = graph.tied_embeddings && rank.parallel.pp == 1;
+        if graph.embedding.is_empty() && !is_the_head {
+            // The embedding table is never quantised.
+            let value_bytes = if graph.weights.dtype == Dtype::Fp32 { 4.0 } else { 2.0 };
+            let values = f64::from(graph.vocab_size) * f64::from(graph.hidden_size);
+            table = values * value_bytes / f64::from(rank.parallel.tp);
+        }
+    }
+    if index + 1 == rank.parallel.pp {
+        blocks.push(rank.outer(&graph.head));
+        if let Some(drafter) = rank.speculator() {
+            blocks.extend(rank.layers(&[&drafter.stack[..], &drafter.context_stack].concat()));
+            let outer = [&drafter.embedding, &drafter.head, &drafter.sequential_head];
+            blocks.extend(outer.map(|nodes| rank.outer(nodes)));
+        }
+    }
+    let of_block = |block: Block| {
+        let nodes = rank.nodes(block).filter(|node| node.aliases.is_none());
+        block.count * nodes.map(|node| node_bytes(rank, block, node)).sum::<f64>()
+    };
+    table + blocks.into_iter().map(of_block).sum::<f64>()
+}
+
+fn node_bytes(rank: &Rank, block: Block, node: &Node) -> f64 {
+    let (bytes, shards) =
+        (node.weights.unwrap_or(block.weights).bytes, f64::from(rank.shards(node)));
+    match &node.op {
+        Op::Gemm(gemm) => f64::from(gemm.n) * f64::from(gemm.k) / shards * bytes,
+        Op::Experts(layer) => {
+            let shared = 3.0 * layer.shared_width() * f64::from(layer.k) / shards;
+            (shared + routed_weights(rank, layer)) * bytes
+        }
+        Op::Gather(table) if !rank.is_on_host(table) => {
+            table.rows as f64 * f64::from(table.row_bytes) * rank.table_share(table)
+        }
+        _ => 0.0,
+    }
+}
+
+fn routed_weights(rank: &Rank, layer: &Experts) -> f64 {
+    let (local, slices) = rank.expert_share(layer.experts + rank.engine.num_redundant_experts);
+    if layer.shared { 0.0 } else { local * layer.expert_weights() / slices }
+}

@@ -1,0 +1,186 @@
+//! Speculative decoding: an engine's drafter, and how many of its drafts pass.
+
+use serde::Deserialize;
+
+use super::reader::Reader;
+use super::{Pool, Scenario};
+use crate::spec::InputError;
+use crate::spec::bounded::{Fraction, Int, Positive};
+
+const METHODS: [&str; 13] = [
+    "mtp",
+    "dspark",
+    "dflash",
+    "eagle",
+    "eagle3",
+    "draft_model",
+    "medusa",
+    "mlp_speculator",
+    "ngram",
+    "ngram_gpu",
+    "suffix",
+    "extract_hidden_states",
+    "custom_class",
+];
+
+/// How an engine drafts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Drafter {
+    /// vLLM's name for the method, with `mtp` for every `<family>_mtp`.
+    pub method: String,
+    /// The drafts proposed each time.
+    pub tokens: u8,
+    /// vLLM's `synthetic_acceptance_length`.
+    acceptance: Option<Acceptance>,
+}
+
+/// How many drafts pass.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Acceptance {
+    /// The key path that states it.
+    place: String,
+    measure: AcceptanceMeasure,
+    /// The number of drafts that it was measured with.
+    tokens: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum AcceptanceMeasure {
+    /// The mean tokens gained by a step, the one that needs no draft included.
+    Length(f64),
+    /// The mean share of the drafts that pass.
+    Rate(f64),
+    /// For each position, the chance that all drafts up to it pass.
+    PerPosition(Vec<f64>),
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct DrafterKeys {
+    method: String,
+    #[serde(alias = "num_speculative_tokens")]
+    num_spec_tokens: Int<1, 255>,
+    synthetic_acceptance_length: Option<Positive>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AcceptanceKeys {
+    value: Option<ValueKeys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ValueKeys {
+    num_spec_tokens: Option<Int<1, 255>>,
+    acceptance_length: Option<Positive>,
+    acceptance_rate: Option<Fraction>,
+    per_position_rates: Option<Vec<Fraction>>,
+    #[serde(rename = "source")]
+    _source: Option<String>,
+}
+
+impl Drafter {
+    /// For each position, the chance that all drafts up to it pass.
+    pub fn acceptance(&self, scenario: &Scenario, pool: &Pool) -> Result<Vec<f64>, InputError> {
+        let Some(stated) = scenario.acceptance.as_ref().or(self.acceptance.as_ref()) else {
+            let problem = format!("is missing, but {} drafts tokens", pool.place);
+            let remedy = "state how many pass, such as `{value: {acceptance_length: 2.5}}`";
+            return Err(scenario.error("acceptance", problem, remedy));
+        };
+        let rates = stated.rates(self.tokens);
+        rates.map_err(|(problem, remedy)| scenario.error(&stated.place, problem, remedy))
+    }
+
+    /// Whether this is the method that a graph calls `name`.
+    pub fn is(&self, name: &str) -> bool {
+        self.method == canonical(name)
+    }
+
+    /// Whether drafts come from the request's own text, and not from a network.
+    pub fn is_lookup(&self) -> bool {
+        matches!(self.method.as_str(), "ngram" | "ngram_gpu" | "suffix")
+    }
+}
+
+impl Acceptance {
+    /// For each of `tokens` positions, the chance that all drafts up to it pass. A mean alone is
+    /// spread as vLLM spreads it: whole drafts first. An error is a problem and its remedy.
+    fn rates(&self, tokens: u8) -> Result<Vec<f64>, (String, String)> {
+        let drafts = f64::from(tokens);
+        if let Some(stated) = self.tokens.filter(|stated| *stated != u32::from(tokens)) {
+            let problem = format!("is for {stated} drafts, but the engine makes {tokens}");
+            return Err((problem, "make the two equal".to_owned()));
+        }
+        let (passing, range) = match &self.measure {
+            AcceptanceMeasure::PerPosition(rates) => return Ok(rates.clone()),
+            AcceptanceMeasure::Length(length) => (length - 1.0, format!("1 to {}", drafts + 1.0)),
+            AcceptanceMeasure::Rate(rate) => (rate * drafts, "0 to 1".to_owned()),
+        };
+        if !(0.0..=drafts).contains(&passing) {
+            let problem = format!("is out of range for {tokens} drafts");
+            return Err((problem, format!("give a number from {range}")));
+        }
+        Ok((0..tokens).map(|position| (passing - f64::from(position)).clamp(0.0, 1.0)).collect())
+    }
+}
+
+impl DrafterKeys {
+    pub fn read(self, reader: &Reader, place: &str) -> Result<Drafter, InputError> {
+        let method = canonical(&self.method);
+        if !METHODS.contains(&method) {
+            let problem = format!("`{method}` is not a speculative method");
+            let remedy = format!("choose one of {}", METHODS.join(", "));
+            return Err(reader.error(&format!("{place}.method"), problem, remedy));
+        }
+        let acceptance = self.synthetic_acceptance_length.map(|length| Acceptance {
+            place: format!("{place}.synthetic_acceptance_length"),
+            measure: AcceptanceMeasure::Length(length.0),
+            tokens: None,
+        });
+        Ok(Drafter { method: method.to_owned(), tokens: self.num_spec_tokens.0 as u8, acceptance })
+    }
+}
+
+impl AcceptanceKeys {
+    pub fn read(self, reader: &Reader) -> Result<Option<Acceptance>, InputError> {
+        let Some(value) = self.value else { return Ok(None) };
+        let place = "acceptance.value";
+        let listed = value.per_position_rates.as_ref().map(|rates| rates.len() as u32);
+        let tokens = value.num_spec_tokens.map(|tokens| tokens.0).or(listed);
+        let measure = value
+            .measure(tokens.unwrap_or(0))
+            .map_err(|(why, remedy)| reader.error(place, why, remedy))?;
+        Ok(Some(Acceptance { place: place.to_owned(), measure, tokens }))
+    }
+}
+
+impl ValueKeys {
+    fn measure(self, drafts: u32) -> Result<AcceptanceMeasure, (&'static str, &'static str)> {
+        let (mean, passing) = match (self.acceptance_length, self.acceptance_rate) {
+            (Some(_), Some(_)) => return Err(("states both a length and a rate", "keep one")),
+            (Some(Positive(length)), _) => (Some(AcceptanceMeasure::Length(length)), length - 1.0),
+            (_, Some(Fraction(rate))) => {
+                (Some(AcceptanceMeasure::Rate(rate)), rate * f64::from(drafts))
+            }
+            (None, None) => (None, 0.0),
+        };
+        let Some(rates) = self.per_position_rates else {
+            let remedy = "add `acceptance_length`, `acceptance_rate` or `per_position_rates`";
+            return mean.ok_or(("does not say how many drafts pass", remedy));
+        };
+        let rates: Vec<f64> = rates.into_iter().map(|rate| rate.0).collect();
+        if rates.len() != drafts as usize || !rates.is_sorted_by(|a, b| a >= b) {
+            let remedy = "give one for each draft, none above the one before";
+            return Err(("has impossible `per_position_rates`", remedy));
+        }
+        if mean.is_some() && (rates.iter().sum::<f64>() - passing).abs() > 0.01 {
+            return Err(("its `per_position_rates` do not add up to its mean", "keep one of them"));
+        }
+        Ok(AcceptanceMeasure::PerPosition(rates))
+    }
+}
+
+fn canonical(method: &str) -> &str {
+    if method.ends_with("_mtp") { "mtp" } else { method }
+}
