@@ -44,6 +44,7 @@ pub fn simulate(
     let outcome = progress::showing(&run, |bar| run.execute(&executor, results.detail(), bar))?;
     let stats = RunStats::new(&executor, &outcome.stats, start.elapsed());
 
+    outcome.results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
     // Each output is attempted, so that one full disk does not lose the others.
     let printed = output::print(|out| results.layout().write(&outcome.results, out));
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {

@@ -39,7 +39,6 @@ impl Fleet {
     }
 
     /// Takes a dispatch back. The abort follows the request's own path, and so never overtakes it.
-    #[allow(dead_code)]
     pub(super) fn abort(
         &self,
         placement: Placement,

@@ -85,6 +85,8 @@ pub enum FleetMessage {
         tokens: u32,
         end: End,
     },
+    /// From a shard to itself: flow control may have a request to release or to expire.
+    Wake,
 }
 
 /// Finds a request among its shard's open ones. Slots are reused, and the id tells whose it is.
@@ -111,6 +113,7 @@ impl Message for FleetMessage {
             FleetMessage::Arrival(_) => "an arrival",
             FleetMessage::Due(_) => "a session's next request",
             FleetMessage::Cue(_) => "a client's cue",
+            FleetMessage::Wake => "flow control's timer",
             FleetMessage::Dispatch { .. } => "a dispatch",
             FleetMessage::Abort { .. } => "an abort",
             FleetMessage::Prefill(_) => "a dispatch for prefill",

@@ -21,11 +21,11 @@ pub use dispatch::Placement;
 pub use group::{InstanceSummary, TransferCounts, Usage};
 pub use message::FleetMessage;
 pub use pool::{Pool, Transfers};
-pub use record::{HandoverRecord, Outcome, Record, RequestRecord};
+pub use record::{Ceiling, HandoverRecord, NO_INSTANCE, Outcome, Record, RequestRecord};
 pub use topology::{PoolSize, Seat, Topology};
 
 use crate::pricing::HostCosts;
-use crate::router::RouterConfig;
+use crate::router::{Adapters, Reads, RouterConfig};
 use crate::warp::journal::{Journal, Rollback, Stamp};
 use crate::warp::{self, Input, Process, ProcessId, SimDuration, SimTime};
 use crate::workload::script::{Cue, Script};
@@ -65,10 +65,18 @@ pub struct Fleet {
 /// What the routers read beyond an instance's queue and KV usage. Engines send nothing else.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Reports {
+    pub running: bool,
     pub adapters: bool,
     pub kv_events: bool,
     /// What KV events take beyond the network's latency.
     pub kv_event_delay: SimDuration,
+}
+
+impl Reports {
+    pub fn read_by(config: &RouterConfig) -> Reports {
+        let Reads { running, adapters, kv_events, .. } = config.reads;
+        Reports { running, adapters, kv_events, kv_event_delay: SimDuration::ZERO }
+    }
 }
 
 /// Groups far outnumber shards, so it is the shard that is boxed.
@@ -144,7 +152,9 @@ impl Fleet {
         remains
             .unfinished
             .sort_by_key(|request| (request.outcome != Outcome::StillRunning, request.id));
-        for request in remains.unfinished.iter_mut().filter(|it| it.outcome != Outcome::TimedOut) {
+        let is_in_engine =
+            |it: &RequestRecord| it.reached_instance() && it.outcome != Outcome::TimedOut;
+        for request in remains.unfinished.iter_mut().filter(|it| is_in_engine(it)) {
             if let Some(left) = running[request.instance as usize].checked_sub(1) {
                 running[request.instance as usize] = left;
                 request.outcome = Outcome::StillRunning;
@@ -162,15 +172,23 @@ impl Process for FleetProcess {
     fn handle(&mut self, message: &FleetMessage, journal: &Journal, context: &mut Context<'_>) {
         match (self, message) {
             (Self::Shard(shard), FleetMessage::Arrival(request)) => {
-                shard.dispatch(request, journal, context)
+                shard.arrive(request, journal, context)
             }
             (Self::Shard(_), FleetMessage::Due(request)) => {
                 context.send(context.me(), context.now(), FleetMessage::Arrival(request.clone()));
             }
             (Self::Shard(shard), FleetMessage::Cue(cue)) => shard.cued(cue, journal, context),
             (Self::Shard(shard), &FleetMessage::Load { instance, load }) => {
-                shard.scraped(instance, load, journal)
+                shard.scraped(instance, load, journal, context)
             }
+            (Self::Shard(shard), FleetMessage::Adapters { instance, running, waiting }) => {
+                let adapters = Adapters { running: running.clone(), waiting: waiting.clone() };
+                shard.scraped_adapters(*instance, adapters, journal);
+            }
+            (Self::Shard(shard), FleetMessage::KvEvents { instance, events }) => {
+                shard.heard(*instance, events, journal, context);
+            }
+            (Self::Shard(shard), FleetMessage::Wake) => shard.wake(journal, context),
             (Self::Shard(shard), &FleetMessage::FirstToken { ticket, scheduled }) => {
                 shard.first_token(ticket, scheduled, journal, context);
             }

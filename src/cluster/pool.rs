@@ -30,10 +30,16 @@ impl Pool {
     /// The KV cache of one instance, as its metrics describe it.
     pub fn cache(&self) -> CacheInfo {
         let usable = self.engine.usable_blocks().saturating_mul(self.ranks_per_instance);
-        CacheInfo { block_size: self.engine.block_size, blocks: usable.saturating_add(1) }
+        let cpu_blocks =
+            self.engine.offload.as_ref().and_then(|it| it.tiers.first()).map_or(0, |it| it.blocks);
+        let block_tokens = u64::from(self.engine.block_size) * u64::from(self.ranks_per_instance);
+        CacheInfo {
+            block_size: self.engine.block_size,
+            blocks: usable.saturating_add(1),
+            cpu_tokens: u64::from(cpu_blocks) * block_tokens,
+        }
     }
 
-    #[allow(dead_code)]
     pub fn max_adapters(&self) -> u32 {
         self.engine.lora.as_ref().map_or(0, |lora| lora.capacity)
     }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Turn;
 
+/// Stands for the instance of what got no further than a router.
+pub const NO_INSTANCE: u32 = u32::MAX;
+
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum Record {
     /// From a shard, once for each request that ends.
@@ -27,6 +30,22 @@ pub enum Record {
         instance: u32,
         record: HandoverRecord,
     },
+    /// From a shard.
+    Ceiling(Ceiling),
+}
+
+/// A limit of the real router that has just bound.
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Ceiling {
+    /// For [`Ceiling::HELD_TICKS`] in a row, requests waited only because a tick releases one.
+    DispatchRate,
+    /// A step's KV events made the precise index forget a holder of some block.
+    BlockHolders,
+}
+
+impl Ceiling {
+    /// Any burst of completions takes a few ticks to refill. This many is a lasting limit.
+    pub const HELD_TICKS: u32 = 100;
 }
 
 impl Record {
@@ -39,6 +58,7 @@ impl Record {
             | Record::CacheLookup { instance, .. }
             | Record::Preemption { instance }
             | Record::Handover { instance, .. } => instance,
+            Record::Ceiling(_) => NO_INSTANCE,
         }
     }
 }
@@ -69,6 +89,8 @@ pub enum HandoverRecord {
 pub struct RequestRecord {
     pub id: u64,
     pub arrival: SimTime,
+    /// How long it was queued by flow control.
+    pub gateway_wait: SimDuration,
     /// When it first entered a batch. The router learns this with the first token.
     pub scheduled: SimTime,
     pub first_token: SimTime,
@@ -95,18 +117,39 @@ pub enum Outcome {
     StillRunning,
     DroppedUnservable,
     TimedOut,
+    /// Shed, or denied by an admitter.
+    Rejected,
+    /// The filters left no endpoint.
+    RoutingRejected,
+    GatewayQueueRejected,
+    GatewayExpired,
+    /// Aborted by flow control for a more urgent request.
+    GatewayEvicted,
+    /// Still in flow control's queues.
+    GatewayQueued,
 }
 
 impl Outcome {
     /// In the order of their discriminants.
-    pub const ALL: [Outcome; 6] = [
+    pub const ALL: [Outcome; 12] = [
         Outcome::Completed,
         Outcome::LengthCapped,
         Outcome::StillQueued,
         Outcome::StillRunning,
         Outcome::DroppedUnservable,
         Outcome::TimedOut,
+        Outcome::Rejected,
+        Outcome::RoutingRejected,
+        Outcome::GatewayQueueRejected,
+        Outcome::GatewayExpired,
+        Outcome::GatewayEvicted,
+        Outcome::GatewayQueued,
     ];
+
+    /// Whether BLIS counts it among `injected_requests`, which leave out those a router stopped.
+    pub fn is_injected(self) -> bool {
+        self as u8 <= Outcome::TimedOut as u8
+    }
 
     pub fn is_completed(self) -> bool {
         matches!(self, Outcome::Completed | Outcome::LengthCapped)
@@ -114,6 +157,10 @@ impl Outcome {
 }
 
 impl RequestRecord {
+    pub fn reached_instance(&self) -> bool {
+        self.instance != NO_INSTANCE
+    }
+
     pub fn scheduling_delay(&self) -> Option<SimDuration> {
         (self.scheduled != SimTime::NEVER).then(|| self.scheduled - self.arrival)
     }

@@ -12,23 +12,26 @@ pub(super) fn write(results: &Results, out: &mut dyn Write) -> io::Result<()> {
         write_pretty(&Metrics { cache_hit_rate: None, ..metrics }, &mut *out)?;
     }
     let cluster = results.cluster_metrics();
-    write_anomalies(&cluster, results.blocked_instances(), out)?;
+    write_anomalies(results, &cluster, out)?;
     write_kv_cache(&cluster, results.thrashing_rate(), out)?;
     results.write_pd_section(out)
 }
 
-fn write_anomalies(cluster: &Metrics, blocked: u64, out: &mut dyn Write) -> io::Result<()> {
-    // BLIS counts inversions only under its own priority schedulers, and these routers admit and
-    // place every request. Scripts expect the lines all the same.
+fn write_anomalies(results: &Results, cluster: &Metrics, out: &mut dyn Write) -> io::Result<()> {
+    // BLIS counts inversions only under its own priority schedulers. Scripts expect the line all the
+    // same.
+    let [admission, routing, queues @ ..] = results.stopped().blis_lines();
     let counters = [
         ("Priority Inversions", 0),
-        ("HOL Blocking Events", blocked),
-        ("Rejected Requests (Admission)", 0),
-        ("Rejected Requests (Routing)", 0),
+        ("HOL Blocking Events", results.blocked_instances()),
+        admission,
+        routing,
         ("Dropped Unservable", cluster.dropped_unservable),
         ("Timed Out Requests", cluster.timed_out_requests),
         ("Length-Capped Requests", cluster.length_capped_requests),
     ];
+    let counters: Vec<_> =
+        counters.into_iter().chain(queues.into_iter().filter(|it| it.1 > 0)).collect();
     if counters.iter().all(|&(_, count)| count == 0) {
         return Ok(());
     }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 
 use super::engines::EngineMetrics;
+use super::gateway::Stopped;
 use super::metrics::Metrics;
 use super::{PoolFacts, Results, SCHEMA_VERSION};
 
@@ -34,6 +35,8 @@ struct Outcomes {
     still_running: u64,
     dropped_unservable: u64,
     timed_out: u64,
+    #[serde(flatten)]
+    stopped: Stopped,
 }
 
 #[derive(Serialize)]
@@ -52,13 +55,14 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
     };
     let document = Document {
         schema_version: SCHEMA_VERSION,
-        generated_requests: cluster.injected_requests,
+        generated_requests: cluster.injected_requests + results.stopped().total(),
         outcomes: Outcomes {
             completed: cluster.completed_requests,
             still_queued: cluster.still_queued,
             still_running: cluster.still_running,
             dropped_unservable: cluster.dropped_unservable,
             timed_out: cluster.timed_out_requests,
+            stopped: results.stopped(),
         },
         cluster,
         ttft_p50_ms: fleet.ttft.percentile_ms(50.0),

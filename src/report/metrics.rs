@@ -91,7 +91,7 @@ impl Results {
             completed_requests: counts.completed(),
             still_queued: counts.of(Outcome::StillQueued),
             still_running: counts.of(Outcome::StillRunning),
-            injected_requests: counts.requests(),
+            injected_requests: counts.injected(),
             total_input_tokens: counts.input_tokens,
             total_output_tokens: counts.output_tokens,
             vllm_estimated_duration_s: seconds,

@@ -2,6 +2,7 @@
 
 mod blis;
 mod engines;
+mod gateway;
 mod json;
 mod latency;
 mod metrics;

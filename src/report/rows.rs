@@ -37,7 +37,7 @@ impl Rows {
     }
 
     pub fn push(&mut self, request: RequestRecord) -> io::Result<()> {
-        if request.outcome == Outcome::DroppedUnservable {
+        if !request.reached_instance() || request.outcome == Outcome::DroppedUnservable {
             return Ok(());
         }
         self.completed += u64::from(request.outcome.is_completed());
@@ -105,6 +105,8 @@ struct RowKeys<'a> {
     model: &'a str,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     length_capped: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gateway_queue_delay_ms: Option<f64>,
     round_index: u32,
     #[serde(skip_serializing_if = "is_zero")]
     output_tokens: u64,
@@ -130,6 +132,7 @@ impl<'a> RowKeys<'a> {
             handled_by: Numbered("instance_", request.instance.into()),
             model: &client.model,
             length_capped: request.outcome == Outcome::LengthCapped,
+            gateway_queue_delay_ms: Some(ms(Some(request.gateway_wait))).filter(|&ms| ms > 0.0),
             round_index: request.turn.map_or(0, Turn::round),
             output_tokens: request.output_tokens.into(),
             completion_index,

@@ -52,11 +52,14 @@ fn summary(results: &Results, cluster: &Metrics) -> Vec<(&'static str, String)> 
         (cluster.timed_out_requests, "timed out"),
         (cluster.dropped_unservable, "too long for max_model_len"),
     ];
-    let others = others.iter().filter(|(count, _)| *count > 0);
+    let others =
+        others.into_iter().chain(results.stopped().in_words()).filter(|(count, _)| *count > 0);
     let others: String =
-        others.map(|(count, what)| format!(", {} {what}", grouped(*count))).collect();
-    let (completed, sent) =
-        (grouped(cluster.completed_requests), grouped(cluster.injected_requests));
+        others.map(|(count, what)| format!(", {} {what}", grouped(count))).collect();
+    let (completed, sent) = (
+        grouped(cluster.completed_requests),
+        grouped(cluster.injected_requests + results.stopped().total()),
+    );
     let seconds = cluster.vllm_estimated_duration_s;
     let throughput = format!(
         "{:.2} requests/s, {} output tokens/s",

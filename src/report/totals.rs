@@ -2,6 +2,7 @@
 //! to the same result in any order.
 
 use super::engines::EngineTotals;
+use super::gateway::Ceilings;
 use super::latency::{Buckets, Coarse, Fine, Latencies};
 use crate::cluster::{Fleet, Outcome, Record, RequestRecord};
 use crate::warp::{EventKey, Ledger, SimDuration, SimTime, prefetch};
@@ -19,6 +20,9 @@ pub struct Detail {
 pub struct Totals {
     pub(super) fleet: Timings<Fine>,
     pub(super) counts: Vec<Counts>,
+    /// Of the requests that reached no instance.
+    unplaced: Counts,
+    pub(super) ceilings: Ceilings,
     /// Empty unless the detail asks for them.
     pub(super) instances: Vec<Timings<Coarse>>,
     pub(super) engines: EngineTotals,
@@ -51,13 +55,15 @@ impl Totals {
         Totals {
             fleet: Timings::default(),
             counts: vec![Counts::default(); instances],
+            unplaced: Counts::default(),
+            ceilings: Ceilings::default(),
             instances: (0..timed).map(|_| Timings::default()).collect(),
             engines: EngineTotals::new(fleet),
         }
     }
 
     pub(super) fn fleet_counts(&self) -> Counts {
-        let mut sum = Counts::default();
+        let mut sum = self.unplaced;
         self.counts.iter().for_each(|counts| sum.merge(counts));
         sum
     }
@@ -67,6 +73,8 @@ impl Totals {
         tally.flush();
         let other = tally.totals;
         self.fleet.merge(&other.fleet);
+        self.unplaced.merge(&other.unplaced);
+        self.ceilings.merge(&other.ceilings);
         self.engines.merge(&other.engines);
         self.counts.iter_mut().zip(&other.counts).for_each(|(mine, theirs)| mine.merge(theirs));
         self.instances
@@ -77,7 +85,7 @@ impl Totals {
 
     #[inline]
     fn add(&mut self, instance: usize, record: &Record) {
-        let counts = &mut self.counts[instance];
+        let counts = self.counts.get_mut(instance).unwrap_or(&mut self.unplaced);
         match *record {
             Record::Request(ref request) => counts.add_request(request),
             Record::CacheLookup { hit_tokens, tokens, .. } => {
@@ -85,6 +93,7 @@ impl Totals {
                 counts.looked_up_tokens += u64::from(tokens);
             }
             Record::Preemption { .. } => counts.preemptions += 1,
+            Record::Ceiling(ceiling) => self.ceilings.add(ceiling),
             Record::TokenGaps { .. } | Record::Handover { .. } => {}
         }
         self.fleet.visit(record, Latencies::add);
@@ -119,7 +128,7 @@ impl Tally {
     fn push(&mut self, instance: u32, record: Record) {
         let instance = instance as usize;
         if !matches!(record, Record::TokenGaps { .. }) {
-            prefetch(&self.totals.counts[instance]);
+            self.totals.counts.get(instance).into_iter().for_each(prefetch);
         }
         if let Some(timings) = self.totals.instances.get_mut(instance) {
             timings.visit(&record, |latencies, _, _| prefetch(latencies));
@@ -157,7 +166,7 @@ impl Ledger<Record> for Tally {
 impl Counts {
     fn add_request(&mut self, request: &RequestRecord) {
         self.outcomes[request.outcome as usize] += 1;
-        if request.outcome != Outcome::DroppedUnservable {
+        if request.reached_instance() && request.outcome != Outcome::DroppedUnservable {
             self.input_tokens += u64::from(request.prompt_tokens);
         }
         if request.outcome.is_completed() {
@@ -185,8 +194,8 @@ impl Counts {
         self.of(Outcome::Completed) + self.of(Outcome::LengthCapped)
     }
 
-    pub fn requests(&self) -> u64 {
-        self.outcomes.iter().sum()
+    pub fn injected(&self) -> u64 {
+        Outcome::ALL.into_iter().filter(|it| it.is_injected()).map(|it| self.of(it)).sum()
     }
 
     pub fn cache_hit_rate(&self) -> f64 {

@@ -1,35 +1,79 @@
 //! llm-d's routing decisions, and the state that one router keeps to make them.
 //!
-//! A router never reads an engine. It knows the load that it last scraped, the requests that it
-//! has itself sent and not seen end, and the prompts that it has itself sent to each endpoint.
+//! A router never reads an engine. It knows the load that it last scraped, the KV events that it
+//! has heard, and what it has itself sent and not seen end.
+//!
+//! A request is admitted ([`Router::admit`]), decided on ([`Router::decide`]) and dispatched
+//! ([`Router::dispatch`]). The router then hears of its first chunk and of its end.
 
-mod config;
+mod decision;
 mod endpoints;
+mod explain;
+mod flow;
+mod gate;
+mod memory;
 mod plugins;
-mod prefix_index;
+mod policy;
+mod prefix;
+mod profile;
 mod ranking;
+mod saturation;
+mod scores;
+mod sender;
 #[cfg(test)]
 mod tests;
+mod tokens;
+mod wiring;
 
 use std::sync::Arc;
 
-pub use config::RouterConfig;
-pub use endpoints::Load;
+pub use endpoints::{Adapters, CacheInfo, Endpoint, Load};
+pub use flow::{Cycle, Waiting};
+pub use gate::Admission;
+pub use sender::Sender;
+pub use wiring::{Reads, RouterConfig};
 
-use crate::warp::journal::{Fixed, Journal, Scratch, rollback_fields};
-use crate::workload::Request;
-use crate::workload::random::{self, Purpose};
+use crate::engine::KvEvent;
+use crate::warp::SimTime;
+use crate::warp::journal::{Fixed, Journal, Scratch, Undo, UndoMap, rollback_fields};
+use crate::workload::{Prompt, Request, Turn};
+use decision::Decision;
 use endpoints::Endpoints;
-use prefix_index::{PrefixIndex, PrefixMatch};
-use rand::RngExt;
-use ranking::Ranking;
+use flow::FlowControl;
+use memory::Memory;
+use policy::{Dispatch, ProfileId};
+use prefix::{PrefixIndex, PrefixMatch, Query};
+use profile::ProfileRun;
+use saturation::Saturation;
+use tokens::{Ledger, LedgerId};
 
-/// The KV cache of each endpoint, as its metrics describe it.
-#[derive(Clone, Copy, Debug)]
-pub struct CacheInfo {
-    pub block_size: u32,
-    /// vLLM's `num_gpu_blocks`, which counts the null block.
-    pub blocks: u32,
+/// The endpoints that serve one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Route {
+    /// Decodes, and answers the client.
+    pub primary: u32,
+    /// Another endpoint, which prefills for the primary.
+    pub prefill: Option<u32>,
+}
+
+/// Why a router turns a request away.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// By legacy admission or an admitter.
+    Shed,
+    QueueFull,
+    /// The filters left none.
+    NoEndpoint,
+}
+
+/// A request that has been dispatched.
+#[derive(Clone, Copy)]
+pub struct Sent {
+    pub request: u64,
+    pub client: u32,
+    pub turn: Option<Turn>,
+    pub prompt_tokens: u32,
+    pub primary: u32,
 }
 
 /// One router. Its endpoints are numbered from 0.
@@ -38,64 +82,221 @@ pub struct Router {
     config: Fixed<Arc<RouterConfig>>,
     seed: Fixed<u64>,
     endpoints: Endpoints,
-    /// One for each of the configuration's prefix producers.
-    prefix_indexes: Box<[PrefixIndex]>,
+    /// One for each of the configuration's prefix producers, as are the matches.
+    prefix_indexes: Box<[Box<dyn PrefixIndex>]>,
     matches: Scratch<Vec<PrefixMatch>>,
-    ranking: Scratch<Ranking>,
+    ledgers: Box<[Ledger]>,
+    /// The prefill endpoints of the requests that have yet to show a chunk.
+    prefilling: UndoMap<u64, u32>,
+    /// One for each plugin.
+    memories: Box<[Memory]>,
+    /// One for each profile.
+    runs: Scratch<Vec<ProfileRun>>,
+    saturation: Scratch<Saturation>,
+    flow: Option<Box<FlowControl>>,
+    /// How many picks the dispatched requests took.
+    picks: Undo<u64>,
 }
 
-rollback_fields!(Router { config, seed, endpoints, prefix_indexes, matches, ranking });
+rollback_fields!(Router {
+    config,
+    seed,
+    endpoints,
+    prefix_indexes,
+    matches,
+    ledgers,
+    prefilling,
+    memories,
+    runs,
+    saturation,
+    flow,
+    picks
+});
+
+impl Route {
+    pub fn to(primary: u32) -> Route {
+        Route { primary, prefill: None }
+    }
+}
 
 impl Router {
-    pub fn new(config: Arc<RouterConfig>, endpoints: u32, cache: CacheInfo, seed: u64) -> Router {
-        let index = |settings| PrefixIndex::new(settings, endpoints, cache);
+    pub fn new(config: Arc<RouterConfig>, endpoints: Vec<Endpoint>, seed: u64) -> Router {
+        let endpoints = Endpoints::new(endpoints, config.ledgers.len(), config.scrape_period);
+        let ledgers = config.ledgers.iter().enumerate();
         Router {
-            prefix_indexes: config.prefix_producers.iter().map(index).collect(),
+            prefix_indexes: config.prefix_producers.iter().map(|it| it.start(&endpoints)).collect(),
+            matches: Scratch::default(),
+            ledgers: ledgers.map(|(id, &rule)| Ledger::new(LedgerId(id), rule)).collect(),
+            prefilling: UndoMap::default(),
+            memories: config.plugin_names.iter().map(|_| Memory::default()).collect(),
+            runs: Scratch::default(),
+            saturation: Scratch::default(),
+            flow: config.flow.as_ref().map(|flow| Box::new(FlowControl::new(flow))),
+            picks: Undo::default(),
+            endpoints,
             config: Fixed::new(config),
             seed: Fixed::new(seed),
-            endpoints: Endpoints::new(endpoints, cache),
-            matches: Scratch::default(),
-            ranking: Scratch::default(),
         }
     }
 
-    /// Picks the endpoint for `request` and notes that it was sent there.
-    pub fn route(&mut self, journal: &Journal, request: &Request) -> u32 {
-        let seed = *self.seed;
-        let endpoint = match *self.best_endpoints(request) {
-            [only] => only,
-            ref tied => {
-                let mut random = random::stream(seed, Purpose::TieBreak, request.id);
-                tied[random.random_range(0..tied.len() as u32) as usize]
-            }
+    /// Runs the producers, the admitters and the profiles. It changes nothing that lasts.
+    pub fn decide(&mut self, now: SimTime, request: &Request) -> Result<Route, Refusal> {
+        self.prepare(now, request);
+        let Router { config, endpoints, matches, memories, runs, .. } = self;
+        let decision =
+            Decision::new(config, (*self.seed, *self.picks), now, request, endpoints, matches);
+        if !config.admitters.iter().all(|(plugin, it)| it.admits(&decision, &memories[*plugin])) {
+            return Err(Refusal::Shed);
+        }
+        let mut picks = decision.picks;
+        let mut run = |profile: ProfileId, peer| {
+            let run = &mut runs[profile.0];
+            run.run(
+                &config.profiles[profile.0],
+                &Decision { profile, peer, picks, ..decision },
+                memories,
+            );
+            picks += u64::from(run.pick.is_some());
+            run.pick
         };
-        for (index, blocks) in self.prefix_indexes.iter_mut().zip(self.matches.iter()) {
-            index.insert(journal, endpoint, blocks);
-        }
-        self.endpoints.in_flight.add(journal, endpoint, 1);
-        self.ranking.mark_changed(endpoint);
-        endpoint
+        config.handler.route(&decision, &mut run).ok_or(Refusal::NoEndpoint)
     }
 
-    /// The endpoints that share the highest total score, in ascending order.
-    fn best_endpoints(&mut self, request: &Request) -> &[u32] {
+    #[inline]
+    fn prepare(&mut self, now: SimTime, request: &Request) {
         self.endpoints.prepare();
-        self.matches.resize_with(self.prefix_indexes.len(), PrefixMatch::default);
-        for (index, found) in self.prefix_indexes.iter().zip(self.matches.iter_mut()) {
-            index.look_up(&request.prompt, found);
+        if self.runs.is_empty() {
+            let run = |profile| ProfileRun::new(profile, self.endpoints.count());
+            *self.runs = self.config.profiles.iter().map(run).collect();
+            self.matches.resize_with(self.prefix_indexes.len(), PrefixMatch::default);
         }
-        self.ranking.best(&self.config, &self.endpoints, &self.matches)
+        self.runs.iter_mut().for_each(|run| run.pick = None);
+        if let Some(query) = self.config.query(&request.prompt, request.client, now) {
+            for (index, found) in self.prefix_indexes.iter().zip(self.matches.iter_mut()) {
+                index.look_up(query, found);
+            }
+        }
     }
 
-    /// Notes that a request sent to `endpoint` has ended, in whatever way.
-    pub fn request_ended(&mut self, journal: &Journal, endpoint: u32) {
-        self.endpoints.in_flight.add(journal, endpoint, -1);
-        self.ranking.mark_changed(endpoint);
+    /// Notes that `request` is sent along the route that [`Router::decide`] has just given it.
+    pub fn dispatch(&mut self, journal: &Journal, now: SimTime, request: &Request, route: Route) {
+        let Router { config, endpoints, matches, memories, runs, .. } = self;
+        for (plugin, observer) in &config.observers {
+            let decision =
+                Decision::new(config, (*self.seed, *self.picks), now, request, endpoints, matches);
+            let memory = &mut memories[*plugin].edit(journal, now);
+            observer.dispatched(&decision, &Dispatch { route, runs }, memory);
+        }
+        if let Some(query) = config.query(&request.prompt, request.client, now) {
+            for (index, found) in self.prefix_indexes.iter_mut().zip(matches.iter()) {
+                index.dispatched(journal, query, route, found);
+            }
+        }
+        for ledger in &mut self.ledgers {
+            ledger.book(journal, endpoints, (request, route), matches);
+        }
+        endpoints.add_requests(journal, route.primary, 1);
+        if let Some(prefill) = route.prefill {
+            endpoints.add_requests(journal, prefill, 1);
+            self.prefilling.insert(journal, request.id, prefill);
+        }
+        *self.picks.edit(journal) += runs.iter().filter(|run| run.pick.is_some()).count() as u64;
     }
 
-    /// Takes a scrape of `endpoint`'s metrics.
+    /// Notes that a request has its first token. Every reply is taken to be streamed.
+    #[inline]
+    pub fn first_token(&mut self, journal: &Journal, sent: Sent) {
+        let route = self.release_prefill(journal, sent);
+        for ledger in &mut self.ledgers {
+            ledger.first_chunk(journal, &mut self.endpoints, (sent.request, route));
+        }
+    }
+
+    /// Notes that a request has ended, in whatever way. Returns whether this router evicted it.
+    #[inline]
+    pub fn ended(
+        &mut self,
+        journal: &Journal,
+        now: SimTime,
+        sent: Sent,
+        output_tokens: u32,
+    ) -> bool {
+        let route = self.release_prefill(journal, sent);
+        for ledger in &mut self.ledgers {
+            ledger.close(journal, &mut self.endpoints, (sent.request, route));
+        }
+        self.endpoints.add_requests(journal, sent.primary, -1);
+        self.flow.as_mut().is_some_and(|flow| {
+            let reply = (sent, self.config.sender(sent.client), output_tokens);
+            flow.ended(journal, now, reply, &mut self.memories)
+        })
+    }
+
+    /// The endpoint that prefills a request, until its first token.
+    #[inline]
+    pub fn prefiller_of(&self, request: u64) -> Option<u32> {
+        self.prefilling.get(request).copied()
+    }
+
+    /// Returns the endpoints that the request was in flight on.
+    #[inline]
+    fn release_prefill(&mut self, journal: &Journal, sent: Sent) -> Route {
+        let prefill = self.prefiller_of(sent.request);
+        if let Some(endpoint) = prefill {
+            self.prefilling.remove(journal, sent.request);
+            self.endpoints.add_requests(journal, endpoint, -1);
+        }
+        Route { primary: sent.primary, prefill }
+    }
+
+    /// Takes a scrape of `endpoint`'s gauges.
+    #[inline]
     pub fn scraped(&mut self, journal: &Journal, endpoint: u32, load: Load) {
         self.endpoints.set_load(journal, endpoint, load);
-        self.ranking.mark_changed(endpoint);
+    }
+
+    /// Takes a scrape of `endpoint`'s adapters.
+    pub fn scraped_adapters(&mut self, journal: &Journal, endpoint: u32, adapters: Adapters) {
+        self.endpoints.set_adapters(journal, endpoint, adapters);
+    }
+
+    /// Takes `endpoint`'s KV events. Returns whether some block had no room for all its holders.
+    pub fn heard(
+        &mut self,
+        journal: &Journal,
+        now: SimTime,
+        endpoint: u32,
+        events: &[KvEvent],
+    ) -> bool {
+        let mut overflowed = false;
+        for index in &mut self.prefix_indexes {
+            events
+                .iter()
+                .for_each(|event| overflowed |= index.heard(journal, now, endpoint, event));
+        }
+        overflowed
+    }
+
+    /// The endpoints' mean queue length and mean KV usage, as last scraped.
+    #[allow(dead_code)]
+    pub fn mean_load(&self) -> (f64, f64) {
+        let endpoints = &self.endpoints;
+        let mean = |figure: &dyn Fn(u32) -> f64| {
+            endpoints.everyone().iter().map(|&it| figure(it)).sum::<f64>()
+                / endpoints.count() as f64
+        };
+        (mean(&|it| endpoints.waiting.get(it).into()), mean(&|it| endpoints.kv_usage(it)))
+    }
+}
+
+pub fn has_media(request: &Request) -> bool {
+    request.extra.as_ref().is_some_and(|extra| extra.media_tokens != [0; 3])
+}
+
+impl RouterConfig {
+    /// `None` if the router's parser does not read prompts.
+    #[inline]
+    fn query<'a>(&self, prompt: &'a Prompt, client: u32, now: SimTime) -> Option<Query<'a>> {
+        self.sees_prompts.then(|| Query { prompt, adapter: self.sender(client).adapter, now })
     }
 }

@@ -1,21 +1,23 @@
-//! Finds the endpoints with the highest total score without scoring them all.
+//! Finds the endpoints with the highest total score, where it can without scoring them all.
 //!
 //! Scores become integer points, so a total is the same in whatever order it is summed and can be
 //! kept up by differences. Load scores do not depend on the request: they are kept from one
 //! decision to the next, and recomputed only for endpoints that changed, or for all of them when a
-//! scorer's scale moves. Request scores are added only where they are not zero.
+//! scorer's scale moves. The request's own scores are added to those.
 //!
 //! All of this is derived from journaled state, and is rebuilt after a rollback.
 
-use super::RouterConfig;
-use super::endpoints::Endpoints;
-use super::plugins::Scale;
-use super::prefix_index::PrefixMatch;
+use super::decision::Decision;
+use super::endpoints::{Cursor, EndpointSet, Endpoints};
+use super::memory::Memory;
+use super::policy::Scale;
+use super::profile::Profile;
+use super::scores::Scores;
 
 /// The points of an endpoint that every scorer gives 1. Totals that differ by less than about a
 /// billionth of this count as tied.
 pub const FULL_POINTS: f64 = (1 << 30) as f64;
-/// Endpoints are grouped by this many, and each group's best total is kept.
+/// Endpoints are grouped by this many, and each group's best load total is kept.
 const GROUP: usize = 16;
 
 /// A scorer's weight, as the points that a score of 1 earns.
@@ -29,18 +31,17 @@ impl Weight {
     }
 }
 
-#[derive(Default)]
+/// One profile's scores.
 pub struct Ranking {
     /// One for each load scorer.
     columns: Vec<Column>,
     /// The sum of the columns, padded to whole groups with totals that never win.
-    totals: Vec<i32>,
+    load_totals: Vec<i32>,
     group_best: Vec<i32>,
-    /// Endpoints to score again, perhaps with repeats.
-    changed: Vec<u32>,
-    everyone: Vec<u32>,
-    /// The request's points on the endpoints where it has any, in ascending order of endpoint.
-    bonuses: Vec<(u32, i32)>,
+    cursor: Cursor,
+    /// One for each of the other scorers.
+    scores: Vec<Scores>,
+    totals: Vec<i32>,
     tied: Vec<u32>,
 }
 
@@ -49,33 +50,112 @@ struct Column {
     points: Vec<i32>,
 }
 
-impl Ranking {
+/// The candidates of one request, scored.
+pub struct Ranked<'a> {
+    pub candidates: &'a EndpointSet,
+    pub(super) ranking: &'a mut Ranking,
+}
+
+impl<'a> Ranked<'a> {
+    /// The candidates that share the highest total, in ascending order.
     #[inline]
-    pub fn mark_changed(&mut self, endpoint: u32) {
-        // A list as long as the fleet means everyone, so it stays bounded between decisions.
-        if self.changed.len() < self.everyone.len() {
-            self.changed.push(endpoint);
+    pub fn best(self) -> &'a [u32] {
+        self.ranking.tied.clear();
+        if !(self.candidates.is_everyone() && self.ranking.find_best_by_groups()) {
+            self.ranking.find_best_among(self.candidates);
+        }
+        &self.ranking.tied
+    }
+
+    /// Each endpoint's total, in proportion to the sum of its weighted scores.
+    pub fn totals(self) -> &'a [i32] {
+        self.ranking.sum();
+        &self.ranking.totals
+    }
+}
+
+impl Ranking {
+    pub fn new(profile: &Profile, count: usize) -> Ranking {
+        let column = |_| Column { scale: None, points: vec![0; count] };
+        let mut load_totals = vec![0; count];
+        load_totals.resize(count.next_multiple_of(GROUP), -1);
+        Ranking {
+            columns: profile.load_scorers.iter().map(column).collect(),
+            load_totals,
+            group_best: vec![0; count.div_ceil(GROUP)],
+            cursor: Cursor::default(),
+            scores: profile.scorers.iter().map(|it| Scores::new(it.weight)).collect(),
+            totals: Vec::new(),
+            tied: Vec::new(),
         }
     }
 
-    /// The endpoints that share the highest total, in ascending order.
-    pub fn best(
+    #[inline]
+    pub fn score(
         &mut self,
-        config: &RouterConfig,
-        endpoints: &Endpoints,
-        matches: &[PrefixMatch],
-    ) -> &[u32] {
-        if self.everyone.is_empty() {
-            self.build(config, endpoints.count());
+        profile: &Profile,
+        decision: &Decision,
+        memories: &[Memory],
+        candidates: &EndpointSet,
+    ) {
+        self.update_load_points(profile, decision.endpoints, candidates);
+        for (entry, scores) in profile.scorers.iter().zip(&mut self.scores) {
+            scores.clear();
+            entry.scorer.score(decision, &memories[entry.plugin], candidates, scores);
         }
-        self.update_load_points(config, endpoints);
-        self.gather_bonuses(config, matches);
+    }
 
+    /// The points that each scorer gave every endpoint: the load scorers', then the others'.
+    pub fn points_by_scorer(&self) -> impl Iterator<Item = Vec<i32>> {
+        let others = self.scores.iter().map(|scores| {
+            let mut points = vec![0; self.load_totals.len()];
+            scores.add_to(&mut points);
+            points
+        });
+        self.columns.iter().map(|column| column.points.clone()).chain(others)
+    }
+
+    fn update_load_points(
+        &mut self,
+        profile: &Profile,
+        endpoints: &Endpoints,
+        candidates: &EndpointSet,
+    ) {
+        let changed = endpoints.changed_since(&mut self.cursor);
+        let mut regrouped = if self.columns.is_empty() { &[] } else { changed };
+        for (entry, column) in profile.load_scorers.iter().zip(&mut self.columns) {
+            let scale = entry.scorer.scale(endpoints, candidates);
+            let mut which = changed;
+            if column.scale.replace(scale) != Some(scale) {
+                (which, regrouped) = (endpoints.everyone(), endpoints.everyone());
+            }
+            let (points, totals) = (&mut column.points, &mut self.load_totals);
+            entry.scorer.rescore((endpoints, which), (scale, entry.weight), points, totals);
+        }
+        let (groups, _) = self.load_totals.as_chunks::<GROUP>();
+        if regrouped.len() > groups.len() {
+            self.group_best.iter_mut().zip(groups).for_each(|(best, group)| *best = best_of(group));
+        } else {
+            for group in regrouped.iter().map(|&endpoint| endpoint as usize / GROUP) {
+                self.group_best[group] = best_of(&groups[group]);
+            }
+        }
+    }
+
+    /// Visits only the endpoints that the request favours and the groups with the best load.
+    /// Returns false, and finds nothing, unless the request's scores are at most one list.
+    #[inline]
+    fn find_best_by_groups(&mut self) -> bool {
+        let bonuses = match self.scores.as_slice() {
+            [] => Some(&[][..]),
+            [only] => only.listed(),
+            _ => None,
+        };
+        let Some(bonuses) = bonuses else { return false };
         let best_load = best_of(&self.group_best);
         let mut best = best_load;
-        self.tied.clear();
-        for &(endpoint, bonus) in &self.bonuses {
-            let total = self.totals[endpoint as usize] + bonus;
+        for &(endpoint, bonus) in bonuses {
+            let total = self.load_totals[endpoint as usize] + bonus;
             if total >= best && bonus > 0 {
                 if total > best {
                     best = total;
@@ -87,63 +167,40 @@ impl Ranking {
         if best == best_load {
             self.add_ties_on_load_alone(best);
         }
-        &self.tied
-    }
-
-    #[cold]
-    fn build(&mut self, config: &RouterConfig, count: usize) {
-        let column = |_| Column { scale: None, points: vec![0; count] };
-        self.columns = config.load_scorers.iter().map(column).collect();
-        self.totals = vec![0; count];
-        self.totals.resize(count.next_multiple_of(GROUP), -1);
-        self.group_best = vec![0; count.div_ceil(GROUP)];
-        self.everyone = (0..count as u32).collect();
-    }
-
-    fn update_load_points(&mut self, config: &RouterConfig, endpoints: &Endpoints) {
-        let overflowed = self.changed.len() == self.everyone.len();
-        let mut rescored_all = false;
-        for ((scorer, weight), column) in config.load_scorers.iter().zip(&mut self.columns) {
-            let scale = Some(scorer.scale(endpoints));
-            let all = std::mem::replace(&mut column.scale, scale) != scale || overflowed;
-            let which = if all { &self.everyone } else { &self.changed };
-            scorer.rescore(endpoints, which, *weight, &mut column.points, &mut self.totals);
-            rescored_all |= all;
-        }
-        let (groups, _) = self.totals.as_chunks::<GROUP>();
-        if rescored_all {
-            self.group_best.iter_mut().zip(groups).for_each(|(best, group)| *best = best_of(group));
-        } else {
-            for group in self.changed.iter().map(|&endpoint| endpoint as usize / GROUP) {
-                self.group_best[group] = best_of(&groups[group]);
-            }
-        }
-        self.changed.clear();
-    }
-
-    fn gather_bonuses(&mut self, config: &RouterConfig, matches: &[PrefixMatch]) {
-        self.bonuses.clear();
-        for (scorer, weight, producer) in &config.prefix_scorers {
-            scorer.add_points(&matches[*producer], *weight, &mut self.bonuses);
-        }
-        if config.prefix_scorers.len() > 1 {
-            self.bonuses.sort_unstable();
-            self.bonuses.dedup_by(|later, first| {
-                let same = later.0 == first.0;
-                first.1 += if same { later.1 } else { 0 };
-                same
-            });
-        }
+        true
     }
 
     /// None of these has a bonus, or it would have beaten `best`.
     fn add_ties_on_load_alone(&mut self, best: i32) {
         for group in (0..self.group_best.len()).filter(|&group| self.group_best[group] == best) {
             let members =
-                (group * GROUP..(group + 1) * GROUP).filter(|&at| self.totals[at] == best);
+                (group * GROUP..(group + 1) * GROUP).filter(|&at| self.load_totals[at] == best);
             self.tied.extend(members.map(|endpoint| endpoint as u32));
         }
         self.tied.sort_unstable();
+    }
+
+    fn find_best_among(&mut self, candidates: &EndpointSet) {
+        self.sum();
+        let mut best = i32::MIN;
+        for run in candidates.runs() {
+            for (first, totals) in run.clone().step_by(GROUP).zip(self.totals[run].chunks(GROUP)) {
+                let top = best_of(totals);
+                if top > best {
+                    best = top;
+                    self.tied.clear();
+                }
+                if top == best {
+                    let members = (first as u32..).zip(totals).filter(|(_, total)| **total == top);
+                    self.tied.extend(members.map(|(endpoint, _)| endpoint));
+                }
+            }
+        }
+    }
+
+    fn sum(&mut self) {
+        self.totals.clone_from(&self.load_totals);
+        self.scores.iter().for_each(|scores| scores.add_to(&mut self.totals));
     }
 }
 

@@ -11,7 +11,7 @@ use crate::cluster::{Fleet, Pool, Reports, Topology};
 use crate::engine::EngineConfig;
 use crate::pricing::{HostCosts, PricedPool};
 use crate::report::{Deployment, PoolFacts};
-use crate::router::RouterConfig;
+use crate::router::{RouterConfig, Sender};
 use crate::spec::{Catalog, InputError, Registry, Scenario, ScenarioRequest};
 use crate::warp::SimTime;
 use crate::workload::Workload;
@@ -68,7 +68,7 @@ impl Run {
         registry: &Registry,
     ) -> Result<Run, InputError> {
         let pool = PricedPool::build(scenario, 0, catalog, registry)?;
-        let engine = engine_config(scenario, &scenario.pools[0], &pool)?;
+        let mut engine = engine_config(scenario, &scenario.pools[0], &pool)?;
         engine.validate().map_err(|error| {
             scenario.error("pools[0].engine", "vLLM could not serve with these settings", error)
         })?;
@@ -77,9 +77,18 @@ impl Run {
         let traffic = traffic()?;
         let script = traffic.workload.script().cloned();
 
-        let warnings = [&scenario.warnings, &pool.warnings, &router.warnings, &traffic.warnings];
+        let senders = Sender::all(&router, traffic.workload.clients(), |_| 0);
+        let config = RouterConfig::build(&router, senders)?;
+        let warnings = [
+            &scenario.warnings,
+            &pool.warnings,
+            &router.warnings,
+            &config.warnings,
+            &traffic.warnings,
+        ];
         let warnings = warnings.into_iter().flatten().cloned().collect();
         let deployment = deployment(scenario, &topology, &engine, pool.kv.capacity_tokens);
+        engine.kv_events = config.reads.kv_events;
         let only = Pool {
             engine: Arc::new(engine),
             ranks: 1,
@@ -92,10 +101,10 @@ impl Run {
             shortest_step: only.shortest_step(),
             pools: vec![only],
             transfers: None,
-            reports: Reports::default(),
+            reports: Reports::read_by(&config),
             adapters: Vec::new(),
             host: if options.timed_in_engine { HostCosts::default() } else { pool.host },
-            router: Arc::new(RouterConfig::build(&router)?),
+            router: Arc::new(config),
             network_latency: options.router.network_latency,
             scrape_period: router.scrape_period,
             scrape_jitter: options.router.scrape_jitter.unwrap_or(router.scrape_period),

@@ -6,6 +6,8 @@ mod closed_loop_tests;
 mod each_request;
 mod engine_config;
 mod placement;
+#[cfg(test)]
+mod router_tests;
 mod routers;
 #[cfg(test)]
 pub(crate) mod tests;

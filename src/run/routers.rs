@@ -86,12 +86,7 @@ pub fn router_spec(options: &RouterOptions, scenario: &Scenario) -> Result<Route
     inputs.manifests.extend(read_all(&options.manifests)?);
     inputs.flags = inputs.flags.then(flags);
     inputs.rules = options.rules.or(inputs.rules);
-    let spec = inputs.read()?;
-    if spec.flow_control.is_some() {
-        let problem = "flow control is not simulated yet";
-        return Err(InputError::new(spec.origin, "featureGates", problem, "remove the gate"));
-    }
-    Ok(spec)
+    inputs.read()
 }
 
 fn read_all(paths: &[PathBuf]) -> Result<Vec<Source>, InputError> {

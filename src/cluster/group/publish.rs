@@ -50,6 +50,7 @@ impl Group {
         let mut load = Load::default();
         for gauges in self.ranks[ranks].iter().map(|rank| rank.engine.gauges()) {
             load.waiting += gauges.waiting;
+            load.running += if self.fleet.reports.running { gauges.running } else { 0 };
             load.used_blocks = load.used_blocks.saturating_add(gauges.used_blocks);
         }
         load

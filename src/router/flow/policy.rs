@@ -1,0 +1,56 @@
+//! The kinds of plugin that steer flow control.
+
+use super::queues::BandQueues;
+use crate::router::memory::{Memory, MemoryMut};
+use crate::router::sender::Sender;
+use crate::warp::{SimDuration, SimTime};
+use crate::workload::Request;
+
+/// Names a flow: a tenant, or an agent's session. Tenants' numbers are in their names' order.
+pub type FlowId = u64;
+
+/// A request that is about to be queued.
+pub struct Entrant<'a> {
+    pub request: &'a Request,
+    pub sender: &'a Sender,
+    pub now: SimTime,
+    /// How long its band lets it wait.
+    pub ttl: Option<SimDuration>,
+}
+
+/// Orders each flow's queue.
+pub trait OrderingPolicy: Send + Sync {
+    /// The earliest goes first, and among equals the one that was queued first.
+    fn due(&self, entrant: &Entrant) -> SimTime;
+}
+
+/// Chooses among the flows of one band.
+pub trait FairnessPolicy: Send + Sync {
+    /// The flow whose head is released. It must have one, and some flow does.
+    fn pick(&self, band: &BandQueues, now: SimTime, memory: &Memory) -> FlowId;
+
+    fn released(&self, _priority: i32, _flow: FlowId, _memory: &mut MemoryMut) {}
+
+    /// Learns that a released request has ended, with its prompt's and its reply's tokens.
+    fn served(&self, _flow: FlowId, _tokens: (u32, u32), _memory: &mut MemoryMut) {}
+}
+
+/// What a usage-limit policy knows in one dispatch cycle.
+pub struct Usage<'a> {
+    /// Of the bands that exist, highest first.
+    pub priorities: &'a [i32],
+    pub saturation: f64,
+    /// How many cycles came before.
+    pub cycle: u64,
+}
+
+/// Sets the saturation at which each band stops being served.
+pub trait UsageLimitPolicy: Send + Sync {
+    /// `rank` is the band's position in the priorities.
+    fn ceiling(&self, usage: &Usage, rank: usize) -> f64;
+
+    /// Whether a band that is closed at this saturation may be open in a later cycle.
+    fn varies_by_cycle(&self, _saturation: f64) -> bool {
+        false
+    }
+}

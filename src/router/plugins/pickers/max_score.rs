@@ -1,0 +1,23 @@
+//! Picks the endpoint with the highest total.
+
+use crate::router::plugins::prelude::*;
+
+struct MaxScorePicker {
+    /// Takes tied endpoints in turn, and not at random.
+    rotates: bool,
+}
+
+pub fn build(setup: &mut Setup) -> Built {
+    let rotates = setup.is_later();
+    super::picker(setup, MaxScorePicker { rotates })
+}
+
+impl Picker for MaxScorePicker {
+    fn pick(&self, decision: &Decision, ranked: Ranked) -> u32 {
+        let tied = ranked.best();
+        match self.rotates {
+            true => tied[(decision.picks % tied.len() as u64) as usize],
+            false => tied[decision.choose(tied.len())],
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! llm-d's precise prefix index: for each block, the latest endpoints that reported storing it.
+//!
+//! It is kept in the engines' blocks, under the keys of their KV events. A match is converted to
+//! the router's own block size when it is read.
+
+mod holders;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::{PrefixIndex, PrefixMatch, PrefixProducer, Query};
+use crate::engine::{KvEvent, prompt_chains};
+use crate::router::Route;
+use crate::router::endpoints::Endpoints;
+use crate::spec::router::Selector;
+use crate::warp::journal::{Fixed, Journal, UndoHeap, rollback_fields};
+use crate::warp::{SimDuration, SimTime};
+use holders::{ChainKey, Entry, Evidence, Holder, HolderTable, Holders};
+
+/// The settings of a `precise-prefix-cache-producer`.
+#[derive(Clone)]
+pub struct Settings {
+    pub block_size: u32,
+    /// What a block counts for on the GPU, in CPU memory and in storage.
+    pub tier_weights: [f64; 3],
+    /// `podCacheSize`.
+    pub most_holders: usize,
+    /// How long a dispatched prompt is taken to be cached without the engine's word.
+    pub speculation: Option<SimDuration>,
+    /// The pods whose events are heard.
+    pub heard: Option<Selector>,
+}
+
+impl PrefixProducer for Settings {
+    fn start(&self, endpoints: &Endpoints) -> Box<dyn PrefixIndex> {
+        let all = endpoints.everyone().iter().map(|&endpoint| endpoints.get(endpoint));
+        // A selector that picks no pod is about labels that the scenario does not give.
+        let selector =
+            self.heard.as_ref().filter(|it| all.clone().any(|pod| it.matches(&pod.labels)));
+        let publishers = all.map(|endpoint| Publisher {
+            block_size: endpoint.cache.block_size,
+            is_heard: selector.is_none_or(|selector| selector.matches(&endpoint.labels)),
+        });
+        Box::new(PreciseIndex::new(self.clone(), publishers.collect()))
+    }
+
+    fn hears_kv_events(&self) -> bool {
+        true
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Publisher {
+    block_size: u32,
+    is_heard: bool,
+}
+
+#[derive(Debug)]
+struct PreciseIndex {
+    settings: Fixed<Settings>,
+    publishers: Fixed<Vec<Publisher>>,
+    /// The engines' distinct block sizes.
+    block_sizes: Fixed<Vec<u32>>,
+    table: HolderTable,
+    /// When each chain's speculative holders lapse.
+    lapses: UndoHeap<(SimTime, ChainKey)>,
+}
+
+rollback_fields!(PreciseIndex { settings, publishers, block_sizes, table, lapses });
+
+/// An endpoint's unbroken run of blocks from the prompt's first.
+#[derive(Clone, Copy)]
+struct Run {
+    endpoint: u32,
+    blocks: u32,
+    weighted_blocks: f64,
+    /// Its best tier's weight in the stretch that is being read.
+    weight: Option<f64>,
+}
+
+type Runs = SmallVec<[Run; 12]>;
+
+impl PrefixIndex for PreciseIndex {
+    fn look_up(&self, query: Query, found: &mut PrefixMatch) {
+        found.block_size = self.settings.block_size;
+        found.total_blocks = query.prompt.tokens() / found.block_size;
+        found.holders.clear();
+        found.unweighted.clear();
+        for &engine_block in self.block_sizes.iter() {
+            for run in self.runs(query, engine_block) {
+                let blocks = run.blocks * engine_block / found.block_size;
+                let weighted = f64::from(blocks) * run.weighted_blocks / f64::from(run.blocks);
+                // The small term keeps a product that should be whole from being cut short.
+                found.holders.push((run.endpoint, (weighted + 1e-6) as u32));
+                found.unweighted.push((run.endpoint, blocks));
+            }
+        }
+        found.holders.sort_unstable();
+        found.unweighted.sort_unstable();
+    }
+
+    fn dispatched(&mut self, journal: &Journal, query: Query, route: Route, _: &PrefixMatch) {
+        let Some(lifetime) = self.settings.speculation else { return };
+        self.drop_lapsed(journal, query.now);
+        let until = query.now + lifetime;
+        for endpoint in [route.primary].into_iter().chain(route.prefill) {
+            let block_size = self.publishers[endpoint as usize].block_size;
+            for (chain, blocks) in prompt_chains(query.prompt, query.adapter, block_size) {
+                let holder = Holder { endpoint, evidence: Evidence::Speculative { until } };
+                self.add(journal, (chain, block_size), blocks, holder);
+                self.lapses.push(journal, (until, (chain, block_size)));
+            }
+        }
+    }
+
+    fn heard(&mut self, journal: &Journal, now: SimTime, endpoint: u32, event: &KvEvent) -> bool {
+        let Publisher { block_size, is_heard } = self.publishers[endpoint as usize];
+        if !is_heard {
+            return false;
+        }
+        self.drop_lapsed(journal, now);
+        let (chain, blocks) = ((event.chain, block_size), event.start..event.end);
+        let holder = Holder { endpoint, evidence: Evidence::Stored(event.tier) };
+        if event.stored {
+            return self.add(journal, chain, blocks, holder);
+        }
+        self.table.edit(journal, chain, blocks, |holders| holders.retain(|it| *it != holder));
+        false
+    }
+}
+
+impl PreciseIndex {
+    fn new(settings: Settings, publishers: Vec<Publisher>) -> PreciseIndex {
+        let mut block_sizes: Vec<_> = publishers.iter().map(|it| it.block_size).collect();
+        block_sizes.sort_unstable();
+        block_sizes.dedup();
+        PreciseIndex {
+            settings: Fixed::new(settings),
+            publishers: Fixed::new(publishers),
+            block_sizes: Fixed::new(block_sizes),
+            table: HolderTable::default(),
+            lapses: UndoHeap::default(),
+        }
+    }
+
+    /// The runs of the endpoints whose blocks have this size. None is empty.
+    fn runs(&self, query: Query, block_size: u32) -> Runs {
+        let (mut runs, mut reached) = (Runs::new(), 0);
+        for (chain, blocks) in prompt_chains(query.prompt, query.adapter, block_size) {
+            for stretch in self.table.stretches((chain, block_size)) {
+                let end = stretch[0].end.min(blocks.end);
+                if (stretch[0].start..end).contains(&reached) {
+                    self.extend_runs(&mut runs, stretch, reached..end, query.now);
+                    reached = end;
+                }
+            }
+            if reached < blocks.end {
+                break;
+            }
+        }
+        runs
+    }
+
+    /// Adds `blocks`, which lie in `stretch`, to the runs that have reached them.
+    fn extend_runs(&self, runs: &mut Runs, stretch: &[Entry], blocks: Range<u32>, now: SimTime) {
+        let weighed = stretch.iter().filter_map(|Entry { holder, .. }| match holder.evidence {
+            Evidence::Stored(tier) => {
+                Some((holder.endpoint, self.settings.tier_weights[tier as usize]))
+            }
+            Evidence::Speculative { until } => (now < until).then_some((holder.endpoint, 1.0)),
+        });
+        if blocks.start == 0 {
+            let run =
+                |(endpoint, _)| Run { endpoint, blocks: 0, weighted_blocks: 0.0, weight: None };
+            runs.extend(weighed.clone().map(run));
+            runs.sort_unstable_by_key(|run| run.endpoint);
+            runs.dedup_by_key(|run| run.endpoint);
+        }
+        for (endpoint, weight) in weighed {
+            if let Ok(at) = runs.binary_search_by_key(&endpoint, |run| run.endpoint) {
+                runs[at].weight = Some(runs[at].weight.map_or(weight, |best| best.max(weight)));
+            }
+        }
+        for run in runs {
+            if let Some(weight) = run.weight.take().filter(|_| run.blocks == blocks.start) {
+                run.blocks = blocks.end;
+                run.weighted_blocks += weight * blocks.len() as f64;
+            }
+        }
+    }
+
+    /// Makes `holder` the newest. Returns whether that made a block forget another endpoint.
+    fn add(
+        &mut self,
+        journal: &Journal,
+        chain: ChainKey,
+        blocks: Range<u32>,
+        holder: Holder,
+    ) -> bool {
+        let (most, mut lost) = (self.settings.most_holders, false);
+        let is_speculative = |it: &Holder| matches!(it.evidence, Evidence::Speculative { .. });
+        self.table.edit(journal, chain, blocks, |holders: &mut Holders| {
+            holders.retain(|old| {
+                let renews = is_speculative(old) && is_speculative(&holder);
+                *old != holder && !(renews && old.endpoint == holder.endpoint)
+            });
+            holders.push(holder);
+            if holders.len() > most {
+                let oldest = holders.remove(0);
+                lost |= holders.iter().all(|left| left.endpoint != oldest.endpoint);
+            }
+        });
+        lost
+    }
+
+    fn drop_lapsed(&mut self, journal: &Journal, now: SimTime) {
+        let has_lapsed = |holder: &Holder| matches!(holder.evidence, Evidence::Speculative { until } if until <= now);
+        while self.lapses.first().is_some_and(|&(until, _)| until <= now) {
+            let (_, chain) = self.lapses.remove(journal, 0);
+            if self.table.stretches(chain).flatten().any(|entry| has_lapsed(&entry.holder)) {
+                self.table
+                    .edit(journal, chain, 0..u32::MAX, |all| all.retain(|it| !has_lapsed(it)));
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! A scheduling profile: filters, then weighted scorers, then a picker.
+
+use std::sync::Arc;
+
+use super::decision::Decision;
+use super::endpoints::{Cursor, EndpointSet, Endpoints};
+use super::memory::Memory;
+use super::policy::{EndpointFilter, Filter, LoadScorer, Picker, Scorer};
+use super::ranking::{Ranked, Ranking, Weight};
+
+pub struct Profile {
+    pub name: String,
+    pub filters: Vec<FilterEntry>,
+    pub load_scorers: Vec<Weighted<dyn LoadScorer>>,
+    pub scorers: Vec<Weighted<dyn Scorer>>,
+    /// The sum of the weights as the configuration gives them.
+    pub total_weight: f64,
+    pub picker: Arc<dyn Picker>,
+}
+
+pub enum FilterEntry {
+    ByEndpoint(Arc<dyn EndpointFilter>),
+    ByRequest { filter: Arc<dyn Filter>, plugin: usize },
+}
+
+pub struct Weighted<S: ?Sized> {
+    pub scorer: Arc<S>,
+    pub weight: Weight,
+    /// Its position among the configuration's plugins.
+    pub plugin: usize,
+}
+
+/// A profile's latest run in one router, and the caches that its next run starts from.
+pub struct ProfileRun {
+    /// `None` if the profile failed or was not run for this request.
+    pub pick: Option<u32>,
+    pub candidates: EndpointSet,
+    pub ranking: Ranking,
+    /// One for each filter. Only those that go by the endpoint use theirs.
+    verdicts: Vec<Verdicts>,
+}
+
+#[derive(Default)]
+struct Verdicts {
+    kept: Option<EndpointSet>,
+    cursor: Cursor,
+}
+
+impl ProfileRun {
+    pub fn new(profile: &Profile, endpoints: usize) -> ProfileRun {
+        ProfileRun {
+            pick: None,
+            candidates: EndpointSet::default(),
+            ranking: Ranking::new(profile, endpoints),
+            verdicts: profile.filters.iter().map(|_| Verdicts::default()).collect(),
+        }
+    }
+
+    #[inline]
+    pub fn run(&mut self, profile: &Profile, decision: &Decision, memories: &[Memory]) {
+        let ProfileRun { pick, candidates, ranking, verdicts } = self;
+        *pick = None;
+        candidates.fill(decision.endpoints.count());
+        for (entry, verdicts) in profile.filters.iter().zip(verdicts) {
+            match entry {
+                FilterEntry::ByEndpoint(filter) => {
+                    let kept = verdicts.update(&**filter, decision.endpoints);
+                    if !filter.fails_open() || candidates.overlaps(kept) {
+                        candidates.intersect(kept);
+                    }
+                }
+                FilterEntry::ByRequest { filter, plugin } => {
+                    filter.filter(decision, &memories[*plugin], candidates);
+                }
+            }
+            if candidates.is_empty() {
+                return;
+            }
+        }
+        ranking.score(profile, decision, memories, candidates);
+        *pick = Some(profile.picker.pick(decision, Ranked { candidates, ranking }));
+    }
+}
+
+impl Verdicts {
+    fn update(&mut self, filter: &dyn EndpointFilter, endpoints: &Endpoints) -> &EndpointSet {
+        let is_settled = self.kept.is_some() && filter.reads_only_labels();
+        let kept = self.kept.get_or_insert_with(|| {
+            let mut everyone = EndpointSet::default();
+            everyone.fill(endpoints.count());
+            everyone
+        });
+        if !is_settled {
+            for &endpoint in endpoints.changed_since(&mut self.cursor) {
+                kept.set(endpoint, filter.keeps(endpoints, endpoint));
+            }
+        }
+        kept
+    }
+}

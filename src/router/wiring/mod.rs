@@ -1,0 +1,99 @@
+//! Turns an `EndpointPickerConfig` into plugins that know each other, with llm-d's injected
+//! defaults and start-up errors.
+
+mod flow;
+mod plugins;
+mod profiles;
+mod setup;
+
+use std::sync::Arc;
+
+pub use setup::Setup;
+
+use super::flow::FlowConfig;
+use super::plugins::{Role, registry};
+use super::policy::{Admitter, Observer, ProfileHandler};
+use super::prefix::PrefixProducer;
+use super::profile::Profile;
+use super::saturation::Sensor;
+use super::sender::Sender;
+use super::tokens::TokenRule;
+use crate::spec::InputError;
+use crate::spec::router::RouterSpec;
+use crate::warp::SimDuration;
+use plugins::{Wiring, role};
+
+/// The policy of every router of a run. It holds no state.
+pub struct RouterConfig {
+    pub reads: Reads,
+    pub warnings: Vec<String>,
+    /// Why a request with media cannot be routed, if it cannot.
+    pub media_refusal: Option<String>,
+    pub(super) plugin_names: Vec<String>,
+    /// Only those that some plugin reads, as with the ledgers: no other can change a decision.
+    pub(super) prefix_producers: Vec<Arc<dyn PrefixProducer>>,
+    pub(super) ledgers: Vec<TokenRule>,
+    /// Each with its position among the plugins, as are the observers.
+    pub(super) admitters: Vec<(usize, Arc<dyn Admitter>)>,
+    pub(super) observers: Vec<(usize, Arc<dyn Observer>)>,
+    pub(super) handler: Arc<dyn ProfileHandler>,
+    pub(super) profiles: Vec<Profile>,
+    pub(super) sensors: Vec<Sensor>,
+    pub(super) flow: Option<Arc<FlowConfig>>,
+    pub(super) sees_prompts: bool,
+    pub(super) scrape_period: SimDuration,
+    senders: Vec<Sender>,
+}
+
+/// What a configuration reads besides each endpoint's queue length and KV usage.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reads {
+    pub running: bool,
+    pub adapters: bool,
+    pub kv_events: bool,
+    pub in_flight: bool,
+    pub sample_ages: bool,
+}
+
+impl RouterConfig {
+    /// `senders` are indexed by a request's client.
+    pub fn build(spec: &RouterSpec, senders: Vec<Sender>) -> Result<RouterConfig, InputError> {
+        let mut wiring = Wiring::new(spec);
+        (0..spec.plugins.len()).try_for_each(|position| wiring.build(position))?;
+        let name = spec.saturation_detector.as_deref();
+        let place = "flowControl.saturationDetector.pluginRef";
+        let detector = wiring.named_or_default(place, name, registry::DETECTOR)?;
+        let sensors = wiring.sensors(place, detector)?;
+        let profiles = profiles::build(&mut wiring, detector)?;
+        let handler = profiles::handler(&mut wiring)?;
+        let flow =
+            spec.flow_control.as_ref().map(|it| flow::build(&mut wiring, it, &senders, &sensors));
+        let flow = flow.transpose()?.map(Arc::new);
+        let ledgers = wiring.ledger_rules()?;
+        let prefix_producers: Vec<_> =
+            wiring.prefix_producers.iter().map(|it| it.1.clone()).collect();
+        let kv_events = prefix_producers.iter().any(|producer| producer.hears_kv_events());
+        Ok(RouterConfig {
+            reads: Reads { kv_events, ..wiring.reads },
+            plugin_names: wiring.plugins.iter().map(|plugin| plugin.name.clone()).collect(),
+            prefix_producers,
+            ledgers,
+            admitters: wiring.all(role!(Admitter)).collect(),
+            observers: wiring.all(role!(Observer)).collect(),
+            handler,
+            profiles,
+            sensors,
+            flow,
+            sees_prompts: !spec.prompt_unseen,
+            scrape_period: spec.scrape_period,
+            senders,
+            warnings: wiring.warnings,
+            media_refusal: wiring.media_refusal,
+        })
+    }
+
+    #[inline]
+    pub fn sender(&self, client: u32) -> &Sender {
+        &self.senders[client as usize]
+    }
+}
