@@ -3,6 +3,7 @@
 mod compose;
 mod convert;
 mod engine_trace;
+mod fit;
 mod flags;
 mod list;
 mod output;
@@ -50,6 +51,8 @@ enum Command {
     List(list::Args),
     /// Simulate a table of measured runs, and report how far off the results are
     Validate(validate::Args),
+    /// Fit a registry of coefficients to operator timings and serving runs
+    Fit(fit::Args),
     /// Print what the vLLM engine decides on each case of JSON Lines on standard input
     EngineTrace,
 }
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
         Command::Compose(args) => compose::main(args),
         Command::List(args) => list::main(args),
         Command::Validate(args) => validate::main(args),
+        Command::Fit(args) => fit::main(args),
         Command::EngineTrace => engine_trace::main(),
     };
     match outcome {

@@ -58,6 +58,7 @@ pub(super) struct StepHostLaw {
     capture_ceiling: u64,
     /// The share of the shorter of launching and running that the longer one hides.
     overlap: f64,
+    per_step: f64,
     per_request: f64,
     async_scheduling: bool,
 }
@@ -76,6 +77,7 @@ impl StepHostLaw {
             mode: rank.engine.cudagraph_mode,
             capture_ceiling: rank.engine.max_cudagraph_capture_size.into(),
             overlap: coefficients.or_zero("host_launch_overlap", Quantity::Share)?,
+            per_step: micros("host_step_fixed")?,
             per_request: micros("host_step_per_request")?,
             async_scheduling: rank.engine.async_scheduling,
         })
@@ -106,7 +108,8 @@ impl StepHostLaw {
     /// Books the scheduler's work, which async scheduling hides behind all that `ledger` holds.
     #[inline]
     pub fn schedule(&self, batch: &BatchShape, ledger: &mut impl Ledger) {
-        let work = self.per_request * (f64::from(batch.decodes) + batch.prefills.len() as f64);
+        let requests = f64::from(batch.decodes) + batch.prefills.len() as f64;
+        let work = self.per_step + self.per_request * requests;
         let hidden = if self.async_scheduling { work.min(ledger.total()) } else { 0.0 };
         ledger.book("scheduling", Cost::host(work - hidden));
     }

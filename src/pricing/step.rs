@@ -172,13 +172,9 @@ impl Stage {
         let layers = Pass::new(rank, &blocks, send, engine.max_num_batched_tokens, caps)?;
         let head = is_last.then(|| {
             let most_rows = engine.max_num_seqs * engine.decode_width();
-            Pass::new(
-                rank,
-                &[rank.outer(&graph.head)],
-                Pass::logits(rank, &graph.head)?,
-                most_rows,
-                caps,
-            )
+            let mut extra = Pass::logits(rank, &graph.head)?;
+            extra.push(RowKernel::sampling(rank)?);
+            Pass::new(rank, &[rank.outer(&graph.head)], extra, most_rows, caps)
         });
         let drafter = rank.speculator().filter(|_| is_last).map(|graph| Drafter::new(rank, graph));
         let (head, drafter) = (head.transpose()?, drafter.transpose()?);

@@ -5,6 +5,7 @@ pub mod catalog;
 mod error;
 pub mod hf;
 pub mod inventory;
+pub mod op_timings;
 mod registry;
 pub mod release;
 pub mod router;

@@ -20,6 +20,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 pub use report::Report;
+pub use score::{Spread, scored_rows};
 
 use crate::cluster::{Outcome, RequestRecord};
 use crate::run::{RouterOptions, Run, RunOptions};

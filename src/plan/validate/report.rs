@@ -20,6 +20,10 @@ pub struct Report<'a> {
 
 impl Report<'_> {
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_pretty(&self.json(), out)
+    }
+
+    pub fn json(&self) -> Value {
         let breakdowns = score::breakdowns(self.rows, self.verdicts);
         let errors: Map<_, _> = (breakdowns.iter())
             .map(|Breakdown { by, groups }| {
@@ -27,13 +31,12 @@ impl Report<'_> {
             })
             .collect();
         let rows: Vec<_> = self.pairs().map(|(row, verdict)| row_json(row, verdict)).collect();
-        let document = json!({
+        json!({
             "schema_version": SCHEMA_VERSION,
             "rows": rows,
             "errors": errors,
             "kv_capacity_error": score::kv_capacity(self.rows, self.verdicts),
-        });
-        write_pretty(&document, out)
+        })
     }
 
     /// Lists the rows if `per_row` asks for it, or if there is nothing to compare them with.

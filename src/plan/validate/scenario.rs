@@ -4,30 +4,19 @@ use serde_json::json;
 
 use super::checkpoint::Checkpoints;
 use super::{engine, router};
-use crate::spec::serving_table::Serving;
+use crate::spec::serving_table::{Serving, chip_name};
 use crate::spec::{InputError, Source};
 
 pub const ORIGIN: &str = "the row's scenario";
 /// The table does not name the network, which matters only to an instance that spans nodes.
 const FABRIC: &str = "ib-400g";
 
-/// The table's spellings, in letters and digits, that are not the catalog's names.
-const CHIPS: [(&str, &str); 7] = [
-    ("a100", "a100-sxm"),
-    ("a10080gb", "a100-sxm"),
-    ("h100sxm", "h100"),
-    ("h200sxm", "h200"),
-    ("gb200", "gb200-nvl72"),
-    ("rtx4090", "rtx-4090"),
-    ("rtxpro6000", "rtx-pro-6000"),
-];
-
 /// The scenario, and notes on what it leaves out or assumes.
 pub fn write(
     serving: &Serving,
     checkpoints: &mut Checkpoints,
 ) -> Result<(Source, Vec<String>), InputError> {
-    let (checkpoint, chip) = (checkpoints.get(&serving.model)?, chip(&serving.gpu));
+    let (checkpoint, chip) = (checkpoints.get(&serving.model)?, chip_name(&serving.gpu));
     let mut notes = Vec::new();
     if let Some(other) = &checkpoint.borrowed_from {
         notes.push(format!("{} has no config, so it has the shape of {other}", serving.model));
@@ -63,12 +52,6 @@ pub fn write(
     });
     let text = format!("{scenario}\n---\n{deployment}\n");
     Ok((Source { origin: ORIGIN.to_owned(), text }, notes))
-}
-
-fn chip(gpu: &str) -> String {
-    let gpu = gpu.to_lowercase();
-    let letters = gpu.replace(|c: char| !c.is_alphanumeric(), "");
-    CHIPS.iter().find(|(name, _)| *name == letters).map_or(gpu, |(_, chip)| (*chip).to_owned())
 }
 
 /// The number of nodes, and the GPUs of each: four in a Grace Blackwell tray, and otherwise eight.

@@ -66,17 +66,30 @@ pub fn kv_capacity(rows: &[Row], verdicts: &[Verdict]) -> Option<Spread> {
     }))
 }
 
+/// The rows that count in the headline errors.
+pub fn scored_rows(rows: &[Row]) -> Vec<&Row> {
+    let is_repeat = repeats(rows);
+    let is_measured = |row: &Row| row.measured.iter().any(Option::is_some);
+    rows.iter().filter(|row| is_sound(row) && is_measured(row) && !is_repeat(row)).collect()
+}
+
 fn is_sound(row: &Row) -> bool {
     ["", "ok"].contains(&row.labels.quality.as_str())
 }
 
-/// The rows and their errors, without the stages of any run that also has a row for the whole.
-fn without_repeats<'a>(rows: &'a [Row], verdicts: &[Verdict]) -> Vec<(&'a Row, Latencies)> {
+/// Tells the stages of any run that also has a row for the whole.
+fn repeats(rows: &[Row]) -> impl Fn(&Row) -> bool {
     let named = rows.iter().filter(|row| !row.labels.run.is_empty());
     let whole: HashSet<_> =
         named.filter(|row| !row.labels.is_stage).map(|row| &row.labels.run).collect();
+    move |row| row.labels.is_stage && whole.contains(&row.labels.run)
+}
+
+/// The rows and their errors, without the repeats.
+fn without_repeats<'a>(rows: &'a [Row], verdicts: &[Verdict]) -> Vec<(&'a Row, Latencies)> {
+    let is_repeat = repeats(rows);
     let all = rows.iter().zip(verdicts).map(|(row, verdict)| (row, errors(row, verdict)));
-    all.filter(|(row, _)| !(row.labels.is_stage && whole.contains(&row.labels.run))).collect()
+    all.filter(|(row, _)| !is_repeat(row)).collect()
 }
 
 /// Our errors and BLIS's, on the metrics for which the row has both.

@@ -16,7 +16,8 @@ const STEMS: &str = "
     collective_floor collective_bulk_floor collective_transition_rate collective_peak_rate
     fabric_bandwidth_efficiency fabric_latency host_link_bandwidth host_gather_rate_uva
     host_launch_per_kernel host_launch_eager_per_kernel host_launch_eager_per_layer
-    host_launch_overlap host_replay_graph_per_step host_step_per_request dp_padding_eager
+    host_launch_overlap host_replay_graph_per_step host_step_per_request host_step_fixed
+    sampling_fixed sampling_logit_bytes dp_padding_eager
     host_admission_per_request host_admission_per_token host_output_token host_completion
     activation_buffer_count activation_scratch_floor_bytes cudagraph_capture_bytes
     multimodal_encoder_bytes index_cache_bytes_per_value nccl_communicator_bytes

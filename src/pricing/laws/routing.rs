@@ -36,10 +36,27 @@ impl Routing {
             libm::pow(1.0 + tokens * odds, -1.0 / self.skew)
         };
         let picks = tokens * self.top_k;
+        let (local, share) = (self.local_experts, self.local_experts / self.experts);
+        // The standard deviations of a GPU's rows and touched experts, given those of all GPUs.
+        let rows = picks * share;
+        let rows_spread = ((1.0 - share) * rows * (1.0 + rows * self.skew / local)).sqrt();
+        let touched_spread = ((1.0 - share) * local * missed * (1.0 - missed)).sqrt();
+        let worst = self.worst_deviation();
+        let touched = local * (1.0 - missed) * self.expert_imbalance + worst * touched_spread;
         ExpertLoad {
             picks,
-            rows: picks * self.local_experts / self.experts * self.token_imbalance,
-            touched: self.local_experts * ((1.0 - missed) * self.expert_imbalance).min(1.0),
+            rows: rows * self.token_imbalance + worst * rows_spread,
+            touched: touched.min(local),
         }
+    }
+
+    /// How many standard deviations the busiest GPU lies above the mean. This is within 5% of the
+    /// expected largest of 2 to 256 normal draws. An imbalance that is stated takes its place.
+    fn worst_deviation(&self) -> f64 {
+        let is_stated = self.token_imbalance != 1.0 || self.expert_imbalance != 1.0;
+        if self.skew == 0.0 || is_stated {
+            return 0.0;
+        }
+        ((2.0 * libm::log(self.experts / self.local_experts)).sqrt() - 0.62).max(0.0)
     }
 }

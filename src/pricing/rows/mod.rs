@@ -11,8 +11,8 @@ use super::laws::gemm::{GemmLaw, Matrix};
 use super::laws::routing::Routing;
 use super::links::{Exchange, Group};
 use super::rank::{Block, Rank};
-use crate::spec::InputError;
 use crate::spec::catalog::{Collective, Emit, Node, Op};
+use crate::spec::{InputError, Quantity};
 use dense::{elementwise, gather, gemm, has_mhc_law, is_in_fused_mhc, mhc};
 use moe::{dispatch, experts};
 
@@ -118,6 +118,14 @@ impl RowKernel {
     pub fn tensor(rank: &Rank, kind: Collective, row_bytes: f64) -> Result<RowKernel, InputError> {
         let exchange = Exchange::new(rank, kind, Group::tensor(rank))?;
         Ok(RowKernel::exchange(collective::name(kind), exchange, row_bytes))
+    }
+
+    /// Choosing each row's token from its logits, which every rank does in full.
+    pub fn sampling(rank: &Rank) -> Result<RowKernel, InputError> {
+        let fixed = Cost::sm(rank.coefficients.or_zero("sampling_fixed", Quantity::Micros)?);
+        let bytes = rank.coefficients.or_zero("sampling_logit_bytes", Quantity::Count)?;
+        let per_row = Cost::hbm(bytes * f64::from(rank.graph().vocab_size) / rank.memory_rate()?);
+        Ok(RowKernel::new("sampling", RowLaw::Linear { fixed, per_row }))
     }
 
     pub fn exchange(operation: &'static str, exchange: Exchange, row_bytes: f64) -> RowKernel {

@@ -131,6 +131,12 @@ impl Catalog {
         names
     }
 
+    pub fn chips(&self) -> Result<Vec<Chip>, InputError> {
+        let read =
+            |name: String| Chip::parse(&name, &self.folder.read(&format!("hardware/{name}.yaml"))?);
+        self.folder.names("hardware/", ".yaml").into_iter().map(read).collect()
+    }
+
     fn chip(&self, name: &str) -> Result<Chip, LookupError> {
         Ok(Chip::parse(name, &self.folder.entry("hardware/", name, ".yaml")?)?)
     }

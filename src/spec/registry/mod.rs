@@ -77,7 +77,6 @@ impl Registry {
     }
 
     /// A registry held in memory. A set that is not among `sets` is the built-in one.
-    #[allow(dead_code)]
     pub fn of_sets(sets: Vec<(String, Source)>) -> Result<Registry, InputError> {
         let parsed =
             sets.into_iter().map(|(name, source)| Ok((name, Arc::new(Set::parse(source)?))));
@@ -86,7 +85,6 @@ impl Registry {
     }
 
     /// The name and text of every set in the registry's folder.
-    #[allow(dead_code)]
     pub fn sets(&self) -> Result<Vec<(String, Source)>, InputError> {
         let read =
             |name: String| Ok((name.clone(), self.folder.read(&format!("{SHELF}{name}.yaml"))?));

@@ -161,7 +161,7 @@ impl Cells {
 
 /// Of two kinds of mark the last is the decimal one. So is a lone comma, unless commas also
 /// separate the cells and it stands where a thousands separator would.
-fn real(cell: &str, comma_separated: bool) -> Result<f64, BadCell> {
+pub fn real(cell: &str, comma_separated: bool) -> Result<f64, BadCell> {
     let cell = cell.replace(|c: char| c.is_whitespace() || c == '\'', "").replace('\u{2212}', "-");
     let plain = match (cell.rfind(','), cell.rfind('.')) {
         (Some(comma), Some(point)) if comma < point => cell.replace(',', ""),

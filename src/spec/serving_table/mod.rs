@@ -4,6 +4,7 @@
 //! answer. `docs/validate.md` describes the columns.
 
 mod cells;
+mod chips;
 mod serving;
 #[cfg(test)]
 pub mod tests;
@@ -11,6 +12,8 @@ mod traffic;
 
 use std::path::Path;
 
+pub(super) use cells::real;
+pub use chips::chip_name;
 pub use serving::{Routing, Serving};
 pub use traffic::{Load, Requests, Sharing, Stage, TraceRequest, Traffic};
 

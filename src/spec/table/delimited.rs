@@ -81,7 +81,7 @@ impl Table {
         self.header.delimiter
     }
 
-    pub(super) fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<String> {
         let (origin, Header { line, titled, .. }) = (&self.origin, &self.header);
         let title = format!("{origin}: the text above the header on line {line} is skipped");
         Vec::from_iter(titled.then_some(title))

@@ -1,0 +1,92 @@
+//! `fleetwarp fit`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use indicatif::ProgressBar;
+
+use super::flags::LibraryFlags;
+use super::output::{self, OutputFile};
+use super::study::{Format, StudyFlags};
+use super::{Failure, tell};
+use crate::plan::fit::{Fit, Runs};
+use crate::spec::op_timings::OpTimings;
+use crate::spec::serving_table::ServingTable;
+use crate::spec::{Catalog, InputError, Registry};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A table of serving runs, or a folder that holds serving.csv, ops/ or both
+    #[arg(value_name = "FILE.csv|DIR")]
+    measurements: PathBuf,
+    /// The folder to write the registry into
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// For serving runs: a folder with NAME/config.json for each model
+    #[arg(long, value_name = "DIR")]
+    hf_configs: Option<PathBuf>,
+    /// Start from no earlier fit, as for the built-in registry
+    #[arg(long)]
+    from_scratch: bool,
+    #[command(flatten)]
+    library: LibraryFlags,
+    #[command(flatten)]
+    study: StudyFlags,
+}
+
+pub fn main(args: Args) -> Result<(), Failure> {
+    let catalog = Catalog::open(args.library.catalog().as_deref())?;
+    let registry = Registry::open(args.library.registry.as_deref())?;
+    let (timings, table) = read(&args.measurements)?;
+    let warnings = timings.warnings.iter().chain(table.iter().flat_map(|table| &table.warnings));
+    warnings.for_each(|warning| tell(format_args!("warning: {warning}")));
+    let runs = match (&table, &args.hf_configs) {
+        (Some(table), Some(hf_configs)) => Some(Runs { rows: &table.rows, hf_configs }),
+        (Some(_), None) => {
+            return Err("serving runs need --hf-configs; name the models' folder".into());
+        }
+        (None, _) => None,
+    };
+    let shelf = args.out.join("coefficients");
+    std::fs::create_dir_all(&shelf).map_err(|error| {
+        let problem = format!("cannot be created: {error}");
+        InputError::new("--out", shelf.display(), problem, "name a folder that you can write to")
+    })?;
+    OutputFile::check("--out", Some(&shelf.join("any.yaml")))?;
+
+    args.study.start_threads()?;
+    let from_scratch = args.from_scratch;
+    let origin = &args.measurements.display().to_string();
+    let fit = Fit {
+        origin,
+        catalog: &catalog,
+        registry: &registry,
+        timings: &timings,
+        runs,
+        from_scratch,
+    };
+    let bar = ProgressBar::new(fit.passes() as u64);
+    let fitted = fit.run(&|| bar.inc(1));
+    bar.finish_and_clear();
+    let fitted = fitted?;
+
+    fitted.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    for (name, set) in &fitted.sets {
+        if let Some(file) = OutputFile::check("--out", Some(&shelf.join(format!("{name}.yaml"))))? {
+            file.write(|out| out.write_all(set.text.as_bytes()))?;
+        }
+    }
+    output::print(|out| match args.study.format {
+        Format::Table => fitted.write_table(out),
+        Format::Json => fitted.write_json(out),
+    })
+}
+
+fn read(path: &Path) -> Result<(OpTimings, Option<ServingTable>), InputError> {
+    if !path.is_dir() {
+        return Ok((OpTimings::default(), Some(ServingTable::read(path)?)));
+    }
+    let (ops, serving) = (path.join("ops"), path.join("serving.csv"));
+    let table = serving.exists().then(|| ServingTable::read(&serving)).transpose()?;
+    Ok((OpTimings::read(&ops)?, table))
+}

@@ -1,0 +1,53 @@
+//! Coefficients for the built-in chips that have no operator timings.
+
+use super::draft::{Draft, Entry};
+use crate::spec::catalog::Chip;
+
+/// Each chip, and the one that runs the most similar kernels.
+const KIN: [(&str, &str); 6] = [
+    ("a100-80", "a100-sxm"),
+    ("b300", "b200"),
+    ("gb200-nvl72", "b200"),
+    ("gb300", "b300"),
+    ("rtx-4090", "l40s"),
+    ("rtx-pro-6000", "l40s"),
+];
+
+/// The chips that `chip` takes after, nearest first.
+pub fn of(chip: &str) -> impl Iterator<Item = &'static str> {
+    let next = |chip: &str| KIN.iter().find(|(it, _)| *it == chip).map(|(_, kin)| *kin);
+    std::iter::successors(next(chip), move |chip| next(chip))
+}
+
+/// Gives each chip the coefficients of its kin that it lacks. Shares of a peak and fixed times
+/// carry over as they are, and a rate as the same share of its link's.
+pub fn copy_missing(draft: &mut Draft, chips: &[Chip]) {
+    let named = |name: &str| chips.iter().find(|chip| chip.name == name);
+    for (chip, kin) in KIN.iter().filter_map(|(chip, kin)| named(chip).zip(named(kin))) {
+        let entries = draft.entries.iter().filter(|entry| entry.is_on(&kin.name));
+        let copies: Vec<Entry> = entries.map(|entry| copy(entry, kin, chip)).collect();
+        for copy in copies {
+            if draft.value(&copy.name, &chip.name).is_none() {
+                draft.put(copy);
+            }
+        }
+    }
+}
+
+fn copy(entry: &Entry, from: &Chip, to: &Chip) -> Entry {
+    let suffix = |chip: &Chip| format!("rank_{}", chip.name.replace('-', "_"));
+    let scale = match entry.name.as_str() {
+        name if name.starts_with("attention_decode_rate") => to.memory_rate / from.memory_rate,
+        name if name.starts_with("collective_") && name.contains("_rate_") => {
+            to.nvlink_rate / from.nvlink_rate
+        }
+        _ => 1.0,
+    };
+    let copy = Entry {
+        name: entry.name.replace(&suffix(from), &suffix(to)),
+        value: super::draft::tidy(entry.value * scale),
+        chip: Some(to.name.clone()),
+        ..entry.clone()
+    };
+    copy.copied(&from.name, "No timings of its own")
+}

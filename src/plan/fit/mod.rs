@@ -1,0 +1,109 @@
+//! Fits a registry to measurements: first each kernel's law to operator timings, and then what
+//! those cannot show to whole serving runs. `docs/fit.md` gives the method.
+
+mod draft;
+mod factors;
+mod kernels;
+mod kin;
+mod levers;
+mod report;
+mod serving;
+mod solver;
+mod starting;
+
+use std::path::Path;
+
+use super::validate::{Verdict, scored_rows};
+use crate::spec::op_timings::OpTimings;
+use crate::spec::serving_table::Row;
+use crate::spec::{Catalog, InputError, Registry, Source};
+use draft::Draft;
+use kernels::KernelFit;
+use serving::ServingFit;
+
+/// What to fit, and to what.
+pub struct Fit<'a> {
+    /// Where the measurements are, for messages.
+    pub origin: &'a str,
+    pub catalog: &'a Catalog,
+    /// Gives whatever the measurements do not.
+    pub registry: &'a Registry,
+    pub timings: &'a OpTimings,
+    pub runs: Option<Runs<'a>>,
+    /// Takes nothing from `registry` for the sets that a fit writes.
+    pub from_scratch: bool,
+}
+
+/// Measured serving runs.
+#[derive(Clone, Copy)]
+pub struct Runs<'a> {
+    pub rows: &'a [Row],
+    pub hf_configs: &'a Path,
+}
+
+pub struct Fitted {
+    /// The name and the text of each set of the new registry.
+    pub sets: Vec<(String, Source)>,
+    kernels: Vec<KernelFit>,
+    held_out: HeldOut,
+    pub warnings: Vec<String>,
+}
+
+/// The rows that were fitted to, and each one's prediction by a fit without its deployment.
+#[derive(Default)]
+struct HeldOut {
+    rows: Vec<Row>,
+    verdicts: Vec<Verdict>,
+}
+
+impl Fit<'_> {
+    /// How many times [`Fit::run`] calls `simulated`.
+    pub fn passes(&self) -> usize {
+        self.runs.map_or(0, |_| serving::ROUNDS * (1 + levers::LEVERS.len()))
+    }
+
+    pub fn run(&self, simulated: &(dyn Fn() + Sync)) -> Result<Fitted, InputError> {
+        let (chips, mut draft) = (self.catalog.chips()?, Draft::of(self.registry)?);
+        if self.from_scratch {
+            (draft.entries, draft.heading) = (starting::entries(&chips), starting::HEADING.into());
+        }
+        let (kernels, warnings) = kernels::fit(self.timings, &chips, &mut draft);
+        if self.from_scratch {
+            kin::copy_missing(&mut draft, &chips);
+        }
+        let mut held_out = HeldOut::default();
+        if let Some(runs) = self.runs {
+            (draft, held_out) = self.adjust(runs, draft, simulated)?;
+        }
+        if kernels.is_empty() && held_out.verdicts.iter().all(Result::is_err) {
+            let skipped = held_out.verdicts.iter().filter_map(|verdict| verdict.as_ref().err());
+            let reason = skipped.chain(&warnings).next().map(|reason| format!(" ({reason})"));
+            let problem = format!("holds nothing to fit to{}", reason.unwrap_or_default());
+            let remedy = "give serving runs with measured times, or operator timings in ops/";
+            return Err(InputError::new(self.origin, "", problem, remedy));
+        }
+        Ok(Fitted { sets: draft.sets(), kernels, held_out, warnings })
+    }
+
+    fn adjust(
+        &self,
+        runs: Runs,
+        draft: Draft,
+        simulated: &(dyn Fn() + Sync),
+    ) -> Result<(Draft, HeldOut), InputError> {
+        let rows = scored_rows(runs.rows);
+        let read: Vec<&Row> = rows.iter().copied().filter(|row| row.setup.is_ok()).collect();
+        let fit = ServingFit::new(&read, runs.hf_configs, self.catalog, draft, self.from_scratch)?;
+        let solution = fit.solve(simulated)?;
+        let mut held_out = fit.cross_validate(&solution)?.into_iter();
+        let verdicts = rows.iter().map(|row| match &row.setup {
+            Ok(_) => held_out.next().expect("each row that was read has a verdict"),
+            Err(error) => Err(error.to_string()),
+        });
+        let verdicts = verdicts.collect();
+        Ok((
+            fit.draft(&solution.shifts),
+            HeldOut { rows: rows.into_iter().cloned().collect(), verdicts },
+        ))
+    }
+}
