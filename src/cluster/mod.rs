@@ -8,7 +8,6 @@ mod clients;
 mod dispatch;
 mod group;
 mod message;
-#[allow(dead_code)]
 mod pool;
 mod record;
 mod scrape;

@@ -2,15 +2,20 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::engine::EngineConfig;
-use crate::pricing::{BatchShape, StepPricer};
+use crate::pricing::{BatchShape, Handoff, StepPricer};
 use crate::router::CacheInfo;
+use crate::spec::Role;
+use crate::spec::router::Labels;
 use crate::warp::SimDuration;
 
 /// Identical groups of engines.
 pub struct Pool {
+    pub role: Role,
+    /// What routers know its instances by.
+    pub labels: Arc<Labels>,
     pub engine: Arc<EngineConfig>,
     /// The data-parallel ranks of one group, and how many of them routers see as one instance.
     pub ranks: u32,
@@ -22,6 +27,9 @@ pub struct Pool {
 
 /// How KV moves from a prefiller to a decoder.
 pub struct Transfers {
+    pub handoff: Handoff,
+    /// The GPUs of one rank that sends, and of one that receives.
+    pub gpus: [u32; 2],
     /// Whether transfers that share a link slow each other.
     pub contend: bool,
 }
@@ -47,21 +55,30 @@ impl Pool {
     /// No two of an engine's results are closer together.
     pub fn shortest_step(&self) -> SimDuration {
         let one_decode = BatchShape { decodes: 1, decode_tokens: 1, ..BatchShape::default() };
-        self.steps.price(&one_decode)
+        self.stage_times(&[one_decode]).into_iter().min().unwrap_or_default()
     }
 
     /// The time in each pipeline stage of the ranks that step together, given the batch of each.
     pub(super) fn stage_times(&self, batches: &[BatchShape]) -> SmallVec<[SimDuration; 8]> {
-        batches.iter().map(|batch| self.steps.price(batch)).max().into_iter().collect()
+        match self.is_lockstep {
+            true => smallvec![self.steps.price_lockstep(batches)],
+            false => (0..self.steps.stages())
+                .map(|stage| self.steps.price_stage(stage, &batches[0]))
+                .collect(),
+        }
     }
 }
 
 impl Transfers {
-    pub(super) fn time(&self, _: u32) -> SimDuration {
-        unreachable!("a scenario with a prefill pool is refused")
+    /// How long a transfer takes with the links to itself.
+    pub(super) fn time(&self, tokens: u32) -> SimDuration {
+        self.handoff.time(tokens).max(SimDuration::from_micros(1))
     }
 
+    /// How long it keeps the sender's and the receiver's links. The side with more GPUs has more.
     pub(super) fn link_times(&self, tokens: u32) -> [SimDuration; 2] {
-        [self.time(tokens); 2]
+        let (time, fewest) = (self.time(tokens).micros() as f64, self.gpus[0].min(self.gpus[1]));
+        self.gpus
+            .map(|gpus| SimDuration::from_micros_f64(time * f64::from(fewest) / f64::from(gpus)))
     }
 }

@@ -23,14 +23,12 @@ pub mod trace;
 
 use std::sync::Arc;
 
-#[allow(unused_imports)]
 pub use adapters::{Adapter, AdapterCounts, Lora};
 pub use config::{EngineConfig, Policy, Speculation, SpeculativeMethod};
 pub use connector::HeldTokens;
 pub use host::{Admission, Ending, Handle, Host, RemoteRead};
 #[allow(unused_imports)]
 pub use kv::{KvEvent, Tier, prompt_chains};
-#[allow(unused_imports)]
 pub use offload::{Channel, Offload, OffloadTier, TierCounts};
 pub use request::{Job, Leg};
 pub use schedule::Pass;

@@ -46,7 +46,7 @@ impl<'a> Rank<'a> {
         catalog: &Catalog,
         registry: &Registry,
     ) -> Result<Rank<'a>, InputError> {
-        let (platform, parallel) = (catalog.platform(scenario)?, pool.parallel);
+        let (platform, parallel) = (catalog.platform(scenario, pool)?, pool.parallel);
         let engine = EngineSettings::resolve(scenario, pool, &platform)?;
         let coefficients = registry.coefficients(scenario, pool)?;
         let splits_sequence = (parallel.expert_parallel && parallel.tp > 1 && parallel.pp == 1)

@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::engine_config::engine_config;
+use super::adapters;
+use super::pools::{EngineOptions, Pools};
 use super::routers::{RouterOptions, router_spec, topology};
 use super::traffic::{Resolved, SEED};
 use super::{Run, Traffic};
 use crate::cluster::{Fleet, Pool, Reports, Topology};
-use crate::engine::EngineConfig;
-use crate::pricing::{HostCosts, PricedPool};
-use crate::report::{Deployment, PoolFacts};
+use crate::pricing::HostCosts;
+use crate::report::Deployment;
 use crate::router::{RouterConfig, Sender};
-use crate::spec::{Catalog, InputError, Registry, Scenario, ScenarioRequest};
+use crate::spec::{Catalog, InputError, InstanceCounts, Registry, Scenario, ScenarioRequest};
 use crate::warp::SimTime;
 use crate::workload::Workload;
 
@@ -25,6 +25,7 @@ pub struct RunOptions {
     pub catalog: Option<PathBuf>,
     pub registry: Option<PathBuf>,
     pub instances: Option<u32>,
+    pub engines: EngineOptions,
     pub router: RouterOptions,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
@@ -32,14 +33,22 @@ pub struct RunOptions {
     pub timed_in_engine: bool,
 }
 
+impl RunOptions {
+    pub fn load_scenario(&self) -> Result<Scenario, InputError> {
+        let EngineOptions { prefill_instances: prefill, decode_instances: decode, .. } =
+            self.engines;
+        Scenario::load(&ScenarioRequest {
+            scenario: &self.scenario,
+            folder: self.scenario_folder.as_deref(),
+            overrides: &self.overrides,
+            instances: InstanceCounts { total: self.instances, prefill, decode },
+        })
+    }
+}
+
 impl Run {
     pub fn assemble(options: &RunOptions, traffic: &Traffic) -> Result<Run, InputError> {
-        let scenario = Scenario::load(&ScenarioRequest {
-            scenario: &options.scenario,
-            folder: options.scenario_folder.as_deref(),
-            overrides: &options.overrides,
-            num_instances: options.instances,
-        })?;
+        let scenario = options.load_scenario()?;
         let catalog = Catalog::open(options.catalog.as_deref())?;
         let registry = Registry::open(options.registry.as_deref())?;
         let traffic = || traffic.resolve(options, &scenario, &catalog);
@@ -67,43 +76,34 @@ impl Run {
         catalog: &Catalog,
         registry: &Registry,
     ) -> Result<Run, InputError> {
-        let pool = PricedPool::build(scenario, 0, catalog, registry)?;
-        let mut engine = engine_config(scenario, &scenario.pools[0], &pool)?;
-        engine.validate().map_err(|error| {
-            scenario.error("pools[0].engine", "vLLM could not serve with these settings", error)
-        })?;
-        let topology = topology(&options.router, scenario)?;
+        let mut pools = Pools::build(&options.engines, scenario, catalog, registry)?;
+        let topology = topology(&options.router, scenario, &pools.sizes())?;
         let router = router_spec(&options.router, scenario)?;
         let traffic = traffic()?;
-        let script = traffic.workload.script().cloned();
+        let (script, clients) = (traffic.workload.script().cloned(), traffic.workload.clients());
 
-        let senders = Sender::all(&router, traffic.workload.clients(), |_| 0);
-        let config = RouterConfig::build(&router, senders)?;
+        let adapters = adapters::of_clients(pools.lora.as_ref(), clients, &mut pools.warnings)?;
+        let adapter_of = |client: u32| adapters.get(client as usize).copied().unwrap_or(0);
+        let config = RouterConfig::build(&router, Sender::all(&router, clients, adapter_of))?;
         let warnings = [
             &scenario.warnings,
-            &pool.warnings,
+            &pools.warnings,
             &router.warnings,
             &config.warnings,
             &traffic.warnings,
         ];
         let warnings = warnings.into_iter().flatten().cloned().collect();
-        let deployment = deployment(scenario, &topology, &engine, pool.kv.capacity_tokens);
-        engine.kv_events = config.reads.kv_events;
-        let only = Pool {
-            engine: Arc::new(engine),
-            ranks: 1,
-            ranks_per_instance: 1,
-            is_lockstep: false,
-            steps: pool.steps,
-        };
+        let deployment = deployment(scenario, &topology, &pools);
+        let host = if options.timed_in_engine { HostCosts::default() } else { pools.host() };
+        let (pools, transfers) = pools.into_models(config.reads.kv_events);
         let fleet = Fleet {
             topology,
-            shortest_step: only.shortest_step(),
-            pools: vec![only],
-            transfers: None,
+            shortest_step: pools.iter().map(Pool::shortest_step).min().unwrap_or_default(),
+            pools,
+            transfers,
             reports: Reports::read_by(&config),
-            adapters: Vec::new(),
-            host: if options.timed_in_engine { HostCosts::default() } else { pool.host },
+            adapters,
+            host,
             router: Arc::new(config),
             network_latency: options.router.network_latency,
             scrape_period: router.scrape_period,
@@ -117,12 +117,7 @@ impl Run {
     }
 }
 
-fn deployment(
-    scenario: &Scenario,
-    topology: &Topology,
-    engine: &EngineConfig,
-    kv_capacity_tokens: u64,
-) -> Deployment {
+fn deployment(scenario: &Scenario, topology: &Topology, pools: &Pools) -> Deployment {
     let routers = match topology.shards() {
         1 => "one router".to_owned(),
         shards if topology.is_replicated() => format!("{shards} router replicas"),
@@ -133,17 +128,7 @@ fn deployment(
         model: scenario.model.clone(),
         routers,
         topology: topology.clone(),
-        pools: vec![PoolFacts {
-            role: "colocated",
-            hardware: scenario.cluster.hardware.clone(),
-            gpus: u64::from(topology.instances())
-                * u64::from(scenario.pools[0].gpus_per_instance()),
-            gpu_hour_usd: scenario.cluster.gpu_hour_usd,
-            kv_capacity_tokens,
-            block_size: engine.block_size,
-            usable_blocks: engine.usable_blocks(),
-            tiers: Vec::new(),
-        }],
-        adapters: Vec::new(),
+        pools: pools.facts(),
+        adapters: pools.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone()).collect(),
     }
 }

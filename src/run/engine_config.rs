@@ -10,16 +10,11 @@ pub(super) fn engine_config(
     pool: &Pool,
     priced: &PricedPool,
 ) -> Result<EngineConfig, InputError> {
-    let widths = [("dp", pool.parallel.dp), ("pp", pool.parallel.pp)];
-    if let Some((key, _)) = widths.into_iter().find(|(_, width)| *width > 1) {
-        let place = format!("{}.parallel.{key}", pool.place);
-        return Err(scenario.error(&place, "cannot be simulated yet", "set it to 1"));
-    }
     let settings = &priced.engine;
     let speculation = settings.drafter.as_ref().map(|drafter| speculation(scenario, pool, drafter));
     Ok(EngineConfig {
-        pipeline_stages: 1,
-        transfers_kv: false,
+        pipeline_stages: pool.parallel.pp,
+        transfers_kv: scenario.is_disaggregated(),
         offload: None,
         lora: None,
         kv_events: false,

@@ -1,11 +1,16 @@
 //! One run: inputs become processes, an executor runs them, and their records become results.
 
+mod adapters;
 mod assemble;
 #[cfg(test)]
 mod closed_loop_tests;
 mod each_request;
 mod engine_config;
+#[cfg(test)]
+mod engine_tests;
+mod offload;
 mod placement;
+mod pools;
 #[cfg(test)]
 mod router_tests;
 mod routers;
@@ -16,8 +21,10 @@ mod verify;
 
 use std::sync::Arc;
 
+pub use adapters::AdapterOptions;
 pub use assemble::RunOptions;
 pub use placement::{Execution, ExecutorChoice};
+pub use pools::EngineOptions;
 pub use routers::RouterOptions;
 pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;

@@ -8,7 +8,7 @@ use fleetwarp_partitioner::Graph;
 use super::Run;
 use crate::cluster::{Fleet, Seat};
 use crate::pricing::BatchShape;
-use crate::spec::InputError;
+use crate::spec::{InputError, Role};
 use crate::warp::{Executor, SimDuration, TimeWarp};
 
 const SAMPLE_REQUESTS: usize = 1 << 10;
@@ -76,8 +76,7 @@ impl Run {
             seconds = request.arrival.as_secs_f64().max(seconds);
         }
         let Fleet { topology, pools, scrape_period, .. } = &*self.fleet;
-        // The last pool is the one that decodes.
-        let pool = &pools[pools.len() - 1];
+        let pool = pools.iter().find(|pool| pool.role != Role::Prefill).unwrap_or(&pools[0]);
         let batch = BatchShape {
             decodes: 32,
             decode_tokens: 32,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::cluster::{PoolSize, Topology};
-use crate::spec::router::{ConfigFlag, EppFlags, RouterSpec, Rules};
+use crate::spec::router::{ConfigFlag, EppFlags, Fallback, RouterSpec, Rules};
 use crate::spec::{InputError, RouterLayout, Scenario, Source};
 use crate::warp::SimDuration;
 
@@ -23,21 +23,24 @@ pub struct RouterOptions {
     pub scrape_jitter: Option<SimDuration>,
 }
 
-pub fn topology(options: &RouterOptions, scenario: &Scenario) -> Result<Topology, InputError> {
-    let instances = scenario.pools[0].replicas;
-    let pools = &[PoolSize { groups: instances, instances_per_group: 1 }];
+pub fn topology(
+    options: &RouterOptions,
+    scenario: &Scenario,
+    pools: &[PoolSize],
+) -> Result<Topology, InputError> {
+    let instances: u32 = pools.iter().map(|pool| pool.groups * pool.instances_per_group).sum();
+    // A cell has whole groups of every pool.
+    let fewest = pools.iter().map(|pool| pool.groups).min().unwrap_or(0);
     let shards = options.shards.or(scenario.router.shards).unwrap_or(1);
     let too_many = |problem: String, most: u64| {
         let remedy = format!("use 1 to {most} shards");
         router_error(options.shards.is_some(), scenario, "shards", &problem, &remedy)
     };
     match options.layout.or(scenario.router.layout).unwrap_or(RouterLayout::Cells) {
-        RouterLayout::Cells if (1..=instances).contains(&shards) => {
-            Ok(Topology::cells(pools, shards))
-        }
+        RouterLayout::Cells if (1..=fewest).contains(&shards) => Ok(Topology::cells(pools, shards)),
         RouterLayout::Cells => {
-            let problem = format!("{instances} instances cannot be cut into {shards} cells");
-            Err(too_many(problem, instances.into()))
+            let problem = format!("{fewest} instances cannot be cut into {shards} cells");
+            Err(too_many(problem, fewest.into()))
         }
         RouterLayout::Replicas => {
             let most = (MAX_REPLICA_ROWS / u64::from(instances)).min(1 << 12);
@@ -86,6 +89,9 @@ pub fn router_spec(options: &RouterOptions, scenario: &Scenario) -> Result<Route
     inputs.manifests.extend(read_all(&options.manifests)?);
     inputs.flags = inputs.flags.then(flags);
     inputs.rules = options.rules.or(inputs.rules);
+    if scenario.is_disaggregated() {
+        inputs.fallback = Fallback::Disaggregated;
+    }
     inputs.read()
 }
 

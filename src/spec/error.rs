@@ -34,7 +34,7 @@ impl InputError {
     }
 
     /// The same error, charged to another file or flag.
-    pub(super) fn with_origin(self, origin: impl Display) -> InputError {
+    pub fn with_origin(self, origin: impl Display) -> InputError {
         InputError { origin: origin.to_string(), ..self }
     }
 }

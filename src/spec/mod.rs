@@ -6,6 +6,8 @@ mod error;
 pub mod hf;
 pub mod inventory;
 pub mod op_timings;
+pub mod lora;
+pub mod offload;
 mod registry;
 pub mod release;
 pub mod router;
@@ -23,7 +25,8 @@ pub use catalog::{Catalog, KvFormat};
 pub use error::InputError;
 pub use registry::{Coefficients, Method, Quantity, Registry};
 pub use scenario::{
-    DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode, Parallel, Pool, RouterLayout,
-    Scenario, ScenarioRequest, ScenarioWorkload, SchedulingPolicy,
+    Balancing, DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode, InstanceCounts,
+    Parallel, Pool, Role, RouterLayout, Scenario, ScenarioRequest, ScenarioWorkload,
+    SchedulingPolicy,
 };
 pub use source::Source;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::duration;
+use super::engine::EngineFlags;
 use super::router::RouterFlags;
 use crate::run::RunOptions;
 use crate::warp::{SimDuration, SimTime};
@@ -32,6 +33,8 @@ pub struct FleetFlags {
     horizon: Option<SimTime>,
     #[command(flatten)]
     router: RouterFlags,
+    #[command(flatten)]
+    engines: EngineFlags,
 }
 
 #[derive(clap::Args)]
@@ -53,6 +56,7 @@ impl From<FleetFlags> for RunOptions {
             catalog: flags.library.catalog(),
             registry: flags.library.registry,
             instances: flags.num_instances,
+            engines: flags.engines.into(),
             router: flags.router.into(),
             seed: flags.seed,
             horizon: flags.horizon,

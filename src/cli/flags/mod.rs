@@ -1,5 +1,6 @@
 //! The flags that `run`, `replay` and `verify` share, one file for each heading of `--help`.
 
+mod engine;
 mod execution;
 mod fleet;
 mod replay;

@@ -19,7 +19,7 @@ pub(super) fn describe(fleet: &Fleet, shard: u32) -> Vec<Endpoint> {
     let endpoint = |instance| {
         let scraped = fleet.router.reads.sample_ages.then(|| first_scrape(instance)).flatten();
         Endpoint {
-            labels: Arc::default(),
+            labels: Arc::clone(&fleet.pool_of(instance).labels),
             cache: fleet.pool_of(instance).cache(),
             max_adapters: fleet.pool_of(instance).max_adapters(),
             first_sample: scraped.unwrap_or(SimTime::ZERO) + fleet.network_latency,

@@ -6,7 +6,7 @@ pub use cores::Cores;
 
 use crate::report::{Detail, Layout};
 use crate::run::{Run, RunOptions, Traffic};
-use crate::spec::{InputError, Scenario, ScenarioRequest};
+use crate::spec::{InputError, Scenario};
 use crate::warp::RunError;
 
 /// What `run` or `replay` would be told to simulate.
@@ -39,12 +39,7 @@ pub type Parser<'a> = &'a (dyn Fn(&[String]) -> Result<Setup, String> + Sync);
 
 impl Setup {
     pub fn scenario(&self) -> Result<Scenario, InputError> {
-        Scenario::load(&ScenarioRequest {
-            scenario: &self.options.scenario,
-            folder: self.options.scenario_folder.as_deref(),
-            overrides: &self.options.overrides,
-            num_instances: self.options.instances,
-        })
+        self.options.load_scenario()
     }
 
     pub fn assemble(&self, listener: &dyn Listener) -> Result<Run, InputError> {

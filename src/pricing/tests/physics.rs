@@ -39,7 +39,8 @@ fn any_case() -> impl Strategy<Value = Case> {
 }
 
 fn case(settings: &[&str], tp: f64, fp8_weights: bool, fp8_cache: bool) -> Case {
-    let platform = Catalog::open(None).unwrap().platform(&load(FLEET, settings).unwrap()).unwrap();
+    let scenario = load(FLEET, settings).unwrap();
+    let platform = Catalog::open(None).unwrap().platform(&scenario, &scenario.pools[0]).unwrap();
     let (mut layer_weights, mut kv_values) = (0.0, 0.0);
     for (count, node) in platform.graph.layer_nodes() {
         match &node.op {

@@ -31,7 +31,7 @@ pub use preset::{Lengths, Preset};
 pub use storage::StorageDevice;
 
 use super::source::{Folder, LookupError, Source};
-use super::{InputError, Scenario, hf, yaml};
+use super::{InputError, Pool, Scenario, hf, yaml};
 
 /// What may describe a model, in order of preference.
 const MODEL_FILES: [&str; 2] = ["/graph.yaml", "/config.json"];
@@ -62,11 +62,14 @@ impl Catalog {
         Ok(Catalog { folder, graphs: Arc::default() })
     }
 
-    /// Reads the model, chip and fabric of `scenario`.
-    pub fn platform(&self, scenario: &Scenario) -> Result<Platform, InputError> {
+    /// Reads the model, chip and fabric of one of `scenario`'s pools.
+    pub fn platform(&self, scenario: &Scenario, pool: &Pool) -> Result<Platform, InputError> {
         let at = |key| move |error| scenario.lookup_error(key, error, "--catalog");
         let fabric = scenario.cluster.fabric.as_deref().map(|name| self.fabric(name));
-        let chip = self.chip(&scenario.cluster.hardware).map_err(at("cluster.hardware"))?;
+        let is_usual = pool.hardware == scenario.cluster.hardware;
+        let place = format!("{}.hardware", if is_usual { "cluster" } else { &pool.place });
+        let chip = self.chip(&pool.hardware);
+        let chip = chip.map_err(|error| scenario.lookup_error(&place, error, "--catalog"))?;
         let model = scenario.model_config.clone().map_or_else(|| self.model(&scenario.model), Ok);
         Ok(Platform {
             graph: self.graph(model.map_err(at("model"))?, chip.family())?,
@@ -76,7 +79,6 @@ impl Catalog {
     }
 
     /// Reads the storage class that `scenario` calls `name` at the key path `place`.
-    #[allow(dead_code)]
     pub fn storage(
         &self,
         scenario: &Scenario,

@@ -132,7 +132,7 @@ impl Scope {
         };
         let counts = |list: &[u32], count| list.is_empty() || list.contains(&count);
         let cluster = &scenario.cluster;
-        names(&self.hardware, Some(&cluster.hardware))
+        names(&self.hardware, Some(&pool.hardware))
             && names(&self.model, Some(&scenario.model))
             && names(&self.fabric, cluster.fabric.as_ref())
             && counts(&self.tp, pool.parallel.tp)

@@ -10,7 +10,7 @@ use crate::spec::bounded::{Amount, Int, OrUnset};
 pub(super) const MAX_NODES: u32 = 1 << 20;
 const MAX_GPUS_PER_NODE: u32 = 1 << 10;
 
-/// Identical nodes of one kind of GPU.
+/// Identical nodes, with one kind of GPU unless a pool names its own.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
     /// The chip's name in the catalog.
@@ -21,6 +21,8 @@ pub struct Cluster {
     pub gpus_per_node: u32,
     pub gpus_per_rack: Option<u32>,
     pub gpu_hour_usd: Option<f64>,
+    /// The storage classes on hand, if the scenario lists them.
+    pub storage: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -33,6 +35,7 @@ pub(super) struct ClusterKeys {
     #[serde(default)]
     gpus_per_rack: OrUnset<MAX_NODES>,
     gpu_hour_usd: Option<Amount>,
+    storage: Option<Vec<String>>,
 }
 
 impl ClusterKeys {
@@ -53,6 +56,7 @@ impl ClusterKeys {
             gpus_per_node: self.gpus_per_node.0,
             gpus_per_rack: self.gpus_per_rack.stated(),
             gpu_hour_usd: self.gpu_hour_usd.map(|price| price.0),
+            storage: self.storage.unwrap_or_default(),
         })
     }
 }

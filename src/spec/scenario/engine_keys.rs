@@ -11,6 +11,7 @@ use super::unmodelled::refusal;
 use crate::spec::InputError;
 use crate::spec::bounded::{Fraction, Int, MAX_TOKENS, OrUnset, Positive};
 use crate::spec::catalog::{Dtype, KvFormat};
+use crate::spec::lora::MAX_ADAPTER_CAPACITY;
 
 /// Engines keep state for each running request and for each offset within a block.
 const MAX_SEQS: u32 = 1 << 16;
@@ -42,6 +43,7 @@ pub(super) struct EngineKeys {
     pub block_size: OrUnset<MAX_BLOCK_SIZE>,
     pub gpu_memory_utilization: Option<Fraction>,
     pub kv_cache_memory_bytes: Option<Positive>,
+    pub max_loras: OrUnset<MAX_ADAPTER_CAPACITY>,
     pub watermark: Option<Fraction>,
     pub enable_prefix_caching: Option<bool>,
     pub enable_chunked_prefill: Option<bool>,

@@ -8,6 +8,7 @@ mod overrides;
 mod parallel;
 mod pool;
 mod reader;
+mod replicas;
 mod router_block;
 mod speculation;
 #[cfg(test)]
@@ -23,18 +24,20 @@ use serde_yaml::Value;
 pub use cluster::Cluster;
 pub use engine::{EngineSettings, GraphMode, SchedulingPolicy};
 pub use features::{DcpBackend, DispatchBackend};
-pub use parallel::Parallel;
-pub use pool::Pool;
+pub use parallel::{Balancing, Parallel};
+pub use pool::{Pool, Role};
+pub use replicas::InstanceCounts;
 pub use router_block::{RouterLayout, RouterSetup};
 pub use speculation::Drafter;
 
+use super::offload::OffloadKeys;
 use super::release::Release;
 use super::source::{LookupError, Source};
 use super::{InputError, yaml};
 use cluster::ClusterKeys;
 use features::{ExpertSkew, RoutingKeys};
 use overrides::Overrides;
-use pool::PoolKeys;
+use pool::{PoolKeys, TransferKeys};
 use reader::Reader;
 use router_block::RouterKeys;
 use speculation::{Acceptance, AcceptanceKeys};
@@ -54,8 +57,7 @@ pub struct ScenarioRequest<'a> {
     pub folder: Option<&'a Path>,
     /// The values of `--set`, each `PATH=VALUE`.
     pub overrides: &'a [String],
-    /// The value of `--num-instances`, which wins over `pools[].replicas`.
-    pub num_instances: Option<u32>,
+    pub instances: InstanceCounts,
 }
 
 /// A Scenario and its Deployment, checked as far as they can be without the catalog.
@@ -73,7 +75,7 @@ pub struct Scenario {
     /// The registry sets to apply, in order, or `None` for the usual ones.
     pub coefficients: Option<Vec<String>>,
     pub cluster: Cluster,
-    /// Exactly one pool, which is colocated.
+    /// Colocated pools, or one that prefills and one that decodes.
     pub pools: Vec<Pool>,
     pub router: RouterSetup,
     pub workload: Option<ScenarioWorkload>,
@@ -135,6 +137,8 @@ struct DeploymentKeys {
     #[serde(rename = "name")]
     _name: String,
     pools: Vec<PoolKeys>,
+    pd_transfer: Option<TransferKeys>,
+    offload: Option<OffloadKeys>,
     router: Option<RouterKeys>,
 }
 
@@ -149,6 +153,10 @@ impl Scenario {
     /// Reads a scenario that has no file. Its paths start from the working directory.
     pub fn parse(source: Source) -> Result<Scenario, InputError> {
         Scenario::read(&mut Reader::detached(source.origin), &source.text, &Default::default())
+    }
+
+    pub fn is_disaggregated(&self) -> bool {
+        self.pools[0].role != Role::Colocated
     }
 
     /// An error about the key at `place`, charged to the file or to the `--set` that gave it.
@@ -180,6 +188,14 @@ impl Scenario {
         keys.check_names(reader)?;
         let release = read_release(reader, keys.engine_version, keys.engine)?;
         let cluster = keys.cluster.read(reader)?;
+        let mut pools = pool::read(
+            reader,
+            deployment.pools,
+            &cluster,
+            deployment.offload,
+            deployment.pd_transfer,
+        )?;
+        request.instances.apply(reader, &mut pools, cluster.gpus_per_node)?;
         let (model, model_config) = read_model(reader, keys.model)?;
         Ok(Scenario {
             origin: reader.origin.clone(),
@@ -190,7 +206,7 @@ impl Scenario {
             expert_skew: keys.routing.and_then(RoutingKeys::skew),
             acceptance: keys.acceptance.map(|keys| keys.read(reader)).transpose()?.flatten(),
             coefficients: keys.coefficients,
-            pools: pool::read(reader, deployment.pools, &cluster, request.num_instances)?,
+            pools,
             cluster,
             router: deployment.router.unwrap_or_default().read(reader)?,
             workload: keys.workload.map(|workload| workload.read(reader)).transpose()?,

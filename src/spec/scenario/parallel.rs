@@ -22,6 +22,25 @@ pub struct Parallel {
     pub expert_parallel: bool,
     /// The data-parallel ranks on one node, if not as many as fit.
     pub dp_local: Option<u32>,
+    pub balancing: Option<Balancing>,
+}
+
+/// Who spreads requests over the data-parallel ranks, and so what a router sees as one endpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Balancing {
+    /// vLLM does, and a router sees the whole group.
+    Internal,
+    /// A router picks the node, and vLLM one of its ranks.
+    Hybrid,
+    /// A router picks the rank.
+    External,
+}
+
+impl Balancing {
+    pub fn parse(name: &str) -> Result<Balancing, serde::de::value::Error> {
+        Balancing::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
 }
 
 #[derive(Deserialize)]
@@ -39,6 +58,7 @@ struct ParallelKeys {
     #[serde(default)]
     dcp: OrUnset<MAX_RANKS>,
     enable_expert_parallel: Option<bool>,
+    data_parallel_load_balancing: Option<Balancing>,
 }
 
 impl From<ParallelKeys> for Parallel {
@@ -51,6 +71,7 @@ impl From<ParallelKeys> for Parallel {
             dcp: keys.dcp.0.max(1),
             expert_parallel: keys.enable_expert_parallel == Some(true),
             dp_local: keys.dp_local.stated(),
+            balancing: keys.data_parallel_load_balancing,
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The `pools` list: identical instances, and how each is laid out over GPUs.
+//! The `pools` list: identical instances, what they do and how each is laid out over GPUs.
 
 use serde::Deserialize;
 
@@ -6,28 +6,59 @@ use super::cluster::{Cluster, MAX_NODES};
 use super::engine_keys::{EngineKeys, StatedEngine};
 use super::parallel::Parallel;
 use super::reader::Reader;
-use super::unmodelled::refusal;
+use super::replicas::MAX_INSTANCES;
 use crate::spec::InputError;
-use crate::spec::bounded::Int;
+use crate::spec::bounded::{Amount, Int};
+use crate::spec::offload::{OffloadKeys, OffloadSpec};
 
-/// Every instance holds memory for the whole run, so their number needs a bound.
-pub(super) const MAX_INSTANCES: u32 = 1 << 18;
+/// Each pool is priced on its own, which takes time.
+const MAX_POOLS: usize = 16;
+/// The connectors whose decoder pulls the KV once it has room.
+const PULLING_CONNECTORS: [&str; 3] = ["NixlConnector", "NixlPullConnector", "MultiConnector"];
 
-/// Identical instances that each prefill and decode.
+/// Identical instances.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pool {
     /// The pool's key path, for messages.
     pub place: String,
-    /// The number of instances. They fit on the pool's GPUs.
+    pub role: Role,
+    pub nodes: u32,
+    /// The number of instances, each a whole data-parallel group. They fit on the pool's GPUs.
     pub replicas: u32,
     pub parallel: Parallel,
+    /// Its chip and that chip's price, which are the cluster's unless it states its own.
+    pub hardware: String,
+    pub gpu_hour_usd: Option<f64>,
+    pub offload: Option<OffloadSpec>,
     pub(super) engine: StatedEngine,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Colocated,
+    Prefill,
+    Decode,
 }
 
 impl Pool {
     /// The GPUs that one instance occupies.
     pub fn gpus_per_instance(&self) -> u32 {
         self.parallel.gpus()
+    }
+
+    pub fn max_loras(&self) -> Option<u32> {
+        self.engine.keys.max_loras.stated()
+    }
+}
+
+impl Role {
+    pub fn name(self) -> &'static str {
+        match self {
+            Role::Colocated => "colocated",
+            Role::Prefill => "prefill",
+            Role::Decode => "decode",
+        }
     }
 }
 
@@ -39,89 +70,119 @@ pub(super) struct PoolKeys {
     replicas: Option<Int<1, MAX_INSTANCES>>,
     parallel: Parallel,
     engine: Option<EngineKeys>,
+    hardware: Option<String>,
+    gpu_hour_usd: Option<Amount>,
+    offload: Option<OffloadKeys>,
+    pd_transfer: Option<TransferKeys>,
 }
 
-#[derive(PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Role {
-    Colocated,
-    Prefill,
-    Decode,
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct TransferKeys {
+    connector: Option<String>,
 }
 
+/// `offload` and `transfer` are the deployment's blocks.
 pub(super) fn read(
     reader: &mut Reader,
     pools: Vec<PoolKeys>,
     cluster: &Cluster,
-    num_instances: Option<u32>,
+    offload: Option<OffloadKeys>,
+    transfer: Option<TransferKeys>,
 ) -> Result<Vec<Pool>, InputError> {
-    let one_pool = "give one pool, with `role: colocated`";
-    if let Some(index) = pools.iter().position(|pool| pool.role != Role::Colocated) {
-        let place = format!("pools[{index}].role");
-        return Err(refusal(reader, &place, "prefill/decode disaggregation", one_pool));
+    check_roles(reader, &pools)?;
+    check_nodes(reader, &pools, cluster)?;
+    if let Some(transfer) = transfer {
+        transfer.check(reader, "pd_transfer", pools[0].role)?;
     }
-    match <[PoolKeys; 1]>::try_from(pools) {
-        Ok([pool]) => Ok(vec![pool.read(reader, "pools[0]", cluster, num_instances)?]),
-        Err(pools) if pools.is_empty() => Err(reader.error("pools", "is empty", one_pool)),
-        Err(_) => Err(refusal(reader, "pools", "more than one pool", one_pool)),
+    let offload = offload.map(|keys| keys.read(&reader.origin, "offload", &cluster.storage));
+    let offload = offload.transpose()?.flatten();
+    let read = |(index, pool): (usize, PoolKeys)| {
+        pool.read(reader, format!("pools[{index}]"), cluster, offload.as_ref())
+    };
+    pools.into_iter().enumerate().map(read).collect()
+}
+
+fn check_roles(reader: &Reader, pools: &[PoolKeys]) -> Result<(), InputError> {
+    let remedy = "give pools with `role: colocated`, or one with `prefill` and one with `decode`";
+    let roles: Vec<Role> = pools.iter().map(|pool| pool.role).collect();
+    match roles[..] {
+        [] => Err(reader.error("pools", "is empty", remedy)),
+        [Role::Prefill, Role::Decode] | [Role::Decode, Role::Prefill] => Ok(()),
+        _ if roles.len() > MAX_POOLS => {
+            Err(reader.error("pools", "is too long", format!("give at most {MAX_POOLS}")))
+        }
+        _ => match roles.iter().rposition(|role| *role != Role::Colocated) {
+            Some(index) => {
+                let problem = format!("`{}` does not go with the other pools", roles[index].name());
+                Err(reader.error(&format!("pools[{index}].role"), problem, remedy))
+            }
+            None => Ok(()),
+        },
     }
+}
+
+fn check_nodes(reader: &Reader, pools: &[PoolKeys], cluster: &Cluster) -> Result<(), InputError> {
+    let (nodes, last): (u32, _) = (pools.iter().map(|pool| pool.nodes.0).sum(), pools.len() - 1);
+    if nodes == cluster.nodes {
+        return Ok(());
+    }
+    let stated = if last == 0 { "is" } else { "brings the pools' nodes to" };
+    let problem = format!("{stated} {nodes}, but `cluster.nodes` is {}", cluster.nodes);
+    Err(reader.error(&format!("pools[{last}].nodes"), problem, "make the two equal"))
 }
 
 impl PoolKeys {
     fn read(
         self,
         reader: &mut Reader,
-        place: &str,
+        place: String,
         cluster: &Cluster,
-        num_instances: Option<u32>,
+        shared_offload: Option<&OffloadSpec>,
     ) -> Result<Pool, InputError> {
-        self.parallel.check(reader, place, cluster.gpus_per_node)?;
-        if self.nodes.0 != cluster.nodes {
-            let problem = format!("is {}, but `cluster.nodes` is {}", self.nodes.0, cluster.nodes);
-            return Err(reader.error(&format!("{place}.nodes"), problem, "make the two equal"));
+        self.parallel.check(reader, &place, cluster.gpus_per_node)?;
+        if let Some(transfer) = self.pd_transfer {
+            transfer.check(reader, &format!("{place}.pd_transfer"), self.role)?;
         }
+        let hardware = self.hardware.unwrap_or_else(|| cluster.hardware.clone());
+        // The cluster's price is that of its own chip.
+        let usual_price = cluster.gpu_hour_usd.filter(|_| hardware == cluster.hardware);
         Ok(Pool {
-            place: place.to_owned(),
-            replicas: self.replicas(reader, place, cluster, num_instances)?,
+            role: self.role,
+            nodes: self.nodes.0,
+            replicas: self.replicas.unwrap_or_default().0,
             parallel: self.parallel,
+            hardware,
+            gpu_hour_usd: self.gpu_hour_usd.map(|price| price.0).or(usual_price),
+            offload: match self.offload {
+                Some(keys) => {
+                    keys.read(&reader.origin, &format!("{place}.offload"), &cluster.storage)?
+                }
+                None => shared_offload.cloned(),
+            },
             engine: self.engine.unwrap_or_default().read(reader, &format!("{place}.engine."))?,
+            place,
         })
     }
+}
 
-    fn replicas(
-        &self,
-        reader: &Reader,
-        place: &str,
-        cluster: &Cluster,
-        num_instances: Option<u32>,
-    ) -> Result<u32, InputError> {
-        let (nodes, size, per_node) = (self.nodes.0, self.parallel.gpus(), cluster.gpus_per_node);
-        // An instance that fits on a node is never split across two.
-        let room = match self.parallel.nodes_spanned(per_node) {
-            1 => nodes * (per_node / size),
-            spanned => nodes / spanned,
-        };
-        let more_nodes = format!("raise `cluster.nodes` and `{place}.nodes`");
-        if room == 0 {
-            let problem =
-                format!("one instance needs {size} GPUs, but the pool has {}", nodes * per_node);
-            let remedy = format!("lower it, or {more_nodes}");
-            return Err(reader.error(&format!("{place}.parallel.tp"), problem, remedy));
+impl TransferKeys {
+    fn check(self, reader: &mut Reader, place: &str, role: Role) -> Result<(), InputError> {
+        if role == Role::Colocated {
+            return Err(reader.error(
+                place,
+                "needs a prefill and a decode pool",
+                "add them, or remove the key",
+            ));
         }
-        let wanted = num_instances.or(self.replicas.map(|replicas| replicas.0)).unwrap_or(1);
-        let (problem, remedy) = if !(1..=MAX_INSTANCES).contains(&wanted) {
-            (format!("{wanted} is out of range"), format!("give 1 to {MAX_INSTANCES} instances"))
-        } else if wanted > room {
-            let gpus = format!("{} GPUs ({nodes} x {per_node})", nodes * per_node);
-            let problem =
-                format!("{wanted} instances of {size} GPUs do not fit on the pool's {gpus}");
-            (problem, format!("ask for at most {room}, or {more_nodes} in {}", reader.origin))
-        } else {
-            return Ok(wanted);
-        };
-        Err(match num_instances {
-            Some(_) => InputError::new("--num-instances", "", problem, remedy),
-            None => reader.error(&format!("{place}.replicas"), problem, remedy),
-        })
+        if let Some(name) =
+            self.connector.filter(|name| !PULLING_CONNECTORS.contains(&name.as_str()))
+        {
+            reader.warn(
+                &format!("{place}.connector"),
+                format!("`{name}` is simulated as NixlConnector"),
+            );
+        }
+        Ok(())
     }
 }

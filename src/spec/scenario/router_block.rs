@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use serde::Deserialize;
 
-use super::pool::MAX_INSTANCES;
 use super::reader::Reader;
+use super::replicas::MAX_INSTANCES;
 use crate::spec::bounded::Int;
 use crate::spec::router::{ConfigFlag, EppFlags, RouterInputs, Rules};
 use crate::spec::{InputError, Source};

@@ -15,7 +15,7 @@ fn single_text() -> String {
 
 fn engine(settings: &[&str]) -> Result<EngineSettings, InputError> {
     let scenario = load(SINGLE, settings)?;
-    let platform = Catalog::open(None)?.platform(&scenario)?;
+    let platform = Catalog::open(None)?.platform(&scenario, &scenario.pools[0])?;
     EngineSettings::resolve(&scenario, &scenario.pools[0], &platform)
 }
 
@@ -110,9 +110,6 @@ fn a_bad_setting_names_its_flag() {
 #[test]
 fn what_cannot_be_simulated_is_refused_by_name() {
     let cases = [
-        ("pools.0.role=prefill", "disaggregation"),
-        ("pd_transfer.connector=NixlConnector", "disaggregation"),
-        ("offload.tiers=[{tier: cpu, bytes: 1}]", "KV offload"),
         ("@dbo.enable_dbo=true", "dual-batch"),
         ("@kv_cache_dtype=turboquant_k8v4", "`turboquant_k8v4`"),
         ("workload.trace.data=x.csv", "trace"),
@@ -150,8 +147,8 @@ fn the_last_scrape_interval_wins() {
 #[test]
 fn instances_must_fit_on_the_gpus() {
     let with = |count| {
-        let num_instances = Some(count);
-        Scenario::load(&ScenarioRequest { scenario: FLEET, num_instances, ..Default::default() })
+        let instances = InstanceCounts { total: Some(count), ..Default::default() };
+        Scenario::load(&ScenarioRequest { scenario: FLEET, instances, ..Default::default() })
     };
     assert_eq!(with(4).unwrap().pools[0].replicas, 4);
     assert_refused(with(1025), &["--num-instances", "4096 GPUs", "at most 1024", FLEET]);

@@ -18,8 +18,14 @@ enum Rule {
 
 use Rule::{Refuse, Warn};
 
-const OFFLOAD: &str = "KV offload";
-const DISAGGREGATION: &str = "prefill/decode disaggregation";
+const OFFLOAD: Rule = Warn(
+    "is not modelled: tiers behave as vLLM's OffloadingConnector, with no prefetch",
+    &[
+        "offload.connector=OffloadingConnector",
+        "offload.connector_options={}",
+        "offload.prefetch_depth=0",
+    ],
+);
 
 const SCENARIO: &[Rule] = &[
     Refuse("a trace or replay inside a scenario", &["workload.trace", "workload.replay"]),
@@ -28,21 +34,17 @@ const SCENARIO: &[Rule] = &[
         &["acceptance.profiles", "acceptance.fallback_category"],
     ),
     Warn("is not read: the experts' load comes from `routing.value`", &["routing.profiles"]),
-    Warn("has no effect without KV offload", &["cluster.storage=[]"]),
     Warn(
         "is not modelled: every node gets the fabric's full rate",
         &["cluster.switch_groups", "cluster.uplink_oversubscription"],
     ),
 ];
 
-const DEPLOYMENT: &[Rule] =
-    &[Refuse(DISAGGREGATION, &["pd_transfer"]), Refuse(OFFLOAD, &["offload={tiers: []}"])];
+const DEPLOYMENT: &[Rule] = &[OFFLOAD];
 
 const POOL: &[Rule] = &[
-    Refuse(DISAGGREGATION, &["pd_transfer"]),
-    Refuse(OFFLOAD, &["offload={tiers: []}"]),
+    OFFLOAD,
     Refuse("explicit GPU placement", &["gpu_placements"]),
-    Refuse("data parallelism", &["parallel.data_parallel_load_balancing=internal"]),
     Warn("has no effect: no router plugin reads labels", &["labels={}"]),
 ];
 
@@ -122,7 +124,7 @@ const ENGINE: &[Rule] = &[
     ),
     Warn("is not modelled: host costs come from the registry", &["frontend=python", "env={}"]),
     Warn("is not modelled: a prefix hit is a whole number of blocks", &["prefix_match_unit=0"]),
-    Warn("is not modelled: requests use no adapters", &["max_loras", "max_cpu_loras"]),
+    Warn("is not modelled: every adapter waits in the host's memory", &["max_cpu_loras"]),
     Warn("has no effect: no router plugin reads KV events", &["kv_events", "kv_events_config"]),
 ];
 
