@@ -45,6 +45,11 @@ pub fn simulate(
     let stats = RunStats::new(&executor, &outcome.stats, start.elapsed());
 
     outcome.results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
+    if outcome.results.is_all_warmup() {
+        tell(format_args!(
+            "warning: every request arrived during --warmup, so nothing is measured"
+        ));
+    }
     // Each output is attempted, so that one full disk does not lose the others.
     let printed = output::print(|out| results.layout().write(&outcome.results, out));
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {

@@ -19,6 +19,7 @@ pub enum Record {
         count: u32,
     },
     CacheLookup {
+        request: u64,
         instance: u32,
         hit_tokens: u32,
         tokens: u32,

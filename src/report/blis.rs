@@ -2,27 +2,45 @@
 
 use std::io::{self, Write};
 
-use super::metrics::Metrics;
+use serde::Serialize;
+
+use super::metrics::{Additions, Metrics};
 use super::{Results, write_pretty};
 
 pub(super) fn write(results: &Results, out: &mut dyn Write) -> io::Result<()> {
     let instances = results.instance_metrics().filter(|_| results.summaries.len() > 1);
-    for metrics in instances.chain([results.cluster_metrics()]) {
-        writeln!(out, "=== Simulation Metrics ===")?;
-        write_pretty(&Metrics { cache_hit_rate: None, ..metrics }, &mut *out)?;
+    for metrics in instances {
+        write_block(metrics, None, out)?;
     }
+    write_block(results.cluster_metrics(), Some(results.additions()), out)?;
+    results.write_fitness_section(out)?;
     let cluster = results.cluster_metrics();
     write_anomalies(results, &cluster, out)?;
     write_kv_cache(&cluster, results.thrashing_rate(), out)?;
+    results.write_breakdown_sections(out)?;
     results.write_pd_section(out)
 }
 
+fn write_block(
+    metrics: Metrics,
+    additions: Option<Additions>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Block {
+        #[serde(flatten)]
+        metrics: Metrics,
+        #[serde(flatten)]
+        additions: Option<Additions>,
+    }
+    writeln!(out, "=== Simulation Metrics ===")?;
+    write_pretty(&Block { metrics: Metrics { cache_hit_rate: None, ..metrics }, additions }, out)
+}
+
 fn write_anomalies(results: &Results, cluster: &Metrics, out: &mut dyn Write) -> io::Result<()> {
-    // BLIS counts inversions only under its own priority schedulers. Scripts expect the line all the
-    // same.
     let [admission, routing, queues @ ..] = results.stopped().blis_lines();
     let counters = [
-        ("Priority Inversions", 0),
+        ("Priority Inversions", results.totals.breakdown.inversions.count),
         ("HOL Blocking Events", results.blocked_instances()),
         admission,
         routing,
@@ -36,7 +54,13 @@ fn write_anomalies(results: &Results, cluster: &Metrics, out: &mut dyn Write) ->
         return Ok(());
     }
     writeln!(out, "=== Anomaly Counters ===")?;
-    counters.iter().try_for_each(|(label, count)| writeln!(out, "{label}: {count}"))
+    for counter @ (label, count) in counters {
+        writeln!(out, "{label}: {count}")?;
+        if counter == admission {
+            results.write_shed_lines(out)?;
+        }
+    }
+    Ok(())
 }
 
 fn write_kv_cache(cluster: &Metrics, thrashing_rate: f64, out: &mut dyn Write) -> io::Result<()> {

@@ -5,16 +5,20 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 
+use super::breakdown::BreakdownMetrics;
 use super::engines::EngineMetrics;
+use super::fitness::FitnessMetrics;
 use super::gateway::Stopped;
-use super::metrics::Metrics;
+use super::metrics::{Additions, Metrics};
 use super::{PoolFacts, Results, SCHEMA_VERSION};
 
 #[derive(Serialize)]
-struct Document {
+struct Document<'a> {
     schema_version: u32,
     #[serde(flatten)]
     cluster: Metrics,
+    #[serde(flatten)]
+    additions: Additions,
     generated_requests: u64,
     outcomes: Outcomes,
     ttft_p50_ms: f64,
@@ -23,6 +27,10 @@ struct Document {
     cost_usd: Option<f64>,
     #[serde(flatten)]
     engines: EngineMetrics,
+    #[serde(flatten)]
+    breakdown: BreakdownMetrics<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fitness: Option<FitnessMetrics>,
     event_digest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     instances: Option<Vec<Instance>>,
@@ -37,6 +45,8 @@ struct Outcomes {
     timed_out: u64,
     #[serde(flatten)]
     stopped: Stopped,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warmup: Option<u64>,
 }
 
 #[derive(Serialize)]
@@ -55,7 +65,10 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
     };
     let document = Document {
         schema_version: SCHEMA_VERSION,
-        generated_requests: cluster.injected_requests + results.stopped().total(),
+        additions: Additions { goodput: results.goodput(), ..results.additions() },
+        generated_requests: cluster.injected_requests
+            + results.stopped().total()
+            + results.totals.warmup_requests,
         outcomes: Outcomes {
             completed: cluster.completed_requests,
             still_queued: cluster.still_queued,
@@ -63,6 +76,7 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
             dropped_unservable: cluster.dropped_unservable,
             timed_out: cluster.timed_out_requests,
             stopped: results.stopped(),
+            warmup: results.warmup_requests(),
         },
         cluster,
         ttft_p50_ms: fleet.ttft.percentile_ms(50.0),
@@ -70,6 +84,8 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
         gpu_hours: results.gpu_hours(),
         cost_usd: results.cost_usd(),
         engines: results.engine_metrics(),
+        breakdown: results.breakdown(),
+        fitness: results.fitness(),
         event_digest: format!("{:016x}", results.event_digest),
         instances: per_instance
             .then(|| results.instance_metrics().enumerate().map(instance).collect()),

@@ -38,6 +38,17 @@ impl<B: Buckets> Latencies<B> {
     }
 
     #[inline]
+    pub fn add_some(&mut self, duration: Option<SimDuration>) {
+        if let Some(duration) = duration {
+            self.add(duration, 1);
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    #[inline]
     pub fn prefetch(&self, duration: SimDuration) {
         self.buckets.prefetch(duration.micros());
     }

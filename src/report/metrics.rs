@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Results;
+use super::breakdown::Goodput;
 use super::engines::AdapterMetrics;
 use super::latency::Buckets;
 use super::totals::{Counts, Timings};
 use crate::cluster::Outcome;
+use crate::warp::SimTime;
 
 /// The figures of the cluster or of one instance.
 #[derive(Serialize)]
@@ -43,15 +45,38 @@ pub(super) struct Metrics {
     pub dropped_unservable: u64,
     pub length_capped_requests: u64,
     pub timed_out_requests: u64,
+}
+
+/// The keys that follow the cluster's [`Metrics`] when a run has something to put in them.
+#[derive(Serialize)]
+pub(super) struct Additions {
+    #[serde(flatten)]
+    pub goodput: Option<Goodput>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub adapters: BTreeMap<String, AdapterMetrics>,
 }
 
 impl Results {
     pub(super) fn cluster_metrics(&self) -> Metrics {
-        let metrics =
-            self.metrics("cluster".to_owned(), &self.totals.fleet_counts(), &self.totals.fleet);
-        Metrics { adapters: self.adapter_metrics(), ..metrics }
+        self.metrics("cluster".to_owned(), &self.totals.fleet_counts(), &self.totals.fleet)
+    }
+
+    /// As BLIS writes them.
+    pub(super) fn additions(&self) -> Additions {
+        Additions {
+            goodput: self.goodput().map(Goodput::without_zeros),
+            adapters: self.adapter_metrics(),
+        }
+    }
+
+    /// `None` if there was no warm-up.
+    pub(super) fn warmup_requests(&self) -> Option<u64> {
+        (self.measure.start > SimTime::ZERO).then_some(self.totals.warmup_requests)
+    }
+
+    /// Whether the warm-up took every request.
+    pub fn is_all_warmup(&self) -> bool {
+        self.totals.warmup_requests > 0 && self.totals.fleet_counts().clock == SimTime::ZERO
     }
 
     pub(super) fn instance_metrics(&self) -> impl Iterator<Item = Metrics> {
@@ -61,9 +86,14 @@ impl Results {
         })
     }
 
-    /// The throughput window: from time 0 until the last request ended, at most the horizon.
+    /// The throughput window: from the warm-up's end until the last request ended, at most the horizon.
     pub(super) fn duration_s(&self, counts: &Counts) -> f64 {
-        counts.clock.min(self.horizon).as_secs_f64()
+        (counts.clock.min(self.horizon) - self.measure.start).micros() as f64 / 1e6
+    }
+
+    /// `count` over the fleet's throughput window.
+    pub(super) fn per_second(&self, count: u64) -> f64 {
+        per_second(count, self.duration_s(&self.totals.fleet_counts()))
     }
 
     pub(super) fn gpu_hours(&self) -> f64 {
@@ -85,7 +115,7 @@ impl Results {
     fn metrics<B: Buckets>(&self, name: String, counts: &Counts, timings: &Timings<B>) -> Metrics {
         let Timings { itl, ttft, end_to_end, scheduling_delay } = timings;
         let seconds = self.duration_s(counts);
-        let per_second = |count: u64| if seconds > 0.0 { count as f64 / seconds } else { 0.0 };
+        let per_second = |count| per_second(count, seconds);
         Metrics {
             instance_id: name,
             completed_requests: counts.completed(),
@@ -115,9 +145,12 @@ impl Results {
             dropped_unservable: counts.of(Outcome::DroppedUnservable),
             length_capped_requests: counts.of(Outcome::LengthCapped),
             timed_out_requests: counts.of(Outcome::TimedOut),
-            adapters: BTreeMap::new(),
         }
     }
+}
+
+pub(super) fn per_second(count: u64, seconds: f64) -> f64 {
+    if seconds > 0.0 { count as f64 / seconds } else { 0.0 }
 }
 
 pub(super) fn instance_name(instance: usize) -> String {

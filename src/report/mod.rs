@@ -1,19 +1,30 @@
 //! Committed records become totals, totals become metrics, and metrics become text.
 
 mod blis;
+mod breakdown;
 mod engines;
+mod fitness;
 mod gateway;
 mod json;
 mod latency;
+mod measure;
 mod metrics;
+mod provenance;
 mod rows;
 mod table;
+#[cfg(test)]
+mod tests;
 mod totals;
+mod window;
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 pub use engines::PoolFacts;
+pub use fitness::Fitness;
 pub use json::write_pretty;
+pub use measure::{Measure, MeasureOptions};
+pub use provenance::Provenance;
 pub use rows::{Rows, write_metrics_file};
 pub use table::{printable, table};
 pub use totals::{Detail, Tally, Totals};
@@ -27,6 +38,8 @@ pub const SCHEMA_VERSION: u32 = 1;
 /// Everything that a run has to say. None of it depends on how the run was executed.
 pub struct Results {
     pub deployment: Deployment,
+    pub provenance: Provenance,
+    pub measure: Arc<Measure>,
     pub totals: Totals,
     /// What each instance's engines had counted when the run ended.
     pub summaries: Vec<InstanceSummary>,

@@ -6,22 +6,27 @@ use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use serde::ser::{Error, SerializeSeq};
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::engines::EngineMetrics;
-use super::metrics::Metrics;
-use super::{Results, write_pretty};
+use super::metrics::{Additions, Metrics};
+use super::window::{InFlight, Measured, WindowMetrics};
+use super::{Measure, Provenance, Results, write_pretty};
 use crate::cluster::{Outcome, RequestRecord};
+use crate::spec::workload::WARMUP_PHASE;
 use crate::spill::{self, Sorted, Sorter};
-use crate::warp::SimDuration;
+use crate::warp::{SimDuration, SimTime};
 use crate::workload::{Client, Turn};
 
 /// Collects the requests of a run, in commit order.
 pub struct Rows {
     sorter: Sorter<Row>,
     completed: u64,
+    measure: Arc<Measure>,
+    measured: Measured,
 }
 
 #[derive(PartialEq, Eq, Serialize, Deserialize)]
@@ -32,11 +37,13 @@ struct Row {
 }
 
 impl Rows {
-    pub fn new() -> Rows {
-        Rows { sorter: Sorter::new(), completed: 0 }
+    pub fn new(measure: &Arc<Measure>) -> Rows {
+        let (measure, measured) = (Arc::clone(measure), Measured::default());
+        Rows { sorter: Sorter::new(), completed: 0, measure, measured }
     }
 
     pub fn push(&mut self, request: RequestRecord) -> io::Result<()> {
+        self.measured.add(&request, &self.measure);
         if !request.reached_instance() || request.outcome == Outcome::DroppedUnservable {
             return Ok(());
         }
@@ -56,21 +63,52 @@ pub fn write_metrics_file(
     struct File<'a> {
         #[serde(flatten)]
         cluster: Metrics,
+        requests: Streamed<'a>,
+        #[serde(flatten)]
+        additions: Additions,
+        #[serde(flatten)]
+        window: WindowMetrics,
+        /// It is counted as the rows are written, and so must follow them.
+        #[serde(flatten, serialize_with = "in_flight_metrics")]
+        in_flight: &'a RefCell<InFlight>,
         #[serde(flatten)]
         engines: EngineMetrics,
-        requests: Streamed<'a>,
+        #[serde(flatten)]
+        provenance: &'a Provenance,
     }
-    let requests = Streamed { rows: RefCell::new(rows.sorter.finish()?), clients };
-    write_pretty(
-        &File { cluster: results.cluster_metrics(), engines: results.engine_metrics(), requests },
-        out,
-    )
+    let Rows { sorter, measure, measured, .. } = rows;
+    let in_flight = &RefCell::new(InFlight::new(measured.window(&measure)));
+    let file = File {
+        cluster: measured.cluster_metrics(results),
+        requests: Streamed {
+            rows: RefCell::new(sorter.finish()?),
+            clients,
+            start: measure.start,
+            in_flight,
+        },
+        additions: results.additions(),
+        window: measured.metrics(results),
+        in_flight,
+        engines: results.engine_metrics(),
+        provenance: &results.provenance,
+    };
+    write_pretty(&file, out)
+}
+
+fn in_flight_metrics<S: Serializer>(
+    counted: &&RefCell<InFlight>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    counted.borrow_mut().metrics().serialize(out)
 }
 
 /// Serialises rows as they are read, never holding them all.
 struct Streamed<'a> {
     rows: RefCell<Sorted<Row>>,
     clients: &'a [Client],
+    /// The end of the warm-up.
+    start: SimTime,
+    in_flight: &'a RefCell<InFlight>,
 }
 
 impl Serialize for Streamed<'_> {
@@ -78,7 +116,9 @@ impl Serialize for Streamed<'_> {
         let mut list = serializer.serialize_seq(None)?;
         for row in &mut *self.rows.borrow_mut() {
             let row = row.map_err(S::Error::custom)?;
-            list.serialize_element(&RowKeys::of(&row, &self.clients[row.request.client as usize]))?;
+            self.in_flight.borrow_mut().add(&row.request);
+            let client = &self.clients[row.request.client as usize];
+            list.serialize_element(&RowKeys::of(&row, client, self.start))?;
         }
         list.end()
     }
@@ -103,11 +143,17 @@ struct RowKeys<'a> {
     handled_by: Numbered,
     #[serde(skip_serializing_if = "str::is_empty")]
     model: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    adapter: &'a str,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     length_capped: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     gateway_queue_delay_ms: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    session_id: Option<Numbered>,
     round_index: u32,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    phase: &'a str,
     #[serde(skip_serializing_if = "is_zero")]
     output_tokens: u64,
     #[serde(skip_serializing_if = "is_zero")]
@@ -115,7 +161,11 @@ struct RowKeys<'a> {
 }
 
 impl<'a> RowKeys<'a> {
-    fn of(&Row { request, completion_index }: &Row, client: &'a Client) -> RowKeys<'a> {
+    fn of(
+        &Row { request, completion_index }: &Row,
+        client: &'a Client,
+        start: SimTime,
+    ) -> RowKeys<'a> {
         let ms = |duration: Option<SimDuration>| duration.unwrap_or_default().micros() as f64 / 1e3;
         let gaps = f64::from(request.output_tokens.saturating_sub(1).max(1));
         RowKeys {
@@ -131,9 +181,12 @@ impl<'a> RowKeys<'a> {
             tenant_id: &client.tenant_id,
             handled_by: Numbered("instance_", request.instance.into()),
             model: &client.model,
+            adapter: &client.adapter,
             length_capped: request.outcome == Outcome::LengthCapped,
             gateway_queue_delay_ms: Some(ms(Some(request.gateway_wait))).filter(|&ms| ms > 0.0),
+            session_id: request.turn.map(|turn| Numbered("sess_", turn.session())),
             round_index: request.turn.map_or(0, Turn::round),
+            phase: if request.arrival < start { WARMUP_PHASE } else { &client.phase },
             output_tokens: request.output_tokens.into(),
             completion_index,
         }

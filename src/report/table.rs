@@ -14,13 +14,12 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
     writeln!(out, "{scenario}: {model} on {}", results.deployment.machines())?;
     writeln!(out, "{} behind {routers}\n", counted(topology.instances().into(), "instance"))?;
     writeln!(out, "{}\n", latencies(results))?;
-    for (label, value) in
-        summary(results, &results.cluster_metrics()).into_iter().chain(results.engine_lines())
-    {
+    let summary = summary(results, &results.cluster_metrics());
+    for (label, value) in [summary, results.engine_lines(), results.breakdown_lines()].concat() {
         writeln!(out, "{label:<12} {value}")?;
     }
-    if let Some(pools) = results.pool_table() {
-        writeln!(out, "\n{pools}")?;
+    for table in results.class_table().into_iter().chain(results.pool_table()) {
+        writeln!(out, "\n{table}")?;
     }
     if per_instance {
         writeln!(out, "\n{}", by_instance(results))?;
@@ -107,10 +106,10 @@ pub fn printable(name: &str) -> String {
     name.replace(char::is_control, "\u{fffd}")
 }
 
-fn counted(count: u64, noun: &str) -> String {
+pub(super) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
-fn grouped(number: u64) -> String {
+pub(super) fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()
 }

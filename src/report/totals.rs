@@ -1,6 +1,11 @@
 //! Sums committed records. Everything here is an integer or a histogram, so workers' totals add up
 //! to the same result in any order.
 
+use std::io;
+use std::sync::Arc;
+
+use super::Measure;
+use super::breakdown::Breakdown;
 use super::engines::EngineTotals;
 use super::gateway::Ceilings;
 use super::latency::{Buckets, Coarse, Fine, Latencies};
@@ -26,6 +31,11 @@ pub struct Totals {
     /// Empty unless the detail asks for them.
     pub(super) instances: Vec<Timings<Coarse>>,
     pub(super) engines: EngineTotals,
+    pub(super) breakdown: Breakdown,
+    /// The requests that arrived during the warm-up. They are in nothing else here.
+    pub(super) warmup_requests: u64,
+    /// The tokens hit, and those looked up, that the metrics file leaves out.
+    unmeasured_lookups: (u64, u64),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,7 +59,7 @@ pub(super) struct Timings<B> {
 }
 
 impl Totals {
-    pub fn new(fleet: &Fleet, detail: Detail) -> Totals {
+    fn new(fleet: &Fleet, measure: &Measure, detail: Detail) -> Totals {
         let instances = fleet.topology.instances() as usize;
         let timed = if detail.instance_latencies { instances } else { 0 };
         Totals {
@@ -59,6 +69,10 @@ impl Totals {
             ceilings: Ceilings::default(),
             instances: (0..timed).map(|_| Timings::default()).collect(),
             engines: EngineTotals::new(fleet),
+            // Only BLIS's layout, which shows every instance, has a line for inversions.
+            breakdown: Breakdown::new(measure, measure.has_priorities && detail.instance_latencies),
+            warmup_requests: 0,
+            unmeasured_lookups: (0, 0),
         }
     }
 
@@ -68,10 +82,32 @@ impl Totals {
         sum
     }
 
-    /// Adds what a worker has tallied.
-    pub fn absorb(&mut self, mut tally: Tally) {
-        tally.flush();
-        let other = tally.totals;
+    pub(super) fn measured_hit_rate(&self) -> f64 {
+        let (all, (hit_tokens, tokens)) = (self.fleet_counts(), self.unmeasured_lookups);
+        (all.hit_tokens - hit_tokens) as f64 / (all.looked_up_tokens - tokens).max(1) as f64
+    }
+
+    fn leave_unmeasured(&mut self, (hit_tokens, tokens): (u64, u64)) {
+        self.unmeasured_lookups.0 += hit_tokens;
+        self.unmeasured_lookups.1 += tokens;
+    }
+
+    /// The sum of the workers' tallies, of which there is at least one.
+    pub fn of(tallies: Vec<Tally>) -> io::Result<Totals> {
+        let mut parts = tallies.into_iter().map(|mut tally| {
+            tally.flush();
+            tally.totals
+        });
+        let mut sum = parts.next().expect("a run has a worker");
+        parts.for_each(|part| sum.merge(part));
+        sum.breakdown.finish()?;
+        Ok(sum)
+    }
+
+    fn merge(&mut self, other: Totals) {
+        self.warmup_requests += other.warmup_requests;
+        self.leave_unmeasured(other.unmeasured_lookups);
+        self.breakdown.merge(other.breakdown);
         self.fleet.merge(&other.fleet);
         self.unplaced.merge(&other.unplaced);
         self.ceilings.merge(&other.ceilings);
@@ -107,6 +143,7 @@ impl Totals {
 /// One worker's totals. Records are added in batches: they come from all over the fleet, and so a
 /// batch waits for memory twice where single records would each wait twice.
 pub struct Tally {
+    measure: Arc<Measure>,
     wants_rows: bool,
     totals: Totals,
     batch: Vec<(usize, Record)>,
@@ -115,12 +152,18 @@ pub struct Tally {
 const BATCH_RECORDS: usize = 32;
 
 impl Tally {
-    pub fn new(fleet: &Fleet, detail: Detail) -> Tally {
-        let (totals, batch) = (Totals::new(fleet, detail), Vec::with_capacity(BATCH_RECORDS));
-        Tally { wants_rows: detail.rows, totals, batch }
+    pub fn new(fleet: &Fleet, measure: &Arc<Measure>, detail: Detail) -> Tally {
+        let (totals, batch) =
+            (Totals::new(fleet, measure, detail), Vec::with_capacity(BATCH_RECORDS));
+        Tally { measure: Arc::clone(measure), wants_rows: detail.rows, totals, batch }
     }
 
     pub fn add_request(&mut self, request: RequestRecord) {
+        if request.arrival < self.measure.start {
+            self.totals.warmup_requests += 1;
+            return;
+        }
+        self.totals.breakdown.add(&request, &self.measure);
         self.push(request.instance, Record::Request(request));
     }
 
@@ -153,10 +196,18 @@ impl Ledger<Record> for Tally {
     type Row = RequestRecord;
 
     #[inline]
-    fn commit(&mut self, _: &EventKey, record: &Record) -> Option<RequestRecord> {
+    fn commit(&mut self, key: &EventKey, record: &Record) -> Option<RequestRecord> {
         if let Record::Request(request) = *record {
             self.add_request(request);
             return self.wants_rows.then_some(request);
+        }
+        if key.time < self.measure.start {
+            return None;
+        }
+        if let Record::CacheLookup { request, hit_tokens, tokens, .. } = *record
+            && self.measure.is_warmup_lookup(request, key.time)
+        {
+            self.totals.leave_unmeasured((hit_tokens.into(), tokens.into()));
         }
         self.push(record.instance(), *record);
         None

@@ -10,7 +10,7 @@ use super::traffic::{Resolved, SEED};
 use super::{Run, Traffic};
 use crate::cluster::{Fleet, Pool, Reports, Topology};
 use crate::pricing::HostCosts;
-use crate::report::Deployment;
+use crate::report::{Deployment, Measure, MeasureOptions, Provenance};
 use crate::router::{RouterConfig, Sender};
 use crate::spec::{Catalog, InputError, InstanceCounts, Registry, Scenario, ScenarioRequest};
 use crate::warp::SimTime;
@@ -29,6 +29,7 @@ pub struct RunOptions {
     pub router: RouterOptions,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
+    pub measure: MeasureOptions,
     /// Times requests as the engine's own metrics do, without its front end's delays.
     pub timed_in_engine: bool,
 }
@@ -92,7 +93,7 @@ impl Run {
             &config.warnings,
             &traffic.warnings,
         ];
-        let warnings = warnings.into_iter().flatten().cloned().collect();
+        let mut warnings = warnings.into_iter().flatten().cloned().collect();
         let deployment = deployment(scenario, &topology, &pools);
         let host = if options.timed_in_engine { HostCosts::default() } else { pools.host() };
         let (pools, transfers) = pools.into_models(config.reads.kv_events);
@@ -113,7 +114,18 @@ impl Run {
             script,
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };
-        Ok(Run { fleet: Arc::new(fleet), workload: traffic.workload, deployment, warnings })
+        let measure =
+            Arc::new(Measure::new(&options.measure, &fleet, &traffic.workload, &mut warnings)?);
+        let provenance =
+            Provenance::new(scenario, options.catalog.as_deref(), options.registry.as_deref());
+        Ok(Run {
+            fleet: Arc::new(fleet),
+            workload: traffic.workload,
+            deployment,
+            provenance,
+            measure,
+            warnings,
+        })
     }
 }
 

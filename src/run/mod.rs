@@ -30,7 +30,7 @@ pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
 use crate::cluster::{Fleet, FleetMessage, RequestRecord};
-use crate::report::{Deployment, Detail, Results, Rows, Tally, Totals};
+use crate::report::{Deployment, Detail, Measure, Provenance, Results, Rows, Tally, Totals};
 use crate::warp::{
     CommittedEvent, Executor, Input, OutsideError, RunError, Simulation, Stats, Stream,
 };
@@ -44,6 +44,8 @@ pub struct Run {
     fleet: Arc<Fleet>,
     workload: Workload,
     deployment: Deployment,
+    provenance: Provenance,
+    measure: Arc<Measure>,
     pub warnings: Vec<String>,
 }
 
@@ -95,8 +97,9 @@ impl Run {
         // A script's requests are no inputs, so its progress is counted in requests that end.
         let ended = fleet.script.is_some().then_some((0, progress));
         let kept = Detail { rows: detail.rows || ended.is_some(), ..detail };
-        let new_ledger = || Tally::new(fleet, kept);
-        let mut stream = Ordered { rows: detail.rows.then(Rows::new), watcher, ended };
+        let new_ledger = || Tally::new(fleet, &self.measure, kept);
+        let mut stream =
+            Ordered { rows: detail.rows.then(|| Rows::new(&self.measure)), watcher, ended };
         let simulation = Simulation {
             processes: fleet.processes(),
             inputs: &mut inputs,
@@ -112,11 +115,11 @@ impl Run {
             tallies[0].add_request(request);
             stream.row(request)?;
         }
-        let mut totals = Totals::new(fleet, detail);
-        tallies.into_iter().for_each(|tally| totals.absorb(tally));
         let results = Results {
             deployment: self.deployment.clone(),
-            totals,
+            provenance: self.provenance.clone(),
+            measure: Arc::clone(&self.measure),
+            totals: Totals::of(tallies).map_err(cannot_spill)?,
             summaries: remains.instances,
             horizon: fleet.horizon,
             event_digest: finished.digest,
@@ -156,11 +159,7 @@ impl Stream<RequestRecord> for Ordered<'_, '_> {
                 progress(*count);
             }
         }
-        self.rows.as_mut().map_or(Ok(()), |rows| rows.push(request)).map_err(|error| {
-            let folder = std::env::temp_dir();
-            let remedy = "free some space there, or point TMPDIR at another folder";
-            format!("{}: cannot hold the request rows: {error}; {remedy}", folder.display()).into()
-        })
+        self.rows.as_mut().map_or(Ok(()), |rows| rows.push(request)).map_err(cannot_spill)
     }
 
     fn wants_events(&self) -> bool {
@@ -170,4 +169,10 @@ impl Stream<RequestRecord> for Ordered<'_, '_> {
     fn event(&mut self, event: CommittedEvent) -> Result<(), OutsideError> {
         self.watcher.as_mut().map_or(Ok(()), |watch| watch(event))
     }
+}
+
+fn cannot_spill(error: std::io::Error) -> OutsideError {
+    let folder = std::env::temp_dir();
+    let remedy = "free some space there, or point TMPDIR at another folder";
+    format!("{}: cannot hold the request rows: {error}; {remedy}", folder.display()).into()
 }

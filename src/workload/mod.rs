@@ -33,7 +33,6 @@ pub struct Workload {
     expected_requests: Option<u64>,
     warnings: Vec<String>,
     /// The goodput targets that came with the traffic.
-    #[allow(dead_code)]
     pub targets: Targets,
 }
 
@@ -124,6 +123,19 @@ impl Workload {
             Source::Spec(spec) | Source::Both(spec, _) => spec.is_steady(),
             _ => false,
         }
+    }
+
+    /// The ids of the requests of a spec's phase.
+    pub fn ids_of_phase(&self, name: &str) -> std::ops::Range<u64> {
+        let mut start = 0u64;
+        for phase in self.script().iter().flat_map(|script| &script.phases) {
+            let ids = start..start.saturating_add(phase.requests);
+            if phase.arrivals.a_sender().is_some_and(|it| self.clients[it as usize].phase == name) {
+                return ids;
+            }
+            start = ids.end;
+        }
+        0..0
     }
 
     /// The senders, indexed by [`Request::client`].

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::duration;
 use super::engine::EngineFlags;
+use super::measure::MeasureFlags;
 use super::router::RouterFlags;
 use crate::run::RunOptions;
 use crate::warp::{SimDuration, SimTime};
@@ -35,6 +36,8 @@ pub struct FleetFlags {
     router: RouterFlags,
     #[command(flatten)]
     engines: EngineFlags,
+    #[command(flatten)]
+    measure: MeasureFlags,
 }
 
 #[derive(clap::Args)]
@@ -60,6 +63,7 @@ impl From<FleetFlags> for RunOptions {
             router: flags.router.into(),
             seed: flags.seed,
             horizon: flags.horizon,
+            measure: flags.measure.into(),
             timed_in_engine: false,
         }
     }

@@ -3,6 +3,7 @@
 mod engine;
 mod execution;
 mod fleet;
+mod measure;
 mod replay;
 mod results;
 mod router;

@@ -59,11 +59,12 @@ impl Host<Ticket> for Announcer<'_, '_> {
         draw_accepted(rates, self.fleet.seed, ticket.id, emitted)
     }
 
-    fn admitted(&mut self, _: Ticket, admission: Admission) {
+    fn admitted(&mut self, ticket: Ticket, admission: Admission) {
         // As in vLLM's own hit rate, a preempted request that finds its own blocks does not count.
         if !admission.resumed {
             let Admission { hit_tokens, looked_up_tokens: tokens, .. } = admission;
             self.context.record(Record::CacheLookup {
+                request: ticket.id,
                 instance: self.instance,
                 hit_tokens,
                 tokens,

@@ -2,6 +2,7 @@
 
 use serde_yaml::{Mapping, Value};
 
+use super::Scenario;
 use crate::spec::InputError;
 
 /// Top-level keys of the Deployment. Any other path starts in the Scenario.
@@ -23,6 +24,15 @@ struct Override {
     place: String,
     /// The outermost key that the flag created or replaced.
     root: String,
+    before: Value,
+    after: Value,
+}
+
+impl Scenario {
+    /// The key that each `--set` changed, with its value before and after.
+    pub fn changes(&self) -> impl Iterator<Item = (&str, &Value, &Value)> {
+        self.overrides.applied.iter().map(|set| (set.place.as_str(), &set.before, &set.after))
+    }
 }
 
 impl Overrides {
@@ -42,8 +52,9 @@ impl Overrides {
                 root.get_or_insert_with(|| place.clone());
             }
         }
-        *slot = value;
-        self.applied.push(Override { flag, root: root.unwrap_or_else(|| place.clone()), place });
+        let before = std::mem::replace(slot, value.clone());
+        let root = root.unwrap_or_else(|| place.clone());
+        self.applied.push(Override { flag, place, root, before, after: value });
         Ok(())
     }
 

@@ -29,7 +29,6 @@ pub struct Client {
 
 impl Client {
     /// The name under which results list its SLO class.
-    #[allow(dead_code)]
     pub fn class(&self) -> &str {
         if self.slo_class.is_empty() { "default" } else { &self.slo_class }
     }

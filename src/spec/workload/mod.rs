@@ -31,10 +31,8 @@ pub use curve::RateCurve;
 pub use document::Document;
 pub use flags::{FlagWorkload, TokenFlags};
 pub use lengths::Lengths;
-#[allow(unused_imports)]
 pub use phase::{PhaseSpec, WARMUP_PHASE};
 pub use servegen::{Period, ServeGen};
-#[allow(unused_imports)]
 pub use targets::{Target, Targets};
 pub use tokens::{MAX_TOKENS, TokenDistribution, TokenShape};
 

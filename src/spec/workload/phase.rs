@@ -9,7 +9,6 @@ use super::{ClientSpec, Flow, MAX_USERS, Pace};
 use crate::spec::InputError;
 
 /// The phase whose requests are left out of the measured window.
-#[allow(dead_code)]
 pub const WARMUP_PHASE: &str = "warmup";
 
 /// The clients that name a phase send in it, each as a steady flow.

@@ -42,7 +42,6 @@ impl Targets {
     }
 
     /// A warning for each class that none of `clients` is in.
-    #[allow(dead_code)]
     pub fn unused(&self, clients: &[Client]) -> impl Iterator<Item = String> {
         let unused = self.0.keys().filter(|class| !clients.iter().any(|it| it.class() == *class));
         unused.map(|class| {

@@ -68,6 +68,15 @@ pub trait Corpus: Debug + Send + Sync {
 }
 
 impl Arrivals {
+    /// One of the senders of a spec's phase.
+    pub(super) fn a_sender(&self) -> Option<u32> {
+        match self {
+            Arrivals::Flows(flows) => Some(flows.first()?.0),
+            Arrivals::InFlight(_, mix) => Some(mix.first()?.0),
+            _ => None,
+        }
+    }
+
     fn of(phase: &PhaseSpec, spec: &WorkloadSpec) -> Arrivals {
         let own = (0..).zip(&spec.clients).filter(|(_, client)| client.labels.phase == phase.name);
         let flows = own.filter_map(|(index, client)| Some((index, client.gaps()?)));

@@ -134,7 +134,8 @@ fn servegen_data_is_averaged_over_the_days_that_it_is_active() {
             .collect::<String>()
     };
     let rates = rows(0, 2) + &rows(1, 0) + &rows(2, 4);
-    let lengths = r#"{"0": {"input_tokens": "{10: 0.5, 1000: 0.5}", "output_tokens": "{7: 1.0}"}}"#;
+    let lengths =
+        r#"{"21600": {"input_tokens": "{10: 0.5, 1000: 0.5}", "output_tokens": "{7: 1.0}"}}"#;
     let folder = folder_with(&[("chunk-1-trace.csv", &rates), ("chunk-1-dataset.json", lengths)]);
     let spec = parsed(&format!(
         "servegen_data: {{path: '{}', window_duration_secs: 100}}",
@@ -149,7 +150,7 @@ fn servegen_data_is_averaged_over_the_days_that_it_is_active() {
             && sent.iter().all(|it| (280.0..380.0).contains(&it.arrival.as_secs_f64()))
     );
 
-    std::fs::write(folder.path().join("chunk-1-trace.csv"), "0,0,0,,0,0\n600;1\n").unwrap();
+    std::fs::write(folder.path().join("chunk-1-trace.csv"), "0,0,0,,0,0\n600,1\n").unwrap();
     let data = ServeGen { folder: folder.path().into(), window_s: 1, drain_s: 1, period: None };
     assert_refused(data.document(), &["chunk-1-trace.csv: line 2"]);
 }

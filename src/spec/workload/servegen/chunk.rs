@@ -61,7 +61,11 @@ pub fn read_all(folder: &Path) -> Result<Vec<Chunk>, InputError> {
 fn read_slots(path: &Path) -> Result<Vec<Slot>, InputError> {
     let text = yaml::read_text(path)?;
     let mut rows = csv::ReaderBuilder::new();
-    rows.has_headers(false).flexible(true).trim(csv::Trim::All);
+    let delimiter = [b';', b'\t'].into_iter().find(|mark| text.as_bytes().contains(mark));
+    rows.delimiter(delimiter.unwrap_or(b','))
+        .has_headers(false)
+        .flexible(true)
+        .trim(csv::Trim::All);
     let mut slots = Vec::new();
     for row in rows.from_reader(text.as_bytes()).records() {
         let row =
@@ -69,24 +73,30 @@ fn read_slots(path: &Path) -> Result<Vec<Slot>, InputError> {
         if row.iter().all(str::is_empty) {
             continue;
         }
-        slots.push(slot(&row).ok_or_else(|| {
+        slots.push(slot(&row).map_err(|problem| {
             let line = format!("line {}", row.position().map_or(0, csv::Position::line));
-            let remedy = "write start, rate, cv, Gamma or Weibull, shape and scale, between commas";
-            InputError::new(path.display(), line, "is not a row of ServeGen's rates", remedy)
+            let remedy = "write start, rate, cv, Gamma or Weibull, shape and scale, with no header";
+            InputError::new(path.display(), line, problem, remedy)
         })?);
     }
     slots.retain(|slot| slot.rate > 0.0);
     Ok(slots)
 }
 
-fn slot(row: &csv::StringRecord) -> Option<Slot> {
-    let is_weibull = match row.get(3).filter(|_| row.len() == 6)?.to_lowercase().as_str() {
+fn slot(row: &csv::StringRecord) -> Result<Slot, String> {
+    if row.len() < 6 || row.iter().skip(6).any(|cell| !cell.is_empty()) {
+        return Err(format!("has {} cells, not 6", row.len()));
+    }
+    let is_weibull = match row[3].to_lowercase().as_str() {
         "weibull" => true,
         "gamma" | "" => false,
-        _ => return None,
+        _ => return Err(format!("{:?} is not an arrival process", &row[3])),
     };
-    let [start_s, rate, cv, shape, scale_s] = [0, 1, 2, 4, 5].map(|column| amount(&row[column]));
-    Some(Slot {
+    let [start_s, rate, cv, shape, scale_s] = [0, 1, 2, 4, 5].map(|column| {
+        amount(&row[column])
+            .ok_or_else(|| format!("{:?} is not a number such as 2.5", &row[column]))
+    });
+    Ok(Slot {
         start_s: start_s? as u64,
         rate: rate?,
         cv: cv?,

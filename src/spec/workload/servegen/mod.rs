@@ -24,6 +24,8 @@ use chunk::{Chunk, DAY_S, Histogram, Histograms, Slot};
 
 const SEED: u64 = 42;
 const SLOT_S: u64 = 600;
+/// How long one histogram of lengths holds.
+const LENGTHS_S: u64 = 21_600;
 
 /// Which data to read, and how to lay its periods out in time.
 pub struct ServeGen {
@@ -54,8 +56,13 @@ struct BlockKeys {
     time_window: Option<Period>,
 }
 
-/// One chunk in one slot of the day: on each day that it was active, its arrivals and lengths.
-type Member<'a> = Vec<(&'a Slot, &'a Histograms)>;
+/// One chunk at one time of the day. Neither list is empty.
+struct Member<'a> {
+    /// From each day on which it was active then.
+    slots: Vec<&'a Slot>,
+    /// From each day on which it was active in those six hours.
+    lengths: Vec<&'a Histograms>,
+}
 
 /// The top-level keys that a `servegen_data` block stands for, in a spec that lies in `beside`.
 pub fn write_out(block: Value, beside: &Path, place: &Place) -> Result<Mapping, InputError> {
@@ -146,8 +153,8 @@ impl ServeGen {
 
     fn cohort(&self, hand: &[&Member], period: u64, reasons: bool) -> Mapping {
         let lognormal = |tokens: fn(&Histograms) -> &Histogram| {
-            let mu = average(hand, |_, lengths| log_moments(tokens(lengths)).0);
-            let sigma = average(hand, |_, lengths| log_moments(tokens(lengths)).1);
+            let mu = average(hand, |it| &it.lengths, |lengths| log_moments(tokens(lengths)).0);
+            let sigma = average(hand, |it| &it.lengths, |lengths| log_moments(tokens(lengths)).1);
             mapping!("type": "lognormal", "params": {"mu": mu, "sigma": sigma})
         };
         let mut cohort = mapping! {
@@ -159,7 +166,7 @@ impl ServeGen {
             "spike": {
                 "start_time_us": period * (u64::from(self.window_s) + u64::from(self.drain_s)) * 1_000_000,
                 "duration_us": u64::from(self.window_s) * 1_000_000,
-                "trace_rate": average(hand, |slot, _| slot.rate) * hand.len() as f64,
+                "trace_rate": average(hand, |it| &it.slots, |slot| slot.rate) * hand.len() as f64,
             },
         };
         if reasons {
@@ -182,31 +189,34 @@ fn is_reasoning(chunks: &[Chunk]) -> bool {
 /// The chunks that are active in the slot on any day.
 fn members(chunks: &[Chunk], slot_s: u64) -> Vec<Member<'_>> {
     let members = chunks.iter().map(|chunk| {
-        let days = chunk.slots.iter().filter(|slot| slot.start_s % DAY_S == slot_s);
-        days.filter_map(|slot| Some((slot, chunk.lengths.range(..=slot.start_s).next_back()?.1)))
-            .collect()
+        let slots = chunk.slots.iter().filter(|slot| slot.start_s % DAY_S == slot_s);
+        let is_near = |start_s: u64| start_s % DAY_S / LENGTHS_S == slot_s / LENGTHS_S;
+        let lengths = chunk.lengths.iter().filter(|(start_s, _)| is_near(**start_s));
+        Member { slots: slots.collect(), lengths: lengths.map(|(_, lengths)| lengths).collect() }
     });
-    members.filter(|days: &Member| !days.is_empty()).collect()
+    members.filter(|member| !member.slots.is_empty() && !member.lengths.is_empty()).collect()
 }
 
-/// The mean over the members of each one's mean over its days.
-fn average(hand: &[&Member], value: impl Fn(&Slot, &Histograms) -> f64) -> f64 {
-    let over_days = |days: &&Member| {
-        days.iter().map(|(slot, lengths)| value(slot, lengths)).sum::<f64>() / days.len() as f64
-    };
-    hand.iter().map(over_days).sum::<f64>() / hand.len() as f64
+/// The mean over the members of each one's mean over its `days`.
+fn average<'a, T: 'a>(
+    hand: &[&'a Member<'a>],
+    days: impl Fn(&'a Member<'a>) -> &'a [&'a T],
+    value: impl Fn(&T) -> f64,
+) -> f64 {
+    let mean = |days: &[&T]| days.iter().map(|day| value(day)).sum::<f64>() / days.len() as f64;
+    hand.iter().map(|member| mean(days(member))).sum::<f64>() / hand.len() as f64
 }
 
 fn arrival(hand: &[&Member]) -> Mapping {
-    let is_weibull = average(hand, |slot, _| f64::from(slot.is_weibull)) > 0.5;
-    let shape = average(hand, |slot, _| slot.shape);
-    let scale_us = average(hand, |slot, _| slot.scale_s) * 1e6;
+    let is_weibull = average(hand, |it| &it.slots, |slot| f64::from(slot.is_weibull)) > 0.5;
+    let shape = average(hand, |it| &it.slots, |slot| slot.shape);
+    let scale_us = average(hand, |it| &it.slots, |slot| slot.scale_s) * 1e6;
     if shape == 0.0 || scale_us == 0.0 {
         return mapping!("process": "poisson");
     }
     mapping! {
         "process": if is_weibull { "weibull" } else { "gamma" },
-        "cv": average(hand, |slot, _| slot.cv),
+        "cv": average(hand, |it| &it.slots, |slot| slot.cv),
         "shape": shape,
         "scale": scale_us,
     }
@@ -225,8 +235,8 @@ fn log_moments(tokens: &Histogram) -> (f64, f64) {
 /// The weight of each whole percentage of reasoning.
 fn percentages(hand: &[&Member]) -> BTreeMap<u32, f64> {
     let mut weights = BTreeMap::new();
-    for days in hand {
-        for &(ratio, weight) in days.iter().flat_map(|(_, lengths)| &lengths.reason_ratio) {
+    for Member { lengths: days, .. } in hand {
+        for &(ratio, weight) in days.iter().flat_map(|lengths| &lengths.reason_ratio) {
             let percent = (ratio.min(1.0) * 100.0).round() as u32;
             *weights.entry(percent).or_default() += weight / (days.len() * hand.len()) as f64;
         }

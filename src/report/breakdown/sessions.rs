@@ -1,0 +1,88 @@
+//! Sessions' latencies.
+//!
+//! No request says that it is its session's last, and a session's requests may commit on any
+//! worker. So each worker notes the span that it has seen of each session, and the spans are
+//! joined through a temporary file.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Pile;
+use crate::cluster::RequestRecord;
+use crate::report::latency::{Fine, Latencies};
+use crate::spill;
+use crate::warp::SimTime;
+use crate::workload::Turn;
+
+/// How many sessions a worker follows in memory.
+const RECENT_SESSIONS: usize = 1 << 15;
+
+#[derive(Default)]
+pub struct SessionTotals {
+    /// The TTFT of first rounds, and of later ones.
+    pub cold: Latencies<Fine>,
+    pub warm: Latencies<Fine>,
+    /// These two are set by [`SessionTotals::finish`].
+    pub count: u64,
+    pub duration: Latencies<Fine>,
+    recent: FxHashMap<u64, Span>,
+    earlier: Pile<Span>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Span {
+    session: u64,
+    first_arrival: SimTime,
+    last_completion: Option<SimTime>,
+}
+
+impl spill::Record for Span {}
+
+impl SessionTotals {
+    pub fn add(&mut self, turn: Turn, request: &RequestRecord) {
+        if turn.round() == 0 { &mut self.cold } else { &mut self.warm }.add_some(request.ttft());
+        let last_completion = request.outcome.is_completed().then_some(request.end);
+        let span =
+            Span { session: turn.session(), first_arrival: request.arrival, last_completion };
+        self.recent.entry(span.session).or_insert(span).join(span);
+        if self.recent.len() == RECENT_SESSIONS {
+            self.set_aside();
+        }
+    }
+
+    pub fn merge(&mut self, mut other: SessionTotals) {
+        self.cold.merge(&other.cold);
+        self.warm.merge(&other.warm);
+        other.set_aside();
+        self.earlier.merge(other.earlier);
+    }
+
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.set_aside();
+        let mut spans = self.earlier.take_sorted()?.peekable();
+        while let Some(mut span) = spans.next().transpose()? {
+            let session = span.session;
+            while let Some(more) =
+                spans.next_if(|it| it.as_ref().is_ok_and(|it| it.session == session))
+            {
+                span.join(more?);
+            }
+            self.count += 1;
+            self.duration.add_some(span.last_completion.map(|end| end - span.first_arrival));
+        }
+        Ok(())
+    }
+
+    fn set_aside(&mut self) {
+        self.recent.drain().for_each(|(_, span)| self.earlier.push(span));
+    }
+}
+
+impl Span {
+    fn join(&mut self, other: Span) {
+        self.first_arrival = self.first_arrival.min(other.first_arrival);
+        self.last_completion = self.last_completion.max(other.last_completion);
+    }
+}

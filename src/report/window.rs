@@ -1,0 +1,231 @@
+//! The metrics file's own figures, over its measured window.
+//!
+//! They follow the benchmark tools' definitions, so that the two can be compared: the warm-up is
+//! left out, time runs from the first arrival, and a request ends with its last token.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::latency::{Fine, Latencies};
+use super::measure::mean_itl;
+use super::metrics::{Metrics, per_second};
+use super::{Measure, Results};
+use crate::cluster::{Outcome, RequestRecord};
+use crate::warp::SimTime;
+
+/// The totals of the requests that are not warm-up. They are added in commit order.
+#[derive(Default)]
+pub struct Measured {
+    /// These are of the completed ones.
+    ttft: Latencies<Fine>,
+    end_to_end: Latencies<Fine>,
+    request_itl: Latencies<Fine>,
+    gateway_wait: Latencies<Fine>,
+    output_tokens: u64,
+    /// The sum and the number of the requests' decoding speeds, in tokens a second.
+    speeds: (f64, u64),
+    span: Option<Range<SimTime>>,
+    cancelled: u64,
+    overflowed: u64,
+    failed: u64,
+}
+
+#[derive(Serialize)]
+pub struct WindowMetrics {
+    percentile_method: &'static str,
+    ttft_p50_ms: f64,
+    e2e_p50_ms: f64,
+    request_itl_mean_ms: f64,
+    request_itl_p50_ms: f64,
+    request_itl_p90_ms: f64,
+    request_itl_p99_ms: f64,
+    interactivity_p50: f64,
+    interactivity_p90: f64,
+    output_tok_per_user_mean: f64,
+    step_interval_mean_ms: f64,
+    step_interval_p90_ms: f64,
+    step_interval_p99_ms: f64,
+    output_throughput_tok_s: f64,
+    measured_window_s: f64,
+    measured_window_source: &'static str,
+    measured_completed_requests: u64,
+    cancelled_requests: u64,
+    context_overflow_requests: u64,
+    failed_requests: u64,
+    gateway_queue_delay_mean_ms: f64,
+    gateway_queue_delay_p90_ms: f64,
+    kv_capacity_tokens_per_replica: u64,
+    whole_run: WholeRun,
+}
+
+/// What stdout has for the keys that the file redefines.
+#[derive(Serialize)]
+struct WholeRun {
+    e2e_mean_ms: f64,
+    e2e_p90_ms: f64,
+    e2e_p95_ms: f64,
+    e2e_p99_ms: f64,
+    ttft_mean_ms: f64,
+    ttft_p90_ms: f64,
+    ttft_p95_ms: f64,
+    ttft_p99_ms: f64,
+    cache_hit_rate: Option<f64>,
+}
+
+impl Measured {
+    pub fn add(&mut self, request: &RequestRecord, measure: &Measure) {
+        if measure.is_warmup(request) {
+            return;
+        }
+        let is_late = measure.window.as_ref().is_some_and(|window| request.end > window.end);
+        match request.outcome {
+            Outcome::StillQueued | Outcome::StillRunning | Outcome::GatewayQueued => {
+                self.cancelled += 1
+            }
+            Outcome::Completed | Outcome::LengthCapped if is_late => self.cancelled += 1,
+            Outcome::Completed | Outcome::LengthCapped => self.add_completed(request),
+            Outcome::DroppedUnservable => self.overflowed += 1,
+            _ => self.failed += 1,
+        }
+    }
+
+    fn add_completed(&mut self, request: &RequestRecord) {
+        self.ttft.add_some(request.ttft());
+        self.end_to_end.add_some(request.ttft().map(|ttft| ttft + request.decode));
+        self.request_itl.add_some(mean_itl(request));
+        self.gateway_wait.add(request.gateway_wait, 1);
+        self.output_tokens += u64::from(request.output_tokens);
+        if request.output_tokens > 1 && request.decode.micros() > 0 {
+            self.speeds.0 +=
+                f64::from(request.output_tokens - 1) * 1e6 / request.decode.micros() as f64;
+            self.speeds.1 += 1;
+        }
+        let span = self.span.get_or_insert(request.arrival..request.end);
+        *span = span.start.min(request.arrival)..span.end.max(request.end);
+    }
+
+    pub fn window(&self, measure: &Measure) -> Range<SimTime> {
+        measure.window.as_ref().or(self.span.as_ref()).cloned().unwrap_or_default()
+    }
+
+    /// The cluster's figures, with the window's latencies and hit rate.
+    pub(super) fn cluster_metrics(&self, results: &Results) -> Metrics {
+        let Measured { ttft, end_to_end, .. } = self;
+        Metrics {
+            e2e_mean_ms: end_to_end.mean_ms(),
+            e2e_p90_ms: end_to_end.percentile_ms(90.0),
+            e2e_p95_ms: end_to_end.percentile_ms(95.0),
+            e2e_p99_ms: end_to_end.percentile_ms(99.0),
+            ttft_mean_ms: ttft.mean_ms(),
+            ttft_p90_ms: ttft.percentile_ms(90.0),
+            ttft_p95_ms: ttft.percentile_ms(95.0),
+            ttft_p99_ms: ttft.percentile_ms(99.0),
+            cache_hit_rate: Some(results.totals.measured_hit_rate()),
+            ..results.cluster_metrics()
+        }
+    }
+
+    pub fn metrics(&self, results: &Results) -> WindowMetrics {
+        let (whole, window) = (results.cluster_metrics(), self.window(&results.measure));
+        let seconds = (window.end - window.start).micros() as f64 / 1e6;
+        let [p50, p90, p99] =
+            [50.0, 90.0, 99.0].map(|percent| self.request_itl.percentile_ms(percent));
+        let capacities = results.deployment.pools.iter().map(|pool| pool.kv_capacity_tokens);
+        WindowMetrics {
+            percentile_method: "numpy_linear",
+            ttft_p50_ms: self.ttft.percentile_ms(50.0),
+            e2e_p50_ms: self.end_to_end.percentile_ms(50.0),
+            request_itl_mean_ms: self.request_itl.mean_ms(),
+            request_itl_p50_ms: p50,
+            request_itl_p90_ms: p90,
+            request_itl_p99_ms: p99,
+            interactivity_p50: per_second(1_000, p50),
+            interactivity_p90: per_second(1_000, p90),
+            output_tok_per_user_mean: self.speeds.0 / self.speeds.1.max(1) as f64,
+            step_interval_mean_ms: whole.itl_mean_ms,
+            step_interval_p90_ms: whole.itl_p90_ms,
+            step_interval_p99_ms: whole.itl_p99_ms,
+            output_throughput_tok_s: per_second(self.output_tokens, seconds),
+            measured_window_s: seconds,
+            measured_window_source: if results.measure.window.is_some() {
+                "explicit"
+            } else {
+                "derived"
+            },
+            measured_completed_requests: self.gateway_wait.count(),
+            cancelled_requests: self.cancelled,
+            context_overflow_requests: self.overflowed,
+            failed_requests: self.failed,
+            gateway_queue_delay_mean_ms: self.gateway_wait.mean_ms(),
+            gateway_queue_delay_p90_ms: self.gateway_wait.percentile_ms(90.0),
+            kv_capacity_tokens_per_replica: capacities.min().unwrap_or(0),
+            whole_run: WholeRun::of(&whole),
+        }
+    }
+}
+
+impl WholeRun {
+    fn of(whole: &Metrics) -> WholeRun {
+        WholeRun {
+            e2e_mean_ms: whole.e2e_mean_ms,
+            e2e_p90_ms: whole.e2e_p90_ms,
+            e2e_p95_ms: whole.e2e_p95_ms,
+            e2e_p99_ms: whole.e2e_p99_ms,
+            ttft_mean_ms: whole.ttft_mean_ms,
+            ttft_p90_ms: whole.ttft_p90_ms,
+            ttft_p95_ms: whole.ttft_p95_ms,
+            ttft_p99_ms: whole.ttft_p99_ms,
+            cache_hit_rate: whole.cache_hit_rate,
+        }
+    }
+}
+
+/// Counts the requests at engines during a window. It is shown them in order of arrival.
+pub struct InFlight {
+    window: Range<SimTime>,
+    /// The dispatches (+1) and the ends (-1) that are not before the last arrival.
+    changes: BinaryHeap<Reverse<(SimTime, i64)>>,
+    count: i64,
+    most: i64,
+    total_us: u128,
+}
+
+#[derive(Serialize)]
+pub struct InFlightMetrics {
+    in_flight_requests_mean: f64,
+    in_flight_requests_max: i64,
+}
+
+impl InFlight {
+    pub fn new(window: Range<SimTime>) -> InFlight {
+        InFlight { window, changes: BinaryHeap::new(), count: 0, most: 0, total_us: 0 }
+    }
+
+    pub fn add(&mut self, request: &RequestRecord) {
+        self.advance(request.arrival);
+        let start = (request.arrival + request.gateway_wait).max(self.window.start);
+        let end = request.end.min(self.window.end);
+        if start < end {
+            self.total_us += u128::from((end - start).micros());
+            self.changes.extend([Reverse((start, 1)), Reverse((end, -1))]);
+        }
+    }
+
+    pub fn metrics(&mut self) -> InFlightMetrics {
+        self.advance(SimTime::NEVER);
+        let window_us = (self.window.end - self.window.start).micros().max(1);
+        let in_flight_requests_mean = self.total_us as f64 / window_us as f64;
+        InFlightMetrics { in_flight_requests_mean, in_flight_requests_max: self.most }
+    }
+
+    fn advance(&mut self, now: SimTime) {
+        while let Some(&Reverse((_, change))) = self.changes.peek().filter(|next| next.0.0 < now) {
+            self.changes.pop();
+            self.count += change;
+            self.most = self.most.max(self.count);
+        }
+    }
+}
