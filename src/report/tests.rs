@@ -179,8 +179,10 @@ fn the_files_window_holds_the_measured_phase_alone() {
 
 #[test]
 fn the_files_outcomes_add_up_to_the_requests_after_the_warmup() {
-    let (json, file, _) =
-        run(SPEC, "--warmup 200ms --timeout 0.5 --horizon 2s --set pools.0.engine.max_model_len=700");
+    let (json, file, _) = run(
+        SPEC,
+        "--warmup 200ms --timeout 0.5 --horizon 2s --set pools.0.engine.max_model_len=700",
+    );
     let keys = ["measured_completed", "cancelled", "context_overflow", "failed"];
     let counts = keys.map(|key| number(&file, &format!("{key}_requests")));
     assert!(counts.iter().all(|&count| count > 0.0), "{counts:?}");
