@@ -140,7 +140,8 @@ impl Experiment {
         registry: &Registry,
     ) -> Result<Vec<Verdict>, String> {
         let Setup { serving, traffic, .. } = &self.setup;
-        let network_latency = if serving.instances > 1 { ROUTER_HOP } else { SimDuration::ZERO };
+        let is_routed = serving.instances > 1 || serving.prefill.is_some();
+        let network_latency = if is_routed { ROUTER_HOP } else { SimDuration::ZERO };
         let options = RunOptions {
             router: RouterOptions { network_latency, ..RouterOptions::default() },
             seed: Some(SEED),

@@ -24,8 +24,16 @@ const INDEX_SETTINGS: [(&str, &str); 3] = [
 pub fn keys(serving: &Serving, notes: &mut Vec<String>) -> Result<Value, InputError> {
     // With no scorer every endpoint ties, and ties are broken at random.
     let scorers = match &serving.routing {
-        _ if serving.instances == 1 => &[],
+        _ if serving.instances == 1 && serving.prefill.is_none() => &[],
         Routing::Unstated => return Ok(Value::Null),
+        Routing::Dynamo => {
+            notes.push("Dynamo's router is simulated as llm-d's default one".to_owned());
+            return Ok(Value::Null);
+        }
+        _ if serving.prefill.is_some() => {
+            let problem = "a disaggregated row cannot state a policy";
+            return Err(InputError::new(ORIGIN, "router", problem, "leave the cell empty"));
+        }
         Routing::Random => &[],
         Routing::Scored(scorers) => scorers.as_slice(),
     };

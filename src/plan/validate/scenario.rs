@@ -8,8 +8,10 @@ use crate::spec::serving_table::{Serving, chip_name};
 use crate::spec::{InputError, Source};
 
 pub const ORIGIN: &str = "the row's scenario";
-/// The table does not name the network, which matters only to an instance that spans nodes.
+/// The table does not name the network, which matters only to what crosses between nodes.
 const FABRIC: &str = "ib-400g";
+/// Nor does it say how large a CPU tier was.
+const CPU_TIER_GIB: u64 = 64;
 
 /// The scenario, and notes on what it leaves out or assumes.
 pub fn write(
@@ -21,10 +23,22 @@ pub fn write(
     if let Some(other) = &checkpoint.borrowed_from {
         notes.push(format!("{} has no config, so it has the shape of {other}", serving.model));
     }
-    if serving.cpu_offload {
-        notes.push("cpu_offload is not modelled".to_owned());
+    let (mut nodes, mut pools, gpus_per_node) = (0u32, Vec::new(), gpus_per_node(&chip));
+    for (role, pool) in serving.pools() {
+        let (Serving { tp, pp, dp, expert_parallel, instances, .. }, own_nodes) = (&pool, nodes_of(&pool, gpus_per_node));
+        nodes = nodes.saturating_add(own_nodes);
+        pools.push(json!({
+            "role": role,
+            "nodes": own_nodes,
+            "replicas": instances,
+            "parallel": {"tp": tp, "pp": pp, "dp": dp, "enable_expert_parallel": expert_parallel},
+            "engine": engine::keys(&pool, &checkpoint, &chip, &mut notes)?,
+        }));
     }
-    let (nodes, gpus_per_node) = machines(serving, &chip);
+    let offload = serving.cpu_offload.then(|| {
+        notes.push(format!("cpu_offload has no stated size, and is taken as {CPU_TIER_GIB} GiB"));
+        json!({"tiers": [{"tier": "cpu_dram", "bytes": CPU_TIER_GIB << 30}]})
+    });
     let scenario = json!({
         "kind": "Scenario",
         "name": "row",
@@ -35,32 +49,29 @@ pub fn write(
             "fabric": (nodes > 1).then_some(FABRIC),
             "nodes": nodes,
             "gpus_per_node": gpus_per_node,
+            "gpus_per_rack": if chip.starts_with("gb") { 72 } else { 0 },
         },
     });
-    let Serving { tp, pp, dp, expert_parallel, instances, .. } = serving;
     let deployment = json!({
         "kind": "Deployment",
         "name": "row",
-        "pools": [{
-            "role": "colocated",
-            "nodes": nodes,
-            "replicas": instances,
-            "parallel": {"tp": tp, "pp": pp, "dp": dp, "enable_expert_parallel": expert_parallel},
-            "engine": engine::keys(serving, &checkpoint, &chip, &mut notes)?,
-        }],
+        "pools": pools,
+        "offload": offload,
         "router": router::keys(serving, &mut notes)?,
     });
     let text = format!("{scenario}\n---\n{deployment}\n");
     Ok((Source { origin: ORIGIN.to_owned(), text }, notes))
 }
 
-/// The number of nodes, and the GPUs of each: four in a Grace Blackwell tray, and otherwise eight.
-fn machines(serving: &Serving, chip: &str) -> (u32, u32) {
-    let per_node = if chip.starts_with("gb") { 4 } else { 8 };
-    let gpus = serving.tp * serving.pp * serving.dp;
-    let nodes = match per_node / gpus {
-        0 => serving.instances.saturating_mul(gpus.div_ceil(per_node)),
-        instances_per_node => serving.instances.div_ceil(instances_per_node),
-    };
-    (nodes, per_node)
+/// Four in a Grace Blackwell tray, and otherwise eight.
+fn gpus_per_node(chip: &str) -> u32 {
+    if chip.starts_with("gb") { 4 } else { 8 }
+}
+
+fn nodes_of(pool: &Serving, gpus_per_node: u32) -> u32 {
+    let gpus = pool.tp * pool.pp * pool.dp;
+    match gpus_per_node / gpus {
+        0 => pool.instances.saturating_mul(gpus.div_ceil(gpus_per_node)),
+        instances_per_node => pool.instances.div_ceil(instances_per_node),
+    }
 }

@@ -44,6 +44,36 @@ fn no_block_leaks_wherever_a_timeout_finds_a_request() {
 }
 
 #[test]
+fn an_eviction_finds_its_request_at_either_end_or_between_them() {
+    let router = "{apiVersion: llm-d.ai/v1alpha1, kind: EndpointPickerConfig, featureGates: [flowControl],
+        plugins: [{type: disagg-profile-handler, parameters: {deciders: {prefill: always-disagg-pd-decider}}},
+          {type: always-disagg-pd-decider}, {type: prefill-filter}, {type: decode-filter},
+          {type: concurrency-detector, parameters: {maxConcurrency: 3}}],
+        schedulingProfiles: [{name: prefill, plugins: [{pluginRef: prefill-filter}]},
+          {name: decode, plugins: [{pluginRef: decode-filter}]}],
+        flowControl: {saturationDetector: {pluginRef: concurrency-detector}, enableEviction: true}}";
+    let client = |class| {
+        format!(
+            "{{id: {class}, slo_class: {class}, rate_fraction: 1, arrival: {{process: poisson}}, \
+             input_distribution: {{type: constant, params: {{value: 600}}}}, \
+             output_distribution: {{type: constant, params: {{value: 8}}}}}}"
+        )
+    };
+    let clients = ["critical", "sheddable"].map(client).join(", ");
+    let spec = format!("{{version: '2', aggregate_rate: 60, num_requests: 120, clients: [{clients}]}}");
+    let flags = format!("{FLEET} {SLOW} --prefill-instances 2 --decode-instances 2 --router-config @r.yaml --workload-spec @w.yaml");
+    let (_folder, flags) = with_files(&[("r.yaml", router), ("w.yaml", &spec)], &flags);
+    check_identity(&flags);
+
+    let run = json(&flags);
+    let [evicted, prefilled, read] = ["outcomes.gateway_evicted", "pd.disaggregated_requests", "pd.transfers"].map(|key| at(&run, key));
+    assert!(evicted > 10.0 && prefilled < 120.0 && read < prefilled && at(&run, "completed_requests") < read, "{run:#}");
+    for left in ["pd.prefill_kv_held_tokens", "pools.0.kv_used_blocks", "pools.1.kv_used_blocks"] {
+        assert_eq!(at(&run, left), 0.0, "{left}");
+    }
+}
+
+#[test]
 fn transfers_started_equal_those_finished_and_in_flight() {
     let run = json(&busy(&format!(
         "{SLOW} --pd-transfer-contention --decode-instances 1 --horizon 500ms"

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod disaggregation;
+mod examples;
 mod offload;
 mod parallelism;
 

@@ -7,14 +7,15 @@ use crate::spec::InputError;
 use crate::spec::table::{BadCell, CountColumn, Table};
 
 const READ: &str = "format_version id run source quality model gpu weight_dtype kv_dtype tp pp dp \
-    ep instances prefill_instances router vllm_version max_num_seqs max_num_batched_tokens \
+    ep instances prefill_instances prefill_tp prefill_dp prefill_ep \
+    router vllm_version max_num_seqs max_num_batched_tokens \
     max_model_len gpu_memory_utilization block_size prefix_caching cpu_offload speculative \
     extra_args load concurrency rate_rps arrival duration_s stages stage num_requests \
     warmup_requests length_dist input_mean input_min input_max output_mean output_min output_max \
     prefix_tokens prefix_groups prompts_per_group trace kv_tokens ttft_mean_ms tpot_mean_ms \
     e2e_mean_ms blis_ttft_err_pct blis_tpot_err_pct blis_e2e_err_pct";
 /// Parts of the names of columns that belong to the format, and that nothing here needs.
-const UNREAD: &str = "source ref date deployment note prefill workload measured ttft tpot e2e \
+const UNREAD: &str = "source ref date deployment note workload measured ttft tpot e2e \
     pers failed version";
 /// How data frames and spreadsheets write a missing value.
 const MISSING: [&str; 7] = ["", "-", "na", "n/a", "#n/a", "nan", "null"];

@@ -24,6 +24,8 @@ pub struct Serving {
     pub dp: u32,
     pub expert_parallel: bool,
     pub instances: u32,
+    /// In a disaggregated row, whose other layout and engine columns describe the decoders.
+    pub prefill: Option<PrefillPool>,
     pub routing: Routing,
     pub vllm_version: String,
     pub max_num_seqs: Option<u32>,
@@ -39,9 +41,19 @@ pub struct Serving {
     pub timed_in_engine: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct PrefillPool {
+    instances: u32,
+    tp: u32,
+    dp: u32,
+    expert_parallel: bool,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Routing {
     Unstated,
+    /// NVIDIA Dynamo's router, under a policy that is not stated.
+    Dynamo,
     Random,
     /// Scorers and their weights.
     Scored(Vec<(String, f64)>),
@@ -63,6 +75,7 @@ impl Serving {
             dp: cells.up_to("dp", MAX_WIDTH)?.unwrap_or(1),
             expert_parallel: cells.count("ep")?.is_some_and(|width| width > 1),
             instances: cells.up_to("instances", MAX_INSTANCES)?.unwrap_or(1),
+            prefill: PrefillPool::read(cells)?,
             routing: cells.parse("router", routing)?.unwrap_or(Routing::Unstated),
             vllm_version: cells.word("vllm_version").trim_start_matches('v').to_owned(),
             max_num_seqs: cells.count("max_num_seqs")?,
@@ -76,22 +89,55 @@ impl Serving {
             timed_in_engine: labels.source == IN_PROCESS_SOURCE,
         })
     }
+
+    /// Each pool's role, with the pool as a deployment of its own.
+    pub fn pools(&self) -> Vec<(&'static str, Serving)> {
+        let Some(PrefillPool { instances, tp, dp, expert_parallel }) = self.prefill else {
+            return vec![("colocated", self.clone())];
+        };
+        let (mut prefill_args, mut decode_args) = (Vec::new(), Vec::new());
+        for (name, value) in &self.extra_args {
+            match name.strip_prefix("prefill.") {
+                Some(name) => prefill_args.push((name.to_owned(), value.clone())),
+                None => decode_args.push((name.clone(), value.clone())),
+            }
+        }
+        let prefill = Serving {
+            instances,
+            tp,
+            dp,
+            expert_parallel,
+            pp: 1,
+            max_num_seqs: None,
+            max_num_batched_tokens: None,
+            gpu_memory_utilization: None,
+            extra_args: prefill_args,
+            ..self.clone()
+        };
+        vec![("prefill", prefill), ("decode", Serving { extra_args: decode_args, ..self.clone() })]
+    }
+}
+
+impl PrefillPool {
+    fn read(cells: &mut Cells) -> Result<Option<PrefillPool>, InputError> {
+        if cells.count("prefill_instances")?.is_none_or(|count| count == 0) {
+            return Ok(None);
+        }
+        Ok(Some(PrefillPool {
+            instances: cells.up_to("prefill_instances", MAX_INSTANCES)?.unwrap_or(1),
+            tp: cells.up_to("prefill_tp", MAX_WIDTH)?.unwrap_or(1),
+            dp: cells.up_to("prefill_dp", MAX_WIDTH)?.unwrap_or(1),
+            expert_parallel: cells.count("prefill_ep")?.is_some_and(|width| width > 1),
+        }))
+    }
 }
 
 fn refuse_unsimulated(cells: &mut Cells) -> Result<(), InputError> {
-    let (column, feature) = if cells.count("prefill_instances")?.is_some_and(|count| count > 0) {
-        ("prefill_instances", "prefill/decode disaggregation")
-    } else if !["", "none", "off"].contains(&cells.word("speculative").as_str()) {
-        ("speculative", "speculative decoding")
-    } else {
+    if ["", "none", "off"].contains(&cells.word("speculative").as_str()) {
         return Ok(());
-    };
-    Err(InputError::new(
-        column,
-        "",
-        format!("{feature} cannot be validated yet"),
-        "leave the row out",
-    ))
+    }
+    let problem = "speculative decoding cannot be validated yet";
+    Err(InputError::new("speculative", "", problem, "leave the row out"))
 }
 
 /// Splits `name=value;...`. A name alone is a switch that is on.
@@ -104,8 +150,10 @@ fn pairs(cell: &str) -> Vec<(String, String)> {
 
 fn routing(cell: &str) -> Result<Routing, BadCell> {
     let cell = cell.to_lowercase();
-    if cell == "random" {
-        return Ok(Routing::Random);
+    match cell.as_str() {
+        "random" => return Ok(Routing::Random),
+        "dynamo" => return Ok(Routing::Dynamo),
+        _ => {}
     }
     let scorers = pairs(&cell).into_iter().map(|(name, weight)| Some((name, weight.parse().ok()?)));
     scorers.collect::<Option<_>>().map(Routing::Scored).ok_or(BadCell {
