@@ -25,7 +25,8 @@ pub fn write(
     }
     let (mut nodes, mut pools, gpus_per_node) = (0u32, Vec::new(), gpus_per_node(&chip));
     for (role, pool) in serving.pools() {
-        let (Serving { tp, pp, dp, expert_parallel, instances, .. }, own_nodes) = (&pool, nodes_of(&pool, gpus_per_node));
+        let (Serving { tp, pp, dp, expert_parallel, instances, .. }, own_nodes) =
+            (&pool, nodes_of(&pool, gpus_per_node));
         nodes = nodes.saturating_add(own_nodes);
         pools.push(json!({
             "role": role,

@@ -125,14 +125,20 @@ fn empty_cells_take_the_releases_defaults_and_flags_win() {
 
 #[test]
 fn a_prefill_pool_spares_decodes_and_a_cpu_tier_spares_prefills() {
-    let varied = format!("{CLOSED} length_dist=uniform input_min=1900 input_max=2100 output_min=5 output_max=35");
+    let varied = format!(
+        "{CLOSED} length_dist=uniform input_min=1900 input_max=2100 output_min=5 output_max=35"
+    );
     let apart = format!("{varied} prefill_instances=1 prefill_tp=2 router=dynamo");
-    let chunked = format!("{apart} extra_args=prefill.max-num-batched-tokens=64;prefill.max-num-seqs=8");
+    let chunked =
+        format!("{apart} extra_args=prefill.max-num-batched-tokens=64;prefill.max-num-seqs=8");
     let small = "load=closed concurrency=1 num_requests=12 prefix_tokens=1900 prefix_groups=3 \
         max_model_len=2100 extra_args=kv-cache-memory-bytes=150000000";
     let [together, apart, chunked, small, offloaded] =
         latencies([&varied, &apart, &chunked, small, &format!("{small} cpu_offload=on")]);
-    assert!(apart[1] < together[1] && chunked[0] > 1.5 * apart[0], "{together:?} {apart:?} {chunked:?}");
+    assert!(
+        apart[1] < together[1] && chunked[0] > 1.5 * apart[0],
+        "{together:?} {apart:?} {chunked:?}"
+    );
     assert!(offloaded[0] < 0.9 * small[0], "{small:?} {offloaded:?}");
 }
 
@@ -142,7 +148,7 @@ fn a_row_that_cannot_be_simulated_is_skipped_and_counts_as_wholly_wrong() {
         ("prefill_instances=1 router=random", "cannot state a policy"),
         ("model=org/Absent", "has no `Absent/config.json`"),
         ("gpu=Abacus", "`abacus` is not in"),
-        ("instances=2 router=luck=1", "`luck` is not simulated"),
+        ("instances=2 router=luck=1", "`luck` is not a known plugin"),
         ("max_model_len=2010", "longer than the engine's max_model_len"),
     ];
     let table = cases.map(|(cells, _)| format!("{CLOSED} tpot_mean_ms=5 {cells}"));

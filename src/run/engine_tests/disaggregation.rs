@@ -60,14 +60,25 @@ fn an_eviction_finds_its_request_at_either_end_or_between_them() {
         )
     };
     let clients = ["critical", "sheddable"].map(client).join(", ");
-    let spec = format!("{{version: '2', aggregate_rate: 60, num_requests: 120, clients: [{clients}]}}");
-    let flags = format!("{FLEET} {SLOW} --prefill-instances 2 --decode-instances 2 --router-config @r.yaml --workload-spec @w.yaml");
+    let spec =
+        format!("{{version: '2', aggregate_rate: 60, num_requests: 120, clients: [{clients}]}}");
+    let flags = format!(
+        "{FLEET} {SLOW} --prefill-instances 2 --decode-instances 2 --router-config @r.yaml --workload-spec @w.yaml"
+    );
     let (_folder, flags) = with_files(&[("r.yaml", router), ("w.yaml", &spec)], &flags);
     check_identity(&flags);
 
     let run = json(&flags);
-    let [evicted, prefilled, read] = ["outcomes.gateway_evicted", "pd.disaggregated_requests", "pd.transfers"].map(|key| at(&run, key));
-    assert!(evicted > 10.0 && prefilled < 120.0 && read < prefilled && at(&run, "completed_requests") < read, "{run:#}");
+    let [evicted, prefilled, read] =
+        ["outcomes.gateway_evicted", "pd.disaggregated_requests", "pd.transfers"]
+            .map(|key| at(&run, key));
+    assert!(
+        evicted > 10.0
+            && prefilled < 120.0
+            && read < prefilled
+            && at(&run, "completed_requests") < read,
+        "{run:#}"
+    );
     for left in ["pd.prefill_kv_held_tokens", "pools.0.kv_used_blocks", "pools.1.kv_used_blocks"] {
         assert_eq!(at(&run, left), 0.0, "{left}");
     }

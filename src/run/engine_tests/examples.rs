@@ -24,9 +24,12 @@ fn every_scenario_of_blis_serves_its_requests() {
     assert_eq!(scenarios.len(), 9);
     let [catalog, registry] = ["blis/catalog", "blis/registry"].map(third_party);
     for scenario in scenarios {
-        let (scenario, catalog, registry) = (scenario.display(), catalog.display(), registry.display());
+        let (scenario, catalog, registry) =
+            (scenario.display(), catalog.display(), registry.display());
         for library in [String::new(), format!("--registry {registry}")] {
-            let flags = format!("--scenario {scenario} --catalog {catalog} {library} {SHORT} --num-requests 10");
+            let flags = format!(
+                "--scenario {scenario} --catalog {catalog} {library} {SHORT} --num-requests 10"
+            );
             assert_eq!(at(&json(&flags), "completed_requests"), 10.0, "{flags}");
         }
     }
@@ -35,14 +38,22 @@ fn every_scenario_of_blis_serves_its_requests() {
 #[test]
 #[ignore = "reads ../shared/data"]
 fn every_disaggregating_config_of_llm_d_disaggregates() {
-    let configs = ["llm-d/configs", "llm-d/embedded"].map(|it| holding(it, "-profile-handler")).concat();
-    let is_disaggregating = |path: &&PathBuf| std::fs::read_to_string(path).unwrap().contains("prefill-filter");
+    let configs =
+        ["llm-d/configs", "llm-d/embedded"].map(|it| holding(it, "-profile-handler")).concat();
+    let is_disaggregating =
+        |path: &&PathBuf| std::fs::read_to_string(path).unwrap().contains("prefill-filter");
     let configs: Vec<_> = configs.iter().filter(is_disaggregating).collect();
     assert!(configs.len() >= 6);
     for config in configs {
-        let flags = format!("--scenario llama-70b-pd-h100 --router-config {} --num-requests 10", config.display());
+        let flags = format!(
+            "--scenario llama-70b-pd-h100 --router-config {} --num-requests 10",
+            config.display()
+        );
         let run = json(&flags);
-        assert!(at(&run, "completed_requests") == 10.0 && at(&run, "pd.transfers") > 0.0, "{flags}");
+        assert!(
+            at(&run, "completed_requests") == 10.0 && at(&run, "pd.transfers") > 0.0,
+            "{flags}"
+        );
     }
 }
 
