@@ -190,6 +190,20 @@ fn the_files_outcomes_add_up_to_the_requests_after_the_warmup() {
     assert_eq!(counts.iter().sum::<f64>(), after_warmup);
 }
 
+#[test]
+fn shed_requests_are_listed_by_class_and_count_against_it() {
+    let spec = SPEC.replace("rate: 20", "rate: 200");
+    let (flags, _file) = flags(&spec, "--set pools.0.engine.max_num_seqs=2");
+    let [json, stdout, ..] = outputs(&assemble(&flags), &Executor::Sequential).0;
+    let json: Value = serde_json::from_str(&json).unwrap();
+    let shed = number(&json["outcomes"], "rejected_requests");
+    let lines = format!("(Admission): {shed}\n  Shed (batch): {shed}\nRejected Requests (Routing)");
+    assert!(shed > 0.0 && stdout.contains(&lines), "{stdout}");
+    let batch = &json["classes"]["batch"];
+    assert!(number(batch, "generated_requests") >= shed + number(&batch["e2e"], "count"));
+    assert_eq!(json["per_class"]["batch"]["count"], batch["generated_requests"]);
+}
+
 /// The text from the cluster's block on, with each number replaced by its decimal places.
 fn layout(stdout: &str) -> Vec<String> {
     let figure = regex::Regex::new(r"([=: ])\d+(\.\d+)?").unwrap();

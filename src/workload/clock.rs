@@ -96,6 +96,8 @@ impl FlowClock {
         self.elapse(sampler.gap_us(self.flow.gaps));
         let micros = match &self.flow.curve {
             None => self.steady_us,
+            // The clock has run out, and the generator says so.
+            Some(_) if self.steady_us == u64::MAX => u64::MAX,
             Some(curve) => {
                 (curve.time_us(self.steady_us as f64 + self.carry_us - 0.5)? + 0.5) as u64
             }

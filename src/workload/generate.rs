@@ -53,7 +53,8 @@ struct Sessions {
 impl Generator {
     pub fn new(spec: Arc<WorkloadSpec>) -> Generator {
         let horizon = spec.horizon.unwrap_or(SimTime::NEVER);
-        let (mut senders, mut upcoming) = (Vec::new(), BinaryHeap::new());
+        let (mut senders, mut upcoming) =
+            (Vec::with_capacity(spec.clients.len()), BinaryHeap::new());
         for (client, ClientSpec { pace, .. }) in (0..).zip(&spec.clients) {
             for (lane, mut clock) in (0u64..).zip(Clock::all_of(pace, horizon)) {
                 let address = lane << 32 | u64::from(client);

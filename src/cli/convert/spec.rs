@@ -67,7 +67,7 @@ pub fn main(format: Format) -> Result<(), Failure> {
 
 /// Prints a spec only if it can be run.
 pub fn print(document: &Document) -> Result<(), Failure> {
-    for warning in document.validate()?.warnings {
+    for warning in document.clone().validate()?.warnings {
         tell(format_args!("warning: {warning}"));
     }
     output::print(|out| out.write_all(document.to_yaml().as_bytes()))

@@ -34,6 +34,7 @@ pub struct SessionTotals {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Span {
     session: u64,
+    /// That of round 0, or `NEVER` if that is not among those seen.
     first_arrival: SimTime,
     last_completion: Option<SimTime>,
 }
@@ -43,9 +44,13 @@ impl spill::Record for Span {}
 impl SessionTotals {
     pub fn add(&mut self, turn: Turn, request: &RequestRecord) {
         if turn.round() == 0 { &mut self.cold } else { &mut self.warm }.add_some(request.ttft());
+        let first_arrival = if turn.round() == 0 { request.arrival } else { SimTime::NEVER };
         let last_completion = request.outcome.is_completed().then_some(request.end);
-        let span =
-            Span { session: turn.session(), first_arrival: request.arrival, last_completion };
+        let span = Span { session: turn.session(), first_arrival, last_completion };
+        self.note(span);
+    }
+
+    fn note(&mut self, span: Span) {
         self.recent.entry(span.session).or_insert(span).join(span);
         if self.recent.len() == RECENT_SESSIONS {
             self.set_aside();
@@ -70,7 +75,8 @@ impl SessionTotals {
                 span.join(more?);
             }
             self.count += 1;
-            self.duration.add_some(span.last_completion.map(|end| end - span.first_arrival));
+            let end = span.last_completion.filter(|_| span.first_arrival != SimTime::NEVER);
+            self.duration.add_some(end.map(|end| end - span.first_arrival));
         }
         Ok(())
     }
@@ -84,5 +90,27 @@ impl Span {
     fn join(&mut self, other: Span) {
         self.first_arrival = self.first_arrival.min(other.first_arrival);
         self.last_completion = self.last_completion.max(other.last_completion);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spans_are_joined_across_workers_and_temporary_files() {
+        let sessions = RECENT_SESSIONS as u64 + 999;
+        let mut workers = [SessionTotals::default(), SessionTotals::default()];
+        for (round, session) in (0..3).flat_map(|round| (0..sessions).map(move |it| (round, it))) {
+            let at = |offset: u64| SimTime::from_micros(session + 1_000 * round + offset);
+            let first_arrival = if round == 0 { at(0) } else { SimTime::NEVER };
+            let span = Span { session, first_arrival, last_completion: Some(at(500)) };
+            workers[((session + round) % 2) as usize].note(span);
+        }
+        let [mut all, other] = workers;
+        all.merge(other);
+        all.finish().unwrap();
+        assert_eq!((all.count, all.duration.count()), (sessions, sessions));
+        assert_eq!([0.0, 100.0].map(|percent| all.duration.percentile_ms(percent)), [2.5; 2]);
     }
 }

@@ -34,7 +34,6 @@ impl Client {
     }
 
     /// BLIS's rank of the SLO class. Higher is more urgent, and below 0 may be shed.
-    #[allow(dead_code)]
     pub fn priority(&self) -> i32 {
         match self.slo_class.as_str() {
             "critical" => 4,

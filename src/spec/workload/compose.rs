@@ -30,7 +30,7 @@ impl Document {
             let mut keys = shared.clone();
             keys.extend(join(&parts));
             let joined = Document::new(ORIGIN, keys);
-            match joined.validate() {
+            match joined.clone().validate() {
                 Ok(spec) if keeps_paces(&parts, &spec) => {
                     return Ok(Document { warnings, ..joined });
                 }
@@ -46,7 +46,7 @@ impl Document {
 
 impl Part {
     fn new(document: Document) -> Result<Part, InputError> {
-        let spec = document.validate()?;
+        let spec = document.clone().validate()?;
         if !spec.phases.is_empty() {
             let problem =
                 "wait for the whole fleet to drain, so they cannot run beside other traffic";

@@ -87,8 +87,11 @@ impl RateCurve {
     }
 
     fn wrap(&self, value: f64, cycle: f64) -> (f64, f64) {
-        let cycles = if self.repeats { (value / cycle).floor() } else { 0.0 };
-        (cycles, (value - cycles * cycle).max(0.0))
+        if !self.repeats {
+            return (0.0, value);
+        }
+        let cycles = (value / cycle).floor();
+        (cycles, (value - cycles * cycle).clamp(0.0, cycle))
     }
 
     /// The last point that `is_passed`, and the slope after it.
@@ -159,7 +162,7 @@ fn corners(points: &[PointKeys], list: &Place) -> Result<Vec<(f64, f64)>, InputE
         return Err(place.error("is before the point above it", "list the points by time"));
     }
     let corner = |(index, point): (usize, &PointKeys)| {
-        let factor = list.index(index).key("factor").within(point.factor.0, 0.0..=1e9)?;
+        let factor = list.index(index).key("factor").within(point.factor.0, 0.0..=1e6)?;
         Ok((point.at.0.micros() as f64, factor))
     };
     points.iter().enumerate().map(corner).collect()

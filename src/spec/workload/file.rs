@@ -16,8 +16,8 @@ use crate::spec::{InputError, yaml};
 use crate::warp::SimTime;
 
 const CATEGORIES: &[&str] = &["", "language", "multimodal", "reasoning"];
-/// Each client holds about a kilobyte for the whole run.
-pub const MAX_CLIENTS: u32 = 1_000_000;
+/// Each client holds two kilobytes for the whole run.
+const MAX_CLIENTS: u32 = 1_000_000;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a workload spec: a map with `clients`")]
@@ -44,10 +44,10 @@ impl WorkloadSpec {
 }
 
 impl Document {
-    pub fn validate(&self) -> Result<WorkloadSpec, InputError> {
-        let warnings = RefCell::new(self.warnings.clone());
+    pub fn validate(self) -> Result<WorkloadSpec, InputError> {
+        let warnings = RefCell::new(self.warnings);
         let top = Place::top(&self.origin, &warnings);
-        let keys: SpecKeys = yaml::decode(&self.origin, "", Value::Mapping(self.keys.clone()))?;
+        let keys: SpecKeys = yaml::decode(&self.origin, "", Value::Mapping(self.keys))?;
         keys.check_category(&top)?;
         let entries = keys.entries(&top)?;
         let phases = keys.phases.as_deref().unwrap_or_default();

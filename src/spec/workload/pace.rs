@@ -142,7 +142,10 @@ impl<'a> Pacer<'a> {
         let meet = |others: &[Range<SimTime>]| {
             spans.is_empty()
                 || others.is_empty()
-                || spans.iter().any(|span| others.iter().any(|other| overlap(span, other)))
+                || spans.iter().any(|span| {
+                    let ended = others.partition_point(|other| other.end <= span.start);
+                    others.get(ended).is_some_and(|other| overlap(span, other))
+                })
         };
         let rivals = self.rivals.iter().filter(|it| it.phase == phase && meet(&it.spans));
         rivals.map(|rivals| rivals.weight).sum()

@@ -7,11 +7,13 @@ use serde_yaml::{Mapping, Value};
 
 use super::arrival::RATES;
 use super::document::mapping;
-use super::file::MAX_CLIENTS;
 use super::place::Place;
 use super::scalar::{Real, Whole};
 use super::tokens::TOKENS;
 use crate::spec::InputError;
+
+/// Each user of each stage is written out, and takes some kilobytes while it is read.
+const MAX_CLIENTS: u64 = 100_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with `stages` and `shared_prefix`")]
@@ -123,7 +125,7 @@ impl Benchmark {
         if self.stages.iter().all(|stage| stage.requests() == 0) {
             return Err(stages.error("send no request", "list a stage that is long enough for one"));
         }
-        let most = u64::from(MAX_CLIENTS) / self.stages.len() as u64;
+        let most = MAX_CLIENTS / self.stages.len() as u64;
         if !(1..=most).contains(&self.users()) {
             let problem = format!("has {} users in all", self.users());
             return Err(prompts.error(problem, format!("give it 1 to {most}")));
@@ -140,10 +142,9 @@ impl Benchmark {
                 );
             }
         }
-        Ok(match phases.is_empty() {
-            true => mapping!("clients": clients),
-            false => mapping!("phases": phases, "clients": clients),
-        })
+        let lists = [("phases", phases), ("clients", clients)].into_iter();
+        let lists = lists.filter(|(_, list)| !list.is_empty());
+        Ok(lists.map(|(key, list)| (key.into(), list.into())).collect())
     }
 
     /// One user in one stage, unless the stage has too few requests to give it any.
