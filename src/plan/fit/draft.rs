@@ -84,6 +84,17 @@ impl Draft {
         self.entries.iter().filter(is_it).find(|entry| entry.scope.is_empty()).map(|it| it.value)
     }
 
+    /// Whether an entry has the name and the scope of `entry`.
+    pub fn has_like(&self, entry: &Entry) -> bool {
+        let is_like =
+            |it: &Entry| it.name == entry.name && it.chip == entry.chip && it.scope == entry.scope;
+        self.entries.iter().any(is_like)
+    }
+
+    pub fn with_entries(&self, entries: Vec<Entry>) -> Draft {
+        Draft { entries, heading: self.heading.clone(), others: self.others.clone() }
+    }
+
     pub fn registry(&self) -> Registry {
         Registry::of_sets(self.sets())
             .expect("a draft keeps the rules of the registry that it began as")
@@ -141,6 +152,11 @@ impl Entry {
         self.keys.insert("fitted".to_owned(), json!(method == "measured"));
         self.keys.extend(rationale.map(|reason| ("rationale".to_owned(), json!(reason))));
         self
+    }
+
+    /// The entry, once serving runs have borne on it. A copy remains one.
+    pub fn adjusted(self) -> Entry {
+        if self.keys.contains_key("copied_from") { self } else { self.by("measured", None) }
     }
 
     /// The entry, as taken from the one called `origin`.

@@ -8,16 +8,10 @@ const KIN: [(&str, &str); 6] = [
     ("a100-80", "a100-sxm"),
     ("b300", "b200"),
     ("gb200-nvl72", "b200"),
-    ("gb300", "b300"),
+    ("gb300", "b200"),
     ("rtx-4090", "l40s"),
     ("rtx-pro-6000", "l40s"),
 ];
-
-/// The chips that `chip` takes after, nearest first.
-pub fn of(chip: &str) -> impl Iterator<Item = &'static str> {
-    let next = |chip: &str| KIN.iter().find(|(it, _)| *it == chip).map(|(_, kin)| *kin);
-    std::iter::successors(next(chip), move |chip| next(chip))
-}
 
 /// Gives each chip the coefficients of its kin that it lacks. Shares of a peak and fixed times
 /// carry over as they are, and a rate as the same share of its link's.

@@ -19,7 +19,7 @@ use crate::spec::serving_table::Row;
 use crate::spec::{Catalog, InputError, Registry, Source};
 use draft::Draft;
 use kernels::KernelFit;
-use serving::ServingFit;
+use serving::{Fold, ServingFit};
 
 /// What to fit, and to what.
 pub struct Fit<'a> {
@@ -49,17 +49,18 @@ pub struct Fitted {
     pub warnings: Vec<String>,
 }
 
-/// The rows that were fitted to, and each one's prediction by a fit without its deployment.
+/// The rows that were fitted to, and their predictions by fits that left them out.
 #[derive(Default)]
 struct HeldOut {
     rows: Vec<Row>,
-    verdicts: Vec<Verdict>,
+    by_deployment: Vec<Verdict>,
+    by_model: Vec<Verdict>,
 }
 
 impl Fit<'_> {
     /// How many times [`Fit::run`] calls `simulated`.
     pub fn passes(&self) -> usize {
-        self.runs.map_or(0, |_| serving::ROUNDS * (1 + levers::LEVERS.len()))
+        self.runs.map_or(0, |_| serving::passes())
     }
 
     pub fn run(&self, simulated: &(dyn Fn() + Sync)) -> Result<Fitted, InputError> {
@@ -75,8 +76,9 @@ impl Fit<'_> {
         if let Some(runs) = self.runs {
             (draft, held_out) = self.adjust(runs, draft, simulated)?;
         }
-        if kernels.is_empty() && held_out.verdicts.iter().all(Result::is_err) {
-            let skipped = held_out.verdicts.iter().filter_map(|verdict| verdict.as_ref().err());
+        if kernels.is_empty() && held_out.by_deployment.iter().all(Result::is_err) {
+            let skipped =
+                held_out.by_deployment.iter().filter_map(|verdict| verdict.as_ref().err());
             let reason = skipped.chain(&warnings).next().map(|reason| format!(" ({reason})"));
             let problem = format!("holds nothing to fit to{}", reason.unwrap_or_default());
             let remedy = "give serving runs with measured times, or operator timings in ops/";
@@ -92,18 +94,11 @@ impl Fit<'_> {
         simulated: &(dyn Fn() + Sync),
     ) -> Result<(Draft, HeldOut), InputError> {
         let rows = scored_rows(runs.rows);
-        let read: Vec<&Row> = rows.iter().copied().filter(|row| row.setup.is_ok()).collect();
-        let fit = ServingFit::new(&read, runs.hf_configs, self.catalog, draft, self.from_scratch)?;
-        let solution = fit.solve(simulated)?;
-        let mut held_out = fit.cross_validate(&solution)?.into_iter();
-        let verdicts = rows.iter().map(|row| match &row.setup {
-            Ok(_) => held_out.next().expect("each row that was read has a verdict"),
-            Err(error) => Err(error.to_string()),
-        });
-        let verdicts = verdicts.collect();
-        Ok((
-            fit.draft(&solution.shifts),
-            HeldOut { rows: rows.into_iter().cloned().collect(), verdicts },
-        ))
+        let mut fit =
+            ServingFit::new(&rows, runs.hf_configs, self.catalog, draft, self.from_scratch)?;
+        let draft = fit.solve(simulated)?;
+        let by_deployment = fit.cross_validate(Fold::Deployment)?;
+        let by_model = fit.cross_validate(Fold::Model)?;
+        Ok((draft, HeldOut { rows: rows.into_iter().cloned().collect(), by_deployment, by_model }))
     }
 }

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::{Fitted, HeldOut};
-use crate::plan::validate::Report;
+use super::Fitted;
+use crate::plan::validate::{Report, Verdict};
 use crate::report::{SCHEMA_VERSION, printable, table, write_pretty};
 
 impl Fitted {
@@ -13,7 +13,8 @@ impl Fitted {
         let document = json!({
             "schema_version": SCHEMA_VERSION,
             "kernels": self.kernels,
-            "cross_validation": self.cross_validation().map(|report| report.json()),
+            "held_out_deployments": self.report(&self.held_out.by_deployment).map(|it| it.json()),
+            "held_out_models": self.report(&self.held_out.by_model).map(|it| it.json()),
         });
         write_pretty(&document, out)
     }
@@ -28,15 +29,17 @@ impl Fitted {
             writeln!(out, "Absolute error on the operator timings that were fitted, in percent.")?;
             writeln!(out, "{}\n", table(&["Law", "timings", "median", "p90"], rows))?;
         }
-        if let Some(report) = self.cross_validation() {
+        if let Some(report) = self.report(&self.held_out.by_deployment) {
             writeln!(out, "Serving runs, each predicted by a fit that left its deployment out.")?;
             report.write_table(false, out)?;
+        }
+        if let Some(report) = self.report(&self.held_out.by_model) {
+            writeln!(out, "\nWith its whole model left out: {}.", report.headline())?;
         }
         Ok(())
     }
 
-    fn cross_validation(&self) -> Option<Report<'_>> {
-        let HeldOut { rows, verdicts } = &self.held_out;
-        (!rows.is_empty()).then_some(Report { rows, verdicts })
+    fn report<'a>(&'a self, verdicts: &'a [Verdict]) -> Option<Report<'a>> {
+        (!verdicts.is_empty()).then_some(Report { rows: &self.held_out.rows, verdicts })
     }
 }

@@ -1,22 +1,24 @@
 //! Adjusts coefficients until simulated serving runs match measured ones.
 //!
-//! A simulation is too costly to repeat for every factor, so each round moves each lever once, on
-//! all chips together, and solves for the factors on the slopes that this gives.
+//! A simulation is too costly to repeat for every part of every factor. So each lever is moved
+//! once for its slopes, and the parts are solved for on those.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rayon::prelude::*;
 
 use super::draft::Draft;
-use super::factors::{Factors, era};
-use super::levers::LEVERS;
+use super::factors::{Factors, Part, era};
+use super::levers::{self, LEVERS};
 use super::solver::{Equation, solve_linear};
-use crate::plan::validate::{Experiments, Verdict};
-use crate::spec::serving_table::{Row, Serving, chip_name};
+use crate::plan::validate::{Experiments, Verdict, base_model};
+use crate::spec::catalog::Chip;
+use crate::spec::serving_table::{Latencies, Row, chip_name};
 use crate::spec::{Catalog, InputError};
 
-pub const ROUNDS: usize = 3;
+/// Each round simulates the rows and solves. These say which also take fresh slopes.
+const ROUNDS: [bool; 5] = [true, false, true, false, false];
 /// The change in a factor's logarithm that gives its slopes. A smaller one drowns in the noise of
 /// requests that fall into other batches.
 const NUDGE: f64 = 0.2;
@@ -24,131 +26,188 @@ const NUDGE: f64 = 0.2;
 const METRIC_WEIGHTS: [f64; 3] = [0.3, 1.0, 1.0];
 /// A deployment's rows err together, so they count as this many independent ones at most.
 const ROWS_A_DEPLOYMENT: f64 = 3.0;
+/// A fit on top of another is to match one site, not to carry over, so its spreads are wider.
+const OWN_SPREADS: f64 = 4.0;
 
 pub struct ServingFit<'a> {
-    rows: Vec<(&'a Row, &'a Serving)>,
-    /// Each deployment's rows.
-    deployments: Vec<Vec<usize>>,
+    rows: Vec<Measured<'a>>,
     hf_configs: &'a Path,
     catalog: &'a Catalog,
     base: Draft,
-    factors: Factors,
+    /// The chips whose coefficients are adjusted, and the names of those that have rows.
+    chips: Vec<Chip>,
+    measured: Vec<String>,
+    /// The unknowns in order, and the spread of each.
+    parts: Vec<Part>,
+    spreads: Vec<f64>,
 }
 
-/// The factors, and what they were solved from.
-pub struct Solution {
-    pub shifts: Vec<f64>,
-    /// For each row, in the shifts themselves and not in their change.
-    equations: Vec<Vec<Equation>>,
+struct Measured<'a> {
+    row: &'a Row,
+    deployment: String,
+    /// For each lever that prices the row, the parts of its factor there.
+    parts: BTreeMap<usize, BTreeSet<Part>>,
+    /// For each of those levers, how the logarithm of each metric follows the factor's.
+    slopes: BTreeMap<usize, Latencies>,
+    /// Linear in the parts' logarithms, and exact at the last factors that were simulated.
+    equations: Vec<Equation>,
+}
+
+/// What a cross-validation leaves out at a time.
+#[derive(Clone, Copy)]
+pub enum Fold {
+    Deployment,
+    /// A model, in all its number formats.
+    Model,
+}
+
+/// How many times [`ServingFit::solve`] reports progress.
+pub fn passes() -> usize {
+    ROUNDS.iter().map(|&slopes| if slopes { 1 + LEVERS.len() } else { 1 }).sum()
 }
 
 impl<'a> ServingFit<'a> {
-    /// `rows` must all have been read. With `all_chips`, chips that have no runs are adjusted too.
+    /// A fit `from_scratch` also adjusts the chips that have no rows.
     pub fn new(
         rows: &[&'a Row],
         hf_configs: &'a Path,
         catalog: &'a Catalog,
         base: Draft,
-        all_chips: bool,
+        from_scratch: bool,
     ) -> Result<ServingFit<'a>, InputError> {
-        let with_serving = |row: &&'a Row| Some((*row, &row.setup.as_ref().ok()?.serving));
-        let rows: Vec<_> = rows.iter().filter_map(with_serving).collect();
-        let mut deployments = BTreeMap::<_, Vec<usize>>::new();
-        for (index, (_, it)) in rows.iter().enumerate() {
-            let layout = (it.tp, it.pp, it.dp, it.expert_parallel, it.instances);
-            deployments.entry((&it.model, chip_name(&it.gpu), layout)).or_default().push(index);
-        }
-        let mut adjusted = catalog.chips()?;
-        let has_runs = |name: &String| deployments.keys().any(|(_, chip, _)| chip == name);
-        let measured = adjusted.iter().map(|chip| chip.name.clone()).filter(has_runs).collect();
-        adjusted.retain(|chip| all_chips || has_runs(&chip.name));
-        let (factors, deployments) =
-            (Factors { adjusted, measured }, deployments.into_values().collect());
-        Ok(ServingFit { rows, deployments, hf_configs, catalog, base, factors })
+        let experiments = Experiments::prepare(rows.iter().copied(), hf_configs)?;
+        let used = experiments.coefficients(catalog, &base.registry());
+        let measured: Vec<_> = rows.iter().map(|row| chip_name(&row.labels.gpu)).collect();
+        let mut chips = catalog.chips()?;
+        chips.retain(|chip| from_scratch || measured.contains(&chip.name));
+        let rows: Vec<_> =
+            rows.iter().zip(used).map(|(row, used)| Measured::new(row, &used, &chips)).collect();
+        let parts: BTreeSet<_> = rows.iter().flat_map(|row| row.parts.values().flatten()).collect();
+        let parts: Vec<Part> = parts.into_iter().cloned().collect();
+        let widening = if from_scratch { 1.0 } else { OWN_SPREADS };
+        let spreads = parts.iter().map(|part| widening * part.spread()).collect();
+        Ok(ServingFit { rows, hf_configs, catalog, base, chips, measured, parts, spreads })
     }
 
-    /// `simulated` is called after each pass over the rows.
-    pub fn solve(&self, simulated: &(dyn Fn() + Sync)) -> Result<Solution, InputError> {
-        let experiments = Experiments::prepare(self.rows.iter().map(|it| it.0), self.hf_configs)?;
-        let predict = |shifts: &[f64]| {
-            let verdicts =
-                experiments.predict(self.catalog, &self.draft(shifts).registry(), &|| ());
+    /// The adjusted registry. `simulated` is called after each pass over the rows.
+    pub fn solve(&mut self, simulated: &(dyn Fn() + Sync)) -> Result<Draft, InputError> {
+        let mut factors = Factors::default();
+        for takes_slopes in ROUNDS {
+            let now = self.predict(|_| true, &factors)?;
             simulated();
-            verdicts
-        };
-        let spreads = self.factors.spreads();
-        let mut solution = Solution { shifts: vec![0.0; spreads.len()], equations: Vec::new() };
-        for _ in 0..ROUNDS {
-            let nudged = |lever: usize| {
-                let mut shifts = solution.shifts.clone();
-                shifts[self.factors.common(lever)] += NUDGE;
-                predict(&shifts)
-            };
-            let now = predict(&solution.shifts);
-            let nudged: Vec<_> = (0..LEVERS.len()).into_par_iter().map(nudged).collect();
-            let of_row = |row| self.equations(row, &solution.shifts, &now, &nudged);
-            solution.equations = (0..self.rows.len()).map(of_row).collect();
-            solution.shifts = solve_linear(&solution.equations.concat(), &spreads);
+            if takes_slopes {
+                self.take_slopes(&factors, &now, simulated)?;
+            }
+            for (index, verdict) in now {
+                self.rows[index].equations = self.equations(&self.rows[index], &verdict, &factors);
+            }
+            factors = self.factors(|_| true);
         }
-        Ok(solution)
+        Ok(self.draft(&factors))
     }
 
-    pub fn draft(&self, shifts: &[f64]) -> Draft {
-        self.factors.apply(&self.base, shifts)
-    }
-
-    /// Simulates each deployment under factors that are solved without its rows.
-    pub fn cross_validate(&self, solution: &Solution) -> Result<Vec<Verdict>, InputError> {
-        let spreads = self.factors.spreads();
-        let held_out = |rows: &Vec<usize>| {
-            let others =
-                solution.equations.iter().enumerate().filter(|(row, _)| !rows.contains(row));
-            let equations: Vec<_> = others.flat_map(|(_, equations)| equations).cloned().collect();
-            let registry = self.draft(&solve_linear(&equations, &spreads)).registry();
-            let experiments =
-                Experiments::prepare(rows.iter().map(|&row| self.rows[row].0), self.hf_configs)?;
-            Ok(rows
-                .iter()
-                .copied()
-                .zip(experiments.predict(self.catalog, &registry, &|| ()))
-                .collect())
+    /// Simulates each row under factors that are solved without the rows of its fold.
+    pub fn cross_validate(&self, fold: Fold) -> Result<Vec<Verdict>, InputError> {
+        let folds: BTreeSet<String> = self.rows.iter().map(|row| row.fold(fold)).collect();
+        let held_out = |name: &String| {
+            let factors = self.factors(|row| row.fold(fold) != *name);
+            self.predict(|row| row.fold(fold) == *name, &factors)
         };
-        let folds: Result<Vec<Vec<_>>, InputError> =
-            self.deployments.par_iter().map(held_out).collect();
-        let by_row: BTreeMap<usize, Verdict> = folds?.into_iter().flatten().collect();
-        Ok(by_row.into_values().collect())
+        let folds: Vec<_> = folds.par_iter().map(held_out).collect::<Result<_, _>>()?;
+        Ok(folds.into_iter().flatten().collect::<BTreeMap<_, _>>().into_values().collect())
+    }
+
+    fn draft(&self, factors: &Factors) -> Draft {
+        factors.apply(&self.base, &self.chips, &self.measured)
+    }
+
+    /// The verdicts on the chosen rows, by their indexes.
+    fn predict(
+        &self,
+        is_chosen: impl Fn(&Measured) -> bool,
+        factors: &Factors,
+    ) -> Result<BTreeMap<usize, Verdict>, InputError> {
+        let chosen = || self.rows.iter().enumerate().filter(|(_, row)| is_chosen(row));
+        let experiments = Experiments::prepare(chosen().map(|(_, it)| it.row), self.hf_configs)?;
+        let verdicts = experiments.predict(self.catalog, &self.draft(factors).registry(), &|| ());
+        Ok(chosen().map(|(index, _)| index).zip(verdicts).collect())
+    }
+
+    fn take_slopes(
+        &mut self,
+        factors: &Factors,
+        now: &BTreeMap<usize, Verdict>,
+        simulated: &(dyn Fn() + Sync),
+    ) -> Result<(), InputError> {
+        for lever in 0..LEVERS.len() {
+            let nudged = factors.nudged(&Part::common(lever), NUDGE);
+            for (index, verdict) in self.predict(|row| row.parts.contains_key(&lever), &nudged)? {
+                let (before, after) = (logarithms(&now[&index]), logarithms(&verdict));
+                let slope = |metric: usize| Some((after[metric]? - before[metric]?) / NUDGE);
+                self.rows[index].slopes.insert(lever, std::array::from_fn(slope));
+            }
+            simulated();
+        }
+        Ok(())
     }
 
     /// One for each metric of the row that was both measured and simulated.
-    fn equations(
-        &self,
-        index: usize,
-        shifts: &[f64],
-        now: &[Verdict],
-        nudged: &[Vec<Verdict>],
-    ) -> Vec<Equation> {
-        let (row, serving) = self.rows[index];
-        let (chip, era) = (chip_name(&serving.gpu), era(&serving.vllm_version));
-        let siblings =
-            self.deployments.iter().find(|rows| rows.contains(&index)).map_or(1, Vec::len);
+    fn equations(&self, it: &Measured, verdict: &Verdict, factors: &Factors) -> Vec<Equation> {
+        let siblings = self.rows.iter().filter(|other| other.deployment == it.deployment).count();
         let share = (ROWS_A_DEPLOYMENT / siblings as f64).min(1.0);
         let equation = |metric: usize| {
-            let log_of = |verdicts: &[Verdict]| {
-                verdicts[index].as_ref().ok()?.latencies[metric]
-                    .filter(|ms| *ms > 0.0)
-                    .map(libm::log)
-            };
-            let (predicted, mut slopes) = (log_of(now)?, Vec::new());
-            for (lever, verdicts) in nudged.iter().enumerate() {
-                let slope = (log_of(verdicts)? - predicted) / NUDGE;
-                let places = self.factors.places(lever, &chip, era).into_iter();
-                slopes.extend(places.filter(|_| slope != 0.0).map(|place| (place, slope)));
+            let mut error = logarithms(verdict)[metric]? - libm::log(it.row.measured[metric]?);
+            let mut slopes = Vec::new();
+            for (lever, parts) in &it.parts {
+                let slope = it.slopes[lever][metric]?;
+                for part in parts {
+                    error -= slope * factors.shift(part);
+                    slopes.push((self.parts.binary_search(part).ok()?, slope));
+                }
             }
-            let moved: f64 = slopes.iter().map(|&(place, slope)| slope * shifts[place]).sum();
-            let error = predicted - libm::log(row.measured[metric]?) - moved;
             Some(Equation { error, weight: share * METRIC_WEIGHTS[metric], slopes })
         };
-        let has_parts = row.measured[..2].iter().all(Option::is_some);
+        let has_parts = it.row.measured[..2].iter().all(Option::is_some);
         (0..if has_parts { 2 } else { 3 }).filter_map(equation).collect()
     }
+
+    /// The factors that suit the chosen rows best.
+    fn factors(&self, is_chosen: impl Fn(&Measured) -> bool) -> Factors {
+        let chosen = self.rows.iter().filter(|row| is_chosen(row));
+        let equations: Vec<&Equation> = chosen.flat_map(|row| &row.equations).collect();
+        Factors(self.parts.iter().cloned().zip(solve_linear(&equations, &self.spreads)).collect())
+    }
+}
+
+impl<'a> Measured<'a> {
+    fn new(row: &'a Row, used: &[String], chips: &[Chip]) -> Measured<'a> {
+        let serving = row.setup.as_ref().ok().map(|setup| &setup.serving);
+        let layout = serving.map(|it| (it.tp, it.pp, it.dp, it.expert_parallel, it.instances));
+        let (name, era) =
+            (chip_name(&row.labels.gpu), serving.and_then(|it| era(&it.vllm_version)));
+        let mut parts = BTreeMap::new();
+        if let Some(chip) = chips.iter().find(|chip| chip.name == name) {
+            // Where a lever moves kernels of two formats, the narrower one does the layers' work.
+            let (wide, narrow): (Vec<_>, Vec<_>) = used.iter().partition(|it| it.ends_with("bf16"));
+            for name in wide.into_iter().chain(narrow) {
+                let of_name =
+                    |(lever, _)| (lever, Part::all(name, chip, era).into_iter().collect());
+                parts.extend(levers::of(name).map(of_name));
+            }
+        }
+        let deployment = format!("{} {name} {layout:?}", row.labels.model);
+        Measured { row, deployment, parts, slopes: BTreeMap::new(), equations: Vec::new() }
+    }
+
+    fn fold(&self, fold: Fold) -> String {
+        match fold {
+            Fold::Deployment => self.deployment.clone(),
+            Fold::Model => base_model(&self.row.labels.model).to_owned(),
+        }
+    }
+}
+
+fn logarithms(verdict: &Verdict) -> Latencies {
+    let latencies = verdict.as_ref().map_or([None; 3], |prediction| prediction.latencies);
+    latencies.map(|ms| ms.filter(|ms| *ms > 0.0).map(libm::log))
 }

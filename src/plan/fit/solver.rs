@@ -3,6 +3,8 @@
 /// The relative error beyond which a measurement pulls no harder, however wrong it is.
 const OUTLIER: f64 = 0.05;
 const MAX_ROUNDS: usize = 200;
+/// How often a linear fit weighs its equations again by their errors.
+const REWEIGHTINGS: usize = 15;
 /// The step in a value's logarithm by which slopes are taken.
 const NUDGE: f64 = 1e-4;
 /// Holds a value that the measurements do not determine at its start.
@@ -66,9 +68,9 @@ pub fn fit<S>(
 
 /// The shifts that best cancel the equations' errors, if those are linear in the shifts. Each
 /// shift is also drawn to zero, as if it had a normal prior with the deviation in `spreads`.
-pub fn solve_linear(equations: &[Equation], spreads: &[f64]) -> Vec<f64> {
+pub fn solve_linear(equations: &[&Equation], spreads: &[f64]) -> Vec<f64> {
     let mut shifts = vec![0.0; spreads.len()];
-    for _ in 0..40 {
+    for _ in 0..REWEIGHTINGS {
         let mut system = System::new(spreads.len());
         for Equation { error, weight, slopes } in equations {
             let moved: f64 = slopes.iter().map(|&(at, slope)| slope * shifts[at]).sum();
@@ -206,7 +208,7 @@ mod tests {
     #[test]
     fn an_undetermined_shift_stays_at_zero() {
         let equation = Equation { error: 0.2, weight: 1.0, slopes: vec![(0, 0.5)] };
-        let shifts = solve_linear(&vec![equation; 50], &[1.0, 1.0]);
+        let shifts = solve_linear(&[&equation; 50], &[1.0, 1.0]);
         assert!((shifts[0] + 0.4).abs() < 1e-3 && shifts[1] == 0.0, "{shifts:?}");
     }
 }

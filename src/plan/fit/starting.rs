@@ -14,7 +14,7 @@ const HOST_TERMS: [(&str, &str, f64, &str); 9] = [
     ("dp_padding_eager", "dimensionless", 0.0, "vLLM pads ranks' batches only to replay a graph"),
     ("host_launch_per_kernel", "us_per_transfer", 1.0, "The gap between two kernels of a graph"),
     ("host_replay_graph_per_step", "us_per_step", 80.0, "A replay and an eager attention call"),
-    ("host_launch_eager_per_kernel", "us_per_transfer", 25.0, "A launch from Python"),
+    ("host_launch_eager_per_kernel", "us_per_transfer", 50.0, "A launch from Python"),
     ("host_launch_overlap", "dimensionless", 1.0, "Launches are asynchronous"),
     ("host_step_fixed", "us_per_step", 1000.0, "Scheduling a step and preparing its inputs"),
     ("host_step_per_request", "us_per_request", 10.0, "Booking a request's token"),

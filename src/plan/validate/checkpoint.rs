@@ -44,10 +44,9 @@ impl Checkpoints<'_> {
 }
 
 fn find(folder: &Path, model: &str) -> Result<Checkpoint, InputError> {
-    let own = model.rsplit(['/', '\\']).next().unwrap_or(model);
+    let own = relatives(model).next().unwrap_or(model);
     let config_of = |name: &str| folder.join(name).join("config.json");
-    let mut names = std::iter::successors(Some(own), |name| relative(name));
-    let name = names.find(|name| config_of(name).is_file()).ok_or_else(|| {
+    let name = relatives(model).find(|name| config_of(name).is_file()).ok_or_else(|| {
         let problem = format!("has no `{own}/config.json`");
         InputError::new(FLAG, folder.display(), problem, "copy it from the model's repository")
     })?;
@@ -63,6 +62,16 @@ fn find(folder: &Path, model: &str) -> Result<Checkpoint, InputError> {
         states_formats: formats.is_some(),
         has_fp8_kv: formats.is_some_and(|formats| formats["kv_cache_scheme"]["num_bits"] == 8),
     })
+}
+
+/// The name of the model that `model` is a quantised or further trained form of, or else its own.
+pub fn base_model(model: &str) -> &str {
+    relatives(model).last().unwrap_or(model)
+}
+
+/// The name after the slash, and then those of the models that have its shape.
+fn relatives(model: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(model.rsplit(['/', '\\']).next(), |name| relative(name))
 }
 
 /// The next model to try that has the shape of `name`.

@@ -4,6 +4,7 @@
 //! [`Experiments::predict`] can be repeated cheaply under one registry after another.
 
 mod checkpoint;
+mod coefficients;
 mod engine;
 mod report;
 mod router;
@@ -19,6 +20,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 
+pub use checkpoint::base_model;
 pub use report::Report;
 pub use score::{Spread, scored_rows};
 

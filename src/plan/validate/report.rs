@@ -68,6 +68,16 @@ impl Report<'_> {
         Ok(())
     }
 
+    /// The median and the 90th percentile of each metric's error, over all sound rows.
+    pub fn headline(&self) -> String {
+        let breakdowns = score::breakdowns(self.rows, self.verdicts);
+        let errors = breakdowns[0].groups.iter().flat_map(|all| all.errors);
+        let parts = ["TTFT", "TPOT", "E2E"].iter().zip(errors).filter_map(|(metric, spread)| {
+            spread.map(|it| format!("{metric} median {:.1}, p90 {:.1}", it.median_pct, it.p90_pct))
+        });
+        parts.collect::<Vec<_>>().join("; ")
+    }
+
     /// Each note, and the number of rows that have it.
     pub fn notes(&self) -> BTreeMap<String, usize> {
         tallied(self.verdicts.iter().flatten().flat_map(|prediction| &prediction.notes))

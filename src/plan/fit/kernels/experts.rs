@@ -20,8 +20,11 @@ pub fn fit(fitter: &mut Fitter, timings: &[Timing<Experts>]) {
         };
         let format = |call: &Experts| weight_format(&call.format).expect("it has a suffix");
         let peak = TiledExpertLaw::arithmetic(chip, format(samples[0].0)).peak;
+        // With FP4 arithmetic, vLLM runs MXFP4 experts on 8-bit activations.
+        let is_run = |call: &Experts| chip.fp4_rate.is_none() || call.format != "w4a16_mxfp4";
+        let samples = samples.into_iter().filter(|(call, _)| is_run(call));
         // How unevenly the benchmark's power law loads the ranks says nothing of the kernel.
-        let samples = samples.into_iter().filter(|(call, _)| call.balanced || call.ep == 1.0);
+        let samples = samples.filter(|(call, _)| call.balanced || call.ep == 1.0);
         let samples: Vec<_> =
             samples.map(|(call, micros)| ((call, shape(call, format(call))), micros)).collect();
         let title = format!("experts {suffix}");
@@ -40,6 +43,22 @@ pub fn fit(fitter: &mut Fitter, timings: &[Timing<Experts>]) {
             };
             law.cost(*shape, load(call, values[7])).total()
         });
+    }
+    replace_mistuned(fitter);
+}
+
+/// On some chips the plain FP8 timings read weights at a fifth of the speed of the block-scaled
+/// ones, which no serving run does.
+fn replace_mistuned(fitter: &mut Fitter) {
+    let derates = ["fp8", "fp8_block"].map(|it| fitter.value(&format!("moe_hbm_derate_{it}")));
+    if matches!(derates, [Some(plain), Some(block)] if plain < block / 2.0) {
+        fitter.skip("experts fp8", "they are far slower than block-scaled ones, which stand in");
+        for term in terms("fp8") {
+            let origin = format!("{}_block", term.name);
+            if let Some(value) = fitter.value(&origin) {
+                fitter.copy(PRIMITIVES, &term, value, (&origin, "The kernel timed was mistuned"));
+            }
+        }
     }
 }
 

@@ -140,7 +140,7 @@ impl Fitter<'_> {
 
     /// A coefficient as just fitted, or else as it was.
     fn value(&self, name: &str) -> Option<f64> {
-        let fitted = self.done.entries.iter().find(|entry| entry.name == name);
+        let fitted = self.done.entries.iter().rfind(|entry| entry.name == name);
         fitted.map(|entry| entry.value).or_else(|| self.base.value(name, &self.chip.name))
     }
 
