@@ -3,6 +3,7 @@
 mod compose;
 mod convert;
 mod engine_trace;
+mod explain;
 mod fit;
 mod flags;
 mod list;
@@ -47,6 +48,8 @@ enum Command {
     Convert(convert::Format),
     /// Print one workload spec that joins several
     Compose(compose::Args),
+    /// Show where a deployment's memory and time go, and what was assumed
+    Explain(explain::Args),
     /// Show the scenarios, models, chips and other entries that can be named
     List(list::Args),
     /// Simulate a table of measured runs, and report how far off the results are
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         Command::Sweep(args) => sweep::main(args),
         Command::Convert(format) => convert::main(format),
         Command::Compose(args) => compose::main(args),
+        Command::Explain(args) => explain::main(args),
         Command::List(args) => list::main(args),
         Command::Validate(args) => validate::main(args),
         Command::Fit(args) => fit::main(args),

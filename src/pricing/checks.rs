@@ -106,7 +106,26 @@ pub(super) fn warnings(rank: &Rank) -> Vec<String> {
         let warning = "the model's graph has no drafter, so drafting takes no time and no memory";
         rank.warning("engine.speculative_config", warning)
     });
-    overrides.chain(unpriced).chain(unread_coefficients(rank)).collect()
+    overrides.chain(unpriced).chain(idle_keys(rank)).chain(unread_coefficients(rank)).collect()
+}
+
+/// The scenario's keys that this pool has no use for.
+fn idle_keys(rank: &Rank) -> impl Iterator<Item = String> {
+    let Rank { scenario, pool, engine, .. } = rank;
+    let keys = [
+        ("acceptance", scenario.states_acceptance() && engine.drafter.is_none(), "drafts"),
+        (
+            "routing",
+            scenario.expert_skew.is_some() && rank.parallel.ep() == 1,
+            "expert parallelism",
+        ),
+    ];
+    keys.into_iter().filter(|(_, is_idle, _)| *is_idle).map(|(key, _, feature)| {
+        format!(
+            "{}: {key}: has no effect on {}, which has no {feature}",
+            scenario.origin, pool.place
+        )
+    })
 }
 
 /// One warning for each set that has coefficients in scope which no law reads.

@@ -6,8 +6,6 @@
 //! `laws` prices one kernel call. `rows` and `context` turn a graph's nodes into such calls for one
 //! `rank`, a `pass` collects them, and `step` adds the passes up with the `host`'s part.
 
-#![allow(dead_code)]
-
 mod batch;
 mod checks;
 mod context;
@@ -32,7 +30,6 @@ pub use host::HostCosts;
 pub use kv_groups::{KvGroup, KvSizing};
 pub use memory::KvCache;
 pub use step::StepPricer;
-#[allow(unused_imports)]
 pub use transfer::{Handoff, Links, TierLink};
 
 use crate::spec::{Catalog, EngineSettings, InputError, Method, Parallel, Registry, Scenario};

@@ -40,6 +40,11 @@ impl<const MIN: u32, const MAX: u32> Visitor<'_> for Int<MIN, MAX> {
         write!(formatter, "a whole number from {MIN} to {MAX}")
     }
 
+    /// Where 0 means "not stated", so does a key with no value.
+    fn visit_unit<E: Error>(self) -> Result<Self, E> {
+        if MIN == 0 { Ok(Int(0)) } else { Err(E::invalid_type(Unexpected::Unit, &self)) }
+    }
+
     fn visit_u64<E: Error>(self, number: u64) -> Result<Self, E> {
         let within = u32::try_from(number).ok().filter(|number| (MIN..=MAX).contains(number));
         within.map(Int).ok_or_else(|| E::invalid_value(Unexpected::Unsigned(number), &self))

@@ -26,7 +26,7 @@ pub use error::InputError;
 pub use registry::{Coefficients, Method, Quantity, Registry};
 pub use scenario::{
     Balancing, DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode, InstanceCounts,
-    Parallel, Pool, Role, RouterLayout, Scenario, ScenarioRequest, ScenarioWorkload,
-    SchedulingPolicy,
+    Origin, Parallel, Pool, Role, RouterLayout, Scenario, ScenarioRequest, ScenarioWorkload,
+    SchedulingPolicy, Setting,
 };
 pub use source::Source;

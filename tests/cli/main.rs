@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod benchmark;
+mod explain;
 mod identity;
 mod list;
 mod results;

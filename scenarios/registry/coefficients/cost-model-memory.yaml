@@ -122,3 +122,12 @@ coefficients:
       fitted: false
       scope: *all
       rationale: vLLM keeps an indexer's keys in FP8, with a 32-bit scale for each 128 values.
+  - multimodal_encoder_bytes:
+      value: 6442450944
+      units: bytes_per_rank
+      method: assumed
+      fitted: false
+      scope: *all
+      rationale: >-
+        An encoder's weights, and its activations on the largest input that vLLM profiles. The one
+        multimodal model whose capacity is known had 5 to 7 GiB less cache than its decoder leaves.

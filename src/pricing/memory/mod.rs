@@ -24,8 +24,11 @@ pub struct KvCache {
     pub blocks: u32,
     pub block_bytes: f64,
     pub groups: Vec<KvGroup>,
-    /// The tokens that fit if every group keeps them all.
+    /// The tokens that fit. Where some layers keep only a part, that is in requests of
+    /// `max_model_len`, which is how vLLM reports it.
     pub capacity_tokens: u64,
+    /// How many requests of `max_model_len` fit at once.
+    pub longest_requests: f64,
     pub stores: Vec<Store>,
     /// What else is on that GPU.
     pub memory: Memory,
@@ -48,20 +51,26 @@ impl KvCache {
             let remedy = "set a smaller budget, or check the sizes of the chip and the model";
             return Err(rank.error("engine.kv_cache_memory_bytes", problem, remedy));
         }
-        let cache = KvCache {
+        rank.engine.resize_blocks(block_size);
+        let sizing = sizing(rank);
+        let needed = |tokens| sizing.blocks_for_request(&groups, tokens) as f64;
+        let limit = context_limit(rank, |tokens| needed(tokens) < blocks)?;
+        warnings.extend(memories[stage].headroom_warning(rank));
+        warnings.extend(context_warning(rank, limit));
+        rank.engine.max_model_len = limit;
+        let capacity = match groups[..] {
+            [KvGroup::Full] => blocks * f64::from(block_size),
+            _ => blocks / needed(limit) * f64::from(limit),
+        };
+        Ok(KvCache {
             blocks: blocks as u32,
+            longest_requests: (blocks - 1.0) / needed(limit),
             block_bytes: block_bytes[stage],
-            capacity_tokens: blocks as u64 * u64::from(block_size) / groups.len() as u64,
+            capacity_tokens: capacity as u64,
             groups,
             stores: stores.swap_remove(stage).0,
             memory: memories[stage],
-        };
-        rank.engine.resize_blocks(block_size);
-        let limit = cache.context_limit(rank)?;
-        warnings.extend(cache.memory.headroom_warning(rank));
-        warnings.extend(context_warning(rank, limit));
-        rank.engine.max_model_len = limit;
-        Ok(cache)
+        })
     }
 
     /// What one GPU holds of a request with `tokens` tokens, without any padding.
@@ -73,33 +82,34 @@ impl KvCache {
         };
         self.stores.iter().map(bytes).sum()
     }
+}
 
-    /// vLLM starts only if the cache holds one request of the longest kind.
-    fn context_limit(&self, rank: &Rank) -> Result<u32, InputError> {
-        let engine = &rank.engine;
-        let sizing = KvSizing {
-            block_size: engine.block_size,
-            max_num_batched_tokens: engine.max_num_batched_tokens,
-            batches_in_flight: rank.parallel.pp + u32::from(engine.async_scheduling),
-            draft_tokens: engine.decode_width() - 1,
-            enable_prefix_caching: engine.enable_prefix_caching,
-        };
-        let fits = |tokens| sizing.blocks_for_request(&self.groups, tokens) < self.blocks.into();
-        let wanted = engine.max_model_len;
-        // The longest request that fits, found bit by bit.
-        let longest = (0..u32::BITS).rev().fold(0, |found, bit| {
-            let tokens = found | 1 << bit;
-            if tokens <= wanted && fits(tokens) { tokens } else { found }
-        });
-        if longest == wanted || (engine.max_model_len_is_auto && longest > 0) {
-            return Ok(longest);
-        }
-        let problem =
-            format!("the KV cache holds {longest} tokens, but one request may need {wanted}");
-        let remedy =
-            "lower it, set it to `auto`, or give the cache more memory with a wider `parallel.tp`";
-        Err(rank.error("engine.max_model_len", problem, remedy))
+fn sizing(Rank { engine, parallel, .. }: &Rank) -> KvSizing {
+    KvSizing {
+        block_size: engine.block_size,
+        max_num_batched_tokens: engine.max_num_batched_tokens,
+        batches_in_flight: parallel.pp + u32::from(engine.async_scheduling),
+        draft_tokens: engine.decode_width() - 1,
+        enable_prefix_caching: engine.enable_prefix_caching,
     }
+}
+
+/// vLLM starts only if one request of the longest kind `fits` in the cache.
+fn context_limit(rank: &Rank, fits: impl Fn(u32) -> bool) -> Result<u32, InputError> {
+    let engine = &rank.engine;
+    let wanted = engine.max_model_len;
+    // The longest request that fits, found bit by bit.
+    let longest = (0..u32::BITS).rev().fold(0, |found, bit| {
+        let tokens = found | 1 << bit;
+        if tokens <= wanted && fits(tokens) { tokens } else { found }
+    });
+    if longest == wanted || (engine.max_model_len_is_auto && longest > 0) {
+        return Ok(longest);
+    }
+    let problem = format!("the KV cache holds {longest} tokens, but one request may need {wanted}");
+    let remedy =
+        "lower it, set it to `auto`, or give the cache more memory with a wider `parallel.tp`";
+    Err(rank.error("engine.max_model_len", problem, remedy))
 }
 
 fn context_warning(rank: &Rank, limit: u32) -> Option<String> {

@@ -19,7 +19,7 @@ fn assert_within(share: f64, ours: f64, theirs: f64) {
 fn the_published_example_is_reproduced() {
     let settings = "model=deepseek-v3 cluster.hardware=h200 cluster.gpus_per_node=8 \
         pools.0.parallel.tp=8 @cache_dtype=fp8 @cudagraph_mode=PIECEWISE @max_num_seqs=256 \
-        @gpu_memory_utilization=0.9";
+        @gpu_memory_utilization=0.9 @max_model_len=32K";
     let pool = with_their_files(SINGLE, &settings.split(' ').collect::<Vec<_>>());
     assert_within(0.01, step(&pool, 32, 4096, &[]), 25_700.0);
     assert_within(0.001, step(&pool, 1, 4096, &[]), 9_720.0);

@@ -1,59 +1,8 @@
 //! The laws against figures worked by hand, on a toy model whose constants are round.
 
+use super::toy::toy;
 use super::*;
-use crate::spec::testing::{SINGLE, assert_refused, folder_with};
-
-/// A million FLOPs and a million bytes a microsecond.
-const CHIP: &str = "{Provenance: derived, TFlopsPeak: 1, BwPeakTBs: 1, MemoryGiB: 1, \
-                    IntraNodeBwGBps: 90, SMCount: 1}";
-
-/// With two ranks, each has half a million weights in a layer and in the head, and 1,000 bytes of
-/// cache for each token and layer. A step has 10 x 5 + 2 launches.
-const GRAPH: &str = "
-kind: ModelGraph
-name: toy
-global: {hidden_size: 1000, vocab_size: 1000, weight_dtype: bf16, context_window: 4096}
-layer_kinds:
-  - id: only
-    nodes:
-      - {op: Elementwise}
-      - {op: GEMM, n: 1000, k: 1000}
-      - {op: Attention, kind: gqa, n_q: 4, n_kv: 2, d_h: 250}
-      - {op: AllReduce, emit: tensor_parallel}
-stack: {pattern: [only], repeat: 10}
-head: [{op: Elementwise}, {op: GEMM, n: 1000, k: 1000}]";
-
-const BLIS_TERMS: &str = "hbm_derate=0.5 gemm_eps_max_bf16=0.5 gemm_m_half_bf16=10 \
-    attention_decode_floor=3 attention_decode_rate=1e4 attention_prefill_floor=5 \
-    attention_prefill_work_scale=0.5 host_launch_per_kernel=1 host_replay_graph_per_step=7 \
-    host_launch_eager_per_layer=4 activation_buffer_count_dense_2rank=1 \
-    activation_scratch_floor_bytes=1 cudagraph_capture_bytes_full_and_piecewise=1 \
-    cudagraph_capture_bytes_none=1";
-
-/// The toy under BLIS's terms and `terms`, each `name=value`.
-fn toy(terms: &str, settings: &[&str]) -> Result<PricedPool, InputError> {
-    let collectives = ["all_reduce", "all_gather"].map(|op| {
-        let term = |term, value| format!("collective_{term}_{op}_fp16_2rank_toy={value} ");
-        term("floor", 6) + &term("transition_rate", 2000) + &term("peak_rate", 4000)
-    });
-    let mut set = "kind: CoefficientSet\nname: toy\ncoefficients:".to_owned();
-    for term in format!("{BLIS_TERMS} {} {terms}", collectives.concat()).split_whitespace() {
-        let (name, value) = term.split_once('=').unwrap();
-        let evidence = "units: dimensionless, method: measured, fitted: true, scope: {tp: [2]}";
-        set += &format!("\n- {name}: {{value: {value}, {evidence}}}");
-    }
-    let folder = folder_with(&[
-        ("hardware/toy.yaml", CHIP),
-        ("networks/slow.yaml", "{Provenance: derived, InterNodeBwGBps: 30}"),
-        ("models/toy/graph.yaml", GRAPH),
-        ("coefficients/toy.yaml", &set),
-    ]);
-    let names = ["model=toy", "cluster.hardware=toy", "coefficients=[toy]"];
-    let layout = ["cluster.gpus_per_node=2", "pools.0.parallel.tp=2"];
-    let scenario = load(SINGLE, &[&names[..], &layout, settings].concat())?;
-    let root = Some(folder.path());
-    PricedPool::build(&scenario, 0, &Catalog::open(root)?, &Registry::open(root)?)
-}
+use crate::spec::testing::{SINGLE, assert_refused};
 
 /// 50 decodes at a context of 100. A layer has 0.2 of traffic, 120 + 2 of GEMM, 3 + 500 of
 /// attention and 56 of all-reduce; the head has 122 + 56; the host has 52 + 7.
@@ -74,6 +23,12 @@ fn each_of_our_terms_changes_only_its_own_law() {
     let decode = |terms| step(&toy(terms, &[]).unwrap(), 50, 100, &[]);
     assert_eq!(decode("gemm_overlap_bf16=0.5"), DECODE - 11.0);
     assert_eq!(decode("gemm_fixed_bf16=3"), DECODE + 33.0);
+    assert_eq!(decode("gemm_per_depth_bf16=0.002"), DECODE + 11.0);
+    assert_eq!(decode("gemm_input_bytes_bf16=20 gemm_output_bytes_bf16=10"), DECODE + 22.0);
+    assert_eq!(decode("gemm_n_half_bf16=1000 gemm_k_half_bf16=500"), DECODE + 11.0 * 360.0);
+    assert_eq!(decode("attention_decode_per_head=0.1"), DECODE + 50.0);
+    assert_eq!(decode("attention_decode_efficiency=0.01"), DECODE + 5000.0);
+    assert_eq!(decode("collective_bulk_floor_all_reduce_fp16_2rank_toy=10"), DECODE - 210.0);
     assert_eq!(decode("host_launch_overlap=1"), DECODE - 7.0);
     assert_eq!(decode("attention_decode_rate_fp8_cache=1"), DECODE);
 
@@ -129,4 +84,11 @@ fn coefficients_that_cannot_be_honoured_are_refused() {
     assert_refused(toy("gemm_overlap_bf16=2", &[]), &["toy.yaml: gemm_overlap_bf16", "0 to 1"]);
     assert_refused(toy("gemm_fixed_bf16=1e9", &[]), &["over an hour"]);
     assert_refused(toy("", &["@cudagraph_mode=FULL"]), &["cudagraph_capture_bytes_full"]);
+}
+
+#[test]
+fn a_coefficient_that_no_law_reads_is_named_once() {
+    let warnings = toy("gemm_floor_bf16=3 hbm_derat=1 gemm_m_half_fp8=1", &[]).unwrap().warnings;
+    let [only] = &warnings[..] else { panic!("{warnings:?}") };
+    assert!(only.ends_with("toy.yaml: no law reads gemm_floor_bf16, hbm_derat"), "{only}");
 }

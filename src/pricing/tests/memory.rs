@@ -51,3 +51,46 @@ fn risky_settings_draw_a_warning() {
     assert!(warnings(&["@gpu_memory_utilization=1"]).contains("may run out of memory"));
     assert!(warnings(&["@max_model_len=200k"]).contains("context window of 131072"));
 }
+
+/// A built-in model on as many H200s as `tp`.
+fn served(model: &str, tp: u32, settings: &[&str]) -> PricedPool {
+    let layout = [format!("model={model}"), format!("pools.0.parallel.tp={tp}")];
+    let fleet = [&layout[0], &layout[1], "cluster.hardware=h200", "pools.0.replicas=1"];
+    build(FLEET, &[&fleet[..], settings].concat()).unwrap()
+}
+
+#[test]
+fn windowed_layers_are_a_group_of_their_own() {
+    let window = KvGroup::Window { tokens: 128 };
+    let hybrid = served("gpt-oss-120b", 1, &[]);
+    assert_eq!(
+        (&hybrid.kv.groups[..], hybrid.steps.context_caps()),
+        (&[window, KvGroup::Full][..], &[128][..])
+    );
+    assert_eq!(hybrid.kv.block_bytes, 16.0 * 18.0 * 2048.0);
+    let plain = served("gpt-oss-120b", 1, &["@disable_hybrid_kv_cache_manager=true"]);
+    assert_eq!(
+        (&plain.kv.groups[..], plain.kv.blocks),
+        (&[KvGroup::Full][..], hybrid.kv.blocks / 2)
+    );
+}
+
+#[test]
+fn a_block_grows_to_hold_a_recurrent_state() {
+    // A layer's state is 32 x 128 x 128 values of four bytes, and a token's KV is 2,048 bytes.
+    let pool = served("qwen3.5-35b-a3b", 1, &[]);
+    assert_eq!(pool.engine.block_size, 1024);
+    let states = pool.kv.groups.iter().filter(|group| **group == KvGroup::Recurrent);
+    assert_eq!((states.count(), pool.kv.groups.len()), (3, 4));
+    assert_eq!(
+        served("qwen3.5-35b-a3b", 1, &["@mamba_ssm_cache_dtype=bfloat16"]).engine.block_size,
+        512
+    );
+}
+
+#[test]
+fn a_sparse_cache_is_packed_and_has_an_index() {
+    let pool = served("deepseek-v3.2", 8, &["@cache_dtype=fp8", "@block_size=64"]);
+    assert_eq!(pool.kv.request_bytes(1), 61.0 * (656.0 + 132.0));
+    assert!(pool.warnings.concat().contains("fp8 runs as fp8_ds_mla"), "{:?}", pool.warnings);
+}

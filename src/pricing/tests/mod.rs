@@ -2,7 +2,12 @@ mod blis;
 mod laws;
 mod measured;
 mod memory;
+mod ops;
+mod parallelism;
 mod physics;
+mod runs;
+mod toy;
+mod transfers;
 
 use super::*;
 use crate::spec::testing::load;

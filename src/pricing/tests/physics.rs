@@ -1,64 +1,116 @@
-//! What holds of any step on real hardware, under the built-in registry.
+//! What holds of any step on real hardware, under the built-in catalog and registry.
+
+use std::sync::LazyLock;
 
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
-use crate::spec::catalog::{Chip, Op};
+use crate::spec::KvFormat;
+use crate::spec::catalog::{Dtype, Op, Platform, WeightFormat};
+use crate::spec::inventory::Inventory;
 use crate::spec::testing::FLEET;
 
-/// A priced deployment, and one GPU's share of it, counted without the pricing code.
+static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::open(None).unwrap());
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::open(None).unwrap());
+
 #[derive(Debug)]
 struct Case {
     pool: PricedPool,
-    chip: Chip,
-    peak_flops: f64,
-    layer_weights: f64,
-    layer_bytes: f64,
-    kv_bytes_per_token: f64,
+    platform: Platform,
+}
+
+/// What all layers need of all GPUs together, counted without the pricing code.
+#[derive(Default)]
+struct Needs {
+    /// One token's arithmetic at the peak rates.
+    micros_per_token: f64,
+    /// The weights that one token reads, and all of them.
+    active_bytes: f64,
+    weight_bytes: f64,
+}
+
+fn chips() -> Vec<String> {
+    Inventory::open(None, None).unwrap().chips().into_iter().map(|chip| chip.name).collect()
+}
+
+/// `settings` are words. A small token budget keeps the tables quick to build.
+fn case(model: &str, chip: &str, settings: &str) -> Result<Case, InputError> {
+    let settings = format!(
+        "model={model} cluster.hardware={chip} pools.0.replicas=1 @max_num_seqs=4 \
+         @max_num_batched_tokens=16 @max_model_len=auto @block_size=null {settings}"
+    );
+    let scenario = load(FLEET, &settings.split_whitespace().collect::<Vec<_>>())?;
+    let pool = PricedPool::build(&scenario, 0, &CATALOG, &REGISTRY)?;
+    Ok(Case { pool, platform: CATALOG.platform(&scenario, &scenario.pools[0])? })
+}
+
+impl Case {
+    fn needs(&self) -> Needs {
+        let (Platform { graph, chip, .. }, mut needs) = (&self.platform, Needs::default());
+        for (count, node) in graph.layer_nodes() {
+            let (active, all) = match &node.op {
+                Op::Gemm(gemm) => [f64::from(gemm.n) * f64::from(gemm.k); 2].into(),
+                Op::Experts(it) => {
+                    [it.top_k, it.experts].map(|n| f64::from(n) * it.expert_weights()).into()
+                }
+                _ => (0.0, 0.0),
+            };
+            let WeightFormat { dtype, bytes, .. } =
+                node.weights.or(self.pool.engine.quantization).unwrap_or(graph.weights);
+            let peak = match dtype {
+                Dtype::Fp8 | Dtype::Int8 => chip.fp8_rate,
+                Dtype::Nvfp4 | Dtype::Mxfp4 => chip.fp4_rate,
+                _ => None,
+            };
+            needs.micros_per_token += count * 2.0 * active / peak.unwrap_or(chip.bf16_rate);
+            needs.active_bytes += count * active * bytes;
+            needs.weight_bytes += count * all * bytes;
+        }
+        needs
+    }
+
+    /// The cache that one query must read at `context`.
+    fn cache_bytes(&self, context: u32) -> f64 {
+        let value_bytes = if self.pool.engine.kv_cache_dtype == KvFormat::Bf16 { 2 } else { 1 };
+        let bytes = self.platform.graph.layer_nodes().filter_map(|(count, node)| {
+            let it = node.attention().filter(|it| !it.is_indexer())?;
+            let keys = context.min(it.window.or(it.index_topk).unwrap_or(context));
+            let vectors = if it.is_latent() { 1 } else { 2 * it.kv_heads };
+            Some(count * f64::from(keys) * f64::from(vectors * it.head_width * value_bytes))
+        });
+        bytes.sum()
+    }
 }
 
 fn any_case() -> impl Strategy<Value = Case> {
-    let models = select(&[("8b", 1), ("8b", 2), ("70b", 4), ("70b", 8), ("70b", 16)]);
+    let layouts = select(&[
+        "tp=1",
+        "tp=8",
+        "tp=16",
+        "tp=4 pp=4",
+        "tp=4 dp=4",
+        "tp=1 dp=32 enable_expert_parallel=true",
+        "tp=8 dp=2 enable_expert_parallel=true",
+        "tp=8 dcp=2",
+        "tp=4 pcp=4",
+    ]);
     let modes = select(&["NONE", "PIECEWISE", "FULL", "FULL_DECODE_ONLY", "FULL_AND_PIECEWISE"]);
-    (models, select(&["h100", "h200"]), modes, any::<[bool; 3]>()).prop_map(
-        |((size, tp), chip, mode, [fp8_weights, fp8_cache, async_scheduling])| {
-            let settings = [
-                format!("model=llama-3.1-{size}-instruct"),
-                format!("cluster.hardware={chip}"),
-                format!("pools.0.parallel.tp={tp}"),
-                format!("@cudagraph_mode={mode}"),
-                format!("@async_scheduling={async_scheduling}"),
-                format!("@quantization={}", if fp8_weights { "fp8" } else { "null" }),
-                format!("@cache_dtype={}", if fp8_cache { "fp8" } else { "auto" }),
-                "pools.0.replicas=1".to_owned(),
-            ];
-            case(&settings.each_ref().map(String::as_str), tp.into(), fp8_weights, fp8_cache)
-        },
-    )
-}
-
-fn case(settings: &[&str], tp: f64, fp8_weights: bool, fp8_cache: bool) -> Case {
-    let scenario = load(FLEET, settings).unwrap();
-    let platform = Catalog::open(None).unwrap().platform(&scenario, &scenario.pools[0]).unwrap();
-    let (mut layer_weights, mut kv_values) = (0.0, 0.0);
-    for (count, node) in platform.graph.layer_nodes() {
-        match &node.op {
-            Op::Gemm(gemm) => layer_weights += count * f64::from(gemm.n * gemm.k) / tp,
-            Op::Attention(a) => kv_values += count * f64::from(2 * a.kv_heads * a.head_width) / tp,
-            _ => {}
-        }
-    }
-    let bytes = |fp8| if fp8 { 1.0 } else { 2.0 };
-    let chip = platform.chip;
-    Case {
-        pool: build(FLEET, settings).unwrap(),
-        peak_flops: if fp8_weights { chip.fp8_rate.unwrap() } else { chip.bf16_rate },
-        chip,
-        layer_weights,
-        layer_bytes: layer_weights * bytes(fp8_weights),
-        kv_bytes_per_token: kv_values * bytes(fp8_cache),
-    }
+    let extras = select(&[
+        "",
+        "@cache_dtype=fp8",
+        "@quantization=fp8",
+        "@quantization=nvfp4",
+        "@async_scheduling=false",
+        "@all2all_backend=deepep_low_latency",
+        "@speculative.method=mtp @speculative.num_spec_tokens=2",
+    ]);
+    let choices = (select(CATALOG.model_names()), select(chips()), layouts, modes, extras);
+    choices.prop_filter_map("vLLM would not start", |(model, chip, layout, mode, extra)| {
+        let widths: String =
+            layout.split(' ').map(|it| format!("pools.0.parallel.{it} ")).collect();
+        case(&model, &chip, &format!("{widths} @cudagraph_mode={mode} {extra}")).ok()
+    })
 }
 
 /// Sizes up to `2^bits`, as often small as large.
@@ -75,17 +127,21 @@ fn any_batches() -> impl Strategy<Value = Vec<Batch>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig::with_cases(64))]
+    #![proptest_config(ProptestConfig { max_local_rejects: 500, ..ProptestConfig::with_cases(48) })]
 
     #[test]
     fn no_step_beats_the_peak_rates(case in any_case(), batches in any_batches()) {
+        // Stages run one after another, and data-parallel ranks each have a batch of their own.
+        let (needs, Parallel { tp, pcp, dp, .. }) = (case.needs(), case.pool.parallel);
+        let (gpus, memory_rate) = (f64::from(tp * pcp), case.platform.chip.memory_rate);
         for (decodes, context, chunks) in batches {
             let tokens = f64::from(decodes + chunks.iter().map(|chunk| chunk.0).sum::<u32>());
-            let cached = decodes * context + chunks.iter().map(|chunk| chunk.1).sum::<u32>();
-            let bytes = case.layer_bytes + case.kv_bytes_per_token * f64::from(cached);
+            let cached: f64 = chunks.iter().map(|chunk| case.cache_bytes(chunk.1)).sum();
+            let cached = cached + f64::from(decodes) * case.cache_bytes(context);
+            let bytes = needs.active_bytes / f64::from(dp) + cached;
             let micros = step(&case.pool, decodes, context, &chunks);
-            prop_assert!(micros >= 2.0 * case.layer_weights * tokens / case.peak_flops);
-            prop_assert!(tokens == 0.0 || micros >= bytes / case.chip.memory_rate);
+            prop_assert!(micros >= needs.micros_per_token * tokens / gpus);
+            prop_assert!(tokens == 0.0 || micros >= bytes / gpus / memory_rate);
         }
     }
 
@@ -107,7 +163,35 @@ proptest! {
 
     #[test]
     fn weights_and_cache_fit_in_memory(case in any_case()) {
-        let used = case.layer_bytes + kv_tokens(&case.pool) * case.kv_bytes_per_token;
-        prop_assert!(used < case.chip.memory_bytes * case.pool.engine.gpu_memory_utilization);
+        let Case { pool, platform } = &case;
+        // A selection bounds what a query reads, but not what is kept.
+        let length = if platform.graph.is_sparse() { 1 } else { pool.engine.max_model_len };
+        let requests = pool.kv.capacity_tokens as f64 / f64::from(length);
+        let cache = requests * case.cache_bytes(length) * f64::from(pool.parallel.dp);
+        let claimed = platform.chip.memory_bytes * pool.engine.gpu_memory_utilization;
+        prop_assert!(case.needs().weight_bytes + cache < claimed * f64::from(pool.parallel.gpus()));
+    }
+
+    #[test]
+    fn a_breakdown_adds_up_to_the_price(case in any_case(), decodes in 1..40u32, tokens in 2..40u32) {
+        let prefills = &[PrefillChunk { scheduled: tokens, computed: 3000 }];
+        let batch = BatchShape { prefills, ..case.pool.steps.decodes(decodes, 700) };
+        let (price, parts) = (case.pool.steps.price(&batch), case.pool.steps.breakdown(&batch));
+        prop_assert!((price.micros() as f64 - parts.sum().total()).abs() < 0.51);
+    }
+}
+
+#[test]
+fn every_model_is_priced_on_every_chip_with_coefficients_that_are_all_read() {
+    for chip in chips() {
+        for model in CATALOG.model_names() {
+            let mut attempts = [(4, 1), (8, 4), (8, 16)].into_iter().map(|(tp, pp)| {
+                case(&model, &chip, &format!("pools.0.parallel.tp={tp} pools.0.parallel.pp={pp}"))
+            });
+            let too_big = |error: &InputError| error.to_string().contains("does not fit");
+            let fitting = attempts.find(|attempt| !attempt.as_ref().is_err_and(too_big));
+            let warnings = fitting.expect(&model).unwrap().pool.warnings.concat();
+            assert!(!warnings.contains("no law reads"), "{warnings}");
+        }
     }
 }

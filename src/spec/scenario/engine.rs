@@ -203,7 +203,7 @@ impl EngineSettings {
             kv_cache_memory_bytes: keys.kv_cache_memory_bytes.map(|bytes| bytes.0),
             quantization: pool.engine.quantization.map(WeightFormat::plain),
             kv_cache_dtype: pool.engine.kv_format.or(graph.kv_format).unwrap_or(KvFormat::Bf16),
-            cudagraph_mode: pool.engine.graph_mode,
+            cudagraph_mode: pool.engine.graph_mode.unwrap_or(GraphMode::FullAndPiecewise),
             max_cudagraph_capture_size: capture_ceiling(keys, chip, seqs * (1 + drafts), budget),
             drafter: pool.engine.drafter.clone(),
             all2all_backend: keys.all2all_backend.unwrap_or_default(),

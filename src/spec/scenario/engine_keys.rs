@@ -23,7 +23,7 @@ pub(super) struct StatedEngine {
     pub keys: EngineKeys,
     /// None for `auto`.
     pub kv_format: Option<KvFormat>,
-    pub graph_mode: GraphMode,
+    pub graph_mode: Option<GraphMode>,
     pub quantization: Option<Dtype>,
     pub drafter: Option<Drafter>,
     pub redundant_experts: u32,
@@ -104,7 +104,7 @@ impl EngineKeys {
         Ok(StatedEngine {
             kv_format: self.kv_format(reader, prefix)?,
             quantization: self.quantization(reader, prefix),
-            graph_mode: graph_mode.unwrap_or(GraphMode::FullAndPiecewise),
+            graph_mode,
             drafter: self.drafter(reader, prefix)?,
             redundant_experts: self.redundant_experts(reader, prefix)?,
             fused_moe_dispatch: self.fused_moe_dispatch(reader, prefix),

@@ -1,12 +1,12 @@
 //! The engine settings that only some models have a use for: experts, recurrent state, tables.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::spec::bounded::{AtLeastOne, OrUnset, Positive};
 use crate::spec::catalog::Dtype;
 
 /// How tokens travel to their experts.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DispatchBackend {
     #[default]
@@ -42,7 +42,7 @@ impl DispatchBackend {
 }
 
 /// How decode context-parallel ranks combine their results.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DcpBackend {
     #[default]

@@ -3,6 +3,7 @@
 mod cluster;
 mod engine;
 mod engine_keys;
+mod engine_listing;
 mod features;
 mod overrides;
 mod parallel;
@@ -23,6 +24,7 @@ use serde_yaml::Value;
 
 pub use cluster::Cluster;
 pub use engine::{EngineSettings, GraphMode, SchedulingPolicy};
+pub use engine_listing::{Origin, Setting};
 pub use features::{DcpBackend, DispatchBackend};
 pub use parallel::{Balancing, Parallel};
 pub use pool::{Pool, Role};

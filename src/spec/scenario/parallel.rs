@@ -1,6 +1,6 @@
 //! A pool's `parallel` block: how one instance is laid out over GPUs.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::reader::Reader;
 use crate::spec::InputError;
@@ -9,7 +9,7 @@ use crate::spec::bounded::{Int, OrUnset};
 const MAX_RANKS: u32 = 1 << 12;
 
 /// The width of each kind of parallelism, which is 1 when it is off.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(from = "ParallelKeys")]
 pub struct Parallel {
     pub tp: u32,
@@ -21,7 +21,9 @@ pub struct Parallel {
     pub dcp: u32,
     pub expert_parallel: bool,
     /// The data-parallel ranks on one node, if not as many as fit.
+    #[serde(skip_serializing)]
     pub dp_local: Option<u32>,
+    #[serde(skip_serializing)]
     pub balancing: Option<Balancing>,
 }
 

@@ -80,6 +80,12 @@ struct ValueKeys {
     _source: Option<String>,
 }
 
+impl Scenario {
+    pub fn states_acceptance(&self) -> bool {
+        self.acceptance.is_some()
+    }
+}
+
 impl Drafter {
     /// For each position, the chance that all drafts up to it pass.
     pub fn acceptance(&self, scenario: &Scenario, pool: &Pool) -> Result<Vec<f64>, InputError> {

@@ -1,0 +1,139 @@
+//! `fleetwarp explain`: where a deployment's memory and time go, and what was assumed.
+
+mod facts;
+mod tables;
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+
+use super::flags::LibraryFlags;
+use super::{Failure, output, tell};
+use crate::pricing::PricedPool;
+use crate::report::{printable, write_pretty};
+use crate::spec::{Catalog, InputError, Registry, Scenario, ScenarioRequest};
+use facts::{Batch, Explanation, PoolFacts};
+
+/// The context of each decode, and the length of the prompt, in the steps shown by default.
+const USUAL_TOKENS: u32 = 2048;
+const USUAL_DECODES: u32 = 32;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A scenario file, or the name of a built-in scenario
+    #[arg(long, value_name = "FILE|NAME")]
+    scenario: String,
+    /// The folder in which to look for the scenario
+    #[arg(long, value_name = "DIR")]
+    scenarios: Option<PathBuf>,
+    /// Override a scenario key, such as pools.0.parallel.tp=8; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    #[command(flatten)]
+    library: LibraryFlags,
+    #[command(flatten)]
+    step: StepFlags,
+    /// How to print the explanation
+    #[arg(long, value_enum, default_value = "table", help_heading = "Output")]
+    format: Format,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Step [default: one decode, 32 decodes, and one prompt]")]
+struct StepFlags {
+    /// Requests that decode in the step
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    decodes: Option<u32>,
+    /// The context of each decode [default: 2048, or max_model_len if that is less]
+    #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u32).range(1..))]
+    context_tokens: Option<u32>,
+    /// The tokens of one prompt that the step computes
+    #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u32).range(1..))]
+    prefill_tokens: Option<u32>,
+    /// The tokens of that prompt that are in the cache already
+    #[arg(long, value_name = "TOKENS", default_value = "0", requires = "prefill_tokens")]
+    cached_tokens: u32,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Table,
+    Json,
+}
+
+pub fn main(args: Args) -> Result<(), Failure> {
+    let scenario = Scenario::load(&ScenarioRequest {
+        scenario: &args.scenario,
+        folder: args.scenarios.as_deref(),
+        overrides: &args.set,
+        ..ScenarioRequest::default()
+    })?;
+    let catalog = Catalog::open(args.library.catalog().as_deref())?;
+    let registry = Registry::open(args.library.registry.as_deref())?;
+    let mut explanation = Explanation::new(&scenario);
+    for (index, pool) in scenario.pools.iter().enumerate() {
+        let priced = PricedPool::build(&scenario, index, &catalog, &registry)?;
+        let batches = args.step.batches(&priced)?;
+        explanation.warn(&priced.warnings);
+        explanation.pools.push(PoolFacts::new(pool, &priced, &batches));
+    }
+    for warning in &explanation.warnings {
+        tell(format_args!("warning: {}", printable(warning)));
+    }
+    output::print(|out| match args.format {
+        Format::Table => tables::write(&explanation, out),
+        Format::Json => write_pretty(&explanation, out),
+    })
+}
+
+impl StepFlags {
+    fn batches(&self, pool: &PricedPool) -> Result<Vec<Batch>, InputError> {
+        let engine = &pool.engine;
+        let usual = USUAL_TOKENS.min(engine.max_model_len);
+        let context = self.context_tokens.unwrap_or(usual);
+        let decoding = |decodes| Batch {
+            decodes,
+            context_tokens: if decodes > 0 { context } else { 0 },
+            ..Batch::default()
+        };
+        let batches = if self.decodes.or(self.prefill_tokens).is_some() {
+            let (prefill_tokens, cached_tokens) =
+                (self.prefill_tokens.unwrap_or(0), self.cached_tokens);
+            vec![Batch { prefill_tokens, cached_tokens, ..decoding(self.decodes.unwrap_or(0)) }]
+        } else {
+            let room =
+                engine.max_num_seqs.min(engine.max_num_batched_tokens / engine.decode_width());
+            let prefill_tokens = usual.min(engine.max_num_batched_tokens);
+            vec![
+                decoding(1),
+                decoding(USUAL_DECODES.min(room)),
+                Batch { prefill_tokens, ..decoding(0) },
+            ]
+        };
+        batches.iter().try_for_each(|batch| check(batch, pool))?;
+        Ok(batches)
+    }
+}
+
+/// Refuses a batch that the engine would never schedule.
+fn check(batch: &Batch, pool: &PricedPool) -> Result<(), InputError> {
+    let engine = &pool.engine;
+    let [decodes, context, prefill, cached] =
+        [batch.decodes, batch.context_tokens, batch.prefill_tokens, batch.cached_tokens]
+            .map(u64::from);
+    let tokens = decodes * u64::from(engine.decode_width()) + prefill;
+    let tokens_flag = if prefill > 0 { "--prefill-tokens" } else { "--decodes" };
+    let limits = [
+        ("--decodes", decodes + prefill.min(1), "requests", "max_num_seqs", engine.max_num_seqs),
+        (tokens_flag, tokens, "tokens", "max_num_batched_tokens", engine.max_num_batched_tokens),
+        ("--context-tokens", context, "tokens", "max_model_len", engine.max_model_len),
+        ("--cached-tokens", cached + prefill, "tokens", "max_model_len", engine.max_model_len),
+    ];
+    match limits.into_iter().find(|(_, asked, .., limit)| *asked > u64::from(*limit)) {
+        Some((flag, asked, unit, key, limit)) => {
+            let problem = format!("{asked} {unit} are more than `{key}`, which is {limit}");
+            Err(InputError::new(flag, "", problem, "ask for fewer, or raise that key with --set"))
+        }
+        None => Ok(()),
+    }
+}
