@@ -16,17 +16,18 @@ kind: Deployment
 name: deepseek-v3-4096-h200-pd
 pools:
   - role: prefill
-    nodes: 192
-    replicas: 192
+    nodes: 320
+    replicas: 320
     parallel: {tp: 1, dp: 8, enable_expert_parallel: true, data_parallel_load_balancing: external}
     engine:
       block_size: 64
       max_model_len: 16384
       max_num_batched_tokens: 4096
       all2all_backend: deepep_high_throughput
+      cudagraph_mode: NONE
   - role: decode
-    nodes: 320
-    replicas: 160
+    nodes: 192
+    replicas: 96
     parallel: {tp: 1, dp: 16, enable_expert_parallel: true, data_parallel_load_balancing: external}
     engine:
       block_size: 64

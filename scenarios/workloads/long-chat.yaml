@@ -2,8 +2,8 @@
 # prefixes) and 256 out.
 version: "2"
 seed: 42
-aggregate_rate: 2048
-num_requests: 250000
+aggregate_rate: 6144
+num_requests: 300000
 clients:
   - id: c0
     prefix_group: g0

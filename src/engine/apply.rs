@@ -36,6 +36,9 @@ impl<T: Copy> Engine<T> {
             may_promote: !pass.is_contended,
             others: (SimDuration::ZERO, 0),
         };
+        if self.connector.is_some() {
+            self.release_overdue(journal);
+        }
         self.apply_steady(journal, host);
         // Batch order decides the order in which ending requests release their blocks. Victims
         // hold none, so they can come last.

@@ -3,10 +3,12 @@
 //! A request that loads KV takes its blocks first. It then waits, safe from preemption, in a queue
 //! that is served before the others. A prefill for another engine keeps its blocks after it ends,
 //! until that engine has read them.
+//!
+//! A load is not ordered against the batches in flight, so no block that they write is freed.
 
 use super::Engine;
 use super::admit::Verdict;
-use super::config::EngineConfig;
+use super::config::{EngineConfig, Policy};
 use super::host::{Admission, Ending, Handle, Host, RemoteRead};
 use super::kv::{Allocation, Hit};
 use super::offload::Tiers;
@@ -17,15 +19,17 @@ use crate::warp::journal::{Journal, Undo, UndoMap, UndoVec, rollback_fields};
 
 #[derive(Debug)]
 pub(super) struct Connector {
-    /// The requests that hold blocks and do not run, in the order that their loads began.
+    /// The requests that hold blocks and do not run, in the order that they will be admitted.
     pub loads: UndoVec<Load>,
     /// The blocks of finished prefills, with their tokens.
     held: UndoMap<Handle, (Allocation, u32)>,
     pub held_tokens: Undo<HeldTokens>,
+    /// The blocks of requests that have ended, each with the batches that it has to outlast.
+    lingering: Undo<Vec<(usize, Allocation)>>,
     pub tiers: Option<Tiers>,
 }
 
-rollback_fields!(Connector { loads, held, held_tokens, tiers });
+rollback_fields!(Connector { loads, held, held_tokens, lingering, tiers });
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Load {
@@ -52,6 +56,7 @@ impl Connector {
                 loads: UndoVec::default(),
                 held: UndoMap::default(),
                 held_tokens: Undo::default(),
+                lingering: Undo::default(),
                 tiers: config.offload.as_ref().map(|it| Tiers::new(it, config.kv_events)),
             })
         })
@@ -66,6 +71,11 @@ impl Connector {
     fn index_of(&self, key: Key) -> usize {
         self.loads.iter().position(|load| load.key == key).expect("the request is loading")
     }
+}
+
+/// Whether a request's KV comes from another engine. After a preemption it is computed here.
+fn is_remote<T>(terms: &Terms<T>, progress: &Progress) -> bool {
+    terms.leg == Leg::Decode && !progress.has_run()
 }
 
 impl<T: Copy> Engine<T> {
@@ -115,6 +125,38 @@ impl<T: Copy> Engine<T> {
         }
     }
 
+    /// Whether preempting a request now would free blocks that a batch in flight writes.
+    pub(super) fn is_written_in_flight(&self, key: Key) -> bool {
+        let shares = &self.requests.progress[key].shares;
+        let scheduling = shares.get(self.pipeline.step).map_or(0, |share| share.tokens);
+        self.connector.is_some() && shares.tokens() > scheduling
+    }
+
+    /// Frees blocks once every batch now in flight has ended.
+    pub(super) fn release_later(&mut self, journal: &Journal, allocation: Allocation) {
+        let batches = self.pipeline.in_flight.iter().flatten().count();
+        let connector = self.connector.as_mut().expect("only a connector delays a release");
+        connector.lingering.edit(journal).push((batches, allocation));
+    }
+
+    /// Called as each batch ends.
+    pub(super) fn release_overdue(&mut self, journal: &Journal) {
+        let Some(connector) = self.connector.as_mut().filter(|it| !it.lingering.is_empty()) else {
+            return;
+        };
+        connector.lingering.edit(journal).retain_mut(|(batches, allocation)| {
+            *batches -= 1;
+            if *batches == 0 {
+                self.kv.release(journal, allocation);
+            }
+            *batches > 0
+        });
+    }
+
+    pub(super) fn is_being_filled(&self, key: Key, now: SimTime) -> bool {
+        self.connector.as_ref().is_some_and(|it| it.loads[it.index_of(key)].ready_at > now)
+    }
+
     pub(super) fn abort_after_load(&mut self, journal: &Journal, key: Key) {
         self.set_deadline(journal, key, SimTime::NEVER);
         let connector = self.connector.as_mut().expect("a load has a connector");
@@ -137,6 +179,9 @@ impl<T: Copy> Engine<T> {
                 index += 1;
                 continue;
             }
+            let (terms, progress) = self.requests.edit(journal, load.key);
+            let filled = progress.computed + u32::from(is_remote(terms, progress));
+            self.kv.give_keys(journal, &mut progress.allocation, &terms.content, filled);
             let Progress { computed, len, ref allocation, .. } = self.requests.progress[load.key];
             let position = self.position(load.key, computed, allocation.junction());
             let Some(chunk) = self.first_chunk(position, pass) else { return false };
@@ -161,7 +206,7 @@ impl<T: Copy> Engine<T> {
     ) -> Option<Verdict> {
         let (size, (terms, progress)) = (self.config.block_size, self.requests.get(key));
         let (len, is_resumed) = (progress.len, progress.has_run());
-        let is_remote = terms.leg == Leg::Decode && !is_resumed;
+        let is_remote = is_remote(terms, progress);
         // The last token is always computed, for its logits.
         let loaded = if is_remote {
             len - 1
@@ -197,7 +242,13 @@ impl<T: Copy> Engine<T> {
                 SimTime::NEVER
             }
         };
-        connector.loads.push(journal, Load { key, ready_at, reserved, is_aborted: false });
+        let outranks = |load: &Load| {
+            let other = &self.requests.terms[load.key];
+            self.config.policy == Policy::Fcfs
+                || (other.priority, other.serial) < (terms.priority, terms.serial)
+        };
+        let place = connector.loads.partition_point(outranks);
+        connector.loads.insert(journal, place, Load { key, ready_at, reserved, is_aborted: false });
         let hit_tokens = if is_remote { cached } else { loaded };
         host.admitted(terms.tag, Admission::new(hit_tokens, len, is_resumed, &self.config));
         Some(Verdict::Taken)

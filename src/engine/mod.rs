@@ -27,7 +27,6 @@ pub use adapters::{Adapter, AdapterCounts, Lora};
 pub use config::{EngineConfig, Policy, Speculation, SpeculativeMethod};
 pub use connector::HeldTokens;
 pub use host::{Admission, Ending, Handle, Host, RemoteRead};
-#[allow(unused_imports)]
 pub use kv::{KvEvent, Tier, prompt_chains};
 pub use offload::{Channel, Offload, OffloadTier, TierCounts};
 pub use request::{Job, Leg};
@@ -238,9 +237,11 @@ impl<T: Copy> Engine<T> {
 
     fn abort(&mut self, journal: &Journal, key: Key, now: SimTime, host: &mut impl Host<T>) {
         match self.requests.progress[key].status {
-            Status::Loading => return self.abort_after_load(journal, key),
+            Status::Loading if self.is_being_filled(key, now) => {
+                return self.abort_after_load(journal, key);
+            }
             Status::Steady { .. } => self.wake(journal, key, Moment::BetweenSteps),
-            Status::Waiting(_) | Status::Plain => {}
+            Status::Waiting(_) | Status::Loading | Status::Plain => {}
         }
         self.end(journal, key, now, Ending::Aborted, host);
     }
@@ -275,7 +276,10 @@ impl<T: Copy> Engine<T> {
             self.hold(journal, &terms, progress.allocation);
             return host.prefilled(terms.tag, at, progress.first_scheduled, terms.handle());
         }
-        self.kv.release(journal, &progress.allocation);
         host.ended(terms.tag, at, progress.len - terms.prompt_len, why);
+        if self.connector.is_some() && progress.shares.tokens() > 0 {
+            return self.release_later(journal, progress.allocation);
+        }
+        self.kv.release(journal, &progress.allocation);
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! What never changes and what does are stored apart, so that the journal copies only the latter.
 
+use serde::Deserialize;
+
 use super::config::{EngineConfig, Policy};
 use super::host::{Ending, Handle};
 use super::kv::{Allocation, Content};
@@ -33,8 +35,10 @@ pub struct Job<T> {
 }
 
 /// The part of a request that one engine serves. Any but `Whole` needs `transfers_kv`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Leg {
+    #[default]
     Whole,
     /// The prompt alone, whose KV the engine then keeps for another.
     Prefill,
@@ -194,14 +198,6 @@ impl Shares {
             Shares::Many(ring) => ring,
         };
         ring.iter().flatten().map(|share| share.tokens).sum()
-    }
-
-    pub fn discard_samples(&mut self) {
-        let ring = match self {
-            Shares::Two(ring) => &mut ring[..],
-            Shares::Many(ring) => ring,
-        };
-        ring.iter_mut().flatten().for_each(|share| share.samples = false);
     }
 }
 

@@ -6,7 +6,7 @@ use super::batch::Batch;
 use super::chunks::{Chunk, Position};
 use super::config::Policy;
 use super::host::Host;
-use super::request::{Key, Leg, Share, Status};
+use super::request::{Key, Share, Status};
 use crate::pricing::BatchShape;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};
@@ -88,6 +88,9 @@ impl<T: Copy> Engine<T> {
                     > self.kv.free_blocks()
                 {
                     let victim = self.choose_victim();
+                    if self.is_written_in_flight(victim) {
+                        return;
+                    }
                     self.preempt(journal, victim, pass, host);
                     if victim == key {
                         return;
@@ -159,10 +162,6 @@ impl<T: Copy> Engine<T> {
         progress.status = Status::Waiting(rank);
         (progress.computed, progress.pending, progress.drafts) = (0, 0, 0);
         (pass.has_preempted, pass.is_contended) = (true, true);
-        if terms.leg == Leg::Prefill {
-            // Its token would end it with no blocks to hand over.
-            progress.shares.discard_samples();
-        }
         if progress.shares.tokens() > 0 {
             self.overtaken.push(journal, key);
         }

@@ -53,6 +53,9 @@ impl Group {
         };
         let rank = self.balance(member, request.id);
         self.ranks[rank as usize].engine.add(journal, job);
+        if let Some(extras) = &mut self.ranks[rank as usize].extras {
+            extras.edit(journal).usage.note_arrival();
+        }
         self.wake(rank, journal, context);
         Some(rank)
     }

@@ -158,7 +158,7 @@ impl Group {
             state.steps += 1;
             state.queued += u64::from(gauges.waiting);
             if let Some(extras) = &mut rank.extras {
-                extras.edit(journal).usage.note(gauges, now, end.min(self.fleet.horizon));
+                extras.edit(journal).usage.note_step(gauges, now, end.min(self.fleet.horizon));
             }
         }
         if next == end {

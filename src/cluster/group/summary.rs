@@ -31,25 +31,32 @@ pub struct Usage {
     pub waiting: u128,
     pub used_blocks: u128,
     latest: Gauges,
+    /// The requests that have come since.
+    arrivals: u32,
     until: SimTime,
 }
 
 impl Usage {
-    /// Notes a step from `now` to `end`, after which the gauges read `gauges`.
-    pub(super) fn note(&mut self, gauges: Gauges, now: SimTime, end: SimTime) {
-        let span_us = u128::from((end - self.until).micros());
-        // A request that begins or ends in the step is in only one of the two readings.
-        let [idle_us, step_us] =
-            [span_us.saturating_sub((end - now).micros().into()), (end - now).micros().into()];
-        let sum = |before: u32, after: u32| {
-            idle_us * u128::from(before) + step_us * u128::from(before.max(after))
-        };
-        self.running += sum(self.latest.running, gauges.running);
-        self.used_blocks += sum(self.latest.used_blocks, gauges.used_blocks);
-        self.waiting +=
-            idle_us * u128::from(self.latest.waiting) + step_us * u128::from(gauges.waiting);
+    pub(super) fn note_arrival(&mut self) {
+        self.arrivals += 1;
+    }
+
+    /// Notes a step from `now` to `end`, after which the gauges read `after`.
+    pub(super) fn note_step(&mut self, after: Gauges, now: SimTime, end: SimTime) {
+        let before = std::mem::replace(&mut self.latest, after);
+        // Requests that end in the step have left the gauges already.
+        let present = before.running + before.waiting + std::mem::take(&mut self.arrivals);
+        let running = present.saturating_sub(after.waiting);
+        let during =
+            Gauges { running, used_blocks: before.used_blocks.max(after.used_blocks), ..after };
+        for (gauges, span) in [(before, now - self.until), (during, end - now)] {
+            let micros = u128::from(span.micros());
+            self.running += micros * u128::from(gauges.running);
+            self.waiting += micros * u128::from(gauges.waiting);
+            self.used_blocks += micros * u128::from(gauges.used_blocks);
+        }
         self.busy_us += (end - now).micros();
-        (self.latest, self.until) = (gauges, end);
+        self.until = end;
     }
 }
 

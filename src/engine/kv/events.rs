@@ -26,7 +26,6 @@ pub enum Tier {
 }
 
 /// The full blocks of a prompt that events can name, in order. `adapter` is 0 for the base model.
-#[allow(dead_code)]
 pub fn prompt_chains(prompt: &Prompt, adapter: u32, block_size: u32) -> Vec<(u64, Range<u32>)> {
     let content = Content::new(prompt, None, adapter, 0, block_size);
     let keys = content.keys(0, 0..prompt.named_tokens() / block_size);

@@ -52,6 +52,11 @@ fn cases_with_pipeline_stages_match_step_for_step() {
 }
 
 #[test]
+fn cases_with_prefill_and_decode_legs_match_step_for_step() {
+    assert_eq!(recorded("vllm-connected-cases.jsonl.gz"), 56);
+}
+
+#[test]
 #[ignore = "needs a file of cases, named by ORACLE_CASES"]
 fn further_cases_match_step_for_step() {
     let path = std::env::var_os("ORACLE_CASES").expect("ORACLE_CASES names a .jsonl.gz file");

@@ -44,6 +44,7 @@ pub(super) struct Settings {
     watermark: Option<f64>,
     scheduler_reserve_full_isl: Option<bool>,
     pipeline_parallel_size: Option<u32>,
+    pub transfer_steps: Option<u32>,
     kv_groups: Option<Vec<KvGroup>>,
 }
 
@@ -60,6 +61,8 @@ pub(super) struct Script {
     max_tokens: u32,
     abort_step: Option<u64>,
     pub accept: Vec<u32>,
+    #[serde(default)]
+    leg: Leg,
 }
 
 impl Case {
@@ -123,7 +126,7 @@ impl Settings {
             kv_groups: self.kv_groups.clone().unwrap_or_else(|| vec![KvGroup::Full]),
             context_caps: Vec::new(),
             pipeline_stages: self.pipeline_parallel_size.unwrap_or(1),
-            transfers_kv: false,
+            transfers_kv: self.transfer_steps.is_some(),
             offload: None,
             lora: None,
             kv_events: false,
@@ -153,9 +156,15 @@ impl Script {
             "`output_len` and `max_tokens` must be at least 1".into()
         } else if config.speculation.is_some() && self.accept.is_empty() {
             "`accept` is empty; speculation needs at least one entry".into()
+        } else if self.leg != Leg::Whole && !config.transfers_kv {
+            "its `leg` needs the engine's `transfer_steps`".into()
         } else {
             return None;
         })
+    }
+
+    pub fn prompt_tokens(&self) -> u32 {
+        self.prompt.iter().map(|(_, tokens)| tokens).sum()
     }
 
     /// A trace's clock counts steps.
@@ -172,7 +181,7 @@ impl Script {
             max_tokens: self.max_tokens,
             priority: self.priority,
             abort_at: abort_step.map_or(SimTime::NEVER, SimTime::from_micros),
-            leg: Leg::Whole,
+            leg: self.leg,
             adapter: 0,
         }
     }

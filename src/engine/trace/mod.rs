@@ -3,11 +3,12 @@
 
 mod case;
 
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Admission, Ending, Engine, EngineConfig, Host};
+use super::{Admission, Ending, Engine, EngineConfig, Handle, Host, RemoteRead};
 use crate::pricing::BatchShape;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};
@@ -23,8 +24,7 @@ pub fn run_case(line: &str) -> Result<String, String> {
 
 pub(super) fn run_case_within(line: &str, max_bytes: usize) -> Result<String, String> {
     let case = Case::parse(line)?;
-    let steps =
-        case.checked_config().and_then(|config| trace_steps(config, &case.requests, max_bytes));
+    let steps = case.checked_config().and_then(|config| trace_steps(config, &case, max_bytes));
     let name = serde_json::Value::from(case.name);
     match steps {
         Ok(steps) => Ok(format!(r#"{{"name":{name},"steps":[{steps}]}}"#)),
@@ -33,21 +33,27 @@ pub(super) fn run_case_within(line: &str, max_bytes: usize) -> Result<String, St
 }
 
 /// The steps as JSON objects with commas between them.
-fn trace_steps(
-    config: EngineConfig,
-    scripts: &[Script],
-    max_bytes: usize,
-) -> Result<String, String> {
+fn trace_steps(config: EngineConfig, case: &Case, max_bytes: usize) -> Result<String, String> {
+    let (scripts, lag) = (&case.requests, u64::from(case.engine.transfer_steps.unwrap_or(0)));
     let mut engine = Engine::new(Arc::new(config));
     let mut recorder = Recorder::new(scripts);
     let mut arrivals = scripts.iter().peekable();
     let (journal, mut json, mut now) = (Journal::off(), String::new(), 0);
-    while recorder.unfinished > 0 {
+    while recorder.unfinished > 0 || engine.gauges().used_blocks > 0 {
         while let Some(script) = arrivals.next_if(|script| script.arrival_step == now) {
             engine.add(&journal, script.job());
         }
         let evicted_before = engine.kv.evicted_blocks();
+        recorder.transfers_end = now + lag;
         engine.step(&journal, SimTime::from_micros(now), &mut recorder);
+        while let Some((_, transfer)) = recorder.transfers.pop_front_if(|(end, _)| *end == now) {
+            match transfer {
+                Transfer::In(handle) => {
+                    engine.finish_read(&journal, handle, SimTime::from_micros(now))
+                }
+                Transfer::Out(handle) => drop(engine.release(&journal, handle)),
+            }
+        }
         let step = Step {
             evicted_blocks: engine.kv.evicted_blocks() - evicted_before,
             free_blocks: engine.kv.free_blocks(),
@@ -86,17 +92,35 @@ struct Recorder<'a> {
     places: Vec<u64>,
     unfinished: usize,
     step: Step,
+    /// The transfers under way with their last steps, and that of any that starts now.
+    transfers: VecDeque<(u64, Transfer)>,
+    transfers_end: u64,
+    /// The requests that have asked for KV and have not been in a batch since.
+    reading: HashSet<usize>,
+}
+
+enum Transfer {
+    In(Handle),
+    Out(Handle),
 }
 
 impl<'a> Recorder<'a> {
     fn new(scripts: &'a [Script]) -> Self {
         let places = vec![0; scripts.len()];
-        Recorder { scripts, places, unfinished: scripts.len(), step: Step::default() }
+        Recorder {
+            scripts,
+            places,
+            unfinished: scripts.len(),
+            step: Step::default(),
+            transfers: VecDeque::new(),
+            transfers_end: 0,
+            reading: HashSet::new(),
+        }
     }
 
     fn take_step(&mut self) -> Step {
         let mut step = std::mem::take(&mut self.step);
-        for list in [&mut step.scheduled, &mut step.drafts, &mut step.emitted] {
+        for list in [&mut step.scheduled, &mut step.drafts, &mut step.admitted, &mut step.emitted] {
             list.sort_by_key(|(id, _)| self.places[*id]);
         }
         step.finished.sort_by_key(|id| self.places[*id]);
@@ -118,7 +142,9 @@ impl Host<usize> for Recorder<'_> {
     }
 
     fn admitted(&mut self, id: usize, admission: Admission) {
-        self.step.admitted.push((id, admission.hit_tokens));
+        if !self.reading.contains(&id) {
+            self.step.admitted.push((id, admission.hit_tokens));
+        }
     }
 
     fn preempted(&mut self, id: usize) {
@@ -137,8 +163,21 @@ impl Host<usize> for Recorder<'_> {
         }
     }
 
+    fn prefilled(&mut self, id: usize, at: SimTime, _: SimTime, blocks: Handle) {
+        self.ended(id, at, 1, Ending::Stopped);
+        self.transfers.push_back((self.transfers_end, Transfer::Out(blocks)));
+    }
+
+    fn read_remote(&mut self, id: usize, read: RemoteRead) {
+        self.reading.insert(id);
+        self.transfers.push_back((self.transfers_end, Transfer::In(read.handle)));
+    }
+
     fn scheduled(&mut self, id: usize, place: u64, tokens: u32, drafts: u32) {
         self.places[id] = place;
+        if self.reading.remove(&id) {
+            self.step.admitted.push((id, self.scripts[id].prompt_tokens() - 1));
+        }
         self.step.scheduled.push((id, tokens));
         if drafts > 0 {
             self.step.drafts.push((id, drafts));

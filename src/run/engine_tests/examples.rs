@@ -59,6 +59,13 @@ fn every_disaggregating_config_of_llm_d_disaggregates() {
 
 #[test]
 fn one_cell_of_the_disaggregated_benchmark_is_healthy() {
-    let flags = "--scenario deepseek-v3-4096-h200-pd";
-    assert_eq!(assemble(flags).deployment.gpus(), 4096);
+    let fleet = "--scenario deepseek-v3-4096-h200-pd";
+    let whole = assemble(fleet);
+    assert_eq!((whole.deployment.gpus(), &whole.warnings[..]), (4096, &[][..]));
+    let cell = "--prefill-instances 20 --decode-instances 6 --router-shards 1 --rate-scale 0.0625";
+    let run = json(&format!("{fleet} {cell} --horizon 4s"));
+    assert!(at(&run, "ttft_p99_ms") < 1500.0 && at(&run, "itl_p99_ms") < 60.0, "{run:#}");
+    assert!(at(&run, "pd.transfers") > 1000.0 && at(&run, "pools.0.waiting_requests_mean") < 0.5);
+    // A busy prefiller runs a request or two, however briefly each stays.
+    assert!((0.1..3.0).contains(&at(&run, "pools.0.running_requests_mean")));
 }
