@@ -122,12 +122,13 @@ coefficients:
       fitted: false
       scope: *all
       rationale: vLLM keeps an indexer's keys in FP8, with a 32-bit scale for each 128 values.
-  - multimodal_encoder_bytes:
-      value: 6442450944
-      units: bytes_per_rank
+  - encoder_bytes_per_weight:
+      value: 7.8
+      units: dimensionless
       method: assumed
       fitted: false
       scope: *all
       rationale: >-
         An encoder's weights, and its activations on the largest input that vLLM profiles. The one
-        multimodal model whose capacity is known had 5 to 7 GiB less cache than its decoder leaves.
+        multimodal model whose capacity is known, with 0.8 billion encoder weights, had 5 to 7 GiB
+        less cache than its decoder leaves.

@@ -20,7 +20,7 @@ const STEMS: &str = "
     sampling_fixed sampling_logit_bytes dp_padding_eager
     host_admission_per_request host_admission_per_token host_output_token host_completion
     activation_buffer_count activation_scratch_floor_bytes cudagraph_capture_bytes
-    multimodal_encoder_bytes index_cache_bytes_per_value nccl_communicator_bytes
+    encoder_bytes_per_weight index_cache_bytes_per_value nccl_communicator_bytes
     engine_workspace_bytes";
 
 /// Whether a law reads `name` in some deployment. Ramps for one backend of experts are not read.

@@ -111,10 +111,11 @@ fn activation_bytes(rank: &Rank) -> Result<f64, InputError> {
 }
 
 fn encoder_bytes(rank: &Rank) -> Result<f64, InputError> {
-    if !rank.graph().multimodal || rank.engine.language_model_only {
+    let weights = rank.graph().encoder_weights;
+    if weights == 0.0 || rank.engine.language_model_only {
         return Ok(0.0);
     }
-    rank.coefficients.or_zero("multimodal_encoder_bytes", Quantity::Count)
+    Ok(weights * rank.coefficients.or_zero("encoder_bytes_per_weight", Quantity::Count)?)
 }
 
 /// Memory coefficients are tabulated for one, two, four and eight ranks.

@@ -89,6 +89,14 @@ fn a_block_grows_to_hold_a_recurrent_state() {
 }
 
 #[test]
+fn a_vision_encoder_takes_memory_unless_it_is_left_out() {
+    let budget = |setting| served("qwen3.5-27b", 1, &[setting]).kv.memory.kv_budget;
+    let taken = budget("@language_model_only=true") - budget("@language_model_only=false");
+    // Its 411 million weights alone take two bytes each.
+    assert!((0.822e9..4e9).contains(&taken), "{taken}");
+}
+
+#[test]
 fn a_sparse_cache_is_packed_and_has_an_index() {
     let pool = served("deepseek-v3.2", 8, &["@cache_dtype=fp8", "@block_size=64"]);
     assert_eq!(pool.kv.request_bytes(1), 61.0 * (656.0 + 132.0));

@@ -13,8 +13,8 @@ pub struct ModelGraph {
     pub weights: WeightFormat,
     /// The KV format that a quantised checkpoint declares.
     pub kv_format: Option<KvFormat>,
-    /// Whether the model also has an encoder, which the graph does not describe.
-    pub multimodal: bool,
+    /// The weights of an encoder, which takes memory but is not among the nodes.
+    pub encoder_weights: f64,
     /// Whether the head's weights are also the embedding table.
     pub tied_embeddings: bool,
     /// The longest context that the model was trained for.

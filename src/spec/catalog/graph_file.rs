@@ -8,7 +8,7 @@ use super::format::{Dtype, KvFormat, Scale, WeightFormat};
 use super::graph::{ModelGraph, Speculator};
 use super::node::{Node, Op};
 use super::ops::{size, stated};
-use crate::spec::bounded::{MAX_TOKENS, OrUnset};
+use crate::spec::bounded::{Amount, MAX_TOKENS, OrUnset};
 use crate::spec::{InputError, yaml};
 
 const MAX_LAYERS: u32 = 1 << 16;
@@ -22,7 +22,8 @@ struct GraphFile {
     _name: String,
     #[serde(rename = "derived_from")]
     _derived_from: Option<IgnoredAny>,
-    modality: Option<Modality>,
+    #[serde(rename = "modality")]
+    _modality: Option<Modality>,
     global: Global,
     layer_kinds: Vec<LayerKind>,
     stack: Stack,
@@ -42,7 +43,7 @@ enum Kind {
     ModelGraph,
 }
 
-#[derive(PartialEq, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Modality {
     TextOnly,
@@ -59,6 +60,7 @@ struct Global {
     weight_dtype: Dtype,
     weight_scale: Option<Scale>,
     kv_cache_dtype: Option<KvFormat>,
+    encoder_weights: Option<Amount>,
     #[serde(default)]
     tie_word_embeddings: bool,
     #[serde(default)]
@@ -144,7 +146,7 @@ pub(super) fn read(
         vocab_size: global.vocab_size,
         weights: WeightFormat::new(global.weight_dtype, global.weight_scale),
         kv_format: global.kv_cache_dtype,
-        multimodal: file.modality == Some(Modality::TextDecoderOfMultimodal),
+        encoder_weights: global.encoder_weights.map_or(0.0, |weights| weights.0),
         tied_embeddings: global.tie_word_embeddings,
         context_window: global.context_window.stated(),
         default_context_window: global.default_context_window.stated(),

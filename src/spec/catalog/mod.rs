@@ -105,7 +105,7 @@ impl Catalog {
         if let Some(graph) = self.graphs.lock().get(&key) {
             return Ok(Arc::clone(graph));
         }
-        let document = if origin.ends_with(".json") {
+        let document = if origin.to_lowercase().ends_with(".json") {
             hf::graph(&origin, &key.0)?
         } else {
             yaml::parse(&origin, &key.0)?

@@ -2,10 +2,12 @@
 //!
 //! The nodes are the kernels that vLLM runs for the architecture. The result is a document in
 //! BLIS's `ModelGraph` format, so derived and hand-written graphs pass through one reader. It may
-//! have one key that BLIS lacks: `global.kv_cache_dtype`, the KV format (`fp8` or `nvfp4`) that a
-//! quantised checkpoint declares and that `cache_dtype: auto` then means.
+//! have two keys that BLIS lacks. `global.kv_cache_dtype` is the KV format (`fp8` or `nvfp4`) that a
+//! quantised checkpoint declares and that `cache_dtype: auto` then means. `global.encoder_weights`
+//! is the size of a vision encoder.
 
 mod attention;
+mod encoder;
 mod family;
 mod format;
 mod keys;
@@ -18,6 +20,7 @@ mod tests;
 
 use std::path::Path;
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use self::attention::Mixer;
@@ -35,6 +38,7 @@ const MAX_LAYERS: u64 = 1024;
 pub fn graph(origin: &str, json_text: &str) -> Result<serde_yaml::Value, InputError> {
     let remedy = "give the config.json of a Hugging Face model";
     let config: Value = serde_json::from_str(json_text)
+        .or_else(|_| serde_json::from_str(&quote_non_finite(json_text)))
         .map_err(|error| InputError::new(origin, "", format!("is not JSON: {error}"), remedy))?;
     let Some(object) = config.as_object() else {
         return Err(InputError::new(origin, "", "is not a JSON object", remedy));
@@ -46,11 +50,18 @@ pub fn graph(origin: &str, json_text: &str) -> Result<serde_yaml::Value, InputEr
     Ok(serde_yaml::to_value(document).expect("all JSON is YAML"))
 }
 
+/// Python writes `Infinity` and `NaN` into JSON. As text they trouble only a key that is read.
+fn quote_non_finite(text: &str) -> String {
+    let bare = Regex::new(r"([:,\[]\s*)(-?Infinity|NaN)\b").expect("the pattern is valid");
+    bare.replace_all(text, "$1\"$2\"").into_owned()
+}
+
 /// What every part of the derivation needs to know of a model.
 struct Model<'a> {
     family: &'static Family,
     architecture: &'a str,
     multimodal: bool,
+    encoder_weights: Option<f64>,
     keys: Keys<'a>,
     hidden: u64,
     depth: u64,
@@ -78,6 +89,7 @@ impl<'a> Model<'a> {
             family,
             architecture,
             multimodal,
+            encoder_weights: encoder::weights(root)?,
             hidden: keys.size("hidden_size")?,
             depth,
             tied_embeddings: tied.unwrap_or(false),
@@ -126,6 +138,9 @@ impl<'a> Model<'a> {
         self.main_format().state_in(&mut global);
         if let Some(format) = self.quantisation.kv_cache {
             global["kv_cache_dtype"] = json!(format);
+        }
+        if let Some(weights) = self.encoder_weights {
+            global["encoder_weights"] = json!(weights);
         }
         Ok(global)
     }

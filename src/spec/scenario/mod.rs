@@ -242,7 +242,7 @@ impl WorkloadKeys {
 
 /// The model's name, and its config if `model` is the path of one.
 fn read_model(reader: &Reader, model: String) -> Result<(String, Option<Source>), InputError> {
-    if !model.ends_with(".json") {
+    if !model.to_lowercase().ends_with(".json") {
         return Ok((model, None));
     }
     let config = reader.file("model", &model)?;

@@ -51,7 +51,7 @@ const POOL: &[Rule] = &[
 const ENGINE: &[Rule] = &[
     Refuse("dual-batch overlap", &["enable_dbo=false", "dbo.enable_dbo=false"]),
     Refuse("holding prefills back for some steps", &["prefill_schedule_interval=1"]),
-    Refuse("buffering of output tokens", &["stream_interval=1"]),
+    Warn("is not modelled: each token is streamed when it is made", &["stream_interval=1"]),
     Warn(
         "is not modelled: drafts come from the graph's own drafter, in the engine's KV format",
         &[
@@ -125,7 +125,10 @@ const ENGINE: &[Rule] = &[
     Warn("is not modelled: host costs come from the registry", &["frontend=python", "env={}"]),
     Warn("is not modelled: a prefix hit is a whole number of blocks", &["prefix_match_unit=0"]),
     Warn("is not modelled: every adapter waits in the host's memory", &["max_cpu_loras"]),
-    Warn("has no effect: no router plugin reads KV events", &["kv_events", "kv_events_config"]),
+    Warn(
+        "is not read: engines publish KV events whenever the router reads them",
+        &["kv_events", "kv_events_config"],
+    ),
 ];
 
 /// Takes every key that is not modelled out of the documents.

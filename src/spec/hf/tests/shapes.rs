@@ -133,3 +133,12 @@ fn bad_values_are_refused_at_their_key() {
     assert_refused(derive_text("[]"), &["is not a JSON object"]);
     assert_refused(derive_text("{}"), &["architectures", "is missing"]);
 }
+
+#[test]
+fn a_number_that_only_python_writes_troubles_only_a_key_that_is_read() {
+    let config = crate::spec::testing::built_in("catalog/models/qwen3-8b/config.json");
+    let with = |keys: &str| crate::spec::hf::graph("mine", &config.replacen('{', keys, 1));
+    assert_eq!(with(r#"{"time_step_limit": [0.0, Infinity],"#), with("{"));
+    let error = with(r#"{"max_window_layers": NaN,"#).unwrap_err().to_string();
+    assert!(error.contains("max_window_layers"), "{error}");
+}
