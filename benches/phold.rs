@@ -2,18 +2,21 @@
 //!
 //! Each process starts with one event. Each event sends one more after 0.1 + Exp(mean 0.9) time
 //! units, to a random process a quarter of the time and otherwise to itself. No lookahead is
-//! declared, so Time Warp journals every event.
+//! declared, so Time Warp journals every event. The yardstick is a plain binary heap.
 
 // The kernel is private to the library and imports nothing from it, so it is compiled in here.
 #[allow(dead_code, unused_imports)]
 #[path = "../src/warp/mod.rs"]
 mod warp;
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use criterion::{Criterion, SamplingMode, Throughput};
 use warp::journal::{Fixed, Journal, rollback_fields};
 use warp::*;
 
-const EVENTS: u64 = 2_000_000;
+const EVENTS: u64 = 8_000_000;
 const UNIT_MICROS: f64 = 10_000.0;
 
 #[derive(Debug)]
@@ -38,13 +41,37 @@ impl Process for Holder {
     type Record = ();
 
     fn handle(&mut self, ball: &Ball, _: &Journal, context: &mut Context<'_, Ball, ()>) {
-        let bits = digest::of(ball.0);
+        let (receiver, delay, ball) = ball.throw(context.me(), *self.processes);
+        context.send(receiver, context.now() + delay, ball);
+    }
+}
+
+impl Ball {
+    #[inline]
+    fn throw(&self, holder: ProcessId, processes: u32) -> (ProcessId, SimDuration, Ball) {
+        let bits = digest::of(self.0);
         let uniform = (f64::from(bits as u32) + 0.5) / 2f64.powi(32);
         let delay = SimDuration::from_micros_f64((0.1 - 0.9 * uniform.ln()) * UNIT_MICROS);
-        let anyone = ProcessId((bits >> 34) as u32 % *self.processes);
-        let receiver = if (bits >> 32).is_multiple_of(4) { anyone } else { context.me() };
-        context.send(receiver, context.now() + delay, Ball(bits));
+        let anyone = ProcessId((bits >> 34) as u32 % processes);
+        (if (bits >> 32).is_multiple_of(4) { anyone } else { holder }, delay, Ball(bits))
     }
+}
+
+fn end(processes: u32) -> SimTime {
+    SimTime::from_micros(EVENTS * UNIT_MICROS as u64 / u64::from(processes))
+}
+
+/// The same events from one heap, with no kernel around it. Returns how many ran.
+fn run_on_a_heap(processes: u32) -> u64 {
+    let first = |process| Reverse((SimTime::ZERO, ProcessId(process), u64::from(process)));
+    let mut heap: BinaryHeap<_> = (0..processes).map(first).collect();
+    let (until, mut events) = (end(processes), 0);
+    while let Some(Reverse((now, holder, bits))) = heap.pop().filter(|next| next.0.0 < until) {
+        let (receiver, delay, ball) = Ball(bits).throw(holder, processes);
+        heap.push(Reverse((now + delay, receiver, ball.0)));
+        events += 1;
+    }
+    events
 }
 
 struct Discard;
@@ -72,7 +99,7 @@ fn run(processes: u32, executor: &Executor) -> u64 {
     let simulation = Simulation {
         processes: (0..processes).map(|_| Holder { processes: Fixed::new(processes) }).collect(),
         inputs: &mut (0..processes).map(first),
-        until: SimTime::from_micros(EVENTS * UNIT_MICROS as u64 / u64::from(processes)),
+        until: end(processes),
         new_ledger: &|| Discard,
         stream: &mut Discard,
     };
@@ -83,12 +110,15 @@ fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     for processes in [1_024, 16_384] {
         let mut group = criterion.benchmark_group(format!("phold-{processes}"));
-        group.throughput(Throughput::Elements(run(processes, &Executor::Sequential)));
+        let events = run_on_a_heap(processes);
+        group.throughput(Throughput::Elements(events));
         group.sample_size(10).sampling_mode(SamplingMode::Flat);
+        group.bench_function("binary-heap", |bencher| bencher.iter(|| run_on_a_heap(processes)));
         let halves = (0..processes).map(|process| process * 2 / processes).collect();
-        let two_threads = Executor::TimeWarp(TimeWarp::new(2, halves, None));
+        let two_threads = Executor::Placed(TimeWarp::new(2, halves, None));
         for (name, executor) in [("sequential", Executor::Sequential), ("time-warp", two_threads)] {
-            group.bench_function(name, |bencher| bencher.iter(|| run(processes, &executor)));
+            let checked = || assert_eq!(run(processes, &executor), events);
+            group.bench_function(name, |bencher| bencher.iter(checked));
         }
     }
     criterion.final_summary();

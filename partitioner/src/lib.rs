@@ -33,6 +33,7 @@
 
 mod placement;
 mod refine;
+mod repartition;
 mod shed;
 mod start;
 mod units;
@@ -115,12 +116,7 @@ impl Graph {
         let balanced = starts.filter_map(|placement| shed::balance(placement, limit, &hubs));
         let refined = |placement| refine::lower_cut(placement, limit);
         let best = balanced.map(refined).min_by_key(Placement::cut);
-        let best = best.unwrap_or_else(|| refined(dealt));
-        Assignment {
-            workers: unit_of.iter().map(|&unit| best.worker_of(unit)).collect(),
-            loads: best.loads().to_vec(),
-            cut: best.cut(),
-        }
+        Assignment::of(&best.unwrap_or_else(|| refined(dealt)), &unit_of)
     }
 
     fn assert_known(&self, processes: &[u32]) {
@@ -131,6 +127,14 @@ impl Graph {
 }
 
 impl Assignment {
+    fn of(placement: &Placement, unit_of: &[usize]) -> Assignment {
+        Assignment {
+            workers: unit_of.iter().map(|&unit| placement.worker_of(unit)).collect(),
+            loads: placement.loads().to_vec(),
+            cut: placement.cut(),
+        }
+    }
+
     /// The worker, counted from 0, that runs `process`.
     ///
     /// # Panics

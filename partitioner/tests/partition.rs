@@ -178,3 +178,34 @@ proptest! {
         prop_assert!(highest <= (share + share / 200).max(*dealt.iter().max().unwrap()));
     }
 }
+
+/// Multiplies by `percent` the weights of the processes that `assignment` has on worker 0.
+fn burden_first_worker(graph: &mut Graph, assignment: &Assignment, percent: u64) {
+    let scaled = (0..).zip(graph.weights()).map(|(process, &weight)| {
+        weight * if assignment.worker_of(process) == 0 { percent } else { 100 }
+    });
+    graph.set_weights(&scaled.collect::<Vec<_>>());
+}
+
+#[test]
+fn repartitioning_ignores_noise_and_moves_little_for_a_real_change() {
+    for (percent, most_moved) in [(101, 0), (120, 60)] {
+        let mut graph = shapes::cells(1, 1, 1024, 10);
+        let before = graph.partition(4);
+        burden_first_worker(&mut graph, &before, percent);
+        let after = graph.repartition(4, Some(&before));
+        assert_balanced(after.loads(), 2);
+        let moved = (0..1025).filter(|&it| after.worker_of(it) != before.worker_of(it)).count();
+        assert!(moved <= most_moved, "{moved} moved");
+    }
+}
+
+#[test]
+fn repartitioning_keeps_cells_whole_while_they_are_nearly_balanced() {
+    for (percent, split) in [(106, 0), (140, 1)] {
+        let mut graph = shapes::cells(2, 1, 64, 10);
+        let before = graph.partition(2);
+        burden_first_worker(&mut graph, &before, percent);
+        assert_eq!(graph.repartition(2, None).cut().min(1), split);
+    }
+}

@@ -13,6 +13,7 @@ use crate::warp::SimDuration;
 
 /// Identical groups of engines.
 pub struct Pool {
+    #[allow(dead_code)]
     pub role: Role,
     /// What routers know its instances by.
     pub labels: Arc<Labels>,

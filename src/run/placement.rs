@@ -1,27 +1,18 @@
-//! Chooses the executor, and spreads the processes over its workers.
+//! Chooses the executor, and tells it which processes talk to each other.
 //!
-//! Both follow an estimate of each process's work, made from the first requests. A wrong estimate
-//! costs speed and nothing else.
+//! The kernel measures the processes' loads as it goes. A wrong guess at loads or traffic costs
+//! speed and nothing else. Islands are a promise, which the kernel checks.
 
 use fleetwarp_partitioner::Graph;
 
 use super::Run;
-use crate::cluster::{Fleet, Seat};
-use crate::pricing::BatchShape;
-use crate::spec::{InputError, Role};
-use crate::warp::{Executor, SimDuration, TimeWarp};
+use crate::cluster::Seat;
+use crate::warp::{Adaptive, Executor, ProcessId, SimDuration};
 
-const SAMPLE_REQUESTS: usize = 1 << 10;
-
-// Nanoseconds of a worker's time, from profiles of the benchmark. Only their ratios matter.
-const ROUTE_COST: f64 = 600.0;
-const SCRAPE_COST: f64 = 80.0;
-const SERVE_COST: f64 = 700.0;
-const STEP_COST: f64 = 200.0;
-
-/// With fewer engine steps than this for each worker in one step's time, workers mostly wait.
-const MIN_STEPS_IN_PARALLEL: f64 = 96.0;
-/// A run with fewer requests is over before threads have paid for themselves.
+/// Until loads are measured, a router is taken to have this much of its instances' work.
+const ROUTING_PERCENT: u64 = 50;
+/// Smaller fleets and shorter runs are over before threads have paid for themselves.
+const MIN_PARALLEL_GROUPS: usize = 8;
 const MIN_PARALLEL_REQUESTS: u64 = 20_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +20,9 @@ pub enum ExecutorChoice {
     Auto,
     Sequential,
     TimeWarp,
+    /// Sequential, and timed to bound the speedup.
+    #[allow(dead_code)]
+    Profiled,
 }
 
 /// How to execute a run.
@@ -40,93 +34,77 @@ pub struct Execution {
     pub optimism: Option<SimDuration>,
 }
 
-/// The work of one request, on average.
-struct Work {
-    /// On all routers together, and on all instances.
-    routing: f64,
-    serving: f64,
-    /// How many instances are in a step at any moment.
-    busy_instances: f64,
-}
-
 impl Run {
-    pub fn executor(&self, execution: &Execution) -> Result<Executor, InputError> {
-        if execution.choice == ExecutorChoice::Sequential {
-            return Ok(Executor::Sequential);
-        }
-        let work = self.estimate_work()?;
-        let mut workers = execution.threads;
-        // Pinning the window asks for the executor that has one.
-        if execution.choice == ExecutorChoice::Auto && execution.optimism.is_none() {
-            workers = workers.min(self.useful_workers(&work));
-            if workers < 2 {
-                return Ok(Executor::Sequential);
-            }
-        }
-        let placement = place(&self.fleet, &work, workers);
-        Ok(Executor::TimeWarp(TimeWarp::new(workers, placement, execution.optimism)))
+    pub fn executor(&self, execution: &Execution) -> Result<Executor, crate::spec::InputError> {
+        Ok(self.choose_executor(execution))
     }
 
-    fn estimate_work(&self) -> Result<Work, InputError> {
-        let (mut requests, mut output_tokens, mut seconds) = (0.0, 0.0, 1e-6);
-        for request in self.workload.requests()?.take(SAMPLE_REQUESTS) {
-            let request = request?;
-            requests += 1.0;
-            output_tokens += f64::from(request.output_tokens);
-            seconds = request.arrival.as_secs_f64().max(seconds);
+    pub(super) fn choose_executor(&self, execution: &Execution) -> Executor {
+        let Execution { choice, threads, optimism } = *execution;
+        // Pinning the window asks for the executor that has one.
+        let may_use_fewer = choice == ExecutorChoice::Auto && optimism.is_none();
+        if choice == ExecutorChoice::Profiled {
+            return Executor::Profiled(self.traffic_graph());
         }
-        let Fleet { topology, pools, scrape_period, .. } = &*self.fleet;
-        let pool = pools.iter().find(|pool| pool.role != Role::Prefill).unwrap_or(&pools[0]);
-        let batch = BatchShape {
-            decodes: 32,
-            decode_tokens: 32,
-            decode_context: 32 << 10,
-            ..BatchShape::default()
-        };
-        let engines: u64 =
-            topology.groups().map(|it| u64::from(pools[it.pool as usize].ranks)).sum();
-        let step_s = pool.steps.price(&batch).micros() as f64 / 1e6;
-        let busy_instances = (output_tokens * step_s / seconds).min(engines as f64);
-        let steps = (busy_instances * seconds / step_s / f64::max(requests, 1.0)).max(1.0);
-        let scrapes_a_step = (step_s * 1e6 / scrape_period.micros() as f64).min(1.0);
-        let scrapes = steps * scrapes_a_step * topology.shards_of(0).len() as f64;
-        Ok(Work {
-            routing: ROUTE_COST + SCRAPE_COST * scrapes,
-            serving: SERVE_COST + STEP_COST * steps,
-            busy_instances,
+        if choice == ExecutorChoice::Sequential || may_use_fewer && (threads < 2 || self.is_small())
+        {
+            return Executor::Sequential;
+        }
+        let cores = std::thread::available_parallelism().map_or(threads, usize::from);
+        Executor::TimeWarp(Adaptive {
+            threads: if may_use_fewer { threads.min(cores) } else { threads },
+            cores,
+            may_use_fewer,
+            optimism,
+            graph: self.traffic_graph(),
+            islands: self.islands(),
+            slack: self.fleet.shortest_step,
+            expected_inputs: self.expected_requests().unwrap_or(0),
         })
     }
 
-    /// More workers than this would wait for the busiest router, or for each other.
-    fn useful_workers(&self, work: &Work) -> usize {
-        if self.expected_requests().is_some_and(|requests| requests < MIN_PARALLEL_REQUESTS) {
-            return 1;
-        }
-        let one_router = work.routing / f64::from(self.fleet.topology.shards());
-        let by_routers = ((work.routing + work.serving) / one_router).ceil();
-        by_routers.min(work.busy_instances / MIN_STEPS_IN_PARALLEL) as usize
+    /// A process's name in messages.
+    #[allow(dead_code)]
+    pub fn process_name(&self, process: ProcessId) -> String {
+        self.fleet.topology.name(process)
     }
-}
 
-fn place(fleet: &Fleet, work: &Work, workers: usize) -> Vec<u32> {
-    let topology = &fleet.topology;
-    let ranks = |seat: Seat| fleet.pools[seat.pool as usize].ranks;
-    let (shards, engines) = (topology.shards(), topology.groups().map(ranks).sum());
-    let share = |part: f64, count: u32| {
-        (1e12 * part / (work.routing + work.serving) / f64::from(count)) as u64
-    };
-    let mut graph = Graph::new();
-    for _ in 0..shards {
-        graph.add_process(share(work.routing, shards));
-    }
-    for seat in topology.groups() {
-        let process = graph.add_process(share(work.serving, engines) * u64::from(ranks(seat)));
-        for shard in topology.shards_of(seat.first_instance) {
-            graph.add_traffic(topology.shard_process(shard).0, process, 1);
+    /// The cell of each router and group, unless a script has the cells' routers talk. A fleet with
+    /// any other process, such as a hub, thereby has no islands.
+    pub(super) fn islands(&self) -> Vec<u32> {
+        let topology = &self.fleet.topology;
+        if topology.is_replicated() || self.fleet.script.is_some() {
+            return Vec::new();
         }
+        (0..topology.shards()).chain(topology.groups().map(|seat| seat.cell)).collect()
     }
-    let assignment = graph.partition(workers);
-    (0..shards + topology.groups().count() as u32)
-        .map(|process| assignment.worker_of(process) as u32)
-        .collect()
+
+    fn is_small(&self) -> bool {
+        self.fleet.topology.groups().nth(MIN_PARALLEL_GROUPS - 1).is_none()
+            || self.expected_requests().is_some_and(|requests| requests < MIN_PARALLEL_REQUESTS)
+    }
+
+    /// Links each group of engines to its routers. The kernel adds any later process, unlinked.
+    fn traffic_graph(&self) -> Graph {
+        let topology = &self.fleet.topology;
+        let links_of = |seat: Seat| {
+            let (group, shards) = (
+                topology.instance_process(seat.first_instance),
+                topology.shards_of(seat.first_instance),
+            );
+            let work = u64::from(self.fleet.pools[seat.pool as usize].ranks) * 100;
+            shards.map(move |shard| (topology.shard_process(shard), group, work))
+        };
+        let links: Vec<_> = topology.groups().flat_map(links_of).collect();
+        let processes = links.iter().map(|&(shard, group, _)| shard.max(group).index() + 1).max();
+        let (mut weights, mut graph) = (vec![0; processes.unwrap_or(0)], Graph::new());
+        graph.set_weights(&weights);
+        for (shard, group, work) in links {
+            weights[group.index()] += work;
+            weights[shard.index()] += work * ROUTING_PERCENT / 100;
+            graph.add_traffic(shard.0, group.0, 1);
+        }
+        graph.set_weights(&weights);
+        graph
+    }
 }

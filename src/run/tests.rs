@@ -56,7 +56,7 @@ pub(crate) fn outputs(run: &Run, executor: &Executor) -> ([String; 4], Stats) {
 pub(crate) fn forcing_rollbacks(run: &Run, workers: usize, seed: u64) -> Executor {
     let placement = (0..workers as u32).cycle().take(run.fleet.processes().len()).collect();
     let options = TimeWarp::new(workers, placement, Some(SimDuration::from_micros(200_000)));
-    Executor::TimeWarp(TimeWarp { interleaving: Some(seed), ..options })
+    Executor::Placed(TimeWarp { interleaving: Some(seed), islands: run.islands(), ..options })
 }
 
 /// Asserts that do, undo, redo and forced rollbacks both give the sequential run's bytes.
@@ -205,14 +205,14 @@ fn verification_names_the_first_event_that_differs() {
 }
 
 #[test]
-fn auto_keeps_small_runs_sequential_and_spreads_large_ones() {
-    let workers = |flags: &str| {
+fn auto_keeps_small_runs_sequential_and_measures_large_ones() {
+    let is_sequential = |flags: &str| {
         let execution = Execution { choice: ExecutorChoice::Auto, threads: 64, optimism: None };
-        match assemble(&format!("{CHAT} {flags}")).executor(&execution).unwrap() {
-            Executor::TimeWarp(options) => options.workers,
-            _ => 1,
-        }
+        matches!(
+            assemble(&format!("{CHAT} {flags}")).choose_executor(&execution),
+            Executor::Sequential
+        )
     };
-    assert_eq!((workers("--num-instances 4"), workers("--num-requests 100")), (1, 1));
-    assert!(1 < workers("") && workers("") < workers("--router-shards 16"));
+    assert!(is_sequential("--num-instances 4") && is_sequential("--num-requests 100"));
+    assert!(!is_sequential(""));
 }

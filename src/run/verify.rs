@@ -55,10 +55,19 @@ impl Run {
             if outcome.is_ok() {
                 mismatch = expected.next().map(|wanted| (Some(wanted), None));
             }
+            // The reference would not get past an event that really fails.
+            let only_here = match &outcome {
+                Err(RunError::Model { key, .. }) => expected.any(|event| event.key > *key),
+                _ => false,
+            };
             // Hanging up stops a reference that is still running.
             drop(expected);
             let reference = reference.join().expect("a run catches its panics");
             match mismatch {
+                None if only_here => Ok(Verdict::Differs(format!(
+                    "only Time Warp fails: {}",
+                    outcome.err().expect("it has failed")
+                ))),
                 None => outcome.and_then(|it| Ok(Verdict::SameEvents(Box::new([reference?, it])))),
                 Some((None, _)) if reference.is_err() => {
                     Err(reference.err().expect("just checked"))

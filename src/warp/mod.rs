@@ -8,11 +8,15 @@
 //! - A record reaches a [`Ledger`] only once its event can no longer be rolled back.
 //! - Rows reach the [`Stream`] in key order over all processes.
 
+mod adaptive;
 #[cfg(test)]
 mod audit;
+#[allow(dead_code)]
+mod bound;
 pub mod digest;
 mod event;
 pub mod journal;
+mod meter;
 mod optimistic;
 mod prefetch;
 mod process;
@@ -22,7 +26,10 @@ mod simulation;
 #[cfg(test)]
 mod tests;
 mod time;
+mod world;
 
+pub use adaptive::Adaptive;
+pub use bound::SpeedupBound;
 pub use event::{EventKey, ProcessId};
 pub use optimistic::TimeWarp;
 pub use prefetch::prefetch;

@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::event::Sending;
-use super::{Process, ProcessId, prefetch};
+use super::{Process, ProcessId, SimTime, prefetch};
 
 /// With 256 µs buckets the wheel spans 262 ms, which is longer than most engine steps.
 const BUCKET_SHIFT: u32 = 8;
@@ -96,7 +96,10 @@ impl<M> EventQueue<M> {
     /// The earliest pending event.
     #[inline]
     pub fn peek(&mut self) -> Option<&Pending> {
-        if self.is_late_first() {
+        // Moving the cursor to a far timer would make every event that is pushed before it late.
+        if self.sorted.is_empty() && self.late.is_empty() && self.on_wheel == 0 {
+            self.distant.peek().map(|event| &event.0)
+        } else if self.is_late_first() {
             self.late.peek().map(|event| &event.0)
         } else {
             self.sorted.last()
@@ -161,6 +164,24 @@ impl<M> EventQueue<M> {
         }
     }
 
+    /// Hands `take` every pending event, in no particular order.
+    pub fn drain(&mut self, mut take: impl FnMut(Sending, M)) {
+        let EventQueue { sorted, late, distant, wheel, mut messages, .. } =
+            std::mem::replace(self, EventQueue::new());
+        let heaped = late.into_iter().chain(distant).map(|event| event.0);
+        let wheel: Box<[Vec<Pending>]> = wheel;
+        for event in sorted.into_iter().chain(heaped).chain(wheel.into_iter().flatten()) {
+            let message = messages[event.slot as usize].take();
+            take(event.sending, message.expect("a pending event holds its slot"));
+        }
+    }
+
+    /// Tells an empty queue that the events to come start at `time`.
+    pub fn start_at(&mut self, time: SimTime) {
+        debug_assert_eq!(self.len(), 0);
+        self.cursor = time.micros() >> BUCKET_SHIFT;
+    }
+
     /// Moves the cursor to the next bucket that has events, and those events to `sorted`.
     fn advance(&mut self) {
         let on_wheel = (self.on_wheel > 0).then(|| self.next_occupied_bucket());
@@ -205,7 +226,26 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::warp::{EventKey, ProcessId, SimTime};
+    use crate::warp::EventKey;
+
+    #[test]
+    fn a_far_timer_does_not_take_nearer_events_off_the_wheel() {
+        let at = |micros| {
+            let (time, process) = (SimTime::from_micros(micros), ProcessId(0));
+            Sending::from(EventKey {
+                time,
+                depth: 0,
+                receiver: process,
+                sender: process,
+                sequence: 0,
+            })
+        };
+        let mut queue = EventQueue::new();
+        queue.push(at(3_600_000_000), ());
+        assert_eq!(queue.peek().map(|event| event.sending), Some(at(3_600_000_000)));
+        queue.push(at(20_000), ());
+        assert_eq!((queue.on_wheel, queue.late.len()), (1, 0));
+    }
 
     proptest! {
         #[test]
@@ -225,6 +265,7 @@ mod tests {
                     queue.purge(|sending| sending.key.sequence % 3 == 0);
                     model.retain(|key| key.sequence % 3 != 0);
                 } else {
+                    prop_assert_eq!(queue.peek().map(|event| event.sending.key), model.first().copied());
                     let popped = queue.pop();
                     prop_assert_eq!(popped.map(|event| event.sending.key), model.pop_first());
                     if let Some(event) = popped {

@@ -1,31 +1,32 @@
 //! The reference executor: one queue, and every event commits as soon as it has run.
 
+use super::event::Envelope;
 use super::journal::Journal;
 use super::process::Output;
 use super::queue::{EventQueue, Pending};
-use super::simulation::InputReader;
+use super::world::{InputReader, World};
 use super::{
-    CommittedEvent, Context, EventKey, Finished, Ledger, Message, Process, RunError, SimTime,
-    Simulation, Stats, Stream, digest,
+    CommittedEvent, Context, EventKey, Ledger, Message, Process, RunError, SimTime, Stream, digest,
 };
 
+/// Runs events until the run ends or `goes_on` says no, which is shown each one that has committed
+/// and what it sent.
 pub(super) fn run<P: Process, L: Ledger<P::Record>>(
-    simulation: Simulation<'_, P, L>,
+    world: &mut World<'_, P, L>,
     mut execute: impl FnMut(&mut P, &P::Message, &mut Context<'_, P::Message, P::Record>),
-) -> Result<Finished<P, L>, RunError> {
-    let Simulation { mut processes, inputs, until, new_ledger, stream } = simulation;
-    let mut inputs = InputReader::new(inputs)?;
-    let mut queue = EventQueue::new();
-    let mut ledger = new_ledger();
-    let mut sequences = vec![0; processes.len()];
+    mut goes_on: impl FnMut(&EventKey, &[Envelope<P::Message>]) -> bool,
+) -> Result<(), RunError> {
+    let (processes, counts) = (world.processes.as_mut_slice(), world.counts.as_mut_slice());
+    let (queue, ledger, stream) = (&mut world.queue, &mut world.ledgers[0], &mut *world.stream);
+    let mut inputs = InputReader { inputs: &mut *world.inputs, next: &mut world.next_input };
     let (mut sends, mut outputs) = (Vec::new(), Vec::new());
-    let (mut run_digest, mut events) = (0u64, 0);
+    let (mut run_digest, mut events, until) = (world.digest, 0, world.until);
     let wants_events = stream.wants_events();
 
-    while let Some(event) = next_event(&mut queue, &mut inputs, until)? {
+    while let Some(event) = next_event(queue, &mut inputs, until)? {
         queue.prefetch(|receiver| &processes[receiver.index()]);
         let (key, message) = (event.sending.key, queue.message(&event));
-        let sequence = &mut sequences[key.receiver.index()];
+        let sequence = &mut counts[key.receiver.index()].sequence;
         let mut context = Context { key, sequence, sends: &mut sends, outputs: &mut outputs };
         execute(&mut processes[key.receiver.index()], message, &mut context);
 
@@ -35,13 +36,18 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         if wants_events {
             stream.event(CommittedEvent { key, kind: message.kind(), digest })?;
         }
-        commit(&key, &outputs, &mut ledger, stream)?;
+        commit(&key, &outputs, ledger, stream)?;
         outputs.clear();
         queue.release(&event);
+        let is_last = !goes_on(&key, &sends);
         sends.drain(..).for_each(|sent| queue.push(sent.key.into(), sent.message));
+        if is_last {
+            break;
+        }
     }
-    let stats = Stats { worker_events: vec![events], ..Stats::default() };
-    Ok(Finished { processes, ledgers: vec![ledger], digest: run_digest, stats })
+    world.digest = run_digest;
+    world.stats.worker_events[0] += events;
+    Ok(())
 }
 
 #[inline]

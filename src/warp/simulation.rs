@@ -3,8 +3,11 @@
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::event::Envelope;
-use super::{EventKey, Process, ProcessId, SimTime, TimeWarp, optimistic, sequential};
+use fleetwarp_partitioner::Graph;
+
+use super::world::World;
+use super::{Adaptive, EventKey, Process, ProcessId, SimTime, SpeedupBound, TimeWarp};
+use super::{adaptive, bound, optimistic, sequential};
 
 /// A model, ready to run.
 pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
@@ -31,8 +34,8 @@ pub struct Input<M> {
     pub message: M,
 }
 
-/// Totals the records that one worker commits. It gets each process's records in order, but
-/// different processes' in any order, so the ledgers' sum must not depend on it.
+/// Totals the records that one worker commits. Processes move between workers, so a ledger may get
+/// any of the records in any order, and the ledgers' sum must not depend on it.
 pub trait Ledger<R>: Send {
     type Row: Send;
 
@@ -72,7 +75,13 @@ pub struct CommittedEvent {
 pub enum Executor {
     /// One event queue and no journal: the reference.
     Sequential,
-    TimeWarp(TimeWarp),
+    /// Time Warp with one placement throughout.
+    #[cfg_attr(not(test), allow(dead_code))]
+    Placed(TimeWarp),
+    /// Time Warp, with the processes placed and moved by their measured load.
+    TimeWarp(Adaptive),
+    /// Sequential, but times every event to bound the speedup. The graph has the processes' traffic.
+    Profiled(Graph),
     /// Sequential, but runs each event, undoes it and runs it again, comparing whole states.
     #[cfg(test)]
     Audited,
@@ -93,12 +102,16 @@ pub struct Finished<P, L> {
 pub struct Stats {
     /// The events that each worker committed.
     pub worker_events: Vec<u64>,
+    /// How many of those ran under Time Warp. The rest ran sequentially, on the first worker.
+    pub time_warp_events: u64,
     pub events_rolled_back: u64,
     pub anti_messages: u64,
     /// How many times GVT advanced.
     pub gvt_rounds: u64,
     /// The sum of the workers' peaks.
     pub peak_history_bytes: u64,
+    /// Present if the run was profiled.
+    pub speedup_bound: Option<SpeedupBound>,
 }
 
 /// Why a run ended early.
@@ -117,10 +130,18 @@ pub enum RunError {
 impl<P: Process, L: Ledger<P::Record>> Simulation<'_, P, L> {
     pub fn run(self, executor: &Executor) -> Result<Finished<P, L>, RunError> {
         catching_panics(|| match executor {
-            Executor::Sequential => sequential::run(self, sequential::execute),
-            Executor::TimeWarp(options) => optimistic::run(self, options),
+            Executor::Sequential => {
+                World::run(self, |world| sequential::run(world, sequential::execute, |_, _| true))
+            }
+            Executor::Placed(options) => {
+                World::run(self, |world| optimistic::run(world, options, world.until))
+            }
+            Executor::TimeWarp(options) => World::run(self, |world| adaptive::run(world, options)),
+            Executor::Profiled(graph) => bound::run(self, graph),
             #[cfg(test)]
-            Executor::Audited => sequential::run(self, super::audit::executor()),
+            Executor::Audited => World::run(self, |world| {
+                sequential::run(world, super::audit::executor(), |_, _| true)
+            }),
         })
     }
 }
@@ -135,37 +156,4 @@ pub(super) fn catching_panics<T>(
 fn panic_error(panic: &(dyn Any + Send)) -> RunError {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     RunError::Panic(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message").into())
-}
-
-/// Reads the inputs one ahead and gives each its key.
-pub(super) struct InputReader<'a, M> {
-    inputs: Inputs<'a, M>,
-    next: Option<Envelope<M>>,
-}
-
-impl<'a, M> InputReader<'a, M> {
-    pub fn new(inputs: Inputs<'a, M>) -> Result<Self, RunError> {
-        let mut reader = InputReader { inputs, next: None };
-        reader.next = reader.read(0)?;
-        Ok(reader)
-    }
-
-    /// The time of the next input, or `NEVER`.
-    pub fn frontier(&self) -> SimTime {
-        self.next.as_ref().map_or(SimTime::NEVER, |next| next.key.time)
-    }
-
-    pub fn take(&mut self) -> Result<Option<Envelope<M>>, RunError> {
-        let Some(taken) = self.next.take() else { return Ok(None) };
-        self.next = self.read(taken.key.sequence.wrapping_add(1))?;
-        assert!(taken.key.time <= self.frontier(), "the inputs are not in time order");
-        Ok(Some(taken))
-    }
-
-    fn read(&mut self, sequence: u32) -> Result<Option<Envelope<M>>, RunError> {
-        Ok(self.inputs.next().transpose()?.map(|Input { time, receiver, message }| Envelope {
-            key: EventKey { time, depth: 0, receiver, sender: ProcessId::OUTSIDE, sequence },
-            message,
-        }))
-    }
 }

@@ -15,6 +15,8 @@ struct Model {
     spread: u64,
     /// Added to each delay between processes, except into every fourth, and declared.
     lookahead: u64,
+    /// Processes send only to those with the same id modulo this.
+    islands: u32,
     until: SimTime,
     /// An event whose new state is a multiple of this fails. With `u64::MAX`, none does.
     fails_on: u64,
@@ -27,6 +29,7 @@ const BUSY: Model = Model {
     inputs: 400,
     spread: 50,
     lookahead: 0,
+    islands: 1,
     until: SimTime::NEVER,
     fails_on: u64::MAX,
     panics_after: SimTime::NEVER,
@@ -75,7 +78,7 @@ impl Process for Mixer {
         let fan_out = if token.hops == 0 { 0 } else { [0, 1, 1, 1, 2, 2][state as usize % 6] };
         for branch in 0..fan_out {
             let value = digest::of((state, branch));
-            let receiver = ProcessId((value >> 40) as u32 % self.model.processes);
+            let receiver = self.model.neighbour(*self.id, (value >> 40) as u32);
             let mut arrival = context.now() + self.model.delay(value);
             if receiver != *self.id {
                 arrival += self.model.lookahead_of(receiver);
@@ -92,6 +95,11 @@ impl Process for Mixer {
 impl Model {
     fn delay(&self, draw: u64) -> SimDuration {
         SimDuration::from_micros(if draw.is_multiple_of(3) { 0 } else { (draw >> 8) % self.spread })
+    }
+
+    fn neighbour(&self, process: ProcessId, draw: u32) -> ProcessId {
+        let island = process.0 % self.islands;
+        ProcessId(island + draw % (self.processes - island).div_ceil(self.islands) * self.islands)
     }
 
     fn lookahead_of(&self, process: ProcessId) -> SimDuration {
@@ -111,7 +119,8 @@ impl Model {
         let place = |process| (digest::of((self.seed, process)) % workers as u64) as u32;
         let placement = (0..self.processes).map(place).collect();
         let options = TimeWarp::new(workers, placement, optimism.map(SimDuration::from_micros));
-        TimeWarp { interleaving: seed, ..options }
+        let islands = (0..self.processes).map(|process| process % self.islands).collect();
+        TimeWarp { interleaving: seed, islands, ..options }
     }
 
     fn run(self, executor: &Executor) -> Result<(Observed, Stats), String> {
@@ -122,6 +131,14 @@ impl Model {
         self,
         executor: &Executor,
         process: impl Fn(u32) -> P,
+    ) -> Result<(Observed, Stats), String> {
+        self.drive(process, |simulation| simulation.run(executor))
+    }
+
+    fn drive<P: Process<Message = Token, Record = u64>>(
+        self,
+        process: impl Fn(u32) -> P,
+        run: impl FnOnce(Simulation<'_, P, Sum>) -> Result<Finished<P, Sum>, RunError>,
     ) -> Result<(Observed, Stats), String> {
         let mut time = SimTime::ZERO;
         let mut inputs = (0..self.inputs).map(|index| {
@@ -138,7 +155,7 @@ impl Model {
             new_ledger: &|| Sum(0),
             stream: &mut observed,
         };
-        let finished = simulation.run(executor).map_err(|error| error.to_string())?;
+        let finished = run(simulation).map_err(|error| error.to_string())?;
         observed.states = format!("{:?}", finished.processes);
         observed.sum = finished.ledgers.iter().fold(0, |sum, part| sum.wrapping_add(part.0));
         observed.digest = finished.digest;
@@ -186,7 +203,7 @@ impl Stream<u64> for Observed {
 /// Asserts that Time Warp gives the sequential result, or the same error.
 fn check(model: Model, options: TimeWarp) -> Stats {
     let expected = model.run(&Executor::Sequential).map(|(observed, _)| observed);
-    let (actual, stats) = match model.run(&Executor::TimeWarp(options.clone())) {
+    let (actual, stats) = match model.run(&Executor::Placed(options.clone())) {
         Ok((observed, stats)) => (Ok(observed), stats),
         Err(error) => (Err(error), Stats::default()),
     };
@@ -198,14 +215,16 @@ fn models() -> impl Strategy<Value = Model> {
     let spread = prop::sample::select(vec![1, 2, 10, 1_000, 1_000_000]);
     let cut = prop::option::weighted(0.2, 0..60u64);
     let fails_on = prop::option::weighted(0.2, 200..2_000u64);
+    let islands = prop::sample::select(vec![1, 1, 1, 3, 5]);
     let lookahead = prop::sample::select(vec![0, 0, 1, 3]);
-    (any::<u64>(), 1..12u32, 0..300u64, spread, lookahead, cut, fails_on).prop_map(
-        |(seed, processes, inputs, spread, lookahead, cut, fails_on)| Model {
+    (any::<u64>(), 1..12u32, 0..300u64, spread, lookahead, islands, cut, fails_on).prop_map(
+        |(seed, processes, inputs, spread, lookahead, islands, cut, fails_on)| Model {
             seed,
             processes,
             inputs,
             spread,
             lookahead: lookahead * spread,
+            islands,
             until: cut.map_or(SimTime::NEVER, |cut| SimTime::from_micros(cut * spread)),
             fails_on: fails_on.unwrap_or(u64::MAX),
             ..BUSY
@@ -224,16 +243,72 @@ proptest! {
         workers in 1..6usize,
         optimism in windows(),
         worker_history_bytes in prop::sample::select(vec![1, 2_000, 1 << 16]),
+        cores in 1..8usize,
         seed in any::<u64>(),
     ) {
         let options = model.time_warp(workers, optimism, Some(seed));
-        check(model, TimeWarp { worker_history_bytes, ..options });
+        check(model, TimeWarp { worker_history_bytes, cores, ..options });
     }
 
     #[test]
-    fn real_threads_change_nothing(model in models(), workers in 1..9usize, optimism in windows()) {
-        check(model, model.time_warp(workers, optimism, None));
+    fn changing_the_executor_and_the_placement_in_mid_run_changes_nothing(
+        model in models(),
+        optimism in windows(),
+        stretches in prop::collection::vec((0..5usize, 1..40u64, any::<u64>()), 1..12),
+    ) {
+        let in_stretches = |world: &mut world::World<'_, Mixer, Sum>| {
+            for &(workers, mut length, seed) in &stretches {
+                if workers == 0 {
+                    sequential::run(world, sequential::execute, |_, _| { length -= 1; length > 0 })?;
+                } else {
+                    let options = Model { seed, ..model }.time_warp(workers, optimism, Some(seed));
+                    let until = world.next_time() + SimDuration::from_micros(length * model.spread / 4);
+                    optimistic::run(world, &options, until.min(model.until))?;
+                }
+            }
+            sequential::run(world, sequential::execute, |_, _| true)
+        };
+        let actual = model.drive(|id| model.mixer(id), |it| world::World::run(it, in_stretches));
+        prop_assert!(actual.map(|it| it.0) == model.run(&Executor::Sequential).map(|it| it.0));
     }
+
+    #[test]
+    fn real_threads_change_nothing(
+        model in models(),
+        workers in 1..9usize,
+        cores in 1..12usize,
+        optimism in windows(),
+    ) {
+        check(model, TimeWarp { cores, ..model.time_warp(workers, optimism, None) });
+    }
+}
+
+#[test]
+fn adaptive_and_profiled_runs_give_the_sequential_result() {
+    let model = Model { inputs: 2_000, ..BUSY };
+    let adaptive = |may_use_fewer| {
+        Executor::TimeWarp(Adaptive {
+            threads: 3,
+            cores: 2,
+            may_use_fewer,
+            optimism: None,
+            graph: Default::default(),
+            islands: Vec::new(),
+            slack: SimDuration::from_micros(if may_use_fewer { 100_000 } else { 10 }),
+            expected_inputs: 0,
+        })
+    };
+    let (expected, _) = model.run(&Executor::Sequential).unwrap();
+    let [forced, _, profiled] =
+        [adaptive(false), adaptive(true), Executor::Profiled(Default::default())].map(|executor| {
+            let (observed, stats) = model.run(&executor).unwrap();
+            assert!(observed == expected, "{executor:?}");
+            stats
+        });
+    assert_eq!(forced.time_warp_events, expected.events.len() as u64);
+    assert!(forced.worker_events.iter().all(|&events| events > 0), "{forced:?}");
+    let rows = profiled.speedup_bound.unwrap().rows;
+    assert!(rows.iter().all(|row| row.speedup > 1.0 && row.speedup <= 16.0 * 2.0), "{rows:?}");
 }
 
 #[test]
@@ -279,7 +354,7 @@ fn a_failure_that_only_speculation_meets_is_erased() {
 #[test]
 fn a_panic_ends_the_run_with_its_message() {
     let model = Model { panics_after: SimTime::from_micros(2_000), ..BUSY };
-    let threads = Executor::TimeWarp(model.time_warp(8, Some(0), None));
+    let threads = Executor::Placed(model.time_warp(8, Some(0), None));
     for executor in [Executor::Sequential, threads] {
         let error = model.run(&executor).unwrap_err();
         assert!(error.starts_with("a worker panicked: the model broke"), "{error}");
@@ -297,15 +372,24 @@ fn events_within_their_lookahead_keep_no_history() {
 }
 
 #[test]
+fn whole_islands_keep_no_history_and_no_message_may_leave_one() {
+    let model = Model { islands: 4, ..BUSY };
+    let placement = (0..model.processes).map(|process| process % 2).collect();
+    let options = TimeWarp { placement, ..model.time_warp(2, Some(1_000), Some(7)) };
+    assert_eq!(check(model, options.clone()).peak_history_bytes, 0);
+    assert!(BUSY.run(&Executor::Placed(options)).unwrap_err().contains("left its island"));
+}
+
+#[test]
 fn a_broken_promise_of_lookahead_ends_the_run() {
     let boastful = |id| Model { lookahead: if id == 0 { 100 } else { 0 }, ..BUSY }.mixer(id);
-    let error = BUSY.run_with(&Executor::TimeWarp(BUSY.time_warp(2, None, None)), boastful);
+    let error = BUSY.run_with(&Executor::Placed(BUSY.time_warp(2, None, None)), boastful);
     assert!(error.unwrap_err().contains("sooner than its receiver's lookahead"));
 }
 
 #[test]
 fn a_failing_input_ends_the_run_with_its_error() {
-    for executor in [Executor::Sequential, Executor::TimeWarp(BUSY.time_warp(3, None, None))] {
+    for executor in [Executor::Sequential, Executor::Placed(BUSY.time_warp(3, None, None))] {
         let input = |index| {
             let (time, message) = (SimTime::from_micros(index), Token { value: index, hops: 2 });
             Ok(Input { time, receiver: ProcessId(0), message })

@@ -1,26 +1,32 @@
 //! Reads the inputs in slabs and posts them to the workers.
 //!
-//! No thread is set aside for this. A worker reads the next slab when it has nothing else to do,
-//! so the work falls on whichever is ahead. No event runs at or past the first unread input, so an
-//! input is never a straggler.
+//! No thread is set aside for this. A worker reads the next slab when it has nothing else to do
+//! or comes near the last input read, so the work falls on whichever is ahead while the others go
+//! on. No event runs at or past the first unread input, so an input is never a straggler.
 
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
 use super::TimeWarp;
-use super::network::{Network, Outbox, Packet};
-use super::shard::Directory;
-use crate::warp::simulation::{InputReader, Inputs};
+use super::directory::Directory;
+use super::mail::{Outbox, Packet};
+use super::network::Network;
+use crate::warp::world::InputReader;
 use crate::warp::{RunError, SimTime};
 
 /// How many slabs may lie ahead of GVT. This bounds the memory of inputs at any window.
-const SLABS_AHEAD: usize = 4;
+const SLABS_AHEAD: usize = 8;
+/// A worker with fewer slabs than this ahead of it reads another.
+const SLABS_IN_RESERVE: usize = 2;
 const MIN_SLAB_INPUTS: usize = 64;
 
 pub(super) struct Feeder<'a, M> {
     state: Mutex<State<'a, M>>,
     slab_inputs: usize,
+    /// Where the reserve starts. It is only a hint, and orders nothing.
+    reserve_from_micros: AtomicU64,
 }
 
 struct State<'a, M> {
@@ -39,18 +45,18 @@ pub(super) enum Fed {
 }
 
 impl<'a, M> Feeder<'a, M> {
-    pub fn new(
-        inputs: Inputs<'a, M>,
-        network: &Network<M>,
-        options: &TimeWarp,
-    ) -> Result<Self, RunError> {
-        let reader = InputReader::new(inputs)?;
+    pub fn new(reader: InputReader<'a, M>, network: &Network<M>, options: &TimeWarp) -> Self {
         network.set_frontier(reader.frontier());
         let slab_ends = vec![SimTime::ZERO; SLABS_AHEAD].into();
         let state = State { reader, outbox: Outbox::new(options.workers), slab_ends };
         // Larger models take more inputs in the same stretch of time.
-        let slab_inputs = (options.placement.len() / 4).max(MIN_SLAB_INPUTS);
-        Ok(Feeder { state: Mutex::new(state), slab_inputs })
+        let slab_inputs = (options.placement.len() / 8).max(MIN_SLAB_INPUTS);
+        Feeder { state: Mutex::new(state), slab_inputs, reserve_from_micros: AtomicU64::new(0) }
+    }
+
+    /// Whether a worker that has come to `time` will soon need more inputs.
+    pub fn runs_low(&self, time: SimTime) -> bool {
+        time.micros() >= self.reserve_from_micros.load(Relaxed)
     }
 
     /// Posts the next slab if there is room for it. Only a caller that `needs` it waits for
@@ -62,8 +68,11 @@ impl<'a, M> Feeder<'a, M> {
         needs: bool,
     ) -> Result<Fed, RunError> {
         let frontier = network.frontier();
+        if frontier >= network.until {
+            return Ok(Fed::NotBefore(SimTime::NEVER));
+        }
         let state = if needs { Some(self.state.lock()) } else { self.state.try_lock() };
-        let Some(mut state) = state.filter(|_| frontier < network.until) else {
+        let Some(mut state) = state else {
             return Ok(Fed::NotBefore(SimTime::NEVER));
         };
         if state.reader.frontier() != frontier {
@@ -85,6 +94,8 @@ impl<'a, M> Feeder<'a, M> {
         network.set_frontier(frontier);
         state.slab_ends.pop_front();
         state.slab_ends.push_back(frontier);
+        let reserve_from = state.slab_ends[SLABS_AHEAD - 1 - SLABS_IN_RESERVE];
+        self.reserve_from_micros.store(reserve_from.micros(), Relaxed);
         Ok(Fed::More)
     }
 }

@@ -10,11 +10,12 @@ use crate::warp::event::Sending;
 use crate::warp::journal::Stamp;
 use crate::warp::process::Output;
 use crate::warp::queue::Pending;
+use crate::warp::world::Counts;
 use crate::warp::{SimDuration, SimTime};
 
 /// One process's place in the history.
-#[derive(Default)]
 pub(super) struct Trail {
+    /// No straggler comes within this much of GVT.
     pub lookahead: SimDuration,
     /// No event of the process that has run is later than this.
     pub clock: SimTime,
@@ -26,6 +27,14 @@ pub(super) struct Trail {
     pub newest: u32,
     /// How many messages it has sent.
     pub sequence: u32,
+}
+
+impl Trail {
+    pub fn new(lookahead: SimDuration, counts: Counts) -> Trail {
+        let Counts { journaled, sequence } = counts;
+        let (executed, committed) = (journaled, journaled);
+        Trail { lookahead, clock: SimTime::ZERO, executed, committed, newest: 0, sequence }
+    }
 }
 
 pub(super) struct Entry {
@@ -53,9 +62,8 @@ pub(super) struct History<R> {
 }
 
 impl<R> History<R> {
-    pub fn new(lookaheads: impl Iterator<Item = SimDuration>) -> Self {
+    pub fn new(trails: Vec<Trail>) -> Self {
         let (entries, sent, outputs) = (Vec::new(), Vec::new(), Vec::new());
-        let trails = lookaheads.map(|lookahead| Trail { lookahead, ..Trail::default() }).collect();
         History { entries, sent, outputs, trails, bytes: 0, peak_bytes: 0 }
     }
 

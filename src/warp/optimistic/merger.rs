@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::warp::{CommittedEvent, EventKey, RunError, SimTime, Stream};
 
-/// With this many items waiting, a worker waits for the merger and sleeping workers are woken.
+/// With this many items waiting, a worker waits for the merger, and wakes whoever holds them up.
 const BACKLOG: usize = 1 << 14;
 
 pub(super) enum Item<Row> {
@@ -38,21 +38,24 @@ impl<'a, Row> Merger<'a, Row> {
     }
 
     /// Takes `items`, unless the merger is busy and the worker can keep them for its next commit.
-    /// Returns whether a backlog is waiting for some worker's watermark.
+    /// Returns the worker whose watermark a backlog is waiting for, if there is one.
     pub fn hand_over(
         &self,
         worker: usize,
         watermark: SimTime,
         items: &mut Vec<(EventKey, Item<Row>)>,
         is_last: bool,
-    ) -> Result<bool, RunError> {
+    ) -> Result<Option<usize>, RunError> {
+        // Sorted here, by every worker at once, the runs need only be merged under the lock.
+        items.sort_by_key(|(key, _)| *key);
         let must = is_last || items.len() >= BACKLOG;
         let state = if must { Some(self.state.lock()) } else { self.state.try_lock() };
-        let Some(mut state) = state else { return Ok(false) };
+        let Some(mut state) = state else { return Ok(None) };
         state.waiting.append(items);
         state.watermarks[worker] = watermark;
         state.stream_complete()?;
-        Ok(state.waiting.len() >= BACKLOG)
+        let laggard = || state.watermarks.iter().position(|&time| time == state.streamed_below);
+        Ok((state.waiting.len() >= BACKLOG).then(laggard).flatten())
     }
 }
 

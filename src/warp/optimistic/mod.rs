@@ -7,22 +7,27 @@
 //! can still reach, and commits what falls below it.
 
 mod committed;
+mod directory;
 mod feeder;
 mod history;
+mod mail;
 mod merger;
 mod network;
 mod shard;
+mod sync;
 mod window;
 mod worker;
 
+use directory::Directory;
 use feeder::Feeder;
+use mail::{Outbox, Packet};
 use merger::Merger;
 use network::Network;
-use shard::Directory;
 use worker::{Shared, Turn, Worker};
 
 use super::simulation::catching_panics;
-use super::{Finished, Ledger, Process, RunError, SimDuration, Simulation, Stats};
+use super::world::{Counts, InputReader, World};
+use super::{Ledger, Process, RunError, SimDuration, SimTime};
 
 /// The history that all workers together may hold, unless that leaves one less than the minimum.
 const HISTORY_BYTES: usize = 32 << 20;
@@ -32,8 +37,13 @@ const MIN_WORKER_HISTORY_BYTES: usize = 1 << 20;
 #[derive(Clone, Debug)]
 pub struct TimeWarp {
     pub workers: usize,
+    /// How many of the workers can run at once.
+    pub cores: usize,
     /// The worker of each process.
     pub placement: Vec<u32>,
+    /// The island of each process, if they all have one. Messages never leave an island, and a
+    /// promise that is broken ends the run. An island that one worker has whole keeps no journal.
+    pub islands: Vec<u32>,
     /// How far past GVT a worker may run. With `None`, each worker adapts its own window.
     pub optimism: Option<SimDuration>,
     /// A worker whose history has reached this size runs only the events at GVT.
@@ -47,7 +57,9 @@ impl TimeWarp {
     pub fn new(workers: usize, placement: Vec<u32>, optimism: Option<SimDuration>) -> TimeWarp {
         TimeWarp {
             workers,
+            cores: workers,
             placement,
+            islands: Vec::new(),
             optimism,
             worker_history_bytes: (HISTORY_BYTES / workers).max(MIN_WORKER_HISTORY_BYTES),
             #[cfg(test)]
@@ -56,23 +68,39 @@ impl TimeWarp {
     }
 }
 
+/// Runs and commits every event before `until`.
 pub(super) fn run<P: Process, L: Ledger<P::Record>>(
-    simulation: Simulation<'_, P, L>,
+    world: &mut World<'_, P, L>,
     options: &TimeWarp,
-) -> Result<Finished<P, L>, RunError> {
-    let Simulation { processes, inputs, until, new_ledger, stream } = simulation;
-    assert_eq!(processes.len(), options.placement.len(), "every process is placed");
-    let (directory, groups) = Directory::distribute(processes, options);
-    let network = Network::new(options.workers, until);
+    until: SimTime,
+) -> Result<(), RunError> {
+    world.make_room_for(options.workers);
+    let start = world.next_time();
+    let World { processes, counts, queue, ledgers, stats, .. } = world;
+    let (directory, groups) = Directory::distribute(processes, counts, options);
+    let network = Network::new(options.workers, options.cores, until);
+    let mut pending = Outbox::new(options.workers);
+    queue.drain(|sending, message| {
+        let worker = directory.worker_of(sending.key.receiver);
+        pending.push(worker, Packet { sending, message: Some(message) });
+    });
+    network.post(&mut pending);
+    let reader = InputReader { inputs: &mut *world.inputs, next: &mut world.next_input };
     let shared = Shared {
-        feeder: Feeder::new(inputs, &network, options)?,
-        merger: Merger::new(stream, options.workers),
+        feeder: Feeder::new(reader, &network, options),
+        merger: Merger::new(&mut *world.stream, options.workers),
         network,
         directory,
     };
-    let mut workers: Vec<_> = (groups.into_iter().enumerate())
-        .map(|(index, group)| Worker::new(index, group, new_ledger(), &shared, options))
-        .collect();
+    let mut workers: Vec<_> = (groups
+        .into_iter()
+        .zip(ledgers.drain(..options.workers))
+        .enumerate())
+    .map(|(index, (group, ledger))| {
+        Worker::new(index, group, ledger, world.windows.get(index).copied(), &shared, options)
+    })
+    .collect();
+    workers.iter_mut().for_each(|worker| worker.shard.queue.start_at(start));
 
     drive(&mut workers, &shared.network, options)?;
     // Every event below GVT has run, so the earliest failure among them is the run's first.
@@ -81,10 +109,20 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         return Err(RunError::Model { key, reason });
     }
 
-    let (mut digest, mut stats) = (0u64, Stats::default());
-    let (groups, ledgers) =
-        workers.into_iter().map(|worker| worker.finish(&mut digest, &mut stats)).unzip();
-    Ok(Finished { processes: Directory::gather(groups, options), ledgers, digest, stats })
+    queue.start_at(until);
+    workers.iter_mut().for_each(|worker| worker.hand_back(queue));
+    for (process, home) in shared.directory.0.iter().enumerate() {
+        let (worker, position) = (&workers[home.worker as usize], home.position as usize);
+        let trail = &worker.shard.history.trails[position];
+        counts[process] = Counts { journaled: trail.committed, sequence: trail.sequence };
+        world.meter.absorb(process, &worker.meter, position);
+    }
+    world.windows = workers.iter().map(|worker| worker.window.width()).collect();
+    let history_bytes = workers.iter().map(|worker| worker.shard.history.peak_bytes as u64).sum();
+    stats.peak_history_bytes = stats.peak_history_bytes.max(history_bytes);
+    stats.gvt_rounds += shared.network.gvt_rounds();
+    ledgers.splice(..0, workers.into_iter().map(|worker| worker.finish(&mut world.digest, stats)));
+    Ok(())
 }
 
 /// Runs the workers until GVT reaches the end or one of them stops the run.
@@ -96,19 +134,22 @@ fn drive<P: Process, L: Ledger<P::Record>>(
 ) -> Result<(), RunError> {
     #[cfg(test)]
     if let Some(seed) = options.interleaving {
-        return interleave(workers, seed);
+        return interleave(workers, network, seed);
     }
     let stopping = |error| {
         network.stop();
         error
     };
+    let work = |worker| catching_panics(|| work(worker, network)).map_err(stopping);
+    let (first, others) = workers.split_first_mut().expect("there is a worker");
     let scope = crossbeam::scope(|scope| {
         let mut threads = Vec::new();
-        for (index, worker) in workers.iter_mut().enumerate() {
+        for (index, worker) in (1..).zip(others) {
             let thread = scope.builder().name(format!("worker-{index}"));
-            let work = move |_: &_| catching_panics(|| work(worker)).map_err(stopping);
-            threads.push(thread.spawn(work).map_err(RunError::Spawn).map_err(stopping)?);
+            let thread = thread.spawn(move |_| work(worker));
+            threads.push(thread.map_err(RunError::Spawn).map_err(stopping)?);
         }
+        work(first)?;
         threads.into_iter().try_for_each(|thread| thread.join().expect("workers catch panics"))
     });
     scope.expect("workers catch panics")
@@ -116,11 +157,12 @@ fn drive<P: Process, L: Ledger<P::Record>>(
 
 fn work<P: Process, L: Ledger<P::Record>>(
     worker: &mut Worker<'_, '_, P, L>,
+    network: &Network<P::Message>,
 ) -> Result<(), RunError> {
     loop {
         match worker.turn(worker::EVENTS_PER_TURN)? {
             Turn::Busy => {}
-            Turn::Blocked { wake_at } => worker.park(wake_at),
+            Turn::Blocked(sleeper) => network.park(sleeper),
             Turn::Done => return Ok(()),
         }
     }
@@ -131,24 +173,27 @@ fn work<P: Process, L: Ledger<P::Record>>(
 #[cfg(test)]
 fn interleave<P: Process, L: Ledger<P::Record>>(
     workers: &mut [Worker<'_, '_, P, L>],
+    network: &Network<P::Message>,
     seed: u64,
 ) -> Result<(), RunError> {
     use rand_chacha::rand_core::{Rng, SeedableRng};
 
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(seed);
     let mut draw = |bound: usize| random.next_u32() as usize % bound;
-    let mut asleep = vec![None; workers.len()];
+    let mut asleep = vec![false; workers.len()];
     loop {
-        let awake: Vec<usize> = (0..workers.len())
-            .filter(|&index| asleep[index].is_none_or(|at| workers[index].should_wake(at)))
-            .collect();
+        (0..workers.len()).for_each(|index| asleep[index] &= !network.hears_bell(index));
+        let awake: Vec<usize> = (0..workers.len()).filter(|&index| !asleep[index]).collect();
         assert!(!awake.is_empty(), "every worker is asleep");
         let index = awake[draw(awake.len())];
         for _ in 0..=draw(4) {
-            asleep[index] = None;
             match workers[index].turn(1 << draw(7))? {
                 Turn::Busy => {}
-                Turn::Blocked { wake_at } => asleep[index] = Some(wake_at),
+                Turn::Blocked(sleeper) => {
+                    network.fall_asleep(sleeper);
+                    asleep[index] = true;
+                    break;
+                }
                 Turn::Done => return Ok(()),
             }
         }

@@ -1,121 +1,82 @@
-//! What workers share: a mailbox each, and the clocks from which any of them computes GVT.
+//! What workers share: a mailbox each, GVT, and the list of those that sleep.
 //!
 //! Each worker has a *floor*, and so have the inputs. Invariant: every event that is yet to run,
 //! or to be cancelled, is no earlier than the floor of whoever holds it. A sender keeps the
 //! invariant by lowering the receiver's floor as it posts, and raising its own only afterwards.
 //!
 //! GVT is the least floor. A scan of the floors is not atomic: it could read a receiver before a
-//! post and the sender after its raise, and so miss the message. Every post that lowers a floor
-//! therefore counts itself in `lowerings`, and a scan during which the count moved is repeated.
+//! post and the sender after its raise, and so miss the message. A post that lowers a floor
+//! therefore also lowers `dip`, which a scan resets first and reads last. No scan is ever repeated.
 //!
-//! All atomics are sequentially consistent. The argument above needs one order of all their
-//! accesses, as does parking, where one side stores `wake_at` and loads `gvt` while the other
-//! stores `gvt` and loads `wake_at`. They are touched once a turn, never once an event.
+//! One worker scans at a time, and a busy one that finds another at it goes on with its events.
+//! The scan also wakes the sleepers that can run again. Every worker scans as it falls asleep, so
+//! the last of them sees every floor as it is, and no wake-up is lost.
+//!
+//! All this is touched once a turn, never once an event. `tests/loom` model-checks it.
 
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 use crossbeam::utils::CachePadded;
-use parking_lot::{Condvar, Mutex};
 
+use super::mail::{Outbox, Packet, Parcel};
+use super::sync::{self, AtomicBool, AtomicU64, Condvar, Mutex};
 use crate::warp::SimTime;
-use crate::warp::event::Sending;
 
-/// Looks at the clocks this many times before parking: a few microseconds.
-const SPINS: u32 = 200;
+/// Looks at the clocks this many times before falling asleep: a few microseconds.
+const SPINS: u32 = if cfg!(loom) { 1 } else { 200 };
 
-/// A message, or with `None` the anti-message that cancels it.
-pub(super) struct Packet<M> {
-    pub sending: Sending,
-    pub message: Option<M>,
-}
-
-/// Packets in the order sent, so an anti-message never overtakes its message.
-pub(super) struct Parcel<M> {
-    pub packets: Vec<Packet<M>>,
-    earliest: SimTime,
-}
-
-impl<M> Default for Parcel<M> {
-    fn default() -> Self {
-        Parcel { packets: Vec::new(), earliest: SimTime::NEVER }
-    }
-}
-
-/// The packets that one sender has yet to post.
-pub(super) struct Outbox<M> {
-    parcels: Vec<Parcel<M>>,
-    /// The workers whose parcels are not empty.
-    addressed: Vec<usize>,
-}
-
-impl<M> Outbox<M> {
-    pub fn new(workers: usize) -> Self {
-        Outbox { parcels: (0..workers).map(|_| Parcel::default()).collect(), addressed: Vec::new() }
-    }
-
-    #[inline]
-    pub fn push(&mut self, worker: usize, packet: Packet<M>) {
-        let parcel = &mut self.parcels[worker];
-        if parcel.packets.is_empty() {
-            self.addressed.push(worker);
-        }
-        parcel.earliest = parcel.earliest.min(packet.sending.key.time);
-        parcel.packets.push(packet);
-    }
-}
-
-struct AtomicTime(AtomicU64);
-
-impl AtomicTime {
-    fn new(time: SimTime) -> Self {
-        AtomicTime(AtomicU64::new(time.micros()))
-    }
-
-    fn get(&self) -> SimTime {
-        SimTime::from_micros(self.0.load(SeqCst))
-    }
-
-    fn set(&self, time: SimTime) {
-        self.0.store(time.micros(), SeqCst);
-    }
+pub(super) struct Network<M> {
+    mailboxes: Box<[CachePadded<Mailbox<M>>]>,
+    /// The inputs' floor: the time of the first input not yet posted.
+    frontier: CachePadded<AtomicTime>,
+    /// The least time to which a floor has been lowered since the last scan began.
+    dip: CachePadded<AtomicU64>,
+    /// Written only while `roster` is locked.
+    gvt: CachePadded<AtomicTime>,
+    roster: CachePadded<Mutex<Roster>>,
+    /// No sleeper is woken while this many workers are awake.
+    cores: usize,
+    stopped: AtomicBool,
+    pub until: SimTime,
 }
 
 struct Mailbox<M> {
     inbox: Mutex<Parcel<M>>,
     /// Written only while `inbox` is locked.
     floor: AtomicTime,
-    /// The GVT that the parked owner waits for, or `NEVER`.
-    wake_at: AtomicTime,
-    /// The owner has cause to take another turn, whatever GVT is.
-    roused: AtomicBool,
+    rung: Mutex<bool>,
     bell: Condvar,
 }
 
-pub(super) struct Network<M> {
-    mailboxes: Box<[CachePadded<Mailbox<M>>]>,
-    /// The inputs' floor: the time of the first input not yet posted.
-    frontier: CachePadded<AtomicTime>,
-    lowerings: CachePadded<AtomicU64>,
-    gvt: CachePadded<AtomicTime>,
-    stopped: AtomicBool,
-    pub until: SimTime,
+struct Roster {
+    sleepers: Vec<Sleeper>,
+    gvt_rounds: u64,
+}
+
+/// A worker that can do nothing until GVT reaches `wake_at`, or mail lowers its floor.
+#[derive(Clone, Copy)]
+pub(super) struct Sleeper {
+    pub worker: usize,
+    pub wake_at: SimTime,
+    /// The floor that its last [`Network::collect`] set.
+    pub floor: SimTime,
 }
 
 impl<M> Network<M> {
-    pub fn new(workers: usize, until: SimTime) -> Self {
+    pub fn new(workers: usize, cores: usize, until: SimTime) -> Self {
         let mailbox = |_| Mailbox {
-            inbox: Mutex::default(),
+            inbox: Mutex::new(Parcel::default()),
             floor: AtomicTime::new(SimTime::NEVER),
-            wake_at: AtomicTime::new(SimTime::NEVER),
-            roused: AtomicBool::new(false),
+            rung: Mutex::new(false),
             bell: Condvar::new(),
         };
         Network {
             mailboxes: (0..workers).map(mailbox).map(CachePadded::new).collect(),
             frontier: AtomicTime::new(SimTime::ZERO).into(),
-            lowerings: CachePadded::default(),
+            dip: AtomicU64::new(SimTime::NEVER.micros()).into(),
             gvt: AtomicTime::new(SimTime::ZERO).into(),
+            roster: Mutex::new(Roster { sleepers: Vec::new(), gvt_rounds: 0 }).into(),
+            cores,
             stopped: AtomicBool::new(false),
             until,
         }
@@ -123,6 +84,7 @@ impl<M> Network<M> {
 
     /// Empties `outbox` into the receivers' mailboxes. The sender's floor must still cover it.
     pub fn post(&self, outbox: &mut Outbox<M>) {
+        let mut lowered_to = SimTime::NEVER;
         for worker in outbox.addressed.drain(..) {
             let (parcel, mailbox) = (&mut outbox.parcels[worker], &self.mailboxes[worker]);
             let earliest = std::mem::replace(&mut parcel.earliest, SimTime::NEVER);
@@ -135,24 +97,24 @@ impl<M> Network<M> {
             }
             if earliest < mailbox.floor.get() {
                 mailbox.floor.set(earliest);
-                self.lowerings.fetch_add(1, SeqCst);
-                mailbox.roused.store(true, SeqCst);
-                drop(inbox);
-                mailbox.bell.notify_one();
+                lowered_to = lowered_to.min(earliest);
             }
+        }
+        if lowered_to < SimTime::NEVER {
+            // Pairs with the reset in `scan`: a scan that erases this sees the lowered floors.
+            self.dip.fetch_min(lowered_to.micros(), AcqRel);
         }
     }
 
-    /// Swaps `worker`'s mail into the empty `mail`, and sets its floor to cover that mail and
-    /// `next`, its earliest pending event. It must have posted everything first.
-    pub fn collect(&self, worker: usize, next: SimTime, mail: &mut Vec<Packet<M>>) {
+    /// Swaps `worker`'s mail into the empty `mail`, and returns its new floor, which covers that
+    /// mail and `next`, its earliest pending event. It must have posted everything first.
+    pub fn collect(&self, worker: usize, next: SimTime, mail: &mut Vec<Packet<M>>) -> SimTime {
         let mailbox = &self.mailboxes[worker];
         let mut inbox = mailbox.inbox.lock();
         std::mem::swap(&mut inbox.packets, mail);
-        mailbox.floor.set(next.min(std::mem::replace(&mut inbox.earliest, SimTime::NEVER)));
-        if mailbox.roused.load(SeqCst) {
-            mailbox.roused.store(false, SeqCst);
-        }
+        let floor = next.min(std::mem::replace(&mut inbox.earliest, SimTime::NEVER));
+        mailbox.floor.set(floor);
+        floor
     }
 
     pub fn frontier(&self) -> SimTime {
@@ -168,72 +130,133 @@ impl<M> Network<M> {
         self.gvt.get()
     }
 
-    /// Recomputes GVT and wakes the workers that waited for it. Returns whether it advanced.
-    pub fn advance_gvt(&self) -> bool {
-        let gvt = loop {
-            let lowerings = self.lowerings.load(SeqCst);
-            let floors = self.mailboxes.iter().map(|mailbox| mailbox.floor.get());
-            let least = floors.fold(self.frontier(), SimTime::min);
-            if least <= self.gvt() {
-                return false;
-            }
-            if self.lowerings.load(SeqCst) == lowerings {
-                break least;
-            }
-        };
-        if self.gvt.0.fetch_max(gvt.micros(), SeqCst) >= gvt.micros() {
-            return false;
-        }
-        for mailbox in &self.mailboxes {
-            if gvt >= self.until.min(mailbox.wake_at.get()) {
-                mailbox.rouse();
-            }
-        }
-        true
+    /// How many times GVT has advanced.
+    pub fn gvt_rounds(&self) -> u64 {
+        self.roster.lock().gvt_rounds
     }
 
     /// Whether the workers should leave their loops.
     pub fn is_over(&self) -> bool {
-        self.gvt() >= self.until || self.stopped.load(SeqCst)
+        self.gvt() >= self.until || self.stopped.load(Acquire)
     }
 
     pub fn stop(&self) {
-        self.stopped.store(true, SeqCst);
-        self.rouse_all();
+        // The roster's lock orders this before the scan of any worker that is not yet asleep.
+        self.stopped.store(true, Release);
+        self.scan_and_wake(self.roster.lock());
     }
 
-    pub fn rouse_all(&self) {
-        self.mailboxes.iter().for_each(|mailbox| mailbox.rouse());
+    /// Recomputes GVT and wakes those who can run again, unless another worker is doing so.
+    pub fn advance_gvt(&self) {
+        if let Some(roster) = self.roster.try_lock() {
+            self.scan_and_wake(roster);
+        }
     }
 
-    pub fn should_wake(&self, worker: usize, wake_at: SimTime) -> bool {
-        self.mailboxes[worker].roused.load(SeqCst) || self.gvt() >= wake_at || self.is_over()
+    /// Gives `worker` a turn if it sleeps, whatever it waits for.
+    pub fn rouse(&self, worker: usize) {
+        let mut roster = self.roster.lock();
+        if let Some(index) = roster.sleepers.iter().position(|it| it.worker == worker) {
+            roster.sleepers.swap_remove(index);
+            drop(roster);
+            self.ring(worker);
+        }
     }
 
-    /// Blocks `worker` until GVT reaches `wake_at`, it gets earlier work or the run is over.
-    pub fn park(&self, worker: usize, wake_at: SimTime) {
-        for _ in 0..SPINS {
-            if self.should_wake(worker, wake_at) {
+    /// Blocks until `sleeper` can run again, it is roused or the run is over.
+    pub fn park(&self, sleeper: Sleeper) {
+        // With workers waiting for a core, spinning would only keep it from them.
+        let spins = if self.mailboxes.len() <= self.cores { SPINS } else { 0 };
+        for _ in 0..spins {
+            if self.can_run(&sleeper) || self.is_over() {
                 return;
             }
             std::hint::spin_loop();
         }
-        let mailbox = &self.mailboxes[worker];
-        let mut inbox = mailbox.inbox.lock();
-        mailbox.wake_at.set(wake_at);
-        while !self.should_wake(worker, wake_at) {
-            mailbox.bell.wait(&mut inbox);
+        self.fall_asleep(sleeper);
+        let mailbox = &self.mailboxes[sleeper.worker];
+        let mut rung = mailbox.rung.lock();
+        while !std::mem::take(&mut *rung) {
+            rung = sync::wait(&mailbox.bell, rung);
         }
-        mailbox.wake_at.set(SimTime::NEVER);
+    }
+
+    /// From here until its bell rings, the worker must do nothing.
+    pub fn fall_asleep(&self, sleeper: Sleeper) {
+        let mut roster = self.roster.lock();
+        roster.sleepers.push(sleeper);
+        self.scan_and_wake(roster);
+    }
+
+    /// Whether `worker`'s bell has rung since this was last asked.
+    #[cfg(test)]
+    pub fn hears_bell(&self, worker: usize) -> bool {
+        std::mem::take(&mut *self.mailboxes[worker].rung.lock())
+    }
+
+    fn can_run(&self, sleeper: &Sleeper) -> bool {
+        self.gvt() >= sleeper.wake_at || self.mailboxes[sleeper.worker].floor.get() < sleeper.floor
+    }
+
+    fn scan_and_wake(&self, mut roster: impl std::ops::DerefMut<Target = Roster>) {
+        let gvt = self.scan();
+        if gvt > self.gvt() {
+            self.gvt.set(gvt);
+            roster.gvt_rounds += 1;
+        }
+        let woken = self.choose_to_wake(&mut roster.sleepers);
+        drop(roster);
+        woken.into_iter().for_each(|sleeper| self.ring(sleeper.worker));
+    }
+
+    /// A time that no event still to run or to be cancelled precedes.
+    fn scan(&self) -> SimTime {
+        self.dip.swap(SimTime::NEVER.micros(), AcqRel);
+        let floors = self.mailboxes.iter().map(|mailbox| mailbox.floor.get());
+        let least = floors.fold(self.frontier(), SimTime::min);
+        // Having seen a sender's raise, this sees the dip that came before it.
+        least.min(SimTime::from_micros(self.dip.load(Acquire)))
+    }
+
+    /// Takes those that can run, as far as there are cores for them, the furthest behind first.
+    /// Waking more would have them preempt each other after a few events each.
+    fn choose_to_wake(&self, sleepers: &mut Vec<Sleeper>) -> Vec<Sleeper> {
+        if self.is_over() {
+            return std::mem::take(sleepers);
+        }
+        let free_cores = self.cores.saturating_sub(self.mailboxes.len() - sleepers.len());
+        if free_cores == 0 {
+            return Vec::new();
+        }
+        let mut woken: Vec<Sleeper> = sleepers.extract_if(.., |it| self.can_run(it)).collect();
+        if woken.len() > free_cores {
+            woken.sort_by_cached_key(|sleeper| self.mailboxes[sleeper.worker].floor.get());
+            sleepers.extend(woken.drain(free_cores..));
+        }
+        woken
+    }
+
+    fn ring(&self, worker: usize) {
+        let mailbox = &self.mailboxes[worker];
+        *mailbox.rung.lock() = true;
+        mailbox.bell.notify_one();
     }
 }
 
-impl<M> Mailbox<M> {
-    fn rouse(&self) {
-        // The lock keeps this from falling between the owner's last look and its wait.
-        let inbox = self.inbox.lock();
-        self.roused.store(true, SeqCst);
-        drop(inbox);
-        self.bell.notify_one();
+/// Whoever reads a time also sees all that its writer did before: the posts before a raise, and
+/// through GVT the posts of every event below it.
+struct AtomicTime(AtomicU64);
+
+impl AtomicTime {
+    fn new(time: SimTime) -> Self {
+        AtomicTime(AtomicU64::new(time.micros()))
+    }
+
+    fn get(&self) -> SimTime {
+        SimTime::from_micros(self.0.load(Acquire))
+    }
+
+    fn set(&self, time: SimTime) {
+        self.0.store(time.micros(), Release);
     }
 }

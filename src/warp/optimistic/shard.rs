@@ -9,61 +9,17 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashSet;
 
-use super::TimeWarp;
+use super::directory::{Directory, Residents};
 use super::history::History;
-use super::network::{Outbox, Packet};
+use super::mail::{Outbox, Packet};
 use crate::warp::event::{Envelope, Sending};
 use crate::warp::journal::Journal;
 use crate::warp::process::Output;
 use crate::warp::queue::EventQueue;
-use crate::warp::{Context, EventKey, Process, ProcessId, SimDuration, SimTime, digest};
+use crate::warp::{Context, EventKey, Process, SimTime, digest};
 
 /// Fewer cancelled messages than this are not worth a pass over the queue.
 const MIN_PURGE: usize = if cfg!(test) { 16 } else { 1 << 12 };
-
-/// Where each process lives.
-pub(super) struct Directory(Vec<Home>);
-
-#[derive(Clone, Copy)]
-struct Home {
-    worker: u32,
-    /// Among that worker's processes.
-    position: u32,
-    lookahead: SimDuration,
-}
-
-impl Directory {
-    pub fn distribute<P: Process>(
-        processes: Vec<P>,
-        options: &TimeWarp,
-    ) -> (Directory, Vec<Vec<P>>) {
-        let mut groups: Vec<Vec<P>> = (0..options.workers).map(|_| Vec::new()).collect();
-        let places = processes.into_iter().zip(&options.placement).map(|(process, &worker)| {
-            let group = &mut groups[worker as usize];
-            let home =
-                Home { worker, position: group.len() as u32, lookahead: process.lookahead() };
-            group.push(process);
-            home
-        });
-        (Directory(places.collect()), groups)
-    }
-
-    /// The inverse of [`Directory::distribute`].
-    pub fn gather<P>(groups: Vec<Vec<P>>, options: &TimeWarp) -> Vec<P> {
-        let mut groups: Vec<_> = groups.into_iter().map(Vec::into_iter).collect();
-        options.placement.iter().filter_map(|&worker| groups[worker as usize].next()).collect()
-    }
-
-    #[inline]
-    pub fn worker_of(&self, process: ProcessId) -> usize {
-        self.0[process.index()].worker as usize
-    }
-
-    #[inline]
-    fn position_of(&self, process: ProcessId) -> usize {
-        self.0[process.index()].position as usize
-    }
-}
 
 /// Takes the events that can no longer be rolled back.
 pub(super) trait Commit<P: Process> {
@@ -79,8 +35,8 @@ pub(super) trait Commit<P: Process> {
 pub(super) struct Shard<'s, P: Process> {
     worker: usize,
     directory: &'s Directory,
-    pub processes: Vec<P>,
-    queue: EventQueue<P::Message>,
+    processes: Vec<&'s mut P>,
+    pub queue: EventQueue<P::Message>,
     cancelled: BinaryHeap<Reverse<Sending>>,
     pub history: History<P::Record>,
     pub outbox: Outbox<P::Message>,
@@ -96,12 +52,17 @@ pub(super) struct Shard<'s, P: Process> {
 }
 
 impl<'s, P: Process> Shard<'s, P> {
-    pub fn new(worker: usize, workers: usize, processes: Vec<P>, directory: &'s Directory) -> Self {
+    pub fn new(
+        worker: usize,
+        workers: usize,
+        residents: Residents<'s, P>,
+        directory: &'s Directory,
+    ) -> Self {
         Shard {
             worker,
             directory,
-            history: History::new(processes.iter().map(P::lookahead)),
-            processes,
+            history: History::new(residents.trails),
+            processes: residents.processes,
             queue: EventQueue::new(),
             cancelled: BinaryHeap::new(),
             outbox: Outbox::new(workers),
@@ -130,10 +91,11 @@ impl<'s, P: Process> Shard<'s, P> {
 
     /// Runs the event that [`Shard::next_time`] has just found. One within its process's
     /// lookahead of `settled` cannot be rolled back, so it keeps no journal and commits at once.
+    /// Returns the position of its process.
     #[inline]
-    pub fn execute_next(&mut self, commit: &mut impl Commit<P>) {
+    pub fn execute_next(&mut self, commit: &mut impl Commit<P>) -> usize {
         let event = self.queue.pop().expect("an event is pending");
-        self.queue.prefetch(|receiver| &self.processes[self.directory.position_of(receiver)]);
+        self.queue.prefetch(|receiver| &*self.processes[self.directory.position_of(receiver)]);
         let (key, message) = (event.sending.key, self.queue.message(&event));
         let position = self.directory.position_of(key.receiver);
         let History { trails, outputs, sent, .. } = &mut self.history;
@@ -160,11 +122,13 @@ impl<'s, P: Process> Shard<'s, P> {
             sent.extend(self.sends.iter().map(|sent| Sending { key: sent.key, incarnation }));
             self.history.push(position, event, digest, journal.bytes() + size_of::<P::Message>());
         }
-        self.deliver_sends(key.time);
+        self.deliver_sends(&key);
+        position
     }
 
     #[inline]
-    fn deliver_sends(&mut self, now: SimTime) {
+    fn deliver_sends(&mut self, cause: &EventKey) {
+        let (now, island) = (cause.time, self.directory.0[cause.receiver.index()].island);
         let (mut sends, incarnation) = (std::mem::take(&mut self.sends), self.incarnation);
         for Envelope { key, message } in sends.drain(..) {
             let (sending, home) =
@@ -173,6 +137,7 @@ impl<'s, P: Process> Shard<'s, P> {
                 key.time >= now + home.lookahead || key.sender == key.receiver,
                 "a message came sooner than its receiver's lookahead allows"
             );
+            assert!(home.island == island, "a message left its island");
             match home.worker as usize {
                 worker if worker == self.worker => self.accept(sending, message),
                 worker => self.outbox.push(worker, Packet { sending, message: Some(message) }),
@@ -205,6 +170,16 @@ impl<'s, P: Process> Shard<'s, P> {
             let cancelled: FxHashSet<Sending> = self.cancelled.drain().map(|it| it.0).collect();
             self.queue.purge(|sending| cancelled.contains(sending));
         }
+    }
+
+    /// Moves the events that are still pending to `queue`.
+    pub fn hand_back(&mut self, queue: &mut EventQueue<P::Message>) {
+        let cancelled: FxHashSet<Sending> = self.cancelled.drain().map(|it| it.0).collect();
+        self.queue.drain(|sending, message| {
+            if !cancelled.contains(&sending) {
+                queue.push(sending.key.into(), message);
+            }
+        });
     }
 
     #[inline]

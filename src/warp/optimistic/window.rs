@@ -25,9 +25,15 @@ pub(super) struct Window {
 }
 
 impl Window {
-    pub fn new(pinned: Option<SimDuration>, lookahead: SimDuration) -> Window {
+    /// Unless it is pinned, it starts from the `earlier` stretch's width.
+    pub fn new(
+        pinned: Option<SimDuration>,
+        earlier: Option<SimDuration>,
+        lookahead: SimDuration,
+    ) -> Window {
         let least_micros = lookahead.micros().min(MAX_MICROS);
-        let micros = pinned.map_or(INITIAL_MICROS.max(least_micros), SimDuration::micros);
+        let initial = earlier.map_or(INITIAL_MICROS, SimDuration::micros);
+        let micros = pinned.map_or(initial.max(least_micros), SimDuration::micros);
         Window {
             micros,
             least_micros,
@@ -70,7 +76,7 @@ mod tests {
     use super::*;
 
     fn width_after(pinned: Option<SimDuration>, held_back: bool, wasted_a_turn: u64) -> u64 {
-        let mut window = Window::new(pinned, SimDuration::ZERO);
+        let mut window = Window::new(pinned, None, SimDuration::ZERO);
         (1..=100).for_each(|turn| window.observe(100, held_back, turn * wasted_a_turn));
         window.width().micros()
     }

@@ -2,11 +2,15 @@
 
 use super::TimeWarp;
 use super::committed::Committed;
+use super::directory::{Directory, Residents};
 use super::feeder::{Fed, Feeder};
+use super::mail::Packet;
 use super::merger::Merger;
-use super::network::{Network, Packet};
-use super::shard::{Directory, Shard};
+use super::network::{Network, Sleeper};
+use super::shard::Shard;
 use super::window::Window;
+use crate::warp::meter::Meter;
+use crate::warp::queue::EventQueue;
 use crate::warp::{EventKey, Ledger, Process, RunError, SimDuration, SimTime, Stats};
 
 /// Fewer would spend more on shared cache lines; more would let mail and GVT grow stale.
@@ -24,10 +28,7 @@ pub(super) struct Shared<'a, M, Row> {
 
 pub(super) enum Turn {
     Busy,
-    /// Nothing can be done until GVT reaches `wake_at` or earlier mail comes.
-    Blocked {
-        wake_at: SimTime,
-    },
+    Blocked(Sleeper),
     Done,
 }
 
@@ -36,8 +37,9 @@ pub(super) enum Turn {
 pub(super) struct Worker<'s, 'a, P: Process, L: Ledger<P::Record>> {
     index: usize,
     shared: &'s Shared<'a, P::Message, L::Row>,
-    shard: Shard<'s, P>,
-    window: Window,
+    pub shard: Shard<'s, P>,
+    pub window: Window,
+    pub meter: Meter,
     history_limit: usize,
     mail: Vec<Packet<P::Message>>,
     committed: Committed<L, L::Row>,
@@ -45,42 +47,42 @@ pub(super) struct Worker<'s, 'a, P: Process, L: Ledger<P::Record>> {
     collected_at: SimTime,
     survivors: usize,
     executed_since: usize,
-    gvt_rounds: u64,
 }
 
 impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     pub fn new(
         index: usize,
-        processes: Vec<P>,
+        residents: Residents<'s, P>,
         ledger: L,
+        earlier_window: Option<SimDuration>,
         shared: &'s Shared<'a, P::Message, L::Row>,
         options: &TimeWarp,
     ) -> Self {
-        let lookahead = processes.iter().map(P::lookahead).min().unwrap_or_default();
+        let lookahead = residents.trails.iter().map(|it| it.lookahead).min().unwrap_or_default();
         Worker {
             index,
             shared,
-            shard: Shard::new(index, options.workers, processes, &shared.directory),
-            window: Window::new(options.optimism, lookahead),
+            meter: Meter::new(residents.processes.len()),
+            shard: Shard::new(index, options.workers, residents, &shared.directory),
+            window: Window::new(options.optimism, earlier_window, lookahead),
             history_limit: options.worker_history_bytes,
             mail: Vec::new(),
             committed: Committed::new(ledger, shared.merger.wants_events),
             collected_at: SimTime::ZERO,
             survivors: 0,
             executed_since: 0,
-            gvt_rounds: 0,
         }
     }
 
     /// Does a bounded amount of work, running at most `budget` events.
     pub fn turn(&mut self, budget: usize) -> Result<Turn, RunError> {
-        let network = &self.shared.network;
+        let Shared { network, directory, feeder, .. } = self.shared;
         // Read before the mail is collected, so that it holds every input before `frontier` and
         // everything that events before `settled` have sent.
         let (frontier, settled) = (network.frontier(), network.gvt());
         network.post(&mut self.shard.outbox);
-        network.collect(self.index, self.shard.next_time(), &mut self.mail);
-        self.gvt_rounds += u64::from(network.advance_gvt());
+        let floor = network.collect(self.index, self.shard.next_time(), &mut self.mail);
+        network.advance_gvt();
         if network.is_over() {
             return Ok(Turn::Done);
         }
@@ -92,10 +94,13 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         if grown || (self.is_full() && gvt > self.collected_at) {
             self.commit(gvt, false)?;
         }
-        if self.execute(gvt, frontier, budget) > 0 || had_mail {
-            return Ok(Turn::Busy);
+        if self.execute(gvt, frontier, budget) == 0 && !had_mail {
+            return self.idle(gvt, frontier, floor);
         }
-        self.idle(gvt, frontier)
+        if feeder.runs_low(floor) {
+            feeder.feed(network, directory, false)?;
+        }
+        Ok(Turn::Busy)
     }
 
     fn is_full(&self) -> bool {
@@ -107,13 +112,15 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     fn execute(&mut self, gvt: SimTime, frontier: SimTime, budget: usize) -> usize {
         let (edge, end) = (gvt + self.window.width(), frontier.min(self.shared.network.until));
         let (mut executed, mut held_back) = (0, false);
+        self.meter.resume();
         while executed < budget {
             let next = self.shard.next_time();
             if next >= end || next > edge || (next > gvt && self.is_full()) {
                 held_back = next > edge && next < end;
                 break;
             }
-            self.shard.execute_next(&mut self.committed);
+            let position = self.shard.execute_next(&mut self.committed);
+            self.meter.count(position);
             executed += 1;
         }
         self.executed_since += executed;
@@ -121,10 +128,9 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         executed
     }
 
-    /// Finds other work for a worker that can run no event. Its floor is exact at this point.
-    fn idle(&mut self, gvt: SimTime, frontier: SimTime) -> Result<Turn, RunError> {
+    /// Finds other work for a worker that can run no event. Its floor is its `next` event's time.
+    fn idle(&mut self, gvt: SimTime, frontier: SimTime, next: SimTime) -> Result<Turn, RunError> {
         let Shared { network, directory, feeder, .. } = self.shared;
-        let next = self.shard.next_time();
         let needs_inputs = next >= frontier;
         let fed_at = match feeder.feed(network, directory, needs_inputs)? {
             Fed::NotBefore(time) if network.frontier() == frontier => time,
@@ -143,16 +149,7 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         } else {
             SimTime::from_micros(next.micros().saturating_sub(room.micros()))
         };
-        Ok(Turn::Blocked { wake_at })
-    }
-
-    pub fn park(&self, wake_at: SimTime) {
-        self.shared.network.park(self.index, wake_at);
-    }
-
-    #[cfg(test)]
-    pub fn should_wake(&self, wake_at: SimTime) -> bool {
-        self.shared.network.should_wake(self.index, wake_at)
+        Ok(Turn::Blocked(Sleeper { worker: self.index, wake_at, floor: next }))
     }
 
     /// Commits the events earlier than `gvt`.
@@ -164,8 +161,10 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         // Until GVT has passed a failure, an earlier one may still come.
         if self.committed.failure.as_ref().is_some_and(|(key, _)| key.time < gvt) {
             network.stop();
-        } else if merger.hand_over(self.index, gvt, &mut self.committed.ordered, is_last)? {
-            network.rouse_all();
+        } else if let Some(laggard) =
+            merger.hand_over(self.index, gvt, &mut self.committed.ordered, is_last)?
+        {
+            network.rouse(laggard);
         }
         Ok(())
     }
@@ -180,14 +179,22 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         self.committed.failure.take()
     }
 
+    /// Moves the events that remain after the stretch to `queue`, those still in the mail too.
+    pub fn hand_back(&mut self, queue: &mut EventQueue<P::Message>) {
+        let network = &self.shared.network;
+        self.shard.receive(&mut self.mail, network.gvt());
+        network.collect(self.index, SimTime::NEVER, &mut self.mail);
+        self.shard.receive(&mut self.mail, network.gvt());
+        self.shard.hand_back(queue);
+    }
+
     /// Adds this worker's share to the run's `digest` and `stats`.
-    pub fn finish(self, digest: &mut u64, stats: &mut Stats) -> (Vec<P>, L) {
+    pub fn finish(self, digest: &mut u64, stats: &mut Stats) -> L {
         *digest = digest.wrapping_add(self.committed.digest);
-        stats.worker_events.push(self.committed.events);
+        stats.worker_events[self.index] += self.committed.events;
+        stats.time_warp_events += self.committed.events;
         stats.events_rolled_back += self.shard.events_rolled_back;
         stats.anti_messages += self.shard.anti_messages;
-        stats.gvt_rounds += self.gvt_rounds;
-        stats.peak_history_bytes += self.shard.history.peak_bytes as u64;
-        (self.shard.processes, self.committed.ledger)
+        self.committed.ledger
     }
 }

@@ -1,0 +1,281 @@
+//! An upper bound on the speedup of any number of workers, from one sequential run in which every
+//! event is timed, with its queueing and its commit.
+//!
+//! No parallel run can be shorter than any of these:
+//!
+//! - the work divided by the workers;
+//! - the busiest worker's share, when the partitioner places the processes by their measured load;
+//! - the critical path: the longest chain of events in which each needs the one before, because
+//!   that one sent it or ran on the same process;
+//! - reading the inputs, or writing the ordered output, each of which one worker does at a time.
+//!
+//! Journals, rollbacks, mail and waiting are left out, so a real run is slower.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use fleetwarp_partitioner::Graph;
+use rustc_hash::FxHashMap;
+
+use super::event::Envelope;
+use super::meter::LONGEST_EVENT;
+use super::world::World;
+use super::{
+    CommittedEvent, EventKey, Finished, Ledger, OutsideError, Process, ProcessId, RunError,
+    Simulation, Stream, sequential,
+};
+
+const WORKER_COUNTS: [usize; 6] = [4, 8, 16, 32, 64, 128];
+/// Inputs are read this many at a time, as Time Warp reads them.
+const SLAB_INPUTS: usize = 128;
+/// A worker within this much of an even share counts as balanced.
+const BALANCED: f64 = 1.02;
+
+/// The shares are of the sequential run's time.
+#[derive(Clone, Debug)]
+pub struct SpeedupBound {
+    pub critical_path_share: f64,
+    pub input_share: f64,
+    pub output_share: f64,
+    pub busiest_process: ProcessId,
+    pub busiest_process_share: f64,
+    pub rows: Vec<Row>,
+}
+
+/// The bound for one number of workers.
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub speedup: f64,
+    pub limit: Limit,
+    pub worker_shares: Vec<f64>,
+}
+
+/// What keeps a bound from being higher.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    Workers,
+    Balance,
+    CriticalPath,
+    Input,
+    Output,
+}
+
+pub(super) fn run<P: Process, L: Ledger<P::Record>>(
+    simulation: Simulation<'_, P, L>,
+    graph: &Graph,
+) -> Result<Finished<P, L>, RunError> {
+    let Simulation { processes, inputs, until, new_ledger, stream } = simulation;
+    let (reading, writing) = (Stopwatch::new(), Stopwatch::new());
+    let slab = || reading.time(SLAB_INPUTS, || inputs.take(SLAB_INPUTS).collect::<Vec<_>>());
+    let mut inputs = std::iter::repeat_with(slab).take_while(|slab| !slab.is_empty()).flatten();
+    let mut stream = TimedStream { stream, stopwatch: &writing };
+    let mut profile = Profile::new(processes.len());
+    let simulation =
+        Simulation { processes, inputs: &mut inputs, until, new_ledger, stream: &mut stream };
+
+    let mut finished = World::run(simulation, |world| {
+        let aside = || reading.passed_nanos.load(Relaxed) + writing.passed_nanos.load(Relaxed);
+        let (running, mut aside_before, mut start) = (Stopwatch::new(), aside(), Instant::now());
+        sequential::run(world, sequential::execute, |key, sends| {
+            let nanos = (start.elapsed().as_nanos() as u64).saturating_sub(aside() - aside_before);
+            profile.add(key, sends, running.add(nanos, 1));
+            (aside_before, start) = (aside(), Instant::now());
+            true
+        })
+    })?;
+    let [input, output] = [&reading, &writing].map(|it| it.worked_nanos.load(Relaxed));
+    finished.stats.speedup_bound = Some(profile.bound(graph, input, output));
+    Ok(finished)
+}
+
+/// Nanoseconds of work.
+struct Profile {
+    loads: Vec<u64>,
+    /// With a worker for each process, when it would have ended its last event.
+    ends: Vec<u64>,
+    /// When each pending message would have been sent, by its sender and number.
+    sent: FxHashMap<(ProcessId, u32), u64>,
+}
+
+impl Profile {
+    fn new(processes: usize) -> Profile {
+        Profile { loads: vec![0; processes], ends: vec![0; processes], sent: FxHashMap::default() }
+    }
+
+    fn add<M>(&mut self, key: &EventKey, sends: &[Envelope<M>], nanos: u64) {
+        let (process, sent) = (key.receiver.index(), self.sent.remove(&(key.sender, key.sequence)));
+        let end = self.ends[process].max(sent.unwrap_or(0)) + nanos;
+        self.ends[process] = end;
+        self.loads[process] += nanos;
+        let to_others = sends.iter().filter(|send| send.key.receiver != key.receiver);
+        self.sent.extend(to_others.map(|send| ((send.key.sender, send.key.sequence), end)));
+    }
+
+    fn bound(&self, graph: &Graph, input_nanos: u64, output_nanos: u64) -> SpeedupBound {
+        let total = self.loads.iter().sum::<u64>() + input_nanos + output_nanos;
+        let share = |nanos: u64| nanos as f64 / total.max(1) as f64;
+        let busiest = self.loads.iter().copied().zip(0..).max().unwrap_or_default();
+        let mut bound = SpeedupBound {
+            critical_path_share: share(self.ends.iter().copied().max().unwrap_or(0)),
+            input_share: share(input_nanos),
+            output_share: share(output_nanos),
+            busiest_process: ProcessId(busiest.1),
+            busiest_process_share: share(busiest.0),
+            rows: Vec::new(),
+        };
+        let mut graph = graph.clone();
+        graph.set_weights(&self.loads);
+        for workers in WORKER_COUNTS {
+            let assignment = graph.repartition(workers, None);
+            bound.rows.push(bound.row(assignment.loads().iter().copied().map(share).collect()));
+        }
+        bound
+    }
+}
+
+impl SpeedupBound {
+    fn row(&self, worker_shares: Vec<f64>) -> Row {
+        let even = 1.0 / worker_shares.len() as f64;
+        let busiest = worker_shares.iter().copied().fold(even, f64::max);
+        let placed = if busiest > even * BALANCED { Limit::Balance } else { Limit::Workers };
+        // Of equals the last is chosen, and a lone process's worker is no fault of the balance.
+        let limits = [
+            (busiest, placed),
+            (self.critical_path_share, Limit::CriticalPath),
+            (self.input_share, Limit::Input),
+            (self.output_share, Limit::Output),
+        ];
+        let (share, limit) =
+            limits.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are limits");
+        Row { speedup: 1.0 / share, limit, worker_shares }
+    }
+}
+
+/// Sums times. Only one thread uses it, and it is atomic because inputs and streams are `Send`.
+struct Stopwatch {
+    /// What reading the clock adds to a time.
+    overhead_nanos: u64,
+    passed_nanos: AtomicU64,
+    /// Without that overhead, and without the times that the thread was preempted.
+    worked_nanos: AtomicU64,
+    items: AtomicU64,
+}
+
+impl Stopwatch {
+    fn new() -> Stopwatch {
+        let overhead = (0..100).map(|_| Instant::now().elapsed()).min().unwrap_or_default();
+        let [passed_nanos, worked_nanos, items] = [0; 3].map(AtomicU64::new);
+        Stopwatch { overhead_nanos: overhead.as_nanos() as u64, passed_nanos, worked_nanos, items }
+    }
+
+    fn time<T>(&self, items: usize, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        let nanos = start.elapsed().as_nanos() as u64;
+        increase(&self.passed_nanos, nanos + self.overhead_nanos);
+        self.add(nanos, items as u64);
+        result
+    }
+
+    /// For work that now and then takes long by itself, as when a buffer is written out.
+    fn time_all<T>(&self, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = work();
+        let nanos = start.elapsed().as_nanos() as u64;
+        increase(&self.passed_nanos, nanos + self.overhead_nanos);
+        increase(&self.worked_nanos, nanos.saturating_sub(self.overhead_nanos));
+        result
+    }
+
+    /// Returns how much of `nanos` counts as work. A time that is both long and far above the mean
+    /// had a preemption in it, and counts as the mean.
+    fn add(&self, nanos: u64, items: u64) -> u64 {
+        const FAR: u64 = 8;
+        let mut nanos = nanos.saturating_sub(self.overhead_nanos);
+        if nanos > LONGEST_EVENT.as_nanos() as u64
+            && let Some(each) =
+                self.worked_nanos.load(Relaxed).checked_div(self.items.load(Relaxed))
+            && nanos > FAR * each * items
+        {
+            nanos = each * items;
+        }
+        increase(&self.worked_nanos, nanos);
+        increase(&self.items, items);
+        nanos
+    }
+}
+
+fn increase(sum: &AtomicU64, amount: u64) {
+    sum.store(sum.load(Relaxed) + amount, Relaxed);
+}
+
+struct TimedStream<'a, R> {
+    stream: &'a mut dyn Stream<R>,
+    stopwatch: &'a Stopwatch,
+}
+
+impl<R> Stream<R> for TimedStream<'_, R> {
+    fn row(&mut self, row: R) -> Result<(), OutsideError> {
+        self.stopwatch.time_all(|| self.stream.row(row))
+    }
+
+    fn note(&mut self, bytes: &[u8]) -> Result<(), OutsideError> {
+        self.stopwatch.time_all(|| self.stream.note(bytes))
+    }
+
+    fn wants_events(&self) -> bool {
+        self.stream.wants_events()
+    }
+
+    fn event(&mut self, event: CommittedEvent) -> Result<(), OutsideError> {
+        self.stopwatch.time_all(|| self.stream.event(event))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::warp::SimTime;
+
+    /// Has each of `processes` run an event of 10 ns, which sends to `next` of it.
+    fn profile(processes: u32, next: fn(u32) -> u32) -> (Profile, Graph) {
+        let key = |sender, receiver| {
+            let (sender, receiver) = (ProcessId(sender), ProcessId(receiver));
+            EventKey { time: SimTime::ZERO, depth: 0, receiver, sender, sequence: 0 }
+        };
+        let (mut profile, mut graph) = (Profile::new(processes as usize), Graph::new());
+        for process in 0..processes {
+            graph.add_process(1);
+            let sender = (0..process).find(|&earlier| next(earlier) == process);
+            let sends = [Envelope { key: key(process, next(process)), message: () }];
+            profile.add(&key(sender.unwrap_or(u32::MAX), process), &sends, 10);
+        }
+        (profile, graph)
+    }
+
+    fn summary(bound: SpeedupBound) -> Vec<(u32, Limit)> {
+        bound.rows.iter().map(|row| (row.speedup.round() as u32, row.limit)).collect()
+    }
+
+    #[test]
+    fn chains_of_messages_set_the_critical_path() {
+        let (profile, graph) = profile(240, |process| process + 20);
+        let rows = summary(profile.bound(&graph, 0, 0));
+        assert_eq!(rows[2], (16, Limit::Workers));
+        assert_eq!(rows[3..], [(20, Limit::CriticalPath); 3]);
+    }
+
+    #[test]
+    fn coarse_processes_and_serial_work_each_set_the_bound_in_their_turn() {
+        let (profile, graph) = profile(40, |process| process);
+        assert_eq!(summary(profile.bound(&graph, 0, 0))[3], (20, Limit::Balance));
+        assert_eq!(summary(profile.bound(&graph, 100, 0))[3], (5, Limit::Input));
+        assert_eq!(summary(profile.bound(&graph, 100, 500))[0], (2, Limit::Output));
+    }
+
+    #[test]
+    fn a_preemption_counts_as_an_ordinary_time() {
+        let stopwatch = Stopwatch { overhead_nanos: 20, ..Stopwatch::new() };
+        assert_eq!([320, 120, 4_000_000].map(|nanos| stopwatch.add(nanos, 1)), [300, 100, 200]);
+    }
+}

@@ -1,0 +1,67 @@
+//! Where each process lives.
+
+use rustc_hash::FxHashMap;
+
+use super::TimeWarp;
+use super::history::Trail;
+use crate::warp::world::Counts;
+use crate::warp::{Process, ProcessId, SimDuration, SimTime};
+
+/// Indexed by [`ProcessId`].
+pub(super) struct Directory(pub Vec<Home>);
+
+#[derive(Clone, Copy)]
+pub(super) struct Home {
+    pub worker: u32,
+    /// Among that worker's processes.
+    pub position: u32,
+    pub lookahead: SimDuration,
+    pub island: u32,
+}
+
+/// One worker's processes, by position.
+pub(super) struct Residents<'p, P> {
+    pub processes: Vec<&'p mut P>,
+    pub trails: Vec<Trail>,
+}
+
+impl Directory {
+    pub fn distribute<'p, P: Process>(
+        processes: &'p mut [P],
+        counts: &[Counts],
+        options: &TimeWarp,
+    ) -> (Directory, Vec<Residents<'p, P>>) {
+        assert_eq!(processes.len(), options.placement.len(), "every process is placed");
+        let nobody = |_| Residents { processes: Vec::new(), trails: Vec::new() };
+        let mut groups: Vec<_> = (0..options.workers).map(nobody).collect();
+        let mut homes = Vec::with_capacity(processes.len());
+        let has_islands = options.islands.len() == processes.len();
+        let island_of = |index: usize| if has_islands { options.islands[index] } else { 0 };
+        // The worker that has the whole of each island, if one does.
+        let mut owners = FxHashMap::default();
+        for (index, &worker) in options.placement.iter().enumerate().filter(|_| has_islands) {
+            owners.entry(island_of(index)).or_insert(Some(worker)).take_if(|it| *it != worker);
+        }
+        for (index, process) in processes.iter_mut().enumerate() {
+            let (worker, island) = (options.placement[index], island_of(index));
+            let (group, lookahead) = (&mut groups[worker as usize], process.lookahead());
+            homes.push(Home { worker, position: group.processes.len() as u32, lookahead, island });
+            group.processes.push(process);
+            // A worker runs its events in order, so stragglers come only by way of other workers.
+            let is_whole = owners.get(&island) == Some(&Some(worker));
+            let safe_for = if is_whole { SimTime::NEVER - SimTime::ZERO } else { lookahead };
+            group.trails.push(Trail::new(safe_for, counts[index]));
+        }
+        (Directory(homes), groups)
+    }
+
+    #[inline]
+    pub fn worker_of(&self, process: ProcessId) -> usize {
+        self.0[process.index()].worker as usize
+    }
+
+    #[inline]
+    pub fn position_of(&self, process: ProcessId) -> usize {
+        self.0[process.index()].position as usize
+    }
+}
