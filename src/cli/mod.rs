@@ -1,5 +1,7 @@
 //! The command line: the only code that prints or exits.
 
+mod blis;
+mod calibrate;
 mod compose;
 mod convert;
 mod engine_trace;
@@ -10,6 +12,7 @@ mod list;
 mod output;
 mod progress;
 mod replay;
+mod request_outputs;
 mod run;
 mod study;
 mod sweep;
@@ -19,8 +22,9 @@ mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Why a command failed, in words for the user.
 type Failure = Box<dyn std::error::Error>;
@@ -31,7 +35,15 @@ type Failure = Box<dyn std::error::Error>;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// `error`, `fatal` and `panic` hide warnings
+    #[arg(long, global = true, value_name = "LEVEL", value_parser = LOG_LEVELS, default_value = "warn", display_order = 999)]
+    log: String,
 }
+
+/// BLIS's, of which the last three are above warnings.
+const LOG_LEVELS: [&str; 7] = ["trace", "debug", "info", "warn", "error", "fatal", "panic"];
+/// Set before any other thread starts, so it needs no ordering.
+static HIDES_WARNINGS: AtomicBool = AtomicBool::new(false);
 
 #[derive(Subcommand)]
 enum Command {
@@ -56,24 +68,22 @@ enum Command {
     Validate(validate::Args),
     /// Fit a registry of coefficients to operator timings and serving runs
     Fit(fit::Args),
+    /// Compare a replay's latencies with those that its trace recorded
+    Calibrate(calibrate::Args),
+    /// Print a script that completes commands and flags in a shell
+    Completion { shell: clap_complete::Shell },
     /// Print what the vLLM engine decides on each case of JSON Lines on standard input
     EngineTrace,
 }
 
 /// Runs the `fleetwarp` command with this process's arguments.
 pub fn main() -> ExitCode {
-    let command = match Cli::try_parse() {
-        Ok(cli) => cli.command,
-        Err(error) => {
-            // As in BLIS, every error exits with 1. Help and the version are not errors.
-            let printed = error.print().is_ok();
-            return if printed && !error.use_stderr() {
-                ExitCode::SUCCESS
-            } else {
-                ExitCode::FAILURE
-            };
-        }
+    let words = blis::plain_switches(std::env::args_os(), Cli::command);
+    let Cli { command, log } = match Cli::try_parse_from(words) {
+        Ok(cli) => cli,
+        Err(error) => return refuse(&error),
     };
+    HIDES_WARNINGS.store(LOG_LEVELS[4..].contains(&log.as_str()), Ordering::Relaxed);
     let outcome = match command {
         Command::Run(args) => run::main(args),
         Command::Replay(args) => replay::main(args),
@@ -85,6 +95,8 @@ pub fn main() -> ExitCode {
         Command::List(args) => list::main(args),
         Command::Validate(args) => validate::main(args),
         Command::Fit(args) => fit::main(args),
+        Command::Calibrate(args) => calibrate::main(args),
+        Command::Completion { shell } => complete(shell),
         Command::EngineTrace => engine_trace::main(),
     };
     match outcome {
@@ -96,15 +108,35 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// As in BLIS, every error exits with 1. Help and the version are not errors.
+fn refuse(error: &clap::Error) -> ExitCode {
+    if let Some(replacement) = blis::replacement(error) {
+        tell(format_args!("error: {replacement}"));
+    } else if error.print().is_ok() && !error.use_stderr() {
+        return ExitCode::SUCCESS;
+    }
+    ExitCode::FAILURE
+}
+
+fn complete(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "fleetwarp", &mut script);
+    output::print(|out| out.write_all(&script))
+}
+
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
 fn tell(line: std::fmt::Arguments) {
-    let _ = writeln!(std::io::stderr(), "{line}");
+    let line = line.to_string();
+    if !(HIDES_WARNINGS.load(Ordering::Relaxed) && line.starts_with("warning: ")) {
+        let _ = writeln!(std::io::stderr(), "{line}");
+    }
 }
 
 /// What `fleetwarp run`, or `replay` if they name a trace, makes of `flags`, split at spaces.
 #[cfg(test)]
 pub fn parse_run(flags: &str) -> (crate::run::RunOptions, crate::run::Traffic) {
-    let command = if flags.contains("--trace ") { "replay" } else { "run" };
+    let command =
+        if flags.contains("--trace ") || flags.contains("--corpus ") { "replay" } else { "run" };
     let words =
         ["fleetwarp", command].into_iter().chain(flags.split(' ').filter(|it| !it.is_empty()));
     match Cli::try_parse_from(words).unwrap().command {

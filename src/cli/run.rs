@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
 use super::output::{self, OutputFile};
+use super::request_outputs::RequestOutputs;
 use super::{Failure, progress, tell};
 use crate::report::{self, SCHEMA_VERSION};
 use crate::run::{Run, Traffic};
@@ -37,11 +38,12 @@ pub fn simulate(
 ) -> Result<(), Failure> {
     let metrics_file = OutputFile::check("--metrics-path", results.metrics_path.as_deref())?;
     let stats_file = OutputFile::check("--run-stats", execution.run_stats.as_deref())?;
+    let outputs = RequestOutputs::check(&results.requests)?;
     let run = assemble(fleet, traffic)?;
 
     let start = Instant::now();
     let executor = run.executor(&execution.execution())?;
-    let outcome = progress::showing(&run, |bar| run.execute(&executor, results.detail(), bar))?;
+    let mut outcome = progress::showing(&run, |bar| run.execute(&executor, results.detail(), bar))?;
     let stats = RunStats::new(&executor, &outcome.stats, start.elapsed());
 
     outcome.results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
@@ -51,7 +53,9 @@ pub fn simulate(
         ));
     }
     // Each output is attempted, so that one full disk does not lose the others.
+    let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.results);
     let printed = output::print(|out| results.layout().write(&outcome.results, out));
+    let listed = outputs.write(&run, outcome.rows.as_ref(), outcome.arrivals);
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {
         file.write(|out| report::write_metrics_file(&outcome.results, rows, run.clients(), out))
     });
@@ -59,7 +63,7 @@ pub fn simulate(
     if std::io::stderr().is_terminal() {
         tell(format_args!("\nSimulated {stats}."));
     }
-    printed.and(saved).and(counted)
+    printed.and(judged).and(listed).and(saved).and(counted)
 }
 
 pub fn assemble(fleet: FleetFlags, traffic: &Traffic) -> Result<Run, Failure> {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags};
 use super::output::{self, OutputFile};
+use super::request_outputs::RequestOutputs;
 use super::run::{RunStats, assemble};
 use super::{Failure, progress};
 use crate::report::{self, Detail, Layout};
@@ -26,13 +27,14 @@ pub struct Args {
 pub fn main(args: Args) -> Result<(), Failure> {
     let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
+    let outputs = RequestOutputs::check(&args.results.requests)?;
     let run = assemble(args.fleet, &args.traffic.traffic()?)?;
 
     let start = Instant::now();
     let execution = Execution { choice: ExecutorChoice::TimeWarp, ..args.execution.execution() };
     let executor = run.executor(&execution)?;
-    let everything = Detail { instance_latencies: true, rows: true };
-    let [reference, subject] =
+    let everything = Detail { instance_latencies: true, rows: true, ..args.results.detail() };
+    let [mut reference, mut subject] =
         match progress::showing(&run, |bar| run.verify(&executor, everything, bar))? {
             Verdict::SameEvents(outcomes) => *outcomes,
             Verdict::Differs(difference) => return Err(difference.into()),
@@ -42,6 +44,9 @@ pub fn main(args: Args) -> Result<(), Failure> {
     stats.save(stats_file)?;
     super::tell(format_args!("Compared {stats}."));
 
+    outputs.judge(reference.rows.as_ref(), &mut reference.results)?;
+    outputs.judge(subject.rows.as_ref(), &mut subject.results)?;
+    outputs.write(&run, reference.rows.as_ref(), reference.arrivals.take())?;
     let expected = match metrics_file {
         Some(file) => file.write(|out| fingerprint(&run, reference, out))?,
         None => fingerprint(&run, reference, &mut io::sink())?,

@@ -3,8 +3,9 @@
 //! Every shard follows the sessions that it was sent. A script has limits that span the fleet, so
 //! one shard plays it, sends each request to the shard that should have it, and is told of its end.
 
+use super::arrival_note::note_arrival;
 use super::{Context, Fleet, FleetMessage, RequestRecord};
-use crate::warp::journal::{Journal, rollback_fields};
+use crate::warp::journal::{Fixed, Journal, rollback_fields};
 use crate::workload::Request;
 use crate::workload::script::{Cue, Player};
 use crate::workload::session::{Reply, Sessions};
@@ -16,19 +17,31 @@ pub(super) const PLAYING_SHARD: u32 = 0;
 pub struct Clients {
     sessions: Sessions,
     player: Option<Player>,
+    notes_arrivals: Fixed<bool>,
 }
 
-rollback_fields!(Clients { sessions, player });
+rollback_fields!(Clients { sessions, player, notes_arrivals });
 
 impl Clients {
     pub fn new(fleet: &Fleet, shard: u32) -> Clients {
         let script = fleet.script.as_ref().filter(|_| shard == PLAYING_SHARD);
-        Clients { sessions: Sessions::default(), player: script.map(Player::new) }
+        Clients {
+            sessions: Sessions::default(),
+            player: script.map(Player::new),
+            notes_arrivals: Fixed::new(false),
+        }
+    }
+
+    pub fn note_arrivals(&mut self) {
+        self.notes_arrivals = Fixed::new(true);
     }
 
     /// Sees each request that reaches the shard.
     #[inline]
     pub fn arrived(&mut self, request: &Request, journal: &Journal, context: &mut Context<'_>) {
+        if *self.notes_arrivals {
+            note_arrival(request, context);
+        }
         if request.extra.is_some() {
             self.sessions.open(request, journal, |next| send_here(next, context));
         }

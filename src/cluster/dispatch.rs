@@ -56,7 +56,11 @@ impl Fleet {
     /// end's delay at the sender saves the instance an event, and gives it more slack.
     #[inline]
     pub(super) fn delivery(&self, prompt_tokens: u32) -> SimDuration {
-        self.network_latency + self.host.admission(prompt_tokens)
+        match self.front_end {
+            None => self.network_latency + self.host.admission(prompt_tokens),
+            // Prompts queue there, so only the instance knows the delay.
+            Some(_) => self.network_latency,
+        }
     }
 
     /// An instance computes the prompt itself unless it can read it from another.

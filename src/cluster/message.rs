@@ -24,6 +24,8 @@ pub enum FleetMessage {
         slot: u32,
         request: Request,
     },
+    /// From a group to itself: a dispatch for this member has had its turn in the front end.
+    Rendered(Box<(u32, Ticket, Request)>),
     /// From a shard to an instance, or on from a prefiller to the decoder.
     Abort {
         ticket: Ticket,
@@ -115,6 +117,7 @@ impl Message for FleetMessage {
             FleetMessage::Cue(_) => "a client's cue",
             FleetMessage::Wake => "flow control's timer",
             FleetMessage::Dispatch { .. } => "a dispatch",
+            FleetMessage::Rendered(_) => "a prepared prompt",
             FleetMessage::Abort { .. } => "an abort",
             FleetMessage::Prefill(_) => "a dispatch for prefill",
             FleetMessage::Decode(_) => "a handover for decoding",

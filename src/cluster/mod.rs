@@ -4,6 +4,7 @@
 //! first token and its end, and reports its load to each shard's scrapes. The shard alone decides
 //! the request's outcome.
 
+mod arrival_note;
 mod clients;
 mod dispatch;
 mod group;
@@ -16,8 +17,9 @@ mod topology;
 
 use std::sync::Arc;
 
+pub use arrival_note::{note_arrivals, read_arrival_note};
 pub use dispatch::Placement;
-pub use group::{InstanceSummary, TransferCounts, Usage};
+pub use group::{FrontEnd, InstanceSummary, TransferCounts, Usage};
 pub use message::FleetMessage;
 pub use pool::{Pool, Transfers};
 pub use record::{Ceiling, HandoverRecord, NO_INSTANCE, Outcome, Record, RequestRecord};
@@ -46,6 +48,8 @@ pub struct Fleet {
     /// No step is shorter, and an instance tells a router nothing with less notice than this.
     pub shortest_step: SimDuration,
     pub host: HostCosts,
+    /// `None` prepares any number of prompts at once.
+    pub front_end: Option<FrontEnd>,
     pub router: Arc<RouterConfig>,
     /// One way, between a router and an instance.
     pub network_latency: SimDuration,

@@ -117,7 +117,7 @@ impl<T: Copy> Engine<T> {
     pub(super) fn leave_queue(&mut self, journal: &Journal, key: Key, hit: &Hit) {
         let (terms, progress) = self.requests.edit(journal, key);
         if let Status::Waiting(rank) = progress.status {
-            self.waiting.remove(journal, terms.priority, rank);
+            self.waiting.remove(journal, terms.band, rank);
         }
         progress.allocation = self.kv.adopt(journal, hit, terms.prompt_len, progress.has_run());
         progress.computed = hit.blocks * self.config.block_size;

@@ -8,6 +8,8 @@ use super::adapters::Lora;
 use super::batch::Budget;
 use super::offload::Offload;
 use crate::pricing::{KvGroup, KvSizing};
+use crate::spec::SchedulingPolicy;
+use crate::spec::policy::{Preemption, Scheduler};
 
 /// Keeps every sum of token counts within `u32`.
 const MAX_MODEL_LEN: u32 = 1 << 30;
@@ -56,13 +58,27 @@ pub struct EngineConfig {
     pub kv_events: bool,
 }
 
-/// Who is admitted first and preempted last.
+/// Who is admitted first and who is preempted first. It is read from vLLM's name for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Policy {
-    Fcfs,
-    /// The lowest priority value, and among equals the earliest arrival.
-    Priority,
+#[serde(from = "SchedulingPolicy")]
+pub struct Policy {
+    pub scheduler: Scheduler,
+    pub preemption: Preemption,
+}
+
+impl Policy {
+    pub const FCFS: Policy = Policy { scheduler: Scheduler::Fcfs, preemption: Preemption::Fcfs };
+    pub const PRIORITY: Policy =
+        Policy { scheduler: Scheduler::PriorityFcfs, preemption: Preemption::Priority };
+}
+
+impl From<SchedulingPolicy> for Policy {
+    fn from(policy: SchedulingPolicy) -> Policy {
+        match policy {
+            SchedulingPolicy::Fcfs => Policy::FCFS,
+            SchedulingPolicy::Priority => Policy::PRIORITY,
+        }
+    }
 }
 
 /// Speculative decoding.

@@ -244,7 +244,7 @@ impl<T: Copy> Engine<T> {
         };
         let outranks = |load: &Load| {
             let other = &self.requests.terms[load.key];
-            self.config.policy == Policy::Fcfs
+            self.config.policy.scheduler == Policy::FCFS.scheduler
                 || (other.priority, other.serial) < (terms.priority, terms.serial)
         };
         let place = connector.loads.partition_point(outranks);

@@ -95,13 +95,13 @@ impl<T: Copy> Engine<T> {
     pub fn add(&mut self, journal: &Journal, job: Job<T>) {
         let terms = Terms::new(job, self.pipeline.edit(journal).next_ticket(), &self.config);
         debug_assert!((1..self.config.max_model_len).contains(&terms.prompt_len));
-        let (priority, rank) = (terms.priority, terms.serial as Rank);
+        let (band, rank) = (terms.band, terms.serial as Rank);
         let progress = Progress::new(terms.prompt_len, rank, &self.config);
         if let Some(adapters) = self.adapters.as_mut().filter(|_| terms.adapter > 0) {
             adapters.count_waiting(journal, terms.adapter, 1);
         }
         let key = self.requests.insert(journal, terms, progress);
-        self.waiting.insert(journal, priority, rank, key);
+        self.waiting.insert(journal, band, rank, key);
         self.deadlines.insert(journal, &self.requests.terms[key], key);
     }
 
@@ -258,7 +258,7 @@ impl<T: Copy> Engine<T> {
         self.offload(journal, key, at);
         let (terms, progress) = self.requests.remove(journal, key);
         match progress.status {
-            Status::Waiting(rank) => self.waiting.remove(journal, terms.priority, rank),
+            Status::Waiting(rank) => self.waiting.remove(journal, terms.band, rank),
             Status::Loading => self.leave_loads(journal, key),
             Status::Plain | Status::Steady { .. } => self.plain.remove(journal, progress.place),
         }

@@ -5,10 +5,11 @@ use std::ops::Deref;
 
 use super::config::Policy;
 use super::request::{Key, Terms};
+use crate::spec::policy::Scheduler;
 use crate::warp::SimTime;
 use crate::warp::journal::{Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
 
-/// A waiting request's position among those of its priority.
+/// A waiting request's position among those of its band.
 pub(super) type Rank = i64;
 
 /// The requests that are not running, in the order that they will be admitted.
@@ -38,18 +39,18 @@ impl Waiting {
 
     /// Where a preempted request goes: to the front under FCFS, and back to its place otherwise.
     pub fn rank_on_return<T>(&self, terms: &Terms<T>, policy: Policy) -> Rank {
-        match (policy, self.queue.keys().next()) {
-            (Policy::Fcfs, Some((_, first))) => first - 1,
+        match (policy.scheduler, self.queue.keys().next()) {
+            (Scheduler::Fcfs, Some((_, first))) => first - 1,
             _ => terms.serial as Rank,
         }
     }
 
-    pub fn insert(&mut self, journal: &Journal, priority: i32, rank: Rank, key: Key) {
-        self.queue.insert(journal, (priority, rank), key);
+    pub fn insert(&mut self, journal: &Journal, band: i32, rank: Rank, key: Key) {
+        self.queue.insert(journal, (band, rank), key);
     }
 
-    pub fn remove(&mut self, journal: &Journal, priority: i32, rank: Rank) {
-        self.queue.remove(journal, (priority, rank));
+    pub fn remove(&mut self, journal: &Journal, band: i32, rank: Rank) {
+        self.queue.remove(journal, (band, rank));
     }
 }
 

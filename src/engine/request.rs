@@ -4,10 +4,11 @@
 
 use serde::Deserialize;
 
-use super::config::{EngineConfig, Policy};
+use super::config::EngineConfig;
 use super::host::{Ending, Handle};
 use super::kv::{Allocation, Content};
 use super::queues::Rank;
+use crate::spec::policy::Scheduler;
 use crate::warp::SimTime;
 use crate::warp::journal::{Journal, UndoSlab, rollback_fields};
 use crate::workload::{ContentId, Prompt};
@@ -25,7 +26,7 @@ pub struct Job<T> {
     pub output_tokens: u32,
     /// The client's limit, which the scheduler can foresee.
     pub max_tokens: u32,
-    /// Lower is more urgent. Only `Policy::Priority` reads it.
+    /// Lower is more urgent. A policy of first come, first served does not read it.
     pub priority: i32,
     /// The first step at or after this time aborts the job. `SimTime::NEVER` for none.
     pub abort_at: SimTime,
@@ -58,6 +59,8 @@ pub(super) struct Terms<T> {
     pub serial: u64,
     pub abort_at: SimTime,
     /// 0 for every request under FCFS.
+    /// The queue admits the lowest band first.
+    pub band: i32,
     pub priority: i32,
     pub prompt_len: u32,
     /// The prompt plus `max_tokens`.
@@ -87,7 +90,13 @@ impl<T> Terms<T> {
             ),
             serial,
             abort_at: job.abort_at,
-            priority: if config.policy == Policy::Priority { job.priority } else { 0 },
+            band: match config.policy.scheduler {
+                Scheduler::Fcfs => 0,
+                Scheduler::PriorityFcfs => job.priority,
+                Scheduler::ReversePriority => !job.priority,
+                Scheduler::Sjf => job.prompt.tokens().cast_signed(),
+            },
+            priority: job.priority,
             prompt_len,
             limit_len,
             final_len,

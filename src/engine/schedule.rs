@@ -4,10 +4,10 @@ use super::Engine;
 use super::adapters::Surcharge;
 use super::batch::Batch;
 use super::chunks::{Chunk, Position};
-use super::config::Policy;
 use super::host::Host;
 use super::request::{Key, Share, Status};
 use crate::pricing::BatchShape;
+use crate::spec::policy::Preemption;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};
 
@@ -139,9 +139,9 @@ impl<T: Copy> Engine<T> {
     /// The steady set is empty whenever blocks run short, so every running request is plain.
     fn choose_victim(&self) -> Key {
         let mut running = self.plain.iter().map(|(_, key)| *key);
-        let victim = match self.config.policy {
-            Policy::Fcfs => running.next_back(),
-            Policy::Priority => running.max_by_key(|key| {
+        let victim = match self.config.policy.preemption {
+            Preemption::Fcfs => running.next_back(),
+            Preemption::Priority => running.max_by_key(|key| {
                 let terms = &self.requests.terms[*key];
                 (terms.priority, terms.serial)
             }),
@@ -158,7 +158,7 @@ impl<T: Copy> Engine<T> {
         self.kv.release_for_resumption(journal, allocation, &terms.content);
         self.plain.remove(journal, progress.place);
         let rank = self.waiting.rank_on_return(terms, self.config.policy);
-        self.waiting.insert(journal, terms.priority, rank, key);
+        self.waiting.insert(journal, terms.band, rank, key);
         progress.status = Status::Waiting(rank);
         (progress.computed, progress.pending, progress.drafts) = (0, 0, 0);
         (pass.has_preempted, pass.is_contended) = (true, true);

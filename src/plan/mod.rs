@@ -1,5 +1,6 @@
 //! Answers that take many runs, which rayon spreads over the cores.
 
+pub mod calibrate;
 pub mod fit;
 pub mod sweep;
 pub mod trial;

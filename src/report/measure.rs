@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::Fitness;
 use crate::cluster::{Fleet, RequestRecord};
-use crate::engine::Policy;
 use crate::spec::InputError;
+use crate::spec::policy::Scheduler;
 use crate::spec::workload::{Target, Targets, WARMUP_PHASE};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::{Client, Workload};
@@ -91,7 +91,10 @@ impl Measure {
             window: None,
             warmup_ids: workload.ids_of_phase(WARMUP_PHASE),
             fitness: options.fitness.clone(),
-            has_priorities: fleet.pools.iter().any(|pool| pool.engine.policy == Policy::Priority),
+            has_priorities: fleet
+                .pools
+                .iter()
+                .any(|pool| pool.engine.policy.scheduler == Scheduler::PriorityFcfs),
             groups: groups.collect(),
             targets: classes.iter().map(|class| targets.0.get(class).copied()).collect(),
             classes,
@@ -114,6 +117,12 @@ impl Measure {
     #[inline]
     pub(super) fn is_warmup_lookup(&self, id: u64, time: SimTime) -> bool {
         self.warmup_ids.contains(&id) || self.window.as_ref().is_some_and(|it| time < it.start)
+    }
+
+    /// The workload's targets under the typed ones, for the classes that have requests.
+    pub fn class_targets(&self) -> Targets {
+        let targets = self.classes.iter().zip(&self.targets);
+        Targets(targets.filter_map(|(class, target)| Some((class.clone(), (*target)?))).collect())
     }
 
     pub(super) fn has_targets(&self) -> bool {

@@ -50,6 +50,8 @@ pub(super) struct Metrics {
 /// The keys that follow the cluster's [`Metrics`] when a run has something to put in them.
 #[derive(Serialize)]
 pub(super) struct Additions {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub saturation: super::saturation::Labels,
     #[serde(flatten)]
     pub goodput: Option<Goodput>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -64,6 +66,7 @@ impl Results {
     /// As BLIS writes them.
     pub(super) fn additions(&self) -> Additions {
         Additions {
+            saturation: self.saturation.clone(),
             goodput: self.goodput().map(Goodput::without_zeros),
             adapters: self.adapter_metrics(),
         }

@@ -3,14 +3,19 @@
 mod blis;
 mod breakdown;
 mod engines;
+mod export;
 mod fitness;
 mod gateway;
 mod json;
 mod latency;
 mod measure;
 mod metrics;
+mod metrics_file;
 mod provenance;
+mod replay_results;
+mod requests_csv;
 mod rows;
+mod saturation;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -21,18 +26,23 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 pub use engines::PoolFacts;
+pub use export::Arrivals;
 pub use fitness::Fitness;
 pub use json::write_pretty;
 pub use measure::{Measure, MeasureOptions};
+pub use metrics_file::write_metrics_file;
 pub use provenance::Provenance;
-pub use rows::{Rows, write_metrics_file};
+pub use replay_results::{ReplayResult, write_replay_results};
+pub use requests_csv::write_requests_csv;
+pub use rows::{RowSorter, Rows};
+pub use saturation::Saturation;
 pub use table::{printable, table};
 pub use totals::{Detail, Tally, Totals};
 
 use crate::cluster::{InstanceSummary, Topology};
 use crate::warp::SimTime;
 
-/// The version of the JSON that fleetwarp defines: `--format json` and `--run-stats`.
+/// The version of what fleetwarp defines: `--format json`, `--run-stats` and `--requests-csv`.
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// Everything that a run has to say. None of it depends on how the run was executed.
@@ -43,6 +53,8 @@ pub struct Results {
     pub totals: Totals,
     /// What each instance's engines had counted when the run ended.
     pub summaries: Vec<InstanceSummary>,
+    /// Empty until the detectors have gone over the rows.
+    pub saturation: saturation::Labels,
     pub horizon: SimTime,
     pub event_digest: u64,
 }

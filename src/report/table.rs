@@ -15,7 +15,10 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
     writeln!(out, "{} behind {routers}\n", counted(topology.instances().into(), "instance"))?;
     writeln!(out, "{}\n", latencies(results))?;
     let summary = summary(results, &results.cluster_metrics());
-    for (label, value) in [summary, results.engine_lines(), results.breakdown_lines()].concat() {
+    for (label, value) in
+        [summary, results.engine_lines(), results.breakdown_lines(), results.saturation_lines()]
+            .concat()
+    {
         writeln!(out, "{label:<12} {value}")?;
     }
     for table in results.class_table().into_iter().chain(results.pool_table()) {

@@ -19,6 +19,8 @@ pub struct Detail {
     pub instance_latencies: bool,
     /// A row for each request.
     pub rows: bool,
+    /// What each request was when it arrived, for an exported trace. It needs the rows too.
+    pub arrivals: bool,
 }
 
 /// One worker's totals, or a run's.

@@ -7,7 +7,7 @@ use super::adapters;
 use super::pools::{EngineOptions, Pools};
 use super::routers::{RouterOptions, router_spec, topology};
 use super::traffic::{Resolved, SEED};
-use super::{Run, Traffic};
+use super::{Run, SchedulingOptions, Traffic};
 use crate::cluster::{Fleet, Pool, Reports, Topology};
 use crate::pricing::HostCosts;
 use crate::report::{Deployment, Measure, MeasureOptions, Provenance};
@@ -26,6 +26,7 @@ pub struct RunOptions {
     pub registry: Option<PathBuf>,
     pub instances: Option<u32>,
     pub engines: EngineOptions,
+    pub scheduling: SchedulingOptions,
     pub router: RouterOptions,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
@@ -52,7 +53,7 @@ impl Run {
         let scenario = options.load_scenario()?;
         let catalog = Catalog::open(options.catalog.as_deref())?;
         let registry = Registry::open(options.registry.as_deref())?;
-        let traffic = || traffic.resolve(options, &scenario, &catalog);
+        let traffic = |max_model_len| traffic.resolve(options, &scenario, &catalog, max_model_len);
         Run::build(traffic, options, &scenario, &catalog, &registry)
     }
 
@@ -66,12 +67,12 @@ impl Run {
     ) -> Result<Run, InputError> {
         let (seed, horizon) = (options.seed.unwrap_or(SEED), options.horizon);
         let traffic = Resolved { warnings: workload.warnings().to_vec(), workload, seed, horizon };
-        Run::build(|| Ok(traffic), options, scenario, catalog, registry)
+        Run::build(|_| Ok(traffic), options, scenario, catalog, registry)
     }
 
     /// Reading the traffic can take long, so it comes after the checks of the fleet.
     fn build(
-        traffic: impl FnOnce() -> Result<Resolved, InputError>,
+        traffic: impl FnOnce(u32) -> Result<Resolved, InputError>,
         options: &RunOptions,
         scenario: &Scenario,
         catalog: &Catalog,
@@ -80,8 +81,11 @@ impl Run {
         let mut pools = Pools::build(&options.engines, scenario, catalog, registry)?;
         let topology = topology(&options.router, scenario, &pools.sizes())?;
         let router = router_spec(&options.router, scenario)?;
-        let traffic = traffic()?;
-        let (script, clients) = (traffic.workload.script().cloned(), traffic.workload.clients());
+        let scheduling = options.scheduling.resolve()?;
+        pools.schedule_by(&scheduling);
+        let traffic = traffic(pools.max_model_len())?;
+        let script = traffic.workload.script().cloned();
+        let clients = &scheduling.ranked(traffic.workload.clients());
 
         let adapters = adapters::of_clients(pools.lora.as_ref(), clients, &mut pools.warnings)?;
         let adapter_of = |client: u32| adapters.get(client as usize).copied().unwrap_or(0);
@@ -92,6 +96,7 @@ impl Run {
             &router.warnings,
             &config.warnings,
             &traffic.warnings,
+            &scheduling.warnings(clients),
         ];
         let mut warnings = warnings.into_iter().flatten().cloned().collect();
         let deployment = deployment(scenario, &topology, &pools);
@@ -105,12 +110,13 @@ impl Run {
             reports: Reports::read_by(&config),
             adapters,
             host,
+            front_end: options.scheduling.front_end,
             router: Arc::new(config),
             network_latency: options.router.network_latency,
             scrape_period: router.scrape_period,
             scrape_jitter: options.router.scrape_jitter.unwrap_or(router.scrape_period),
             seed: traffic.seed,
-            clients: traffic.workload.clients().to_vec(),
+            clients: clients.clone(),
             script,
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };

@@ -1,8 +1,8 @@
 //! The engine that a priced pool runs.
 
-use crate::engine::{EngineConfig, Policy, Speculation, SpeculativeMethod};
+use crate::engine::{EngineConfig, Speculation, SpeculativeMethod};
 use crate::pricing::PricedPool;
-use crate::spec::{Drafter, InputError, Pool, Scenario, SchedulingPolicy};
+use crate::spec::{Drafter, InputError, Pool, Scenario};
 
 /// The engine of each rank of `pool`, one of `scenario`'s.
 pub(super) fn engine_config(
@@ -32,10 +32,7 @@ pub(super) fn engine_config(
         enable_chunked_prefill: settings.enable_chunked_prefill,
         enable_prefix_caching: settings.enable_prefix_caching,
         async_scheduling: settings.async_scheduling,
-        policy: match settings.scheduling_policy {
-            SchedulingPolicy::Fcfs => Policy::Fcfs,
-            SchedulingPolicy::Priority => Policy::Priority,
-        },
+        policy: settings.scheduling_policy.into(),
         speculation: speculation.transpose()?,
         kv_groups: priced.kv.groups.clone(),
         context_caps: priced.steps.context_caps().to_vec(),

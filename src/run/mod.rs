@@ -14,6 +14,7 @@ mod pools;
 #[cfg(test)]
 mod router_tests;
 mod routers;
+mod scheduling;
 #[cfg(test)]
 pub(crate) mod tests;
 mod traffic;
@@ -26,14 +27,18 @@ pub use assemble::RunOptions;
 pub use placement::{Execution, ExecutorChoice};
 pub use pools::EngineOptions;
 pub use routers::RouterOptions;
+pub use scheduling::SchedulingOptions;
 pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
-use crate::cluster::{Fleet, FleetMessage, RequestRecord};
-use crate::report::{Deployment, Detail, Measure, Provenance, Results, Rows, Tally, Totals};
-use crate::warp::{
-    CommittedEvent, Executor, Input, OutsideError, RunError, Simulation, Stats, Stream,
+use crate::cluster::{Fleet, FleetMessage, RequestRecord, note_arrivals, read_arrival_note};
+use crate::report::{
+    Arrivals, Deployment, Detail, Measure, Provenance, Results, RowSorter, Rows, Tally, Totals,
 };
+use crate::warp::{
+    CommittedEvent, Executor, Input, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
+};
+use crate::workload::trace::v2::Header;
 use crate::workload::{Client, Workload};
 
 /// Progress is reported once for this many requests read.
@@ -54,6 +59,7 @@ pub struct Outcome {
     pub results: Results,
     /// Present if the detail asked for them.
     pub rows: Option<Rows>,
+    pub arrivals: Option<Arrivals>,
     pub stats: Stats,
 }
 
@@ -74,6 +80,18 @@ impl Run {
 
     pub fn kv_capacity_tokens(&self) -> u64 {
         self.deployment.kv_capacity_tokens()
+    }
+
+    /// The header of the trace that it exports.
+    pub fn trace_header(&self) -> Header {
+        Header {
+            mode: if self.workload.is_recorded() { "replayed" } else { "generated" }.to_owned(),
+            seed: Some(self.fleet.seed),
+            horizon: Some(self.fleet.horizon).filter(|horizon| *horizon != SimTime::NEVER),
+            clients: self.fleet.clients.clone(),
+            targets: self.measure.class_targets(),
+            ..Header::default()
+        }
     }
 
     pub fn execute(
@@ -98,10 +116,15 @@ impl Run {
         let ended = fleet.script.is_some().then_some((0, progress));
         let kept = Detail { rows: detail.rows || ended.is_some(), ..detail };
         let new_ledger = || Tally::new(fleet, &self.measure, kept);
-        let mut stream =
-            Ordered { rows: detail.rows.then(|| Rows::new(&self.measure)), watcher, ended };
+        let rows = detail.rows.then(|| RowSorter::new(&self.measure));
+        let arrivals = detail.arrivals.then(Arrivals::default);
+        let mut stream = Ordered { rows, arrivals, watcher, ended };
+        let mut processes = fleet.processes();
+        if detail.arrivals {
+            note_arrivals(&mut processes);
+        }
         let simulation = Simulation {
-            processes: fleet.processes(),
+            processes,
             inputs: &mut inputs,
             until: fleet.horizon,
             new_ledger: &new_ledger,
@@ -121,10 +144,12 @@ impl Run {
             measure: Arc::clone(&self.measure),
             totals: Totals::of(tallies).map_err(cannot_spill)?,
             summaries: remains.instances,
+            saturation: Default::default(),
             horizon: fleet.horizon,
             event_digest: finished.digest,
         };
-        Ok(Outcome { results, rows: stream.rows, stats: finished.stats })
+        let rows = stream.rows.map(RowSorter::finish).transpose().map_err(cannot_spill)?;
+        Ok(Outcome { results, rows, arrivals: stream.arrivals, stats: finished.stats })
     }
 
     fn inputs(
@@ -145,7 +170,8 @@ impl Run {
 
 /// Where a run's ordered output goes.
 struct Ordered<'a, 'p> {
-    rows: Option<Rows>,
+    rows: Option<RowSorter>,
+    arrivals: Option<Arrivals>,
     watcher: Option<Watcher<'a>>,
     /// How many requests have ended, and who is told of it.
     ended: Option<(u64, Progress<'p>)>,
@@ -160,6 +186,13 @@ impl Stream<RequestRecord> for Ordered<'_, '_> {
             }
         }
         self.rows.as_mut().map_or(Ok(()), |rows| rows.push(request)).map_err(cannot_spill)
+    }
+
+    fn note(&mut self, bytes: &[u8]) -> Result<(), OutsideError> {
+        match (&mut self.arrivals, read_arrival_note(bytes)) {
+            (Some(arrivals), Some((turn, line))) => arrivals.push(turn, line).map_err(cannot_spill),
+            _ => Ok(()),
+        }
     }
 
     fn wants_events(&self) -> bool {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::adapters::{self, AdapterOptions};
 use super::engine_config::engine_config;
 use super::offload;
+use super::scheduling::Scheduling;
 use crate::cluster::{self, PoolSize, Transfers};
 use crate::engine::EngineConfig;
 use crate::pricing::{Handoff, HostCosts, PricedPool};
@@ -94,6 +95,15 @@ impl Pools {
             warnings.push("--dp-load-balancing: has no effect without data parallelism".to_owned());
         }
         Ok(Pools { pools, transfers, lora, warnings })
+    }
+
+    pub fn schedule_by(&mut self, scheduling: &Scheduling) {
+        self.pools.iter_mut().for_each(|it| it.engine.policy = scheduling.policy(it.engine.policy));
+    }
+
+    /// The longest request that every pool can serve.
+    pub fn max_model_len(&self) -> u32 {
+        self.pools.iter().map(|pool| pool.engine.max_model_len).min().unwrap_or(0)
     }
 
     pub fn sizes(&self) -> Vec<PoolSize> {

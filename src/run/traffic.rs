@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use super::RunOptions;
+use crate::spec::agentic::AgenticFlags;
 use crate::spec::catalog::Lengths;
 use crate::spec::workload::{FlagWorkload, TokenFlags, Users, WorkloadSpec};
 use crate::spec::{Catalog, InputError, Scenario, ScenarioWorkload, Source};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Workload;
-use crate::workload::trace::{Replay, ReplayOptions, Settings};
+use crate::workload::trace::{Replay, ReplayOptions, Settings, agents};
 
 // BLIS's defaults.
 pub(super) const SEED: u64 = 42;
@@ -23,6 +24,7 @@ const NO_PRESET: &str = "distribution";
 pub enum Traffic {
     Synthetic(SyntheticFlags),
     Trace(Box<ReplayOptions>),
+    Agentic(Box<AgenticFlags>),
 }
 
 /// The traffic flags that were typed.
@@ -62,13 +64,14 @@ impl Traffic {
         options: &RunOptions,
         scenario: &Scenario,
         catalog: &Catalog,
+        max_model_len: u32,
     ) -> Result<Resolved, InputError> {
+        let (seed, horizon) = (options.seed, options.horizon);
+        let settings = Settings { seed, default_seed: SEED, horizon, max_model_len };
+        let parts = |replay: Replay| (replay.workload, replay.seed, replay.horizon);
         let (workload, seed, horizon) = match self {
-            Traffic::Trace(trace) => {
-                let (seed, horizon) = (options.seed, options.horizon);
-                let replay = Replay::open(trace, Settings { seed, default_seed: SEED, horizon })?;
-                (replay.workload, replay.seed, replay.horizon)
-            }
+            Traffic::Trace(trace) => parts(Replay::open(trace, settings)?),
+            Traffic::Agentic(flags) => parts(agents::benchmark(&flags.resolve()?, settings)?),
             Traffic::Synthetic(flags) => {
                 let mut spec = flags.spec(options, scenario, catalog)?;
                 spec.seed = options.seed.unwrap_or(spec.seed);

@@ -1,5 +1,6 @@
 //! Users' files, read into validated types.
 
+pub mod agentic;
 mod bounded;
 pub mod catalog;
 mod error;
@@ -8,9 +9,11 @@ pub mod inventory;
 pub mod lora;
 pub mod offload;
 pub mod op_timings;
+pub mod policy;
 mod registry;
 pub mod release;
 pub mod router;
+pub mod saturation;
 mod scenario;
 pub mod serving_table;
 mod source;

@@ -47,3 +47,31 @@ pub fn built_in(path: &str) -> String {
 pub fn third_party(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(path)
 }
+
+/// Asserts that two documents have the same keys in the same order, and numbers equal to rounding.
+#[track_caller]
+pub fn assert_json_close(ours: &serde_json::Value, theirs: &serde_json::Value, path: &str) {
+    use serde_json::Value::{Array, Number, Object};
+    match (ours, theirs) {
+        (Object(ours), Object(theirs)) => {
+            assert_eq!(Vec::from_iter(ours.keys()), Vec::from_iter(theirs.keys()), "{path}");
+            ours.iter().for_each(|(key, it)| {
+                assert_json_close(it, &theirs[key], &format!("{path}.{key}"))
+            });
+        }
+        (Array(ours), Array(theirs)) => {
+            assert_eq!(ours.len(), theirs.len(), "{path}");
+            for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+                assert_json_close(ours, theirs, &format!("{path}[{index}]"));
+            }
+        }
+        (Number(ours), Number(theirs)) => {
+            let [ours, theirs] = [ours, theirs].map(|number| number.as_f64().unwrap());
+            assert!(
+                (ours - theirs).abs() <= 1e-9 * (1.0 + theirs.abs()),
+                "{path}: {ours}, {theirs}"
+            );
+        }
+        _ => assert_eq!(ours, theirs, "{path}"),
+    }
+}

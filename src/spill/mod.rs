@@ -17,7 +17,7 @@ pub trait Record: Serialize + DeserializeOwned {
     }
 }
 
-impl Record for u64 {}
+impl Record for (u64, u64, u64) {}
 impl Record for (u64, u64) {}
 
 /// Orders the records of a type by a key, which no two of them share.

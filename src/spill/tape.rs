@@ -62,6 +62,12 @@ pub struct Tape<T> {
     records: PhantomData<fn() -> T>,
 }
 
+impl<T> Clone for Tape<T> {
+    fn clone(&self) -> Tape<T> {
+        Tape { file: Arc::clone(&self.file), end: self.end, records: PhantomData }
+    }
+}
+
 impl<T: Record> Tape<T> {
     pub fn end(&self) -> u64 {
         self.end

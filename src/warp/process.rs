@@ -92,7 +92,6 @@ impl<M, R> Context<'_, M, R> {
 
     /// Adds `bytes` to the ordered stream if this event commits. Notes are not in the digest, so
     /// that a run which logs is the same run as one which does not.
-    #[allow(dead_code)]
     pub fn note(&mut self, bytes: Box<[u8]>) {
         self.outputs.push(Output::Note(bytes));
     }

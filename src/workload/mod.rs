@@ -129,6 +129,9 @@ impl Workload {
     pub fn ids_of_phase(&self, name: &str) -> std::ops::Range<u64> {
         let mut start = 0u64;
         for phase in self.script().iter().flat_map(|script| &script.phases) {
+            if let Arrivals::Sessions(pool) = &phase.arrivals {
+                return 0..pool.corpus.requests_in_phase(name);
+            }
             let ids = start..start.saturating_add(phase.requests);
             if phase.arrivals.a_sender().is_some_and(|it| self.clients[it as usize].phase == name) {
                 return ids;
@@ -136,6 +139,12 @@ impl Workload {
             start = ids.end;
         }
         0..0
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        let is_pool = |phase: &Phase| matches!(phase.arrivals, Arrivals::Sessions(_));
+        matches!(self.source, Source::Trace(_))
+            || self.script().is_some_and(|script| script.phases.iter().any(is_pool))
     }
 
     /// The senders, indexed by [`Request::client`].

@@ -29,6 +29,8 @@ pub enum Purpose {
     ThinkTime = 32,
     /// The order in which a pool takes a trace's sessions.
     CorpusOrder = 33,
+    /// How far through its first session a lane of the agentic benchmark starts.
+    JoiningTime = 34,
 }
 
 /// The start of the stream at this address.

@@ -27,10 +27,22 @@ pub struct Step {
 
 /// What becomes of the steps that wait for a request that is not served.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(dead_code)]
 pub enum OnFailure {
     Stop,
     Continue,
+}
+
+/// Where a session is cut short.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cutoff {
+    /// No step is sent from this time on.
+    pub sending_ends: SimTime,
+    /// No reply is waited for longer.
+    pub deadline: SimTime,
+}
+
+impl Cutoff {
+    pub const NONE: Cutoff = Cutoff { sending_ends: SimTime::NEVER, deadline: SimTime::NEVER };
 }
 
 /// What follows a session's first request.
@@ -47,6 +59,7 @@ pub struct Plan {
     /// For each step, those that wait for it.
     followers: Vec<SmallVec<[u32; 2]>>,
     on_failure: OnFailure,
+    cutoff: Cutoff,
 }
 
 /// How one of a session's requests ended.
@@ -87,7 +100,7 @@ struct Join {
 impl Session {
     /// The first of `steps`, which keeps its arrival and carries the others. Step `i` becomes round
     /// `i` of session `id`, which no other session of the workload may have.
-    pub fn open(id: u64, mut steps: Vec<Step>, on_failure: OnFailure) -> Request {
+    pub fn open(id: u64, mut steps: Vec<Step>, on_failure: OnFailure, cutoff: Cutoff) -> Request {
         let mut followers = vec![SmallVec::new(); steps.len()];
         for (index, step) in (0..).zip(&mut steps) {
             step.request.extra.get_or_insert_default().turn = Some(Turn::new(id, index));
@@ -97,7 +110,7 @@ impl Session {
             }
         }
         let mut first = steps[0].request.clone();
-        let session = Arc::new(Session::Planned(Plan { steps, followers, on_failure }));
+        let session = Arc::new(Session::Planned(Plan { steps, followers, on_failure, cutoff }));
         first.extra.get_or_insert_default().session = Some(session);
         first
     }
@@ -128,16 +141,17 @@ impl Plan {
         }
         for &index in self.followers.get(reply.turn.round() as usize).into_iter().flatten() {
             let step = &self.steps[index as usize];
-            if let Some(ready) = join(joins, index, step.after.len(), reply.end) {
-                send(step.sent_after(ready));
+            let ready = join(joins, index, step.after.len(), reply.end);
+            if let Some(request) = ready.and_then(|ready| self.sent_after(step, ready)) {
+                send(request);
             }
         }
     }
-}
 
-impl Step {
-    fn sent_after(&self, ready: SimTime) -> Request {
-        self.request.clone().moved_to(ready + self.think)
+    fn sent_after(&self, step: &Step, ready: SimTime) -> Option<Request> {
+        let request = step.request.clone().moved_to(ready + step.think);
+        let deadline = request.deadline.min(self.cutoff.deadline);
+        (request.arrival < self.cutoff.sending_ends).then_some(Request { deadline, ..request })
     }
 }
 
@@ -147,9 +161,10 @@ impl Sessions {
         let Some((turn, session)) = first.turn().zip(first.session()) else { return };
         let mut live = Live { session: Arc::clone(session), active: 1, joins: Vec::new() };
         if let Session::Planned(plan) = &**session {
-            for step in plan.steps[1..].iter().filter(|step| step.after.is_empty()) {
+            let unprompted = plan.steps[1..].iter().filter(|step| step.after.is_empty());
+            for request in unprompted.filter_map(|step| plan.sent_after(step, first.arrival)) {
                 live.active += 1;
-                send(step.sent_after(first.arrival));
+                send(request);
             }
         }
         self.live.insert(journal, turn.session(), live);
@@ -207,7 +222,7 @@ mod tests {
             think: SimDuration::from_micros(think),
         };
         let steps = [(&[][..], 0), (&[0], 1), (&[0], 5), (&[1, 2], 2), (&[], 3)].map(step);
-        let first = Session::open(7, steps.into(), on_failure);
+        let first = Session::open(7, steps.into(), on_failure, Cutoff::NONE);
         let (mut sessions, journal) = (Sessions::default(), Journal::off());
         let (mut due, mut sent) = (vec![first.clone()], Vec::new());
         sessions.open(&first, &journal, |request| due.push(request));

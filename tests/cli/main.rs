@@ -7,6 +7,7 @@ mod identity;
 mod list;
 mod results;
 mod sweep;
+mod traces;
 
 use std::process::{Command, Output};
 

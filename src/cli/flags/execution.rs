@@ -26,6 +26,9 @@ pub struct ExecutionFlags {
     /// Write JSON about the execution itself: events, rollbacks, wall time
     #[arg(long, value_name = "FILE")]
     pub run_stats: Option<PathBuf>,
+    /// Accepted for BLIS's scripts: a workload is always streamed
+    #[arg(long = "lazy-generation", hide = true)]
+    _lazy_generation: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

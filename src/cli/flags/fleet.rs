@@ -6,6 +6,7 @@ use super::duration;
 use super::engine::EngineFlags;
 use super::measure::MeasureFlags;
 use super::router::RouterFlags;
+use super::scheduling::SchedulingFlags;
 use crate::run::RunOptions;
 use crate::warp::{SimDuration, SimTime};
 
@@ -37,6 +38,8 @@ pub struct FleetFlags {
     #[command(flatten)]
     engines: EngineFlags,
     #[command(flatten)]
+    scheduling: SchedulingFlags,
+    #[command(flatten)]
     measure: MeasureFlags,
 }
 
@@ -60,6 +63,7 @@ impl From<FleetFlags> for RunOptions {
             registry: flags.library.registry,
             instances: flags.num_instances,
             engines: flags.engines.into(),
+            scheduling: flags.scheduling.into(),
             router: flags.router.into(),
             seed: flags.seed,
             horizon: flags.horizon,

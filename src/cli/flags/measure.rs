@@ -1,8 +1,7 @@
 //! What a run's figures cover, and what they are judged by.
 
-use super::duration;
+use super::{TargetFlags, duration};
 use crate::report::{Fitness, MeasureOptions};
-use crate::spec::workload::{Target, Targets};
 use crate::warp::SimDuration;
 
 #[derive(clap::Args)]
@@ -11,15 +10,8 @@ pub struct MeasureFlags {
     /// Leave this much of the run's start, and the requests that arrive in it, out of the figures
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     warmup: Option<SimDuration>,
-    /// Goodput targets for the time to first token, such as critical=200ms,default=1s
-    #[arg(long, value_name = "CLASS=DURATION", value_delimiter = ',', value_parser = class_target)]
-    slo_ttft: Vec<(String, f64)>,
-    /// The same for a request's mean time between tokens
-    #[arg(long, value_name = "CLASS=DURATION", value_delimiter = ',', value_parser = class_target)]
-    slo_itl: Vec<(String, f64)>,
-    /// The same for the time from arrival to the reply's end
-    #[arg(long, value_name = "CLASS=DURATION", value_delimiter = ',', value_parser = class_target)]
-    slo_e2e: Vec<(String, f64)>,
+    #[command(flatten)]
+    targets: TargetFlags,
     /// Add a fitness score, such as throughput:0.5,p99_ttft:0.5
     #[arg(long, value_name = "KEY:WEIGHT,...")]
     fitness_weights: Option<Fitness>,
@@ -27,29 +19,10 @@ pub struct MeasureFlags {
 
 impl From<MeasureFlags> for MeasureOptions {
     fn from(flags: MeasureFlags) -> MeasureOptions {
-        let mut targets = Targets::default();
-        let mut set = |given: Vec<(String, f64)>, field: fn(&mut Target) -> &mut f64| {
-            given
-                .into_iter()
-                .for_each(|(class, ms)| *field(targets.0.entry(class).or_default()) = ms);
-        };
-        set(flags.slo_ttft, |target| &mut target.ttft_ms);
-        set(flags.slo_itl, |target| &mut target.itl_ms);
-        set(flags.slo_e2e, |target| &mut target.e2e_ms);
         MeasureOptions {
             warmup: flags.warmup.unwrap_or_default(),
-            targets,
+            targets: flags.targets.into(),
             fitness: flags.fitness_weights,
         }
-    }
-}
-
-/// A class, and its target in milliseconds.
-fn class_target(text: &str) -> Result<(String, f64), String> {
-    let pair = text.split_once('=').filter(|(class, _)| !class.trim().is_empty());
-    let (class, target) = pair.ok_or("write a class and a time, such as default=500ms")?;
-    match duration(target.trim())?.micros() {
-        0 => Err("give a time above 0".to_owned()),
-        micros => Ok((class.trim().to_owned(), micros as f64 / 1e3)),
     }
 }

@@ -1,19 +1,25 @@
 //! The flags that `run`, `replay` and `verify` share, one file for each heading of `--help`.
 
+mod agentic;
 mod engine;
 mod execution;
 mod fleet;
 mod measure;
 mod replay;
+mod requests;
 mod results;
 mod router;
+mod scheduling;
 mod source;
+mod targets;
 mod traffic;
 
 pub use execution::{ExecutionFlags, MAX_THREADS};
 pub use fleet::{FleetFlags, LibraryFlags};
+pub use requests::RequestFlags;
 pub use results::ResultFlags;
 pub use source::{AnyTrafficFlags, RecordedTrafficFlags};
+pub use targets::TargetFlags;
 pub use traffic::TrafficFlags;
 
 use crate::warp::SimDuration;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
+use super::RequestFlags;
 use crate::report::{Detail, Layout};
 
 #[derive(clap::Args)]
@@ -19,6 +20,8 @@ pub struct ResultFlags {
     /// Write the cluster's figures and a row for each request, as JSON
     #[arg(long, value_name = "FILE")]
     pub metrics_path: Option<PathBuf>,
+    #[command(flatten)]
+    pub requests: RequestFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -42,6 +45,10 @@ impl ResultFlags {
 
     pub fn detail(&self) -> Detail {
         let instance_latencies = self.layout().shows_instances();
-        Detail { instance_latencies, rows: self.metrics_path.is_some() }
+        Detail {
+            instance_latencies,
+            rows: self.metrics_path.is_some() || self.requests.need_rows(),
+            arrivals: self.requests.trace_output.is_some(),
+        }
     }
 }

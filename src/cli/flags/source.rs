@@ -1,8 +1,11 @@
 //! Chooses a run's traffic, where some flags mean one thing for a trace and another without.
 
+use std::path::PathBuf;
+
 use clap::builder::Resettable;
 
 use super::TrafficFlags;
+use super::agentic::BenchmarkFlags;
 use super::replay::ReplayFlags;
 use crate::run::{SyntheticFlags, Traffic};
 use crate::spec::InputError;
@@ -15,44 +18,86 @@ pub struct RecordedTrafficFlags {
     /// A closed loop's pause between a reply and the next round [default: as recorded]
     #[arg(long, value_name = "MS", help_heading = "Trace")]
     think_time_ms: Option<u32>,
+    #[command(flatten)]
+    benchmark: BenchmarkFlags,
+    /// The sessions to keep alive, each with its sub-agents
+    #[arg(long, value_name = "N")]
+    concurrency: Option<u32>,
+    /// The benchmark's settings, as a spec with a `replay` block
+    #[arg(long, value_name = "FILE")]
+    workload_spec: Option<PathBuf>,
 }
 
 /// The traffic of a command that takes the flags of `run` or those of `replay`.
 #[derive(clap::Args)]
 #[command(mut_arg("think_time_ms", |flag| flag.requires(Resettable::Reset)))]
+#[command(mut_arg("concurrency", |flag| flag.conflicts_with(Resettable::Reset).conflicts_with("rate")))]
 pub struct AnyTrafficFlags {
     #[command(flatten)]
     synthetic: TrafficFlags,
     #[command(flatten)]
     replay: ReplayFlags,
+    #[command(flatten)]
+    benchmark: BenchmarkFlags,
 }
 
 impl RecordedTrafficFlags {
     pub fn traffic(self) -> Result<Traffic, InputError> {
-        let options = self.replay.options(self.think_time_ms)?;
-        Ok(Traffic::Trace(Box::new(options.ok_or_else(no_trace)?)))
+        let has_trace = self.replay != ReplayFlags::default() || self.think_time_ms.is_some();
+        let is_benchmark =
+            self.benchmark != BenchmarkFlags::default() || self.workload_spec.is_some();
+        match (is_benchmark, has_trace, self.concurrency) {
+            (true, false, _) => {
+                let flags = self.benchmark.with(self.workload_spec, self.concurrency);
+                Ok(Traffic::Agentic(Box::new(flags)))
+            }
+            (true, true, _) => Err(excludes("--trace and its flags", "the agentic benchmark")),
+            (false, _, Some(_)) => {
+                let remedy = "for a trace, use --concurrent-sessions";
+                Err(InputError::new("--concurrency", "", "is for the agentic benchmark", remedy))
+            }
+            (false, _, None) => {
+                let no_trace =
+                    || InputError::new("--trace", "", "is missing", "name the trace to replay");
+                let options = self.replay.options(self.think_time_ms)?;
+                Ok(Traffic::Trace(Box::new(options.ok_or_else(no_trace)?)))
+            }
+        }
     }
 }
 
 impl AnyTrafficFlags {
     pub fn traffic(self) -> Result<Traffic, InputError> {
-        let think_time_ms = self.synthetic.think_time_ms;
-        let synthetic = SyntheticFlags::from(self.synthetic);
-        if self.replay == ReplayFlags::default() {
-            if think_time_ms.is_some() && synthetic.users.is_none() {
-                let remedy = "pass --concurrency or --trace";
-                return Err(InputError::new("--think-time-ms", "", "is for closed loops", remedy));
-            }
-            return Ok(Traffic::Synthetic(synthetic));
+        let AnyTrafficFlags { synthetic, replay, benchmark } = self;
+        let think_time_ms = synthetic.think_time_ms;
+        let mut synthetic = SyntheticFlags::from(synthetic);
+        if replay == ReplayFlags::default() && benchmark == BenchmarkFlags::default() {
+            return match (&synthetic.users, think_time_ms) {
+                (Some(_), _) if synthetic.spec.is_some() => {
+                    Err(excludes("--concurrency", "--workload-spec"))
+                }
+                (None, Some(_)) => {
+                    let remedy = "pass --concurrency or --trace";
+                    Err(InputError::new("--think-time-ms", "", "is for closed loops", remedy))
+                }
+                _ => Ok(Traffic::Synthetic(synthetic)),
+            };
         }
+        let concurrency = synthetic.users.take().map(|users| users.count);
+        let workload_spec = synthetic.spec.take();
         if synthetic != SyntheticFlags::default() {
-            let problem = "cannot be combined with the flags of synthetic traffic";
-            return Err(InputError::new("--trace", "", problem, "leave out one or the other"));
+            return Err(excludes("--trace or --corpus", "the flags of synthetic traffic"));
         }
-        RecordedTrafficFlags { replay: self.replay, think_time_ms }.traffic()
+        RecordedTrafficFlags { replay, think_time_ms, benchmark, concurrency, workload_spec }
+            .traffic()
     }
 }
 
-fn no_trace() -> InputError {
-    InputError::new("--trace", "", "is missing", "name the trace to replay")
+fn excludes(flag: &str, other: &str) -> InputError {
+    InputError::new(
+        flag,
+        "",
+        format!("cannot be combined with {other}"),
+        "leave out one or the other",
+    )
 }

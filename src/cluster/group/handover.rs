@@ -24,9 +24,9 @@ pub struct PrefillOrder {
 }
 
 /// A request for its decoder.
-#[derive(Debug, Hash)]
+#[derive(Clone, Debug, Hash)]
 pub struct Handover {
-    order: PrefillOrder,
+    pub(super) order: PrefillOrder,
     source: Source,
 }
 

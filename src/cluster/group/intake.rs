@@ -46,7 +46,8 @@ impl Group {
             output_content: request.output_content(),
             output_tokens,
             max_tokens: output_tokens,
-            priority: 0,
+            // vLLM counts the other way round.
+            priority: self.fleet.router.sender(request.client).priority.saturating_neg(),
             abort_at: request.deadline + self.fleet.network_latency,
             leg,
             adapter: self.fleet.adapter_of(request.client),

@@ -5,6 +5,7 @@
 //! that slack is what lets workers run apart.
 
 mod announcer;
+mod front_end;
 mod handover;
 mod intake;
 mod link;
@@ -17,16 +18,18 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+pub use front_end::FrontEnd;
 pub use handover::{Handover, PrefillOrder, TransferCounts};
 pub use summary::{InstanceSummary, Usage};
 
 use super::message::Ticket;
 use super::scrape::{Published, ScrapeTimers};
 use super::{Context, Fleet, FleetMessage, Pool, Seat};
-use crate::engine::{Engine, EngineConfig};
+use crate::engine::{Engine, EngineConfig, Leg};
 use crate::warp::journal::{Fixed, Journal, Rollback, Stamp, Undo, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use announcer::Announcer;
+use front_end::Renderers;
 use handover::Handovers;
 use publish::AdapterSets;
 use timing::Stages;
@@ -41,10 +44,12 @@ pub struct Group {
     seat: Fixed<Seat>,
     /// Present in a disaggregated fleet.
     handovers: Option<Box<Handovers>>,
+    /// Present if prompts queue for the front end.
+    renderers: Option<Box<Renderers>>,
     ranks: Ranks,
 }
 
-rollback_fields!(Group { fleet, seat, handovers, ranks });
+rollback_fields!(Group { fleet, seat, handovers, renderers, ranks });
 
 /// A lone rank lies within its process, where the executor prefetches it.
 type Ranks = SmallVec<[Rank; 1]>;
@@ -112,6 +117,7 @@ impl Group {
                 .transfers
                 .is_some()
                 .then(|| Box::new(Handovers::new(fleet, pool.ranks))),
+            renderers: Renderers::new(fleet, pool),
             ranks: (0..pool.ranks).map(rank).collect(),
         }
     }
@@ -120,6 +126,11 @@ impl Group {
     pub fn handle(&mut self, message: &FleetMessage, journal: &Journal, context: &mut Context<'_>) {
         match *message {
             FleetMessage::Step { rank } => self.step(rank, journal, context),
+            _ if self.renderers.is_some() && self.hold(message, journal, context) => {}
+            FleetMessage::Rendered(ref held) => {
+                let (member, ticket, ref request) = **held;
+                self.enqueue(member, ticket, request, Leg::Whole, journal, context);
+            }
             FleetMessage::Dispatch { member, slot, ref request } => {
                 self.accept(member.into(), slot, request, journal, context);
             }

@@ -20,7 +20,7 @@ pub struct RouterShard {
     first_instance: Fixed<u32>,
     router: Router,
     open: UndoSlab<RequestRecord>,
-    clients: Clients,
+    pub(super) clients: Clients,
     /// How many ticks in a row have left requests waiting for nothing but the next tick.
     held_ticks: Undo<u32>,
 }

@@ -27,7 +27,7 @@ pub(super) fn default_config() -> EngineConfig {
         enable_chunked_prefill: true,
         enable_prefix_caching: true,
         async_scheduling: true,
-        policy: Policy::Fcfs,
+        policy: Policy::FCFS,
         speculation: None,
         kv_groups: vec![KvGroup::Full],
         context_caps: Vec::new(),

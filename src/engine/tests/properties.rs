@@ -95,7 +95,7 @@ fn random_config(rng: &mut ChaCha8Rng, may_speculate: bool) -> EngineConfig {
             enable_chunked_prefill: rng.random_bool(0.7),
             enable_prefix_caching: rng.random_bool(0.9),
             async_scheduling: rng.random_bool(0.6),
-            policy: if rng.random_bool(0.4) { Policy::Priority } else { Policy::Fcfs },
+            policy: if rng.random_bool(0.4) { Policy::PRIORITY } else { Policy::FCFS },
             speculation: (may_speculate && rng.random_bool(0.3)).then_some(speculation),
             kv_groups: random_groups(rng),
             context_caps: (0..rng.random_range(0..3)).map(|_| rng.random_range(1..80)).collect(),

@@ -37,6 +37,7 @@ impl CountColumn {
     }
 
     fn formatted(&self, cell: &str) -> Result<u32, BadCell> {
+        let grouped = |cell| grouped(cell)?.try_into().ok();
         if let Some(count) = grouped(cell) {
             let mut marks = cell.matches(GROUP_MARKS);
             return match (marks.next(), marks.next(), self.comma_separated) {
@@ -54,10 +55,10 @@ impl CountColumn {
 }
 
 /// Digits in groups of three with one kind of mark between them, such as `12,345`.
-fn grouped(cell: &str) -> Option<u32> {
+pub fn grouped(cell: &str) -> Option<u64> {
     let mut groups = cell.split(cell.matches(GROUP_MARKS).next()?);
     let first = groups.next().filter(|first| first.len() <= 3 && !first.starts_with('0'))?;
-    groups.try_fold(first.parse().ok()?, |count: u32, group| {
+    groups.try_fold(first.parse().ok()?, |count: u64, group| {
         let three_digits = group.len() == 3 && !group.starts_with('+');
         count.checked_mul(1000)?.checked_add(group.parse().ok().filter(|_| three_digits)?)
     })

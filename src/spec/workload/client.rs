@@ -25,6 +25,8 @@ pub struct Client {
     /// The TTFT that it asks of a gateway that dispatches by deadline.
     pub ttft_target: Option<SimDuration>,
     pub streaming: bool,
+    /// Replaces the priority that its class has.
+    pub rank: Option<i16>,
 }
 
 impl Client {
@@ -35,6 +37,9 @@ impl Client {
 
     /// BLIS's rank of the SLO class. Higher is more urgent, and below 0 may be shed.
     pub fn priority(&self) -> i32 {
+        if let Some(rank) = self.rank {
+            return rank.into();
+        }
         match self.slo_class.as_str() {
             "critical" => 4,
             "batch" => -1,

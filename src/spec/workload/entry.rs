@@ -238,6 +238,7 @@ impl EntryKeys {
             ttft_target: Some(SimDuration::from_micros(self.slo_target_us.0))
                 .filter(|target| *target > SimDuration::ZERO),
             streaming: self.streaming.unwrap_or(false),
+            rank: None,
         }
     }
 

@@ -17,7 +17,7 @@ pub use sender::{PromptCycle, Prompts, Sender};
 
 use super::Request;
 use crate::spec::workload::{Gaps, PhaseSpec, Users, WorkloadSpec};
-use crate::warp::SimDuration;
+use crate::warp::{SimDuration, SimTime};
 
 /// Who sends, and in which phases.
 #[derive(Clone, Debug)]
@@ -62,9 +62,25 @@ pub struct Pool {
 
 /// The sessions that a pool runs.
 pub trait Corpus: Debug + Send + Sync {
-    /// What [`Session::open`](super::session::Session::open) gives for the session with the id
-    /// `number`, its requests having ids from `first_id`. It depends on nothing else.
-    fn session(&self, number: u64, first_id: u64) -> Request;
+    /// What [`Session::open`](super::session::Session::open) gives for it, or `None` to end the
+    /// lane. It depends on nothing else.
+    fn session(&self, opening: Opening) -> Option<Request>;
+
+    /// How many requests it makes in all, if they are those of the phase `name`, and otherwise 0.
+    fn requests_in_phase(&self, _name: &str) -> u64 {
+        0
+    }
+}
+
+/// A session that a pool is about to start.
+#[derive(Clone, Copy)]
+pub struct Opening {
+    /// Sessions count from 0, through all phases.
+    pub number: u64,
+    /// Its requests have ids from here.
+    pub first_id: u64,
+    pub now: SimTime,
+    pub phase_start: SimTime,
 }
 
 impl Arrivals {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::distr::Open01;
 
-use super::{Arrivals, Phase, Pool, Script};
+use super::{Arrivals, Opening, Phase, Pool, Script};
 use crate::spec::workload::Gaps;
 use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime, digest};
@@ -98,6 +98,9 @@ impl Player {
             Cue::Send { .. } if state.unsent == 0 => state.retire(now, set),
             Cue::Send { client, turn } => {
                 state.unsent -= 1;
+                if let Arrivals::Sessions(pool) = &script.phases[state.phase as usize].arrivals {
+                    return state.open(pool, now, set);
+                }
                 let request = self.request(client, turn, now, journal);
                 self.state.edit(journal).time_next(&self.script, now, set);
                 return Some(request);
@@ -136,12 +139,6 @@ impl Player {
     ) -> Request {
         let (script, state) = (&**self.script, self.state.edit(journal));
         let client = match &script.phases[state.phase as usize].arrivals {
-            Arrivals::Sessions(pool) => {
-                let first = pool.corpus.session(state.next_session, state.next_id);
-                state.next_session += 1;
-                state.next_id += first.session().map_or(1, |session| session.len());
-                return first.moved_to(now);
-            }
             Arrivals::InFlight(_, mix) => choose(mix, script.seed, state.next_id),
             _ => client,
         };
@@ -191,6 +188,24 @@ impl State {
             Arrivals::Poisson(_) | Arrivals::Even(_) => self.time_next(script, now, set),
         }
         self.retire(now, set);
+    }
+
+    /// Starts a lane's next session, or ends the lane.
+    fn open(
+        &mut self,
+        pool: &Pool,
+        now: SimTime,
+        set: &mut impl FnMut(SimTime, Cue),
+    ) -> Option<Request> {
+        let (number, first_id, phase_start) = (self.next_session, self.next_id, self.started);
+        let Some(first) = pool.corpus.session(Opening { number, first_id, now, phase_start })
+        else {
+            self.retire(now, set);
+            return None;
+        };
+        self.next_session += 1;
+        self.next_id += first.session().map_or(1, |session| session.len());
+        Some(first)
     }
 
     /// Lets another request take the place of one that has ended, where the phase has a rule for

@@ -14,6 +14,7 @@ use super::shelf::{Extent, Shelved};
 use crate::spill::TapeReader;
 use crate::warp::SimTime;
 use crate::workload::Request;
+use crate::workload::session::Cutoff;
 
 /// Where a copy starts: how far into the trace, and at which offset of the tape.
 #[derive(Clone, Copy)]
@@ -92,6 +93,7 @@ impl Copies {
             copy: copy.into(),
             first_id: entry.first.id.is_none().then_some(self.next_id),
             session: None,
+            cutoff: Cutoff::NONE,
         };
         self.next_id += entry.requests();
         Ok(Some(self.maker.make(&entry, sending)))

@@ -52,12 +52,13 @@ pub struct Replay {
     pub horizon: Option<SimTime>,
 }
 
-/// The settings of a run that a trace's header supplies unless they were typed.
+/// What a replay knows of its run. A trace's header supplies a seed or a horizon that is `None`.
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
     pub seed: Option<u64>,
     pub default_seed: u64,
     pub horizon: Option<SimTime>,
+    pub max_model_len: u32,
 }
 
 /// A trace whose every row is valid, and which is sent by the clock.

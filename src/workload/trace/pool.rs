@@ -4,10 +4,10 @@ use rand::seq::SliceRandom;
 
 use super::requests::{Maker, Sending};
 use super::row::Entry;
-use crate::warp::SimTime;
 use crate::workload::Request;
 use crate::workload::random::{Purpose, stream};
-use crate::workload::script::Corpus;
+use crate::workload::script::{Corpus, Opening};
+use crate::workload::session::Cutoff;
 
 /// Goes round its sessions in order. Each lap has content of its own, and so misses the cache.
 #[derive(Debug)]
@@ -27,14 +27,15 @@ impl SessionPool {
 }
 
 impl Corpus for SessionPool {
-    fn session(&self, number: u64, first_id: u64) -> Request {
+    fn session(&self, Opening { number, first_id, now, .. }: Opening) -> Option<Request> {
         let count = self.sessions.len() as u64;
         let sending = Sending {
-            arrival: SimTime::ZERO,
+            arrival: now,
             copy: number / count,
             first_id: Some(first_id),
             session: Some(number),
+            cutoff: Cutoff::NONE,
         };
-        self.maker.make(&self.sessions[(number % count) as usize], sending)
+        Some(self.maker.make(&self.sessions[(number % count) as usize], sending))
     }
 }

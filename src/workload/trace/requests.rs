@@ -3,7 +3,7 @@
 use super::row::{Entry, Row};
 use super::{Pace, ThinkTime};
 use crate::warp::{SimDuration, SimTime, digest};
-use crate::workload::session::{OnFailure, Session, Step};
+use crate::workload::session::{Cutoff, OnFailure, Session, Step};
 use crate::workload::{ContentId, Prompt, Request, Segment, Turn};
 
 /// What holds for all the requests made of a trace.
@@ -25,6 +25,7 @@ pub struct Sending {
     pub first_id: Option<u64>,
     /// `None` keeps the recorded session apart in each copy.
     pub session: Option<u64>,
+    pub cutoff: Cutoff,
 }
 
 impl Maker {
@@ -42,7 +43,7 @@ impl Maker {
             let request = self.request(&follower.row, sending, round.into());
             steps.push(Step { request, after: follower.after.as_slice().into(), think });
         }
-        Session::open(turn.session(), steps, self.on_failure)
+        Session::open(turn.session(), steps, self.on_failure, sending.cutoff)
     }
 
     fn request(&self, row: &Row, sending: Sending, round: u64) -> Request {
@@ -61,6 +62,7 @@ impl Maker {
         if let Some(timeout_us) = row.timeout_us {
             request.deadline = arrival + SimDuration::from_micros(timeout_us);
         }
+        request.deadline = request.deadline.min(sending.cutoff.deadline);
         let turn = row.turn.map(|(session, round)| {
             Turn::new(sending.session.unwrap_or_else(|| own(session)), round)
         });

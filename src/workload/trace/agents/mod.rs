@@ -1,7 +1,9 @@
 //! Recordings of agents, in which each JSON document is one session.
 
+mod benchmark;
 mod conversation;
 mod convert;
+mod number;
 mod otel;
 #[cfg(test)]
 pub(super) mod tests;
@@ -13,6 +15,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+pub use benchmark::benchmark;
 pub use convert::{ConvertOptions, convert};
 pub use otel::SpanOptions;
 

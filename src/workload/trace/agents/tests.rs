@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::run::tests::check_identity;
+use crate::run::tests::{check_identity, results};
+use crate::spec::agentic::AgenticFlags;
 use crate::workload::Client;
 use crate::workload::trace::testing::*;
 use crate::workload::trace::tests::{FLEET, spans};
@@ -150,4 +151,60 @@ fn the_public_recordings_have_their_known_totals() {
     assert!(open(&otel("simple_chain"), "").is_err());
     let estimating = Format::Otel(SpanOptions { estimate_tokens: true, include_errors: false });
     assert_eq!(converted_totals(&otel("simple_chain"), estimating).0, 3);
+}
+
+fn benchmark_flags(corpus: &tempfile::NamedTempFile, more: &str) -> String {
+    let corpus = corpus.path().display();
+    format!("{FLEET} --agentic-scenario inferencex-agentx-mvp --corpus {corpus} {more}")
+}
+
+#[test]
+fn the_benchmark_warms_each_lane_and_then_sends_for_its_duration() {
+    let corpus = weka_corpus(3);
+    let flags = benchmark_flags(&corpus, "--concurrency 6 --benchmark-duration 2 --grace-period 0");
+    let (json, file) = results(&flags);
+    let rows = file["requests"].as_array().unwrap();
+    let (warming, measured): (Vec<_>, Vec<_>) =
+        rows.iter().partition(|row| row["phase"] == "warmup");
+    assert!(warming.len() >= 6 && warming.iter().all(|row| row["num_decode_tokens"] == 1));
+    let spans = spans(&flags);
+    let start_us = spans[..warming.len()].iter().map(|span| span.1).max().unwrap();
+    assert!(spans[warming.len()..][..6].iter().all(|span| span.0 == start_us));
+    let last_us = spans[spans.len() - 1].0 - start_us;
+    assert!((1_800_000..2_000_000).contains(&last_us) && measured.len() > 50, "{last_us}");
+    assert!(json["timed_out_requests"].as_u64().unwrap() > 0);
+}
+
+#[test]
+fn the_benchmark_survives_undo_and_forced_rollbacks() {
+    let more = "--concurrency 10 --benchmark-duration 1s --grace-period 50ms --router-shards 2";
+    check_identity(&benchmark_flags(&weka_corpus(7), more));
+}
+
+#[test]
+fn the_benchmark_checks_its_corpus_and_its_descriptor() {
+    let refusal = |corpus: &tempfile::NamedTempFile, more: &str| {
+        let (options, traffic) = crate::cli::parse_run(&benchmark_flags(corpus, more));
+        crate::run::Run::assemble(&options, &traffic).err().unwrap().to_string()
+    };
+    let (corpus, descriptor) =
+        (weka_corpus(2), saved("replay: {concurrency: 2, max_context_length: 300}"));
+    assert!(refusal(&corpus, "").starts_with("--concurrency: is missing"));
+    let described = refusal(&corpus, &format!("--workload-spec {}", descriptor.path().display()));
+    assert!(
+        described.contains("2 of 2 sessions are left out, being over 300 tokens"),
+        "{described}"
+    );
+    let summed = refusal(&saved("abc"), "--concurrency 1 --corpus-sha256 00");
+    assert!(summed.contains("has the SHA-256 sum ba7816bf8f01cfea4141"), "{summed}");
+}
+
+#[test]
+#[ignore = "reads ../shared/data"]
+fn the_catalogs_descriptor_is_read() {
+    let descriptor = Some(shared_data("blis/catalog/workloads/agentx-mvp.yaml"));
+    let (corpus_folder, concurrency) = (Some("cache".into()), Some(1));
+    let flags = AgenticFlags { descriptor, corpus_folder, concurrency, ..AgenticFlags::default() };
+    let spec = flags.resolve().unwrap();
+    assert_eq!((spec.corpus, spec.duration.micros()), ("cache/traces.jsonl".into(), 900_000_000));
 }

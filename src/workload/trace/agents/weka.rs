@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::conversation::{Call, Conversation, MAIN_AGENT};
+use super::number::{Real, Whole};
 use super::{Notes, Problem};
 use crate::spec::workload::MAX_TOKENS;
 use crate::workload::trace::row::Row;
@@ -15,7 +16,7 @@ const MAX_SECONDS: f64 = 1e11;
 #[derive(Deserialize)]
 pub struct Session {
     id: serde_json::Value,
-    block_size: Option<std::num::NonZeroU32>,
+    block_size: Option<Whole>,
     hash_id_scope: Option<String>,
     requests: Vec<Item>,
 }
@@ -23,12 +24,12 @@ pub struct Session {
 /// A request, or a sub-agent with requests of its own. Times are in seconds.
 #[derive(Deserialize)]
 struct Item {
-    t: f64,
+    t: Real,
     #[serde(rename = "in")]
-    input: Option<u32>,
-    out: Option<u32>,
-    hash_ids: Option<Vec<u64>>,
-    api_time: Option<f64>,
+    input: Option<Whole>,
+    out: Option<Whole>,
+    hash_ids: Option<Vec<Whole>>,
+    api_time: Option<Real>,
     requests: Option<Vec<Item>>,
 }
 
@@ -43,9 +44,13 @@ impl Session {
     /// `number` is its place in the corpus, which keeps its local hashes apart from others'.
     pub fn read(self, number: u64, notes: &mut Notes) -> Result<Conversation, Problem> {
         let name = self.id.as_str().map_or_else(|| self.id.to_string(), str::to_owned);
+        let block_tokens = match self.block_size.map(tokens) {
+            None | Some(0) => BLOCK_TOKENS,
+            Some(tokens) => tokens,
+        };
         let mut reader = Reader {
             conversation: Conversation { name, calls: Vec::new(), parents: vec![MAIN_AGENT] },
-            block_tokens: self.block_size.map_or(BLOCK_TOKENS, Into::into),
+            block_tokens,
             scope: if self.hash_id_scope.as_deref() == Some("global") { 0 } else { number + 1 },
             notes,
         };
@@ -63,11 +68,11 @@ impl Reader<'_, '_> {
         path: &str,
     ) -> Result<(), Problem> {
         for (index, item) in items.iter().enumerate() {
-            let (time_s, path) = (start_s + item.t, format!("{path}requests[{index}]"));
-            match (&item.requests, item.input.zip(item.out)) {
+            let (time_s, path) = (start_s + item.t.0, format!("{path}requests[{index}]"));
+            match (&item.requests, item.input.map(tokens).zip(item.out.map(tokens))) {
                 (Some(nested), _) => {
                     // Some corpora count a sub-agent's times from its start, and some do not.
-                    let is_relative = nested.first().is_some_and(|first| first.t < time_s - 1e-3);
+                    let is_relative = nested.first().is_some_and(|first| first.t.0 < time_s - 1e-3);
                     self.conversation.parents.push(agent);
                     let child = self.conversation.parents.len() - 1;
                     self.read(
@@ -95,7 +100,7 @@ impl Reader<'_, '_> {
         agent: usize,
         time_s: f64,
     ) -> Result<Call, Problem> {
-        let busy_s = item.api_time.unwrap_or(0.0).max(0.0);
+        let busy_s = item.api_time.map_or(0.0, |seconds| seconds.0.max(0.0));
         if own_tokens.max(output_tokens) > MAX_TOKENS || time_s.abs().max(busy_s) > MAX_SECONDS {
             return Err(("a count or a time is too large".to_owned(), "correct it"));
         }
@@ -104,11 +109,16 @@ impl Reader<'_, '_> {
         }
         let time_us = (time_s * 1e6).round() as i64;
         let mut row = Row { time_us, own_tokens, output_tokens, ..Row::default() };
-        let (ids, block_tokens) = (item.hash_ids.as_deref().unwrap_or_default(), self.block_tokens);
+        let (ids, block_tokens) =
+            (Vec::from_iter(item.hash_ids.iter().flatten().map(|id| id.0)), self.block_tokens);
         if !row.fits_blocks(ids.len(), block_tokens) {
             self.notes.note("a request's hash_ids do not cover its prompt block for block");
         }
-        row.share_blocks(ids, block_tokens, self.scope);
+        row.share_blocks(&ids, block_tokens, self.scope);
         Ok(Call { row, agent, busy_us: (busy_s * 1e6).round() as u64, failed: false })
     }
+}
+
+fn tokens(Whole(count): Whole) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
 }

@@ -4,12 +4,16 @@ use jiff::civil::{Date, Time};
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::Pieces;
 
-use crate::spec::table::BadCell;
+use crate::spec::table::{BadCell, grouped};
 use crate::workload::trace::TimeUnit;
 
 const NOT_A_TIME: BadCell = BadCell {
     problem: "is not a date and time",
     remedy: "write it like 2023-11-16 18:15:46.68, or as Unix time",
+};
+const NOT_A_NUMBER: BadCell = BadCell {
+    problem: "is not a number, nor a date and time",
+    remedy: "correct it or remove the row",
 };
 const NO_UNIT: BadCell = BadCell {
     problem: "is too small for Unix time, and may count seconds, milliseconds or days",
@@ -95,6 +99,10 @@ impl TimeColumn {
     /// Microseconds since the Unix epoch or the trace's start. A time without a zone counts as UTC.
     pub fn parse(&mut self, cell: &str) -> Result<i64, BadCell> {
         let digits = decimal(cell);
+        // With a space or several marks, the groups cannot be decimals.
+        if let Some(number) = digits.map_or_else(|| grouped(cell), |_| None) {
+            return self.parse(&number.to_string());
+        }
         if let (Numbers::Customary(unit), Some((whole, _))) = (self.numbers, digits) {
             self.numbers = if whole.len() < 10 { Numbers::Stated(unit) } else { Numbers::Unix };
         }
@@ -102,10 +110,11 @@ impl TimeColumn {
             Numbers::Stated(unit) | Numbers::Customary(unit) => self.count(cell, unit)?,
             Numbers::Unix => None,
         };
+        let unreadable = if self.numbers == Numbers::Unix { NOT_A_TIME } else { NOT_A_NUMBER };
         let (local_us, offset_s) = match (counted, digits) {
             (Some(micros), _) => (micros, None),
             (_, Some((whole, fraction))) => (unix_time(whole, fraction).ok_or(NO_UNIT)?, Some(0)),
-            _ => iso_8601(cell).or_else(|| self.free_form(cell)).ok_or(NOT_A_TIME)?,
+            _ => iso_8601(cell).or_else(|| self.free_form(cell)).ok_or(unreadable)?,
         };
         if *self.counted.get_or_insert(counted.is_some()) != counted.is_some() {
             return Err(MIXED_KINDS);

@@ -20,7 +20,6 @@ const ANNEX_VERSION: u32 = 1;
 
 /// What a header says of its trace.
 #[derive(Clone, Debug, Default)]
-#[allow(dead_code)]
 pub struct Header {
     /// `generated`, `replayed` or `real`.
     pub mode: String,
@@ -185,5 +184,16 @@ fn annex_client(client: &Client) -> AnnexClient {
 fn client_of((names, target_us, streaming): AnnexClient) -> Client {
     let [id, tenant_id, slo_class, model, adapter, prefix_group, phase] = names;
     let ttft_target = target_us.map(SimDuration::from_micros);
-    Client { id, tenant_id, slo_class, model, adapter, prefix_group, phase, ttft_target, streaming }
+    Client {
+        id,
+        tenant_id,
+        slo_class,
+        model,
+        adapter,
+        prefix_group,
+        phase,
+        ttft_target,
+        streaming,
+        rank: None,
+    }
 }

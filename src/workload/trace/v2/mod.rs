@@ -17,7 +17,6 @@ pub use writer::write_lines;
 const SESSION_PREFIX: &str = "sess_";
 
 /// How results and exported traces name a session.
-#[allow(dead_code)]
 pub fn session_name(number: u64) -> String {
     format!("{SESSION_PREFIX}{number}")
 }

@@ -2,7 +2,9 @@
 
 use super::line::{COLUMNS, Column, Line, Status};
 use crate::spec::InputError;
-use crate::spec::table::{BadCell, CountColumn, Records, TextFile, plain_name, restore_text};
+use crate::spec::table::{
+    BadCell, CountColumn, Records, TextFile, grouped, plain_name, restore_text,
+};
 use crate::warp::SimDuration;
 use crate::workload::Client;
 use crate::workload::trace::labels::Labels;
@@ -158,11 +160,15 @@ fn is_header(names: &[String]) -> bool {
     has("requestid") && has("arrivaltimeus")
 }
 
-/// `1482`, or `1482.0` from a data frame. `1.482` may be either, and `1.7E+15` has lost its digits.
+/// `1482`, `1482.0` or `1,482`. `1.000` may be either, and `1.7E+15` has lost its digits.
 fn whole(cell: &str, most: u64) -> Result<u64, BadCell> {
     let (digits, decimals) = cell.split_once(['.', ',']).unwrap_or((cell, ""));
-    let is_whole = decimals.len() < 3 && decimals.bytes().all(|digit| digit == b'0');
-    digits.parse().ok().filter(|&number| is_whole && number <= most).ok_or(NOT_WHOLE)
+    let number = match decimals.bytes().all(|digit| digit == b'0') {
+        true if decimals.len() == 3 => None,
+        true => digits.parse().ok().or_else(|| grouped(digits)),
+        false => grouped(cell),
+    };
+    number.filter(|&number| number <= most).ok_or(NOT_WHOLE)
 }
 
 fn percent(cell: &str) -> Result<u8, BadCell> {

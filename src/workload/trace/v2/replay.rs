@@ -145,8 +145,7 @@ impl Shelver {
             if line.server_input_tokens > 0 && !self.shelf.accumulates {
                 input_tokens = line.server_input_tokens;
             }
-        } else if line.prefix_tokens > 0 {
-            let prefix = self.groups.prefix(group, line.prefix_tokens);
+        } else if let Some(prefix) = self.groups.prefix(group, line.prefix_tokens) {
             if prefix.tokens != line.prefix_tokens {
                 self.shelf.note("the prefix keeps the length of its group's first row", row.place);
             }
@@ -175,8 +174,8 @@ impl Groups {
         groups
     }
 
-    /// The first length above 0 holds for the group.
-    fn prefix(&mut self, group: &str, tokens: u32) -> Run {
+    /// The first length above 0 holds for the group. A row with 0 has no prefix.
+    fn prefix(&mut self, group: &str, tokens: u32) -> Option<Run> {
         let content = self.0.len() as u64;
         let prefix = match self.0.get_mut(group) {
             Some(prefix) => prefix,
@@ -185,6 +184,6 @@ impl Groups {
         if prefix.tokens == 0 {
             prefix.tokens = tokens;
         }
-        *prefix
+        (tokens > 0).then_some(*prefix)
     }
 }

@@ -1,0 +1,53 @@
+//! The order in which instances take their requests.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::value_parser;
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use crate::cluster::FrontEnd;
+use crate::run::SchedulingOptions;
+use crate::spec::policy::{Preemption, Scheduler};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Scheduling")]
+pub struct SchedulingFlags {
+    /// The order of each engine's queue [default: the scenario's scheduling_policy]
+    #[arg(long, value_parser = one_of::<Scheduler>(&["fcfs", "priority-fcfs", "sjf", "reverse-priority"]))]
+    scheduler: Option<Scheduler>,
+    /// Preempt the request admitted last, or the least urgent [default: the scenario's]
+    #[arg(long, value_name = "POLICY", value_parser = one_of::<Preemption>(&["fcfs", "priority"]))]
+    preemption_policy: Option<Preemption>,
+    /// BLIS's policy file: scheduler, preemption.policy and priority.slo_priorities
+    #[arg(long, value_name = "FILE")]
+    policy_config: Option<PathBuf>,
+    /// Threads of each API server that prepare prompts; 0 is no limit [default: 0, or 1 with --api-server-count]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=256))]
+    renderer_num_workers: Option<u32>,
+    /// API servers of each instance; 0 is one for each data-parallel rank
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(..=256))]
+    api_server_count: Option<u32>,
+}
+
+impl From<SchedulingFlags> for SchedulingOptions {
+    fn from(flags: SchedulingFlags) -> SchedulingOptions {
+        let workers = flags.renderer_num_workers.unwrap_or(flags.api_server_count.is_some().into());
+        let api_servers = flags.api_server_count.filter(|&servers| servers > 0);
+        SchedulingOptions {
+            policy_config: flags.policy_config,
+            scheduler: flags.scheduler,
+            preemption: flags.preemption_policy,
+            front_end: (workers > 0).then_some(FrontEnd { api_servers, workers }),
+        }
+    }
+}
+
+/// Reads a flag as the policy file's key of the same meaning is read.
+fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: &'static [&'static str],
+) -> impl TypedValueParser<Value = T> {
+    let read =
+        |name: String| T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name));
+    PossibleValuesParser::new(names).try_map(read)
+}

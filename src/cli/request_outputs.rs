@@ -1,0 +1,71 @@
+//! The outputs that are made of a run's requests once it has ended.
+
+use super::flags::RequestFlags;
+use super::output::OutputFile;
+use super::trace_pair::TracePair;
+use super::{Failure, tell};
+use crate::report::{self, Arrivals, Results, Rows, Saturation};
+use crate::run::Run;
+use crate::spec::saturation::SaturationSpec;
+use crate::spec::table::temporary_file_error;
+
+pub struct RequestOutputs {
+    csv: Option<OutputFile>,
+    results: Option<OutputFile>,
+    trace: Option<TracePair>,
+    detectors: Option<SaturationSpec>,
+    verdicts: Option<OutputFile>,
+}
+
+impl RequestOutputs {
+    /// Checks the paths and reads the settings, so that a mistake shows before the run.
+    pub fn check(flags: &RequestFlags) -> Result<RequestOutputs, Failure> {
+        let (config, window) = (flags.saturation_config.as_deref(), flags.saturation_final_window);
+        let names = flags.detectors.as_deref();
+        let detectors =
+            names.map(|names| SaturationSpec::read(names, config, window)).transpose()?;
+        for warning in detectors.iter().flat_map(|spec| &spec.warnings) {
+            tell(format_args!("warning: {warning}"));
+        }
+        Ok(RequestOutputs {
+            csv: OutputFile::check("--requests-csv", flags.requests_csv.as_deref())?,
+            results: OutputFile::check("--results-path", flags.results_path.as_deref())?,
+            trace: flags.trace_output.as_deref().map(TracePair::check).transpose()?,
+            detectors,
+            verdicts: OutputFile::check("--saturation-report", flags.saturation_report.as_deref())?,
+        })
+    }
+
+    /// Adds the detectors' labels to `results`, and writes their verdicts.
+    pub fn judge(&self, rows: Option<&Rows>, results: &mut Results) -> Result<(), Failure> {
+        let Some((spec, rows)) = self.detectors.as_ref().zip(rows) else { return Ok(()) };
+        let no_room = |error| temporary_file_error("--detectors", error);
+        let saturation = Saturation::of(rows, spec).map_err(no_room)?;
+        results.saturation = saturation.labels().map_err(no_room)?;
+        let write =
+            |file: &OutputFile| file.write(|out| saturation.write_report(&results.saturation, out));
+        self.verdicts.as_ref().map_or(Ok(()), write)
+    }
+
+    /// Each file is attempted, so that one failure does not lose the others.
+    pub fn write(
+        &self,
+        run: &Run,
+        rows: Option<&Rows>,
+        arrivals: Option<Arrivals>,
+    ) -> Result<(), Failure> {
+        let (Some(rows), clients) = (rows, run.clients()) else { return Ok(()) };
+        let csv = self.csv.as_ref().map_or(Ok(()), |file| {
+            file.write(|out| report::write_requests_csv(rows, clients, out))
+        });
+        let results = self.results.as_ref().map_or(Ok(()), |file| {
+            file.write(|out| report::write_replay_results(rows, clients, out))
+        });
+        let trace = self.trace.as_ref().zip(arrivals).map_or(Ok(()), |(pair, arrivals)| {
+            let lines = arrivals.into_lines(rows, clients);
+            let lines = lines.map_err(|error| temporary_file_error("--trace-output", error))?;
+            pair.write(&run.trace_header(), &lines, clients)
+        });
+        csv.and(results).and(trace)
+    }
+}
