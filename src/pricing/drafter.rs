@@ -18,12 +18,18 @@ pub(super) struct Drafter {
     /// Runs once for each draft.
     sequential_head: Pass,
     drafts: u32,
+    /// The times that `body` runs in a step.
+    passes: u32,
     /// A drafter that makes all its drafts in one pass launches graphs of its own.
     block_host: Option<StepHostLaw>,
 }
 
 impl Drafter {
-    pub fn new(rank: &Rank, graph: &Speculator) -> Result<Drafter, InputError> {
+    pub fn new(
+        rank: &Rank,
+        graph: &Speculator,
+        caps: &mut Vec<u32>,
+    ) -> Result<Drafter, InputError> {
         // The drafter's batch keeps no sums under caps, so its own caps go nowhere.
         let pass =
             |blocks: &[_], extra, rows| Pass::new(rank, blocks, extra, rows, &mut Vec::new());
@@ -34,24 +40,36 @@ impl Drafter {
         let most_tokens = rank.engine.max_num_batched_tokens;
         let mut drafter = Drafter {
             body: pass(&blocks, Pass::logits(rank, &graph.head)?, most_rows)?,
-            context: pass(&rank.layers(&graph.context_stack), Vec::new(), most_tokens)?,
-            sequential_head: pass(&[rank.outer(&graph.sequential_head)], Vec::new(), seqs)?,
+            context: Pass::new(
+                rank,
+                &rank.layers(&graph.context_stack),
+                Vec::new(),
+                most_tokens,
+                caps,
+            )?,
+            sequential_head: pass(
+                &[rank.outer(&graph.sequential_head)],
+                Pass::logits(rank, &graph.sequential_head)?,
+                seqs,
+            )?,
             drafts,
+            passes: if graph.parallel_block { 1 } else { drafts - u32::from(graph.context_drafts) },
             block_host: None,
         };
         if graph.parallel_block {
-            let launches = drafter.body.launches + drafter.sequential_head.launches * drafts.into();
-            drafter.block_host = Some(StepHostLaw::new(rank, launches)?);
+            drafter.block_host = Some(StepHostLaw::new(rank, drafter.drafting_launches())?);
         }
         Ok(drafter)
     }
 
     /// What it adds to the launches of the target's own graphs.
     pub fn launches(&self) -> Launches {
-        let each_draft = self.body.launches + self.sequential_head.launches;
-        let shared =
-            self.block_host.map_or(each_draft * self.drafts.into(), |_| Launches::default());
+        let shared = self.block_host.map_or(self.drafting_launches(), |_| Launches::default());
         Launches { graph_breaks: 0.0, ..self.context.launches + shared }
+    }
+
+    fn drafting_launches(&self) -> Launches {
+        self.body.launches * self.passes.into() + self.sequential_head.launches * self.drafts.into()
     }
 
     /// Drafts for the requests that sample in the target's step.
@@ -61,7 +79,7 @@ impl Drafter {
         if requests == 0 {
             return;
         }
-        let (width, passes) = self.block_host.map_or((1, self.drafts), |_| (self.drafts, 1));
+        let width = if self.block_host.is_some() { self.drafts } else { 1 };
         let batch = BatchShape {
             decodes: requests,
             decode_tokens: requests.saturating_mul(width),
@@ -69,7 +87,7 @@ impl Drafter {
             ..BatchShape::default()
         };
         let (work, before) = (Work::new(&batch, 1), ledger.total());
-        self.body.book(Rows::all(work.tokens), &work, passes.into(), ledger);
+        self.body.book(Rows::all(work.tokens), &work, self.passes.into(), ledger);
         self.sequential_head.book(Rows::all(requests.into()), &work, self.drafts.into(), ledger);
         if let Some(host) = &self.block_host {
             host.launch(&batch, work.tokens, true, before, ledger);

@@ -176,7 +176,8 @@ impl Stage {
             extra.push(RowKernel::sampling(rank)?);
             Pass::new(rank, &[rank.outer(&graph.head)], extra, most_rows, caps)
         });
-        let drafter = rank.speculator().filter(|_| is_last).map(|graph| Drafter::new(rank, graph));
+        let drafter =
+            rank.speculator().filter(|_| is_last).map(|graph| Drafter::new(rank, graph, caps));
         let (head, drafter) = (head.transpose()?, drafter.transpose()?);
         let launches =
             head.iter().map(|head| head.launches).chain(drafter.iter().map(Drafter::launches));

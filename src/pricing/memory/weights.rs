@@ -1,7 +1,7 @@
 //! The weights on one GPU.
 
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::{Dtype, Experts, Node, Op};
+use crate::spec::catalog::{Experts, Node, Op};
 
 /// The bytes of pipeline stage `index`, whose layers are `stack`.
 pub(super) fn weight_bytes(rank: &Rank, stack: &[usize], index: u32) -> f64 {
@@ -9,18 +9,13 @@ pub(super) fn weight_bytes(rank: &Rank, stack: &[usize], index: u32) -> f64 {
     let (mut blocks, mut table) = (rank.layers(stack), 0.0);
     if index == 0 {
         blocks.push(rank.outer(&graph.embedding));
-        let is_the_head = graph.tied_embeddings && rank.parallel.pp == 1;
-        if graph.embedding.is_empty() && !is_the_head {
-            // The embedding table is never quantised.
-            let value_bytes = if graph.weights.dtype == Dtype::Fp32 { 4.0 } else { 2.0 };
-            let values = f64::from(graph.vocab_size) * f64::from(graph.hidden_size);
-            table = values * value_bytes / f64::from(rank.parallel.tp);
-        }
+        table += graph.implied_table_bytes(rank.parallel.pp);
     }
     if index + 1 == rank.parallel.pp {
         blocks.push(rank.outer(&graph.head));
         if let Some(drafter) = rank.speculator() {
             blocks.extend(rank.layers(&[&drafter.stack[..], &drafter.context_stack].concat()));
+            table += drafter.table_bytes;
             let outer = [&drafter.embedding, &drafter.head, &drafter.sequential_head];
             blocks.extend(outer.map(|nodes| rank.outer(nodes)));
         }
@@ -29,7 +24,7 @@ pub(super) fn weight_bytes(rank: &Rank, stack: &[usize], index: u32) -> f64 {
         let nodes = rank.nodes(block).filter(|node| node.aliases.is_none());
         block.count * nodes.map(|node| node_bytes(rank, block, node)).sum::<f64>()
     };
-    table + blocks.into_iter().map(of_block).sum::<f64>()
+    table / f64::from(rank.parallel.tp) + blocks.into_iter().map(of_block).sum::<f64>()
 }
 
 fn node_bytes(rank: &Rank, block: Block, node: &Node) -> f64 {

@@ -128,3 +128,21 @@ fn a_drafter_runs_once_for_each_draft_or_once_for_all() {
     let absent = toy("", &["@speculative={method: eagle3, num_spec_tokens: 4}"]).unwrap();
     assert!(absent.warnings[0].contains("drafting takes no time"));
 }
+
+#[test]
+fn a_separate_draft_model_follows_the_target_through_its_prompts() {
+    let with =
+        |keys| toy("", &[&format!("@speculative_config={{num_speculative_tokens: 4, {keys}}}")]);
+    let (lookup, twin) =
+        (with("method: ngram").unwrap(), with("method: draft_model, model: toy").unwrap());
+    assert_eq!(twin.kv.memory.weights, 2.0 * lookup.kv.memory.weights);
+    assert_eq!(twin.kv.request_bytes(1), 2.0 * lookup.kv.request_bytes(1));
+    assert_eq!(per_layer(&twin, "attention_prefill", prefill(&CHUNK)), 2.0 * 53.0);
+    // Its ten layers run once over 50 rows and three times over ten, and its head four times.
+    let gemms = |pool: &PricedPool| 10.0 * per_layer(pool, "gemm", pool.steps.decodes(10, 100));
+    assert_eq!((gemms(&twin) - gemms(&lookup)).round(), 1220.0 + 34.0 * 42.0);
+    assert_refused(
+        with("method: draft_model, model: absent"),
+        &["speculative_config.model", "`absent`"],
+    );
+}

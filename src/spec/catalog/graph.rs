@@ -1,6 +1,6 @@
 //! A model graph: all that pricing knows of a model.
 
-use super::format::{KvFormat, WeightFormat};
+use super::format::{Dtype, KvFormat, WeightFormat};
 use super::node::Node;
 use super::ops::{Attention, AttentionKind, Experts};
 
@@ -47,6 +47,10 @@ pub struct Speculator {
     pub context_stack: Vec<usize>,
     /// What runs once for each draft, with a row for each request.
     pub sequential_head: Vec<Node>,
+    /// Whether `context_stack` makes the first draft, so that `stack` runs once less.
+    pub context_drafts: bool,
+    /// An embedding table of its own that no node describes.
+    pub table_bytes: f64,
 }
 
 impl ModelGraph {
@@ -72,6 +76,16 @@ impl ModelGraph {
 
     pub fn routed_experts(&self) -> impl Iterator<Item = &Experts> {
         self.layer_nodes().filter_map(|(_, node)| node.routed_experts())
+    }
+
+    /// The bytes of an embedding table that no node describes, which is never quantised. A tied
+    /// one is the head's, unless the two are in different pipeline `stages`.
+    pub fn implied_table_bytes(&self, stages: u32) -> f64 {
+        if !self.embedding.is_empty() || (self.tied_embeddings && stages == 1) {
+            return 0.0;
+        }
+        let value_bytes = if self.weights.dtype == Dtype::Fp32 { 4.0 } else { 2.0 };
+        value_bytes * f64::from(self.vocab_size) * f64::from(self.hidden_size)
     }
 
     pub fn has_experts(&self) -> bool {

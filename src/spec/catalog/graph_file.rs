@@ -199,6 +199,8 @@ impl GraphReader<'_> {
             context_stack: self.stack("speculator.context_stack", &keys.context_stack)?,
             sequential_head: self
                 .outer_nodes("speculator.sequential_head", &keys.sequential_head)?,
+            context_drafts: false,
+            table_bytes: 0.0,
         })
     }
 

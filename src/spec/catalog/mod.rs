@@ -1,5 +1,6 @@
 //! The catalog: model graphs, chips, fabrics and workload presets, each found by name.
 
+mod draft_model;
 mod format;
 mod graph;
 mod graph_file;
@@ -71,11 +72,12 @@ impl Catalog {
         let chip = self.chip(&pool.hardware);
         let chip = chip.map_err(|error| scenario.lookup_error(&place, error, "--catalog"))?;
         let model = scenario.model_config.clone().map_or_else(|| self.model(&scenario.model), Ok);
-        Ok(Platform {
-            graph: self.graph(model.map_err(at("model"))?, chip.family())?,
-            chip,
-            fabric: fabric.transpose().map_err(at("cluster.fabric"))?,
-        })
+        let mut graph = self.graph(model.map_err(at("model"))?, chip.family())?;
+        if let Some((place, name)) = pool.draft_model() {
+            let draft = self.graph(self.model(name).map_err(at(place))?, chip.family())?;
+            graph = Arc::new(graph.drafted_by(&draft));
+        }
+        Ok(Platform { graph, chip, fabric: fabric.transpose().map_err(at("cluster.fabric"))? })
     }
 
     /// Reads the storage class that `scenario` calls `name` at the key path `place`.

@@ -124,7 +124,11 @@ impl EngineKeys {
         })
     }
 
-    fn drafter(&mut self, reader: &Reader, prefix: &str) -> Result<Option<Drafter>, InputError> {
+    fn drafter(
+        &mut self,
+        reader: &mut Reader,
+        prefix: &str,
+    ) -> Result<Option<Drafter>, InputError> {
         let early = spelled("speculative", self.speculative.take());
         let later = spelled("speculative_config", self.speculative_config.take());
         let stated = reader.either(prefix, early, later)?;

@@ -30,6 +30,8 @@ pub struct Drafter {
     pub method: String,
     /// The drafts proposed each time.
     pub tokens: u8,
+    /// The key path that names a separate model of the catalog, and the name.
+    model: Option<(String, String)>,
     /// vLLM's `synthetic_acceptance_length`.
     acceptance: Option<Acceptance>,
 }
@@ -60,6 +62,8 @@ pub(super) struct DrafterKeys {
     method: String,
     #[serde(alias = "num_speculative_tokens")]
     num_spec_tokens: Int<1, 255>,
+    #[serde(alias = "model")]
+    draft_model: Option<String>,
     synthetic_acceptance_length: Option<Positive>,
 }
 
@@ -83,6 +87,14 @@ struct ValueKeys {
 impl Scenario {
     pub fn states_acceptance(&self) -> bool {
         self.acceptance.is_some()
+    }
+}
+
+impl Pool {
+    /// The key path that names a model to draft with, and the name.
+    pub(in crate::spec) fn draft_model(&self) -> Option<(&str, &str)> {
+        let (place, name) = self.engine.drafter.as_ref()?.model.as_ref()?;
+        Some((place, name))
     }
 }
 
@@ -132,19 +144,32 @@ impl Acceptance {
 }
 
 impl DrafterKeys {
-    pub fn read(self, reader: &Reader, place: &str) -> Result<Drafter, InputError> {
+    pub fn read(self, reader: &mut Reader, place: &str) -> Result<Drafter, InputError> {
         let method = canonical(&self.method);
         if !METHODS.contains(&method) {
             let problem = format!("`{method}` is not a speculative method");
             let remedy = format!("choose one of {}", METHODS.join(", "));
             return Err(reader.error(&format!("{place}.method"), problem, remedy));
         }
+        let key = if place.ends_with("_config") { "model" } else { "draft_model" };
+        let mut model = self.draft_model.map(|name| (format!("{place}.{key}"), name));
+        if let Some((place, _)) = model.take_if(|_| method != "draft_model") {
+            reader.warn(
+                &place,
+                format!("is not read: `{method}` drafts with the graph's own drafter"),
+            );
+        }
         let acceptance = self.synthetic_acceptance_length.map(|length| Acceptance {
             place: format!("{place}.synthetic_acceptance_length"),
             measure: AcceptanceMeasure::Length(length.0),
             tokens: None,
         });
-        Ok(Drafter { method: method.to_owned(), tokens: self.num_spec_tokens.0 as u8, acceptance })
+        Ok(Drafter {
+            method: method.to_owned(),
+            tokens: self.num_spec_tokens.0 as u8,
+            model,
+            acceptance,
+        })
     }
 }
 

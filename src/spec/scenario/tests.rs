@@ -123,6 +123,7 @@ fn what_cannot_be_simulated_is_refused_by_name() {
 fn a_harmless_key_warns_once_unless_it_asks_for_what_is_simulated() {
     let warned = [
         ("@stream_interval=20", "each token is streamed"),
+        ("@speculative={method: eagle, num_spec_tokens: 1, draft_model: x}", "is not read"),
         ("@moe_backend=triton", "pools[0].engine.moe_backend"),
         ("@compilation_config.custom_ops=[all]", "compilation_config.custom_ops"),
         ("@quantization=bitsandbytes", "bitsandbytes"),

@@ -53,13 +53,8 @@ const ENGINE: &[Rule] = &[
     Refuse("holding prefills back for some steps", &["prefill_schedule_interval=1"]),
     Warn("is not modelled: each token is streamed when it is made", &["stream_interval=1"]),
     Warn(
-        "is not modelled: drafts come from the graph's own drafter, in the engine's KV format",
-        &[
-            "speculative.draft_model",
-            "speculative.kv_cache_dtype",
-            "speculative_config.model",
-            "speculative_config.kv_cache_dtype",
-        ],
+        "is not modelled: a drafter's cache has the engine's format",
+        &["speculative.kv_cache_dtype", "speculative_config.kv_cache_dtype"],
     ),
     Warn(
         "is not modelled: drafts pass at the stated rates",
