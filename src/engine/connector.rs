@@ -280,6 +280,7 @@ impl<T: Copy> Engine<T> {
     }
 
     /// Offloads what a request has computed by `at`.
+    #[inline]
     pub(super) fn offload(&mut self, journal: &Journal, key: Key, at: SimTime) {
         let Some(tiers) = self.connector.as_mut().and_then(|it| it.tiers.as_mut()) else { return };
         let (terms, progress) = self.requests.get(key);

@@ -10,6 +10,7 @@ mod batch;
 mod chunks;
 mod config;
 mod connector;
+mod deadlines;
 mod host;
 mod kv;
 mod offload;
@@ -37,8 +38,9 @@ use crate::warp::{SimDuration, SimTime};
 use adapters::Adapters;
 use batch::Pipeline;
 use connector::Connector;
+use deadlines::Deadlines;
 use kv::KvCache;
-use queues::{Deadlines, PlainList, Rank, Waiting};
+use queues::{PlainList, Rank, Waiting};
 use request::{Key, Progress, Requests, Status, Terms};
 use steady::{Moment, SteadySet};
 
@@ -82,7 +84,7 @@ impl<T: Copy> Engine<T> {
             plain: PlainList::default(),
             waiting: Waiting::default(),
             overtaken: UndoVec::default(),
-            deadlines: Deadlines::default(),
+            deadlines: Deadlines::new(),
             kv: KvCache::new(&config),
             requests: Requests::new(),
             connector: Connector::new(&config),

@@ -1,4 +1,4 @@
-//! The orders in which requests are admitted, visited and aborted.
+//! The orders in which requests are admitted and visited.
 
 use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Deref;
@@ -6,8 +6,7 @@ use std::ops::Deref;
 use super::config::Policy;
 use super::request::{Key, Terms};
 use crate::spec::policy::Scheduler;
-use crate::warp::SimTime;
-use crate::warp::journal::{Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
+use crate::warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
 
 /// A waiting request's position among those of its band.
 pub(super) type Rank = i64;
@@ -83,47 +82,5 @@ impl Deref for PlainList {
     #[inline]
     fn deref(&self) -> &Self::Target {
         &self.seats
-    }
-}
-
-/// The requests that have an abort time, by that time and then by arrival.
-#[derive(Debug, Default)]
-pub(super) struct Deadlines {
-    /// A copy of the queue's head, so that a step with nothing due does not walk the tree.
-    earliest: Undo<Option<(SimTime, Key)>>,
-    queue: UndoOrderedMap<(SimTime, u64), Key>,
-}
-
-rollback_fields!(Deadlines { earliest, queue });
-
-impl Deadlines {
-    #[inline]
-    pub fn due(&self, now: SimTime) -> Option<Key> {
-        self.earliest.filter(|(at, _)| *at <= now).map(|(_, key)| key)
-    }
-
-    pub fn next(&self) -> SimTime {
-        self.earliest.map_or(SimTime::NEVER, |(at, _)| at)
-    }
-
-    pub fn insert<T>(&mut self, journal: &Journal, terms: &Terms<T>, key: Key) {
-        if terms.abort_at != SimTime::NEVER {
-            self.queue.insert(journal, (terms.abort_at, terms.serial), key);
-            self.refresh(journal);
-        }
-    }
-
-    pub fn remove<T>(&mut self, journal: &Journal, terms: &Terms<T>) {
-        if terms.abort_at != SimTime::NEVER {
-            self.queue.remove(journal, (terms.abort_at, terms.serial));
-            self.refresh(journal);
-        }
-    }
-
-    fn refresh(&mut self, journal: &Journal) {
-        let earliest = self.queue.first_key_value().map(|((at, _), key)| (*at, *key));
-        if earliest != *self.earliest {
-            *self.earliest.edit(journal) = earliest;
-        }
     }
 }

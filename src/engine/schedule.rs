@@ -38,7 +38,7 @@ impl<T: Copy> Engine<T> {
     /// The first half of a step: aborts the jobs that are due, and schedules a batch.
     #[inline]
     pub fn schedule<H: Host<T>>(&mut self, journal: &Journal, now: SimTime, host: &mut H) -> Pass {
-        while let Some(key) = self.deadlines.due(now) {
+        while self.deadlines.next() <= now && let Some(key) = self.deadlines.due(journal, now, &self.requests) {
             self.abort(journal, key, now, host);
         }
         if self.connector.is_some() {
@@ -60,7 +60,7 @@ impl<T: Copy> Engine<T> {
         if !self.plain.is_empty() {
             self.schedule_running(journal, &mut pass, host);
         }
-        if !pass.has_preempted {
+        if !pass.has_preempted && self.queued() > 0 {
             self.admit(journal, &mut pass, host);
         }
         if H::OBSERVES_REQUESTS {

@@ -19,6 +19,25 @@ fn decode(context: u64) -> Call {
 }
 
 #[test]
+fn deadlines_that_lie_far_apart_each_abort_their_job_at_the_next_step() {
+    let (mut engine, journal) = (engine_with(&default_config()), Journal::off());
+    let deadlines_s = [9, 1, 30, 4, 4, 2, 12];
+    for (tag, seconds) in (0..).zip(deadlines_s) {
+        let abort_at = SimTime::from_micros(seconds * 1_000_000);
+        engine.add(&journal, Job { abort_at, ..anonymous_job(tag, 10, 1000) });
+    }
+    let mut spy = Spy::<false>::default();
+    for step in 0..60 {
+        engine.step(&journal, SimTime::from_micros(step * 700_000), &mut spy);
+    }
+    let ends = spy.0.iter().filter_map(|call| match *call {
+        Call::Ended { tag, at, .. } => Some((tag, at / 100_000)),
+        _ => None,
+    });
+    assert!(ends.eq([(1, 14), (5, 21), (3, 42), (4, 42), (0, 91), (6, 126), (2, 301)]));
+}
+
+#[test]
 fn a_lone_job_gets_its_tokens_as_its_batches_end() {
     let config = EngineConfig { async_scheduling: false, ..default_config() };
     let expected = [

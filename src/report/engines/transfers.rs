@@ -156,7 +156,7 @@ impl Results {
     pub(super) fn transfer_line(&self) -> Option<String> {
         let totals = self.totals.engines.handovers.as_ref()?;
         Some(format!(
-            "{} of KV, taking {:.1} ms after waiting {:.1} ms for the decoder, on average",
+            "{}, on average {:.1} ms long and {:.1} ms after their prefill",
             indicatif::HumanCount(totals.transfers),
             totals.time.mean_ms(),
             totals.wait.mean_ms(),

@@ -1,0 +1,80 @@
+//! When requests are to be aborted.
+//!
+//! Most requests end long before their deadline. So only the deadlines before a cutoff are kept in
+//! order. Of the others just a lower bound is known, and when that passes, the cutoff moves on.
+
+use super::request::{Key, Requests, Terms};
+use crate::warp::journal::{Journal, Undo, UndoOrderedMap, rollback_fields};
+use crate::warp::{SimDuration, SimTime};
+
+/// Moving the cutoff visits every request, so it goes many steps ahead.
+const CUTOFF_LEAD: SimDuration = SimDuration::from_micros(2_000_000);
+
+#[derive(Debug)]
+pub(super) struct Deadlines {
+    bounds: Undo<Bounds>,
+    /// By time and then by arrival.
+    near: UndoOrderedMap<(SimTime, u64), Key>,
+}
+
+rollback_fields!(Deadlines { bounds, near });
+
+#[derive(Clone, Copy, Debug)]
+struct Bounds {
+    /// No deadline is earlier than `all`, and none from `cutoff` on is earlier than `far`.
+    all: SimTime,
+    far: SimTime,
+    cutoff: SimTime,
+}
+
+impl Deadlines {
+    pub fn new() -> Deadlines {
+        let bounds = Bounds { all: SimTime::NEVER, far: SimTime::NEVER, cutoff: SimTime::ZERO };
+        Deadlines { bounds: Undo::new(bounds), near: UndoOrderedMap::default() }
+    }
+
+    /// No request is due before this.
+    #[inline]
+    pub fn next(&self) -> SimTime {
+        self.bounds.all
+    }
+
+    /// The request whose deadline is the earliest, if that has come.
+    pub fn due<T>(&mut self, journal: &Journal, now: SimTime, requests: &Requests<T>) -> Option<Key> {
+        if self.bounds.far <= now {
+            let passed = self.bounds.cutoff;
+            *self.bounds.edit(journal) = Bounds { all: now, far: SimTime::NEVER, cutoff: now + CUTOFF_LEAD };
+            for (key, terms) in requests.terms.iter().filter(|(_, it)| it.abort_at >= passed) {
+                self.insert(journal, terms, key);
+            }
+        }
+        match self.near.first_key_value() {
+            Some((&(at, _), &key)) if at <= now => Some(key),
+            first => {
+                let bounds = self.bounds.edit(journal);
+                bounds.all = first.map_or(bounds.far, |((at, _), _)| *at);
+                None
+            }
+        }
+    }
+
+    #[inline]
+    pub fn insert<T>(&mut self, journal: &Journal, terms: &Terms<T>, key: Key) {
+        let at = terms.abort_at;
+        if at < self.bounds.cutoff {
+            self.near.insert(journal, (at, terms.serial), key);
+        } else if at < self.bounds.far {
+            self.bounds.edit(journal).far = at;
+        }
+        if at < self.bounds.all {
+            self.bounds.edit(journal).all = at;
+        }
+    }
+
+    #[inline]
+    pub fn remove<T>(&mut self, journal: &Journal, terms: &Terms<T>) {
+        if terms.abort_at < self.bounds.cutoff {
+            self.near.remove(journal, (terms.abort_at, terms.serial));
+        }
+    }
+}
