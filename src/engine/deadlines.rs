@@ -40,10 +40,16 @@ impl Deadlines {
     }
 
     /// The request whose deadline is the earliest, if that has come.
-    pub fn due<T>(&mut self, journal: &Journal, now: SimTime, requests: &Requests<T>) -> Option<Key> {
+    pub fn due<T>(
+        &mut self,
+        journal: &Journal,
+        now: SimTime,
+        requests: &Requests<T>,
+    ) -> Option<Key> {
         if self.bounds.far <= now {
             let passed = self.bounds.cutoff;
-            *self.bounds.edit(journal) = Bounds { all: now, far: SimTime::NEVER, cutoff: now + CUTOFF_LEAD };
+            *self.bounds.edit(journal) =
+                Bounds { all: now, far: SimTime::NEVER, cutoff: now + CUTOFF_LEAD };
             for (key, terms) in requests.terms.iter().filter(|(_, it)| it.abort_at >= passed) {
                 self.insert(journal, terms, key);
             }

@@ -38,7 +38,9 @@ impl<T: Copy> Engine<T> {
     /// The first half of a step: aborts the jobs that are due, and schedules a batch.
     #[inline]
     pub fn schedule<H: Host<T>>(&mut self, journal: &Journal, now: SimTime, host: &mut H) -> Pass {
-        while self.deadlines.next() <= now && let Some(key) = self.deadlines.due(journal, now, &self.requests) {
+        while self.deadlines.next() <= now
+            && let Some(key) = self.deadlines.due(journal, now, &self.requests)
+        {
             self.abort(journal, key, now, host);
         }
         if self.connector.is_some() {
