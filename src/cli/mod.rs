@@ -4,6 +4,7 @@ mod blis;
 mod calibrate;
 mod compose;
 mod convert;
+mod decision_log;
 mod engine_trace;
 mod explain;
 mod fit;

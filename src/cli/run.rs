@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
-use super::{Failure, progress, tell};
+use super::{Failure, decision_log, tell};
 use crate::report::{self, SCHEMA_VERSION};
 use crate::run::{Run, Traffic};
 use crate::warp::{Executor, Stats};
@@ -39,11 +39,13 @@ pub fn simulate(
     let metrics_file = OutputFile::check("--metrics-path", results.metrics_path.as_deref())?;
     let stats_file = OutputFile::check("--run-stats", execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&results.requests)?;
+    let decisions_file = results.decisions.check()?;
     let run = assemble(fleet, traffic)?;
 
     let start = Instant::now();
     let executor = run.executor(&execution.execution())?;
-    let mut outcome = progress::showing(&run, |bar| run.execute(&executor, results.detail(), bar))?;
+    let (mut outcome, logged) =
+        decision_log::execute(&run, &executor, results.detail(), decisions_file)?;
     let stats = RunStats::new(&executor, &outcome.stats, start.elapsed());
 
     outcome.results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
@@ -63,7 +65,7 @@ pub fn simulate(
     if std::io::stderr().is_terminal() {
         tell(format_args!("\nSimulated {stats}."));
     }
-    printed.and(judged).and(listed).and(saved).and(counted)
+    printed.and(judged).and(listed).and(saved).and(logged).and(counted)
 }
 
 pub fn assemble(fleet: FleetFlags, traffic: &Traffic) -> Result<Run, Failure> {

@@ -8,7 +8,7 @@ use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::run::{RunStats, assemble};
-use super::{Failure, progress};
+use super::{Failure, decision_log, progress};
 use crate::report::{self, Detail, Layout};
 use crate::run::{Execution, ExecutorChoice, Outcome, Run, Verdict};
 
@@ -26,6 +26,7 @@ pub struct Args {
 
 pub fn main(args: Args) -> Result<(), Failure> {
     let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
+    let decisions_file = args.results.decisions.check()?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&args.results.requests)?;
     let run = assemble(args.fleet, &args.traffic.traffic()?)?;
@@ -53,6 +54,9 @@ pub fn main(args: Args) -> Result<(), Failure> {
     };
     if fingerprint(&run, subject, &mut io::sink())? != expected {
         return Err("every event agrees, but the results differ".into());
+    }
+    if decisions_file.is_some() {
+        decision_log::execute(&run, &executor, args.results.detail(), decisions_file)?.1?;
     }
     output::print(|out| match args.results.layout() {
         Layout::Json { .. } => {

@@ -52,7 +52,14 @@ impl Clients {
         let (me, now) = (context.me(), context.now());
         let mut set = |time, cue| context.send(me, time, FleetMessage::Cue(cue));
         if let Some(request) = player.act(cue, now, journal, &mut set) {
-            context.send(fleet.entry(&request), now, FleetMessage::Arrival(request));
+            let (receiver, time) = match fleet.hub {
+                Some(_) => (fleet.topology.hub_process(), now),
+                None => (
+                    fleet.topology.shard_process(fleet.dealt_shard(&request)),
+                    now + fleet.approach,
+                ),
+            };
+            context.send(receiver, time, FleetMessage::Arrival(request));
         }
     }
 
@@ -84,7 +91,8 @@ impl Clients {
             self.sessions.ended(reply, journal, |next| send_here(next, context))
         });
         if fleet.script.is_some() && !session_goes_on {
-            let cue = Cue::Ended { client: request.client, turn: request.turn, served };
+            let client = fleet.rewrites.origin(request.client);
+            let cue = Cue::Ended { client, turn: request.turn, served };
             context.send(fleet.topology.shard_process(PLAYING_SHARD), end, FleetMessage::Cue(cue));
         }
     }

@@ -15,6 +15,13 @@ pub enum FleetMessage {
     /// From a shard to itself: a session's next request is due. It then arrives without delay, so
     /// that it follows the instant's other messages, as a client's request does.
     Due(Request),
+    /// From a shard behind a hub to itself: its cell's means are worked out anew.
+    RefreshGauges,
+    /// From a shard to the hub: what a scrape of those means reads.
+    CellLoad {
+        cell: u32,
+        load: Load,
+    },
     /// To the shard that plays a script.
     Cue(Cue),
     /// From a shard to an instance. It arrives once the engine's front end has prepared it.
@@ -114,6 +121,8 @@ impl Message for FleetMessage {
         match self {
             FleetMessage::Arrival(_) => "an arrival",
             FleetMessage::Due(_) => "a session's next request",
+            FleetMessage::RefreshGauges => "a refresh of a cell's gauges",
+            FleetMessage::CellLoad { .. } => "a cell's load",
             FleetMessage::Cue(_) => "a client's cue",
             FleetMessage::Wake => "flow control's timer",
             FleetMessage::Dispatch { .. } => "a dispatch",

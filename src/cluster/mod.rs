@@ -6,11 +6,14 @@
 
 mod arrival_note;
 mod clients;
+mod decisions;
 mod dispatch;
 mod group;
+mod hub;
 mod message;
 mod pool;
 mod record;
+mod rewrites;
 mod scrape;
 mod shard;
 mod topology;
@@ -18,20 +21,25 @@ mod topology;
 use std::sync::Arc;
 
 pub use arrival_note::{note_arrivals, read_arrival_note};
+pub use decisions::{DecisionSummary, Tracing};
 pub use dispatch::Placement;
 pub use group::{FrontEnd, InstanceSummary, TransferCounts, Usage};
+pub use hub::HubSetup;
 pub use message::FleetMessage;
 pub use pool::{Pool, Transfers};
 pub use record::{Ceiling, HandoverRecord, NO_INSTANCE, Outcome, Record, RequestRecord};
+pub use rewrites::Rewrites;
 pub use topology::{PoolSize, Seat, Topology};
 
 use crate::pricing::HostCosts;
 use crate::router::{Adapters, Reads, RouterConfig};
+use crate::spec::router::Labels;
 use crate::warp::journal::{Journal, Rollback, Stamp};
-use crate::warp::{self, Input, Process, ProcessId, SimDuration, SimTime};
+use crate::warp::{self, Input, Process, SimDuration, SimTime};
 use crate::workload::script::{Cue, Script};
 use crate::workload::{Client, Request, Turn};
 use group::Group;
+use hub::Hub;
 use shard::RouterShard;
 
 type Context<'a> = warp::Context<'a, FleetMessage, Record>;
@@ -51,6 +59,12 @@ pub struct Fleet {
     /// `None` prepares any number of prompts at once.
     pub front_end: Option<FrontEnd>,
     pub router: Arc<RouterConfig>,
+    pub hub: Option<HubSetup>,
+    /// Each instance's pod's.
+    pub labels: Vec<Arc<Labels>>,
+    pub rewrites: Rewrites,
+    /// From a client to the shard that routes its request.
+    pub approach: SimDuration,
     /// One way, between a router and an instance.
     pub network_latency: SimDuration,
     pub scrape_period: SimDuration,
@@ -76,9 +90,9 @@ pub struct Reports {
 }
 
 impl Reports {
-    pub fn read_by(config: &RouterConfig) -> Reports {
+    pub fn read_by(config: &RouterConfig, kv_event_delay: SimDuration) -> Reports {
         let Reads { running, adapters, kv_events, .. } = config.reads;
-        Reports { running, adapters, kv_events, kv_event_delay: SimDuration::ZERO }
+        Reports { running, adapters, kv_events, kv_event_delay }
     }
 }
 
@@ -88,6 +102,7 @@ impl Reports {
 pub enum FleetProcess {
     Shard(Box<RouterShard>),
     Group(Group),
+    Hub(Box<Hub>),
 }
 
 /// What the processes still knew when the run ended.
@@ -95,6 +110,7 @@ pub enum FleetProcess {
 pub struct Remains {
     pub unfinished: Vec<RequestRecord>,
     pub instances: Vec<InstanceSummary>,
+    pub decisions: DecisionSummary,
 }
 
 impl Fleet {
@@ -103,22 +119,28 @@ impl Fleet {
         let shards = (0..self.topology.shards())
             .map(|shard| FleetProcess::Shard(Box::new(RouterShard::new(self, shard))));
         let groups = self.topology.groups().map(|seat| FleetProcess::Group(Group::new(self, seat)));
-        shards.chain(groups).collect()
+        let hub = self.hub.iter().map(|setup| FleetProcess::Hub(Box::new(Hub::new(self, setup))));
+        shards.chain(groups).chain(hub).collect()
     }
 
-    pub fn arrival(&self, request: Request) -> Input<FleetMessage> {
-        let time = request.arrival;
-        if self.script.is_some() {
-            return self.cue(time, Cue::Offer(Box::new(request)));
-        }
-        Input { time, receiver: self.entry(&request), message: FleetMessage::Arrival(request) }
-    }
-
-    /// The process that a client sends `request` to. A session keeps to one.
+    /// The input that takes `request` straight to a shard, or offers it to the script.
     #[inline]
-    fn entry(&self, request: &Request) -> ProcessId {
-        let key = request.turn().map_or(request.id, Turn::session);
-        self.topology.shard_process(self.topology.shard_for(key))
+    fn arrival(&self, request: Request) -> Input<FleetMessage> {
+        if self.script.is_some() {
+            return self.cue(request.arrival, Cue::Offer(Box::new(request)));
+        }
+        let receiver = self.topology.shard_process(self.dealt_shard(&request));
+        Input {
+            time: request.arrival + self.approach,
+            receiver,
+            message: FleetMessage::Arrival(request),
+        }
+    }
+
+    /// The shard that gets `request` unless a hub picks one. A session keeps to one.
+    #[inline]
+    fn dealt_shard(&self, request: &Request) -> u32 {
+        self.topology.shard_for(request.turn().map_or(request.id, Turn::session))
     }
 
     /// The input that starts the script, if there is one.
@@ -145,8 +167,12 @@ impl Fleet {
         let mut remains = Remains::default();
         for process in processes {
             match process {
-                FleetProcess::Shard(shard) => remains.unfinished.extend(shard.unfinished()),
+                FleetProcess::Shard(shard) => {
+                    remains.unfinished.extend(shard.unfinished());
+                    shard.tracer.iter().for_each(|tracer| tracer.add_to(&mut remains.decisions));
+                }
                 FleetProcess::Group(group) => remains.instances.extend(group.summaries()),
+                FleetProcess::Hub(_) => {}
             }
         }
         let mut running: Vec<u32> = remains.instances.iter().map(|it| it.running).collect();
@@ -177,8 +203,9 @@ impl Process for FleetProcess {
             (Self::Shard(shard), FleetMessage::Arrival(request)) => {
                 shard.arrive(request, journal, context)
             }
-            (Self::Shard(_), FleetMessage::Due(request)) => {
-                context.send(context.me(), context.now(), FleetMessage::Arrival(request.clone()));
+            (Self::Shard(shard), FleetMessage::Due(request)) => shard.due(request, context),
+            (Self::Shard(shard), FleetMessage::RefreshGauges) => {
+                shard.refresh_gauges(journal, context)
             }
             (Self::Shard(shard), FleetMessage::Cue(cue)) => shard.cued(cue, journal, context),
             (Self::Shard(shard), &FleetMessage::Load { instance, load }) => {
@@ -198,6 +225,7 @@ impl Process for FleetProcess {
             (Self::Shard(shard), &FleetMessage::Ended { ticket, tokens, end }) => {
                 shard.close(ticket, tokens, end, journal, context);
             }
+            (Self::Hub(hub), _) => hub.handle(message, journal, context),
             (Self::Group(group), _) => group.handle(message, journal, context),
             _ => unreachable!("{message:?} went to the wrong kind of process"),
         }
@@ -218,6 +246,7 @@ impl Process for FleetProcess {
         match self {
             Self::Shard(shard) => shard.lookahead(),
             Self::Group(group) => group.lookahead(),
+            Self::Hub(hub) => hub.lookahead(),
         }
     }
 }
@@ -227,6 +256,7 @@ impl Rollback for FleetProcess {
         match self {
             FleetProcess::Shard(shard) => shard.rollback(stamp),
             FleetProcess::Group(group) => group.rollback(stamp),
+            FleetProcess::Hub(hub) => hub.rollback(stamp),
         }
     }
 }

@@ -8,15 +8,12 @@ use crate::engine::EngineConfig;
 use crate::pricing::{BatchShape, Handoff, StepPricer};
 use crate::router::CacheInfo;
 use crate::spec::Role;
-use crate::spec::router::Labels;
 use crate::warp::SimDuration;
 
 /// Identical groups of engines.
 pub struct Pool {
     #[allow(dead_code)]
     pub role: Role,
-    /// What routers know its instances by.
-    pub labels: Arc<Labels>,
     pub engine: Arc<EngineConfig>,
     /// The data-parallel ranks of one group, and how many of them routers see as one instance.
     pub ranks: u32,

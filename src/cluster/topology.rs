@@ -98,6 +98,12 @@ impl Topology {
         ProcessId(self.shards + self.seat(instance).group)
     }
 
+    /// A hub, if there is one, is the last process.
+    #[inline]
+    pub fn hub_process(&self) -> ProcessId {
+        ProcessId(self.instance_process(self.instances() - 1).0 + 1)
+    }
+
     fn first_instance_at(&self, process: ProcessId) -> usize {
         self.seats.partition_point(|seat| seat.group < process.0 - self.shards)
     }
@@ -107,6 +113,7 @@ impl Topology {
         match process {
             ProcessId::OUTSIDE => "a client".to_owned(),
             ProcessId(shard) if shard < self.shards => format!("router_{shard}"),
+            _ if process == self.hub_process() => "the hub".to_owned(),
             _ => format!("instance_{}", self.first_instance_at(process)),
         }
     }

@@ -18,7 +18,8 @@ pub(super) fn write(results: &Results, out: &mut dyn Write) -> io::Result<()> {
     write_anomalies(results, &cluster, out)?;
     write_kv_cache(&cluster, results.thrashing_rate(), out)?;
     results.write_breakdown_sections(out)?;
-    results.write_pd_section(out)
+    results.write_pd_section(out)?;
+    results.trace_summary().map_or(Ok(()), |summary| summary.write_blis(out))
 }
 
 fn write_block(

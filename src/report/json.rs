@@ -31,6 +31,8 @@ struct Document<'a> {
     breakdown: BreakdownMetrics<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fitness: Option<FitnessMetrics>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace_summary: Option<super::decisions::TraceSummary>,
     event_digest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     instances: Option<Vec<Instance>>,
@@ -86,6 +88,7 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
         engines: results.engine_metrics(),
         breakdown: results.breakdown(),
         fitness: results.fitness(),
+        trace_summary: results.trace_summary(),
         event_digest: format!("{:016x}", results.event_digest),
         instances: per_instance
             .then(|| results.instance_metrics().enumerate().map(instance).collect()),

@@ -67,7 +67,7 @@ impl Measure {
                 "shorten it, or raise the horizon",
             ));
         }
-        let clients = workload.clients();
+        let clients = &fleet.clients;
         let names = |name: fn(&Client) -> &str| -> Vec<String> {
             let names: BTreeSet<&str> =
                 clients.iter().map(name).filter(|it| !it.is_empty()).collect();

@@ -2,6 +2,7 @@
 
 mod blis;
 mod breakdown;
+mod decisions;
 mod engines;
 mod export;
 mod fitness;
@@ -55,6 +56,8 @@ pub struct Results {
     pub summaries: Vec<InstanceSummary>,
     /// Empty until the detectors have gone over the rows.
     pub saturation: saturation::Labels,
+    /// Present if it was asked for.
+    pub decisions: Option<crate::cluster::DecisionSummary>,
     pub horizon: SimTime,
     pub event_digest: u64,
 }

@@ -15,10 +15,15 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
     writeln!(out, "{} behind {routers}\n", counted(topology.instances().into(), "instance"))?;
     writeln!(out, "{}\n", latencies(results))?;
     let summary = summary(results, &results.cluster_metrics());
-    for (label, value) in
-        [summary, results.engine_lines(), results.breakdown_lines(), results.saturation_lines()]
-            .concat()
-    {
+    let decisions = results.trace_summary().map(|it| it.line()).into_iter().collect();
+    let lines = [
+        summary,
+        results.engine_lines(),
+        results.breakdown_lines(),
+        results.saturation_lines(),
+        decisions,
+    ];
+    for (label, value) in lines.concat() {
         writeln!(out, "{label:<12} {value}")?;
     }
     for table in results.class_table().into_iter().chain(results.pool_table()) {

@@ -21,6 +21,7 @@ pub struct Detail {
     pub rows: bool,
     /// What each request was when it arrived, for an exported trace. It needs the rows too.
     pub arrivals: bool,
+    pub decisions: Option<crate::cluster::Tracing>,
 }
 
 /// One worker's totals, or a run's.

@@ -28,6 +28,7 @@ mod wiring;
 use std::sync::Arc;
 
 pub use endpoints::{Adapters, CacheInfo, Endpoint, Load};
+pub use explain::{Candidate, Explanation};
 pub use flow::{Cycle, Waiting};
 pub use gate::Admission;
 pub use sender::Sender;

@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use super::adapters;
 use super::pools::{EngineOptions, Pools};
-use super::routers::{RouterOptions, router_spec, topology};
+use super::routers::{RouterOptions, Routers, rewrite_models};
 use super::traffic::{Resolved, SEED};
 use super::{Run, SchedulingOptions, Traffic};
-use crate::cluster::{Fleet, Pool, Reports, Topology};
+use crate::cluster::{Fleet, Pool, Reports};
 use crate::pricing::HostCosts;
 use crate::report::{Deployment, Measure, MeasureOptions, Provenance};
-use crate::router::{RouterConfig, Sender};
 use crate::spec::{Catalog, InputError, InstanceCounts, Registry, Scenario, ScenarioRequest};
 use crate::warp::SimTime;
 use crate::workload::Workload;
@@ -79,44 +78,47 @@ impl Run {
         registry: &Registry,
     ) -> Result<Run, InputError> {
         let mut pools = Pools::build(&options.engines, scenario, catalog, registry)?;
-        let topology = topology(&options.router, scenario, &pools.sizes())?;
-        let router = router_spec(&options.router, scenario)?;
+        let mut routers = Routers::read(&options.router, scenario, &pools.sizes())?;
         let scheduling = options.scheduling.resolve()?;
         pools.schedule_by(&scheduling);
         let traffic = traffic(pools.max_model_len())?;
         let script = traffic.workload.script().cloned();
-        let clients = &scheduling.ranked(traffic.workload.clients());
+        let mut clients = scheduling.ranked(traffic.workload.clients());
+        let rewrites =
+            rewrite_models(&mut routers.spec, &scenario.model, pools.lora.as_ref(), &mut clients);
 
-        let adapters = adapters::of_clients(pools.lora.as_ref(), clients, &mut pools.warnings)?;
-        let adapter_of = |client: u32| adapters.get(client as usize).copied().unwrap_or(0);
-        let config = RouterConfig::build(&router, Sender::all(&router, clients, adapter_of))?;
+        let adapters = adapters::of_clients(pools.lora.as_ref(), &clients, &mut pools.warnings)?;
+        let (config, hub) = routers.wire(&clients, &adapters)?;
         let warnings = [
             &scenario.warnings,
             &pools.warnings,
-            &router.warnings,
             &config.warnings,
             &traffic.warnings,
-            &scheduling.warnings(clients),
+            &scheduling.warnings(&clients),
         ];
         let mut warnings = warnings.into_iter().flatten().cloned().collect();
-        let deployment = deployment(scenario, &topology, &pools);
+        let deployment = deployment(scenario, &routers, &pools);
         let host = if options.timed_in_engine { HostCosts::default() } else { pools.host() };
         let (pools, transfers) = pools.into_models(config.reads.kv_events);
         let fleet = Fleet {
-            topology,
+            topology: routers.topology,
             shortest_step: pools.iter().map(Pool::shortest_step).min().unwrap_or_default(),
             pools,
             transfers,
-            reports: Reports::read_by(&config),
+            reports: Reports::read_by(&config, options.router.kv_event_delay),
             adapters,
             host,
             front_end: options.scheduling.front_end,
             router: Arc::new(config),
+            hub,
+            labels: routers.labels,
+            rewrites,
+            approach: routers.approach,
             network_latency: options.router.network_latency,
-            scrape_period: router.scrape_period,
-            scrape_jitter: options.router.scrape_jitter.unwrap_or(router.scrape_period),
+            scrape_period: routers.spec.scrape_period,
+            scrape_jitter: options.router.scrape_jitter.unwrap_or(routers.spec.scrape_period),
             seed: traffic.seed,
-            clients: clients.clone(),
+            clients,
             script,
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };
@@ -135,17 +137,12 @@ impl Run {
     }
 }
 
-fn deployment(scenario: &Scenario, topology: &Topology, pools: &Pools) -> Deployment {
-    let routers = match topology.shards() {
-        1 => "one router".to_owned(),
-        shards if topology.is_replicated() => format!("{shards} router replicas"),
-        shards => format!("{shards} routers, each with a cell"),
-    };
+fn deployment(scenario: &Scenario, routers: &Routers, pools: &Pools) -> Deployment {
     Deployment {
         scenario: scenario.name.clone(),
         model: scenario.model.clone(),
-        routers,
-        topology: topology.clone(),
+        routers: routers.describe(),
+        topology: routers.topology.clone(),
         pools: pools.facts(),
         adapters: pools.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone()).collect(),
     }

@@ -4,6 +4,8 @@ mod adapters;
 mod assemble;
 #[cfg(test)]
 mod closed_loop_tests;
+#[cfg(test)]
+mod decision_tests;
 mod each_request;
 mod engine_config;
 #[cfg(test)]
@@ -66,6 +68,8 @@ pub struct Outcome {
 /// Is told how many requests have been read so far.
 pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 
+type Log<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
+
 /// Sees every event, in commit order.
 type Watcher<'a> = &'a mut (dyn FnMut(CommittedEvent) -> Result<(), OutsideError> + Send);
 
@@ -100,7 +104,18 @@ impl Run {
         detail: Detail,
         progress: Progress,
     ) -> Result<Outcome, RunError> {
-        self.execute_watched(executor, detail, progress, None)
+        self.execute_logging(executor, detail, progress, &mut |_| ())
+    }
+
+    /// Also gives `log` the line of each traced decision, in commit order.
+    pub fn execute_logging(
+        &self,
+        executor: &Executor,
+        detail: Detail,
+        progress: Progress,
+        log: Log,
+    ) -> Result<Outcome, RunError> {
+        self.execute_watched(executor, detail, progress, None, log)
     }
 
     fn execute_watched(
@@ -109,6 +124,7 @@ impl Run {
         detail: Detail,
         progress: Progress,
         watcher: Option<Watcher>,
+        log: Log,
     ) -> Result<Outcome, RunError> {
         let fleet = &self.fleet;
         let mut inputs = self.inputs(progress)?;
@@ -118,8 +134,9 @@ impl Run {
         let new_ledger = || Tally::new(fleet, &self.measure, kept);
         let rows = detail.rows.then(|| RowSorter::new(&self.measure));
         let arrivals = detail.arrivals.then(Arrivals::default);
-        let mut stream = Ordered { rows, arrivals, watcher, ended };
+        let mut stream = Ordered { rows, arrivals, watcher, ended, log };
         let mut processes = fleet.processes();
+        detail.decisions.inspect(|tracing| tracing.start(fleet, &mut processes));
         if detail.arrivals {
             note_arrivals(&mut processes);
         }
@@ -145,6 +162,7 @@ impl Run {
             totals: Totals::of(tallies).map_err(cannot_spill)?,
             summaries: remains.instances,
             saturation: Default::default(),
+            decisions: detail.decisions.filter(|it| it.summary).and(Some(remains.decisions)),
             horizon: fleet.horizon,
             event_digest: finished.digest,
         };
@@ -157,27 +175,28 @@ impl Run {
         progress: Progress,
     ) -> Result<impl Iterator<Item = Result<Input<FleetMessage>, OutsideError>> + Send, OutsideError>
     {
-        let arrivals = self.workload.requests()?.map(move |request| {
+        let requests = self.workload.requests()?.map(move |request| {
             let request = request?;
             if request.id.is_multiple_of(PROGRESS_REQUESTS) {
                 progress(request.id);
             }
-            Ok(self.fleet.arrival(request))
+            Ok(request)
         });
-        Ok(self.fleet.opening().map(Ok).into_iter().chain(arrivals))
+        Ok(self.fleet.opening().map(Ok).into_iter().chain(self.fleet.arrivals(requests)))
     }
 }
 
 /// Where a run's ordered output goes.
-struct Ordered<'a, 'p> {
+struct Ordered<'a, 'p, 'l> {
     rows: Option<RowSorter>,
     arrivals: Option<Arrivals>,
     watcher: Option<Watcher<'a>>,
     /// How many requests have ended, and who is told of it.
     ended: Option<(u64, Progress<'p>)>,
+    log: Log<'l>,
 }
 
-impl Stream<RequestRecord> for Ordered<'_, '_> {
+impl Stream<RequestRecord> for Ordered<'_, '_, '_> {
     fn row(&mut self, request: RequestRecord) -> Result<(), OutsideError> {
         if let Some((count, progress)) = &mut self.ended {
             *count += 1;
@@ -191,7 +210,10 @@ impl Stream<RequestRecord> for Ordered<'_, '_> {
     fn note(&mut self, bytes: &[u8]) -> Result<(), OutsideError> {
         match (&mut self.arrivals, read_arrival_note(bytes)) {
             (Some(arrivals), Some((turn, line))) => arrivals.push(turn, line).map_err(cannot_spill),
-            _ => Ok(()),
+            _ => {
+                (self.log)(bytes);
+                Ok(())
+            }
         }
     }
 

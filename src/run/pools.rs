@@ -13,7 +13,6 @@ use crate::pricing::{Handoff, HostCosts, PricedPool};
 use crate::report::PoolFacts;
 use crate::spec::lora::LoraSpec;
 use crate::spec::offload::OffloadSpec;
-use crate::spec::router::Labels;
 use crate::spec::{Balancing, Catalog, InputError, Pool, Registry, Role, Scenario};
 
 /// What the command line adds to the engines. An option that is `None` is left to the scenario.
@@ -149,7 +148,6 @@ impl Pools {
     pub fn into_models(self, kv_events: bool) -> (Vec<cluster::Pool>, Option<Transfers>) {
         let model = |pool: ReadyPool| cluster::Pool {
             role: pool.spec.role,
-            labels: Arc::new(labels(pool.spec.role)),
             engine: Arc::new(EngineConfig { kv_events, ..pool.engine }),
             ranks: pool.spec.parallel.dp,
             ranks_per_instance: pool.ranks_per_instance,
@@ -158,11 +156,6 @@ impl Pools {
         };
         (self.pools.into_iter().map(model).collect(), self.transfers)
     }
-}
-
-fn labels(role: Role) -> Labels {
-    let role = if role == Role::Colocated { "prefill-decode" } else { role.name() };
-    Labels::from([("llm-d.ai/role".to_owned(), role.to_owned())])
 }
 
 /// How many of a group's data-parallel ranks lie behind one endpoint.

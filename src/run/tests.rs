@@ -8,7 +8,8 @@ use crate::cli::parse_run;
 use crate::report::{Layout, write_metrics_file};
 use crate::warp::{SimDuration, TimeWarp};
 
-const EVERYTHING: Detail = Detail { instance_latencies: true, rows: true, arrivals: false };
+const EVERYTHING: Detail =
+    Detail { instance_latencies: true, rows: true, arrivals: false, decisions: None };
 const CHAT: &str = "--scenario llama-70b-4096-h100 --workload-spec scenarios/workloads/chat.yaml";
 const SMALL: &str = "--scenario llama-70b-4096-h100 --rate 150 --prefix-tokens 100 \
     --prompt-tokens 200 --prompt-tokens-stdev 100 --prompt-tokens-max 400 \

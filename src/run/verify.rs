@@ -51,7 +51,8 @@ impl Run {
                 agreed += 1;
                 Ok(())
             };
-            let outcome = subject.execute_watched(executor, detail, progress, Some(&mut watch));
+            let outcome =
+                subject.execute_watched(executor, detail, progress, Some(&mut watch), &mut |_| ());
             if outcome.is_ok() {
                 mismatch = expected.next().map(|wanted| (Some(wanted), None));
             }
@@ -95,8 +96,13 @@ impl Run {
             }
             Ok(())
         };
-        let outcome =
-            self.execute_watched(&Executor::Sequential, detail, &|_| (), Some(&mut watch));
+        let outcome = self.execute_watched(
+            &Executor::Sequential,
+            detail,
+            &|_| (),
+            Some(&mut watch),
+            &mut |_| (),
+        );
         sender.send(batch).map_err(OutsideError::from)?;
         outcome
     }

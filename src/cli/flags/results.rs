@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use super::RequestFlags;
+use super::decisions::DecisionFlags;
 use crate::report::{Detail, Layout};
 
 #[derive(clap::Args)]
@@ -22,6 +23,8 @@ pub struct ResultFlags {
     pub metrics_path: Option<PathBuf>,
     #[command(flatten)]
     pub requests: RequestFlags,
+    #[command(flatten)]
+    pub decisions: DecisionFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -49,6 +52,7 @@ impl ResultFlags {
             instance_latencies,
             rows: self.metrics_path.is_some() || self.requests.need_rows(),
             arrivals: self.requests.trace_output.is_some(),
+            decisions: self.decisions.tracing(),
         }
     }
 }

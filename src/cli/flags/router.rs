@@ -30,9 +30,18 @@ pub struct RouterFlags {
     /// Routers [default: the scenario's, or 1]
     #[arg(long, value_name = "N")]
     router_shards: Option<u32>,
-    /// `cells`: each router owns a slice of the fleet; `replicas`: each sees all of it [default: cells]
+    /// `cells`: each router owns a slice of the fleet; `replicas`: each sees all of it; `hub`: cells, chosen by load [default: cells]
     #[arg(long, value_name = "LAYOUT")]
     router_layout: Option<RouterLayout>,
+    /// The hub's EndpointPickerConfig [default: a draw weighted by each cell's mean queue and KV usage]
+    #[arg(long, value_name = "FILE")]
+    hub_config: Option<PathBuf>,
+    /// Microseconds from a client to the routers
+    #[arg(long, value_name = "US", default_value_t = 0, value_parser = value_parser!(u64).range(..=MAX_DELAY))]
+    gateway_latency: u64,
+    /// Microseconds that KV events take to reach a router's index, beyond the network's latency
+    #[arg(long, value_name = "US", default_value_t = 0, value_parser = value_parser!(u64).range(..=MAX_DELAY))]
+    kv_event_delay: u64,
     /// Microseconds from a router to an instance, and again back
     #[arg(long, value_name = "US", default_value_t = 200, value_parser = value_parser!(u64).range(..=MAX_DELAY))]
     network_latency: u64,
@@ -50,6 +59,9 @@ impl From<RouterFlags> for RouterOptions {
             rules: flags.router_rules,
             shards: flags.router_shards,
             layout: flags.router_layout,
+            hub_config: flags.hub_config,
+            gateway_latency: SimDuration::from_micros(flags.gateway_latency),
+            kv_event_delay: SimDuration::from_micros(flags.kv_event_delay),
             network_latency: SimDuration::from_micros(flags.network_latency),
             scrape_jitter: flags.epp_scrape_jitter.map(SimDuration::from_micros),
         }

@@ -19,7 +19,7 @@ pub(super) fn describe(fleet: &Fleet, shard: u32) -> Vec<Endpoint> {
     let endpoint = |instance| {
         let scraped = fleet.router.reads.sample_ages.then(|| first_scrape(instance)).flatten();
         Endpoint {
-            labels: Arc::clone(&fleet.pool_of(instance).labels),
+            labels: Arc::clone(&fleet.labels[instance as usize]),
             cache: fleet.pool_of(instance).cache(),
             max_adapters: fleet.pool_of(instance).max_adapters(),
             first_sample: scraped.unwrap_or(SimTime::ZERO) + fleet.network_latency,
@@ -43,6 +43,15 @@ impl RouterShard {
     ) {
         self.router.scraped(journal, self.endpoint(instance), load);
         self.watch_backlog(journal, context);
+        if let Some(gauges) = &mut self.gauges {
+            gauges.changed(&self.fleet, journal, context);
+        }
+    }
+
+    pub fn refresh_gauges(&mut self, journal: &Journal, context: &mut Context<'_>) {
+        if let Some(gauges) = &mut self.gauges {
+            gauges.refresh(&self.router, &self.fleet, journal, context);
+        }
     }
 
     pub fn scraped_adapters(&mut self, instance: u32, adapters: Adapters, journal: &Journal) {

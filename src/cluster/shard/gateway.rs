@@ -14,6 +14,8 @@ impl RouterShard {
     /// Every request passes here once.
     pub fn arrive(&mut self, request: &Request, journal: &Journal, context: &mut Context<'_>) {
         self.clients.arrived(request, journal, context);
+        let rewritten = self.fleet.rewrites.apply(request, self.fleet.seed);
+        let request = rewritten.as_ref().unwrap_or(request);
         if let Some(refusal) = &self.fleet.router.media_refusal
             && router::has_media(request)
         {
@@ -42,6 +44,9 @@ impl RouterShard {
         let decided = self.router.decide(context.now(), request);
         let route =
             decided.map_err(|why| self.refuse(request, waited, why, journal, context)).ok()?;
+        if let Some(tracer) = &mut self.tracer {
+            tracer.routed((request.id, route), &self.router, journal, context);
+        }
         self.router.dispatch(journal, context.now(), request, route);
         let placement = self.placement(route);
         let record = RequestRecord { instance: placement.instance, ..unserved(request, waited) };

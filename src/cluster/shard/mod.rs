@@ -6,11 +6,14 @@ mod gateway;
 use std::sync::Arc;
 
 use super::clients::Clients;
+use super::decisions::Tracer;
+use super::hub::CellGauges;
 use super::message::{End, Ticket};
-use super::{Context, Fleet, Outcome, Record, RequestRecord};
+use super::{Context, Fleet, FleetMessage, Outcome, Record, RequestRecord};
 use crate::router::{Router, Sent};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoSlab, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
+use crate::workload::Request;
 use crate::workload::script::Cue;
 
 #[derive(Debug)]
@@ -23,9 +26,20 @@ pub struct RouterShard {
     pub(super) clients: Clients,
     /// How many ticks in a row have left requests waiting for nothing but the next tick.
     held_ticks: Undo<u32>,
+    gauges: Option<CellGauges>,
+    pub(super) tracer: Option<Tracer>,
 }
 
-rollback_fields!(RouterShard { fleet, first_instance, router, open, clients, held_ticks });
+rollback_fields!(RouterShard {
+    fleet,
+    first_instance,
+    router,
+    open,
+    clients,
+    held_ticks,
+    gauges,
+    tracer
+});
 
 impl RouterShard {
     pub fn new(fleet: &Arc<Fleet>, shard: u32) -> RouterShard {
@@ -38,7 +52,15 @@ impl RouterShard {
             open: UndoSlab::default(),
             clients: Clients::new(fleet, shard),
             held_ticks: Undo::default(),
+            gauges: CellGauges::new(fleet, shard),
+            tracer: None,
         }
+    }
+
+    /// A session's next request sets out. Behind a hub it takes as long as if it passed through.
+    pub fn due(&self, request: &Request, context: &mut Context<'_>) {
+        let time = context.now() + self.fleet.approach;
+        context.send(context.me(), time, FleetMessage::Arrival(request.clone()));
     }
 
     pub fn cued(&mut self, cue: &Cue, journal: &Journal, context: &mut Context<'_>) {
@@ -54,6 +76,7 @@ impl RouterShard {
         // Shards pass a script's requests and their ends to each other without delay.
         match self.fleet.script.is_some() && self.fleet.topology.shards() > 1 {
             true => SimDuration::ZERO,
+            false if self.fleet.hub.is_some() => self.fleet.hub_lead(),
             false => self.fleet.network_latency + self.fleet.shortest_step,
         }
     }
@@ -113,6 +136,9 @@ impl RouterShard {
     #[inline]
     fn conclude(&mut self, request: RequestRecord, journal: &Journal, context: &mut Context<'_>) {
         context.record(Record::Request(request));
+        if let Some(tracer) = &mut self.tracer {
+            tracer.ended((request.id, request.outcome), journal, context);
+        }
         self.clients.ended(&request, &self.fleet, journal, context);
     }
 

@@ -6,6 +6,8 @@
 mod checkpoint;
 mod coefficients;
 mod engine;
+#[cfg(test)]
+mod ranking_tests;
 mod report;
 mod router;
 mod scenario;

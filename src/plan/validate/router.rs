@@ -1,25 +1,27 @@
 //! A row's routing policy, as a scenario's `router` block.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::scenario::ORIGIN;
 use crate::spec::InputError;
 use crate::spec::serving_table::{Routing, Serving};
 
-const APPROXIMATE: &str = "prefix-cache-scorer";
+const PREFIX_SCORER: &str = "prefix-cache-scorer";
 /// The table's names for llm-d's scorers. Any other is taken for llm-d's own.
 const SCORERS: [(&str, &str); 4] = [
     ("kv-usage", "kv-cache-utilization-scorer"),
     ("queue", "queue-scorer"),
-    ("prefix-approx", APPROXIMATE),
-    ("prefix-precise", "precise-prefix-cache-scorer"),
+    ("prefix-approx", PREFIX_SCORER),
+    ("prefix-precise", PREFIX_SCORER),
 ];
-/// The `router.` arguments that set up the approximate prefix index.
-const INDEX_SETTINGS: [(&str, &str); 3] = [
-    ("block-size", "blockSizeTokens"),
-    ("max-prefix-blocks", "maxPrefixBlocksToMatch"),
-    ("lru-blocks-per-instance", "lruCapacityPerServer"),
-];
+
+/// The `router.` arguments that set up a prefix index.
+#[derive(Default, PartialEq)]
+struct Index {
+    block_size: Option<u32>,
+    max_prefix_blocks: Option<u32>,
+    lru_blocks: Option<u32>,
+}
 
 pub fn keys(serving: &Serving, notes: &mut Vec<String>) -> Result<Value, InputError> {
     // With no scorer every endpoint ties, and ties are broken at random.
@@ -37,15 +39,19 @@ pub fn keys(serving: &Serving, notes: &mut Vec<String>) -> Result<Value, InputEr
         Routing::Random => &[],
         Routing::Scored(scorers) => scorers.as_slice(),
     };
+    let index = Index::read(serving, notes)?;
     let (mut plugins, mut profile) = (Vec::new(), Vec::new());
     for (name, weight) in scorers {
-        let kind = lookup(&SCORERS, name).unwrap_or(name);
-        plugins.push(json!({"type": kind}));
-        profile.push(json!({"pluginRef": kind, "weight": weight}));
-        if kind == APPROXIMATE {
-            let parameters = index_settings(serving, notes)?;
-            plugins.push(json!({"type": "approx-prefix-cache-producer", "parameters": parameters}));
+        let kind = SCORERS.iter().find(|(ours, _)| ours == name).map_or(name.as_str(), |it| it.1);
+        let mut scorer = json!({"type": kind, "name": name});
+        if kind == PREFIX_SCORER {
+            let producer =
+                if name == "prefix-precise" { index.precise() } else { index.approximate() };
+            scorer["parameters"] = json!({"prefixMatchInfoProducerName": producer["type"]});
+            plugins.push(producer);
         }
+        plugins.push(scorer);
+        profile.push(json!({"pluginRef": name, "weight": weight}));
     }
     let config = json!({
         "apiVersion": "llm-d.ai/v1alpha1",
@@ -56,24 +62,42 @@ pub fn keys(serving: &Serving, notes: &mut Vec<String>) -> Result<Value, InputEr
     Ok(json!({"epp_flags": [format!("--config-text={config}")]}))
 }
 
-fn index_settings(serving: &Serving, notes: &mut Vec<String>) -> Result<Value, InputError> {
-    let mut settings = Map::new();
-    for (name, value) in &serving.extra_args {
-        let Some(setting) = name.strip_prefix("router.") else { continue };
-        let Some(key) = lookup(&INDEX_SETTINGS, setting) else {
-            notes.push(format!("extra_args: `{name}` is not modelled"));
-            continue;
-        };
-        let count: u32 = value.parse().map_err(|_| {
-            InputError::new(ORIGIN, name, format!("`{value}` is not a count"), "correct it")
-        })?;
-        settings.insert(key.to_owned(), count.into());
-        // Otherwise the router would take its sizes from the engines, and not these.
-        settings.insert("autoTune".to_owned(), false.into());
+impl Index {
+    fn read(serving: &Serving, notes: &mut Vec<String>) -> Result<Index, InputError> {
+        let mut index = Index::default();
+        for (name, value) in &serving.extra_args {
+            let setting = match name.strip_prefix("router.") {
+                None => continue,
+                Some("block-size") => &mut index.block_size,
+                Some("max-prefix-blocks") => &mut index.max_prefix_blocks,
+                Some("lru-blocks-per-instance") => &mut index.lru_blocks,
+                Some(_) => {
+                    notes.push(format!("extra_args: `{name}` is not modelled"));
+                    continue;
+                }
+            };
+            *setting = Some(value.parse().map_err(|_| {
+                InputError::new(ORIGIN, name, format!("`{value}` is not a count"), "correct it")
+            })?);
+        }
+        Ok(index)
     }
-    Ok(settings.into())
-}
 
-fn lookup(names: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
-    names.iter().find(|(ours, _)| *ours == name).map(|(_, theirs)| *theirs)
+    fn precise(&self) -> Value {
+        let parameters = json!({"tokenProcessorConfig": {"blockSizeTokens": self.block_size}});
+        json!({"type": "precise-prefix-cache-producer", "parameters": parameters})
+    }
+
+    /// The table's limits count blocks of its own size, and today's index has none under 64 tokens.
+    fn approximate(&self) -> Value {
+        let stated = u64::from(self.block_size.unwrap_or(16));
+        let (block, tokens) = (stated.max(64), |blocks| u64::from(blocks) * stated);
+        let parameters = json!({
+            "autoTune": *self == Index::default(),
+            "blockSizeTokens": block,
+            "maxPrefixTokensToMatch": self.max_prefix_blocks.map(tokens),
+            "lruCapacityPerServer": self.lru_blocks.map(|blocks| tokens(blocks).div_ceil(block)),
+        });
+        json!({"type": "approx-prefix-cache-producer", "parameters": parameters})
+    }
 }

@@ -206,8 +206,8 @@ impl<'a> Bench<'a> {
             }
             "pick" => {
                 self.run_profile();
-                let profile = &self.router.explain()[0];
-                json!({"index": profile.pick, "score": profile.candidates[profile.pick as usize].total})
+                let pick = &self.router.explain(0)[0].pick;
+                json!({"index": pick.endpoint, "score": pick.total})
             }
             "saturation" => saturation.of_stages(&config.sensors, columns, NOW).into(),
             "disaggregate" => {
@@ -251,6 +251,7 @@ impl<'a> Bench<'a> {
             self.router.matches[0].total_blocks = total as u32;
         }
         self.run_profile();
-        self.router.explain()[0].candidates[endpoint as usize].scores[0]
+        let scored = self.router.explain(usize::MAX).remove(0).best;
+        scored.iter().find(|it| it.endpoint == endpoint).unwrap().scores[0]
     }
 }

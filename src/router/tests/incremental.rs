@@ -39,12 +39,11 @@ fn decide(router: &mut Router, request: &Request) -> (Route, String) {
     let route = router.decide(SimTime::ZERO, request).unwrap();
     let saturation =
         router.saturation.of_stages(&router.config.sensors, &router.endpoints, SimTime::ZERO);
-    for profile in router.explain() {
-        let total_of = |endpoint| profile.candidates.iter().find(|it| it.endpoint == endpoint);
-        let picked = total_of(profile.pick).unwrap().total;
-        assert!(profile.candidates.iter().all(|other| other.total <= picked), "{profile:?}");
+    let profiles = router.explain(usize::MAX);
+    for profile in &profiles {
+        assert!(profile.best.iter().all(|other| other.total <= profile.pick.total), "{profile:?}");
     }
-    (route, format!("{saturation} {:?}", router.explain()))
+    (route, format!("{saturation} {profiles:?}"))
 }
 
 proptest! {

@@ -7,19 +7,21 @@ use serde_yaml::Value;
 
 use super::picker_config::KIND;
 use super::scalars::text_of;
-use super::{EppFlags, Labels, flags, helm};
+use super::{EppFlags, HOSTNAME_LABEL, Labels, flags, helm};
 use crate::spec::{InputError, Source, yaml};
 
-const HOSTNAME: &str = "kubernetes.io/hostname";
+const WATCHED: [&str; 5] =
+    ["InferencePool", "InferenceObjective", "InferenceModel", "InferenceModelRewrite", "Node"];
 
 #[derive(Default)]
 pub struct Bundle {
     pub configs: Vec<FoundConfig>,
     pub routers: Vec<DeployedRouter>,
-    /// The objects of other kinds, of which most are never read.
+    /// The objects of the kinds in [`WATCHED`].
     pub manifests: Vec<Manifest>,
     /// Each file of Helm values, merged over those before it.
     pub values: Option<Manifest>,
+    pub warnings: Vec<String>,
 }
 
 /// An `EndpointPickerConfig` that the router may or may not be told to use.
@@ -47,11 +49,18 @@ impl Bundle {
     pub fn of(files: &[Source]) -> Result<Bundle, InputError> {
         let mut bundle = Bundle::default();
         for Source { origin, text } in files {
-            for document in yaml::documents(origin, text)? {
-                bundle.add(origin, document)?;
+            let (documents, before) = (yaml::documents(origin, text)?, bundle.objects());
+            let has_values = documents.iter().any(helm::are_values);
+            documents.into_iter().try_for_each(|document| bundle.add(origin, document))?;
+            if bundle.objects() == before && !has_values {
+                bundle.warnings.push(format!("{origin}: holds nothing that a router reads"));
             }
         }
         Ok(bundle)
+    }
+
+    fn objects(&self) -> usize {
+        self.configs.len() + self.routers.len() + self.manifests.len()
     }
 
     pub fn has_no_router(&self) -> bool {
@@ -67,6 +76,7 @@ impl Bundle {
             self.routers = over.routers;
         }
         self.manifests.extend(over.manifests);
+        self.warnings.extend(over.warnings);
         over.values.into_iter().for_each(|values| self.overlay_values(values));
     }
 
@@ -77,7 +87,7 @@ impl Bundle {
     pub fn nodes(&self) -> Result<Vec<Labels>, InputError> {
         let labels = |node: &Manifest| {
             let mut labels = node.labels()?;
-            labels.entry(HOSTNAME.to_owned()).or_insert_with(|| node.name().to_owned());
+            labels.entry(HOSTNAME_LABEL.to_owned()).or_insert_with(|| node.name().to_owned());
             Ok(labels)
         };
         self.all("Node").map(labels).collect()
@@ -101,7 +111,11 @@ impl Bundle {
                     self.add(file, item)?;
                 }
             }
-            _ => self.manifests.push(manifest),
+            _ if WATCHED.contains(&kind.as_str()) => self.manifests.push(manifest),
+            _ if manifest.at("apiVersion").as_str().is_some_and(is_the_routers_group) => {
+                self.warnings.push(format!("{}: the kind is not modelled", manifest.origin));
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -125,6 +139,10 @@ impl Bundle {
             }
         }
     }
+}
+
+fn is_the_routers_group(api_version: &str) -> bool {
+    ["llm-d.ai/", "inference.networking."].iter().any(|group| api_version.starts_with(group))
 }
 
 impl Manifest {

@@ -48,7 +48,6 @@ pub struct EppFlags {
     pub(super) endpoint_selector: Option<PodSelection>,
     pub(super) ports: Option<usize>,
     pub(super) scrape_period: Option<SimDuration>,
-    pub(super) metrics_staleness: Option<SimDuration>,
     pub(super) leader_election: Option<bool>,
     pub(super) allow_experimental: Option<bool>,
     pub(super) flow_control: Option<bool>,
@@ -90,7 +89,6 @@ impl EppFlags {
             endpoint_selector: later.endpoint_selector.or(self.endpoint_selector),
             ports: later.ports.or(self.ports),
             scrape_period: later.scrape_period.or(self.scrape_period),
-            metrics_staleness: later.metrics_staleness.or(self.metrics_staleness),
             leader_election: later.leader_election.or(self.leader_election),
             allow_experimental: later.allow_experimental.or(self.allow_experimental),
             flow_control: later.flow_control.or(self.flow_control),
@@ -160,7 +158,6 @@ impl EppFlags {
                 }
                 self.scrape_period = Some(period.max(MIN_SCRAPE_PERIOD));
             }
-            "metricsstalenessthreshold" => self.metrics_staleness = Some(period(text()?)?),
             "haenableleaderelection" => self.leader_election = Some(switch()?),
             "allowexperimentalplugins" => self.allow_experimental = Some(switch()?),
             "featuregates" => {

@@ -17,7 +17,6 @@ const BAND_BYTES: u64 = 1_000_000_000;
 pub struct FlowControlSpec {
     pub max_requests: u64,
     pub max_bytes: u64,
-    pub ttl: Option<SimDuration>,
     /// The listed bands, highest priority first, each priority once.
     pub bands: Vec<BandSpec>,
     /// For an unlisted priority. Its own `priority` means nothing.
@@ -84,7 +83,6 @@ impl FlowControlKeys {
         Ok(FlowControlSpec {
             max_requests: limit(self.max_requests, 0),
             max_bytes: limit(self.max_bytes, 0),
-            ttl,
             bands: listed_bands(spec, self.priority_bands.unwrap_or_default(), ttl)?,
             default_band: self.default_priority_band.unwrap_or_default().read(ttl),
             default_negative_band: self.default_negative_priority_band.map(|band| band.read(ttl)),

@@ -11,9 +11,7 @@ use super::picker_config::KIND;
 use super::{EppFlags, ModelRewrites, PodSelection, RouterSpec, Rules};
 use crate::spec::source::Folder;
 use crate::spec::{InputError, Source, yaml};
-use crate::warp::SimDuration;
 
-const METRICS_STALENESS: SimDuration = SimDuration::from_micros(2_000_000);
 const CHOOSE_CONFIG: &str = "choose one with `--epp-flag=--config-file=NAME`";
 
 /// What a user says of a router. Any file may hold an `EndpointPickerConfig`, Helm values or
@@ -81,6 +79,7 @@ impl RouterInputs {
         let flags = deployed.then(self.flags.clone());
 
         let mut spec = RouterSpec::under(&flags, replicas);
+        spec.warnings.append(&mut bundle.warnings);
         let found = std::mem::take(&mut bundle.configs);
         let config = match chosen_config(found, &flags, &mut spec.warnings)? {
             Some(config) => config,
@@ -111,7 +110,6 @@ impl RouterSpec {
             warnings: flags.warnings.clone(),
             allow_experimental: flags.allow_experimental.or(flags.complete.then_some(false)),
             scrape_period: flags.scrape_period.unwrap_or(MIN_SCRAPE_PERIOD),
-            metrics_staleness: flags.metrics_staleness.unwrap_or(METRICS_STALENESS),
             active_replicas: if flags.leader_election == Some(true) { 1 } else { replicas.max(1) },
             ..RouterSpec::default()
         }

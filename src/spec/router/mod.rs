@@ -1,11 +1,11 @@
 //! llm-d's router as it is deployed: its `EndpointPickerConfig`, its flags and the manifests that
 //! it watches. A plugin's parameters are handed on unparsed.
-#![allow(dead_code, unused_imports)]
 
 mod bundle;
 mod flags;
 mod flow_control;
 mod helm;
+mod hub;
 mod inference_pool;
 mod inputs;
 mod objectives;
@@ -27,10 +27,10 @@ pub use flags::{ConfigFlag, EppFlags};
 pub use flow_control::{BandSpec, FlowControlSpec};
 pub use inference_pool::PodSelection;
 pub use inputs::{Fallback, RouterInputs};
-pub use picker_config::{PluginRef, PluginSpec, ProfileSpec};
+pub use picker_config::{PluginSpec, ProfileSpec};
 pub use rewrites::ModelRewrites;
 pub use scalars::GoDuration;
-pub use selector::{Labels, Selector, check_label};
+pub use selector::{HOSTNAME_LABEL, Labels, ROLE_LABEL, Selector, check_label};
 
 use super::InputError;
 use crate::warp::SimDuration;
@@ -51,22 +51,18 @@ pub struct RouterSpec {
     pub saturation_detector: Option<String>,
     /// Present if its feature gate is on.
     pub flow_control: Option<FlowControlSpec>,
-    /// Whether a request's priority is passed on to the engine.
-    pub propagate_priority: bool,
     /// The only parser is the one that passes requests through unread.
     pub prompt_unseen: bool,
     /// `--allow-experimental-plugins`, or `None` if the router's flags are not all known.
     pub allow_experimental: Option<bool>,
     pub scrape_period: SimDuration,
-    /// `--metrics-staleness-threshold`, which paces eviction and is not the detector's threshold.
-    pub metrics_staleness: SimDuration,
     /// The replicas that take traffic: 1 under leader election.
     pub active_replicas: u32,
     pub pods: Option<PodSelection>,
     /// Each `Node` manifest's labels, in order.
     pub nodes: Vec<Labels>,
     pub rewrites: ModelRewrites,
-    priorities: Priorities,
+    pub priorities: Priorities,
 }
 
 /// Which router's rules apply where they differ, named for the `apiVersion` that it reads.
@@ -96,6 +92,11 @@ impl RouterSpec {
     /// The priority of a class's requests for `model`, or `None` if no objectives were stated.
     pub fn priority(&self, slo_class: &str, model: &str) -> Option<i32> {
         self.priorities.of(slo_class, model)
+    }
+
+    /// Whether some plugin may read the labels that say where a pod runs.
+    pub fn reads_places(&self) -> bool {
+        self.plugins.iter().any(|it| it.kind.contains("topology") || it.kind.contains("label"))
     }
 
     fn error(&self, place: &str, problem: impl Display, remedy: impl Display) -> InputError {

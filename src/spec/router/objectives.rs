@@ -8,6 +8,8 @@ use super::bundle::Manifest;
 use super::helm::Objective;
 use crate::spec::InputError;
 
+const SPEC_KEYS: [&str; 4] = ["priority", "poolRef", "poolRefs", "poolSelector"];
+
 #[derive(Clone, Debug, Default)]
 pub struct Priorities {
     /// A request that none of them covers has priority 0, rather than its class's usual one.
@@ -38,6 +40,11 @@ impl Priorities {
         let mut by_objective: BTreeMap<String, i32> =
             rendered.into_iter().map(|it| (it.name, it.priority.unwrap_or(0))).collect();
         for objective in objectives {
+            let keys = objective.at("spec").as_mapping().into_iter().flat_map(|it| it.keys());
+            for key in keys.filter_map(|key| key.as_str()).filter(|key| !SPEC_KEYS.contains(key)) {
+                warnings
+                    .push(format!("{}: spec.{key}: is not a key of the kind", objective.origin));
+            }
             let priority = objective.read("spec.priority")?.unwrap_or(0);
             let earlier = by_objective.insert(objective.name().to_owned(), priority);
             if let Some(earlier) = earlier.filter(|&earlier| earlier != priority) {
@@ -55,6 +62,11 @@ impl Priorities {
         }
         let stated = !(by_objective.is_empty() && by_model.is_empty());
         Ok(Priorities { stated, by_objective, by_model })
+    }
+
+    /// Whether objectives are stated, but none for any of `classes`.
+    pub fn miss<'a>(&self, mut classes: impl Iterator<Item = &'a str>) -> bool {
+        !self.by_objective.is_empty() && !classes.any(|it| self.by_objective.contains_key(it))
     }
 
     pub fn of(&self, objective: &str, model: &str) -> Option<i32> {

@@ -40,7 +40,7 @@ pub fn take_moved_keys(
 ) -> Result<MovedKeys, InputError> {
     let mut take = |key: &str, home: &str| {
         let value = document.as_mapping_mut().and_then(|keys| keys.shift_remove(key));
-        let Some(value) = value.filter(|value| !value.is_null()) else { return Ok(Value::Null) };
+        let Some(value) = value else { return Ok(Value::Null) };
         if spec.later {
             let remedy = format!("move it to `{home}`");
             return Err(spec.error(key, "is not a key of `llm-d.ai/v1`", remedy));

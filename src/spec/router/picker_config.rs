@@ -1,7 +1,7 @@
 //! The `EndpointPickerConfig` document, read as strictly as llm-d reads it.
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Deserializer};
 use serde_yaml::{Mapping, Value};
 
 use super::flow_control::FlowControlKeys;
@@ -50,7 +50,7 @@ pub struct PluginSpec {
 #[serde(deny_unknown_fields)]
 pub struct ProfileSpec {
     pub name: String,
-    #[serde(default, deserialize_with = "list_or_null")]
+    #[serde(default)]
     pub plugins: Vec<PluginRef>,
 }
 
@@ -61,13 +61,21 @@ pub struct PluginRef {
     pub weight: Option<f64>,
 }
 
-fn list_or_null<'de, D: Deserializer<'de>>(list: D) -> Result<Vec<PluginRef>, D::Error> {
-    Option::deserialize(list).map(Option::unwrap_or_default)
-}
-
 impl PluginSpec {
     pub fn name(&self) -> &str {
         self.name.as_deref().filter(|name| !name.is_empty()).unwrap_or(&self.kind)
+    }
+}
+
+/// Go reads a key without a value as if it were not there.
+fn drop_nulls(value: &mut Value) {
+    match value {
+        Value::Sequence(items) => items.iter_mut().for_each(drop_nulls),
+        Value::Mapping(keys) => keys.retain(|_, value| {
+            drop_nulls(value);
+            !value.is_null()
+        }),
+        _ => {}
     }
 }
 
@@ -90,6 +98,7 @@ impl RouterSpec {
         mut document: Value,
         gate: Option<bool>,
     ) -> Result<(), InputError> {
+        drop_nulls(&mut document);
         self.later = self.rules_of(&document)? == Rules::V1;
         let moved = older::take_moved_keys(self, &mut document)?;
         let keys: ConfigKeys = yaml::decode(&self.origin, "", document)?;

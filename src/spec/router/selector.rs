@@ -8,6 +8,9 @@ use serde::Deserialize;
 
 pub type Labels = BTreeMap<String, String>;
 
+pub const ROLE_LABEL: &str = "llm-d.ai/role";
+pub const HOSTNAME_LABEL: &str = "kubernetes.io/hostname";
+
 const NAME: &str = "[A-Za-z0-9](?:[-\\w.]{0,61}[A-Za-z0-9])?";
 const DOMAIN: &str = "[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?";
 

@@ -238,6 +238,14 @@ fn only_the_pools_own_objectives_give_priorities() {
 }
 
 #[test]
+fn a_slip_in_a_manifest_draws_a_warning() {
+    let warnings = |text: &str| with_manifests(&[text], &[]).unwrap().warnings.concat();
+    assert!(warnings("kind: Service").contains("1.yaml: holds nothing that a router reads"));
+    assert!(warnings("{apiVersion: llm-d.ai/v1, kind: Objective}").contains("is not modelled"));
+    assert!(warnings(&objective("a", "prio: 1, poolRef: {name: p}")).contains("spec.prio: is not"));
+}
+
+#[test]
 fn a_rewrite_that_names_the_model_wins_over_one_for_all() {
     let rewrite = "{kind: InferenceModelRewrite, spec: {poolRef: {name: chat}, rules: [{targets: \
                    [{modelRewrite: any}]}, {matches: [{model: {value: m}}], targets: \

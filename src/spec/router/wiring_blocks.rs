@@ -76,7 +76,9 @@ struct CrossReplicaKeys {
 pub struct RequestHandlerKeys {
     pub parsers: Option<Vec<RefKeys>>,
     data_producers: Option<Vec<RefKeys>>,
-    propagate_priority: Option<bool>,
+    /// An engine that schedules by priority is always told it.
+    #[serde(rename = "propagatePriority")]
+    _propagate_priority: Option<bool>,
     #[serde(rename = "composeFairnessIDs")]
     compose_fairness_ids: Option<bool>,
     #[serde(rename = "requestStreamUsage")]
@@ -144,7 +146,6 @@ impl RequestHandlerKeys {
         let parsers = kinds_of(spec, "requestHandler.parsers", self.parsers)?;
         spec.prompt_unseen =
             !parsers.is_empty() && parsers.iter().all(|kind| kind == PASSTHROUGH_PARSER);
-        spec.propagate_priority = self.propagate_priority.unwrap_or(false);
         if self.compose_fairness_ids == Some(true) {
             spec.warn("requestHandler.composeFairnessIDs", "is not modelled: a flow is a tenant");
         }

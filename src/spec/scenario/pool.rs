@@ -10,6 +10,7 @@ use super::replicas::MAX_INSTANCES;
 use crate::spec::InputError;
 use crate::spec::bounded::{Amount, Int};
 use crate::spec::offload::{OffloadKeys, OffloadSpec};
+use crate::spec::router::{Labels, ROLE_LABEL, check_label};
 
 /// Each pool is priced on its own, which takes time.
 const MAX_POOLS: usize = 16;
@@ -30,6 +31,8 @@ pub struct Pool {
     pub hardware: String,
     pub gpu_hour_usd: Option<f64>,
     pub offload: Option<OffloadSpec>,
+    /// Its pods' labels, as stated.
+    pub labels: Labels,
     pub(super) engine: StatedEngine,
 }
 
@@ -53,6 +56,11 @@ impl Pool {
 }
 
 impl Role {
+    /// The value of its pods' role label.
+    pub fn label(self) -> &'static str {
+        if self == Role::Colocated { "prefill-decode" } else { self.name() }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Role::Colocated => "colocated",
@@ -72,6 +80,7 @@ pub(super) struct PoolKeys {
     engine: Option<EngineKeys>,
     hardware: Option<String>,
     gpu_hour_usd: Option<Amount>,
+    labels: Option<Labels>,
     offload: Option<OffloadKeys>,
     pd_transfer: Option<TransferKeys>,
 }
@@ -149,6 +158,7 @@ impl PoolKeys {
         let usual_price = cluster.gpu_hour_usd.filter(|_| hardware == cluster.hardware);
         Ok(Pool {
             role: self.role,
+            labels: checked_labels(reader, &place, self.role, self.labels.unwrap_or_default())?,
             nodes: self.nodes.0,
             replicas: self.replicas.unwrap_or_default().0,
             parallel: self.parallel,
@@ -164,6 +174,24 @@ impl PoolKeys {
             place,
         })
     }
+}
+
+fn checked_labels(
+    reader: &Reader,
+    pool: &str,
+    role: Role,
+    labels: Labels,
+) -> Result<Labels, InputError> {
+    let place = format!("{pool}.labels");
+    for (key, value) in &labels {
+        check_label(key, value).map_err(|problem| reader.error(&place, problem, "correct it"))?;
+        if key == ROLE_LABEL && value != role.label() {
+            let problem =
+                format!("the pool's role makes `{key}` `{}`, not `{value}`", role.label());
+            return Err(reader.error(&place, problem, "remove the label"));
+        }
+    }
+    Ok(labels)
 }
 
 impl TransferKeys {

@@ -18,6 +18,7 @@ pub struct RouterSetup {
     pub shards: Option<u32>,
     pub layout: Option<RouterLayout>,
     pub inputs: RouterInputs,
+    pub hub_config: Option<Source>,
 }
 
 /// How router shards divide the fleet and the traffic.
@@ -49,6 +50,7 @@ pub(super) struct RouterKeys {
     epp_flags: Option<Vec<String>>,
     manifests: Option<Paths>,
     rules: Option<Rules>,
+    hub_config: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -68,7 +70,8 @@ impl RouterKeys {
         };
         read_flags(reader, &self.epp_flags.unwrap_or_default(), &mut inputs)?;
         let shards = self.shards.map(|shards| shards.0);
-        Ok(RouterSetup { shards, layout: self.layout, inputs })
+        let hub_config = self.hub_config.map(|path| reader.file("router.hub_config", &path));
+        Ok(RouterSetup { shards, layout: self.layout, inputs, hub_config: hub_config.transpose()? })
     }
 }
 

@@ -42,11 +42,7 @@ const SCENARIO: &[Rule] = &[
 
 const DEPLOYMENT: &[Rule] = &[OFFLOAD];
 
-const POOL: &[Rule] = &[
-    OFFLOAD,
-    Refuse("explicit GPU placement", &["gpu_placements"]),
-    Warn("has no effect: no router plugin reads labels", &["labels={}"]),
-];
+const POOL: &[Rule] = &[OFFLOAD, Refuse("explicit GPU placement", &["gpu_placements"])];
 
 const ENGINE: &[Rule] = &[
     Refuse("dual-batch overlap", &["enable_dbo=false", "dbo.enable_dbo=false"]),

@@ -1,0 +1,30 @@
+//! The routing policies of llm-d's benchmark, against the order in which the hardware put them.
+
+use super::*;
+use crate::spec::serving_table::ServingTable;
+use crate::spec::testing::third_party;
+
+/// Two policies count as ranked when the hardware's mean TTFTs differ by this factor.
+const CLEAR_GAP: f64 = 2.0;
+
+#[test]
+#[ignore = "reads ../shared/data"]
+fn routing_policies_are_ranked_as_on_the_hardware() {
+    let mut rows = ServingTable::read(&third_party("measured/serving.csv")).unwrap().rows;
+    rows.retain(|row| row.labels.source == "llm-d");
+    let (catalog, registry) = (Catalog::open(None).unwrap(), Registry::open(None).unwrap());
+    let experiments = Experiments::prepare(&rows, &third_party("hf-configs")).unwrap();
+    let verdicts = experiments.predict(&catalog, &registry, &|| ());
+    let ttfts = rows.iter().zip(verdicts).map(|(row, verdict)| {
+        let stage = row.setup.as_ref().unwrap().stage;
+        (&row.labels.id, stage, row.measured[0].unwrap(), verdict.unwrap().latencies[0].unwrap())
+    });
+    let (ttfts, mut pairs): (Vec<_>, _) = (ttfts.collect(), 0);
+    for (better, stage, measured, simulated) in &ttfts {
+        for worse in ttfts.iter().filter(|it| it.1 == *stage && it.2 > CLEAR_GAP * measured) {
+            assert!(*simulated < worse.3, "{better} is {simulated} ms, and beats {worse:?}");
+            pairs += 1;
+        }
+    }
+    assert_eq!(pairs, 75);
+}
