@@ -27,7 +27,6 @@ pub struct Generator {
     sessions: Sessions,
     /// The last arrival. A curve's arithmetic may not put the next before it.
     now: SimTime,
-    horizon: SimTime,
     next_id: u64,
     end_id: u64,
 }
@@ -71,7 +70,7 @@ impl Generator {
         let longest_single = longest_single_session(&spec.clients, end_id);
         let sessions = Sessions { opened: 0, longest_single, unsent: BTreeMap::new() };
         let now = SimTime::ZERO;
-        Generator { spec, senders, upcoming, sessions, now, horizon, next_id: 0, end_id }
+        Generator { spec, senders, upcoming, sessions, now, next_id: 0, end_id }
     }
 
     /// The request of the sender that is due, which takes the ids of all rounds that wait for it.
@@ -120,7 +119,7 @@ impl Iterator for Generator {
         let round = self.sessions.unsent.first_key_value().map(|(&(time, _), _)| time);
         let round = round.filter(|&round| start.is_none_or(|start| round <= start));
         self.now = round.or(start)?.max(self.now);
-        if self.next_id == self.end_id || self.now >= self.horizon {
+        if self.next_id == self.end_id || self.spec.horizon.is_some_and(|end| self.now >= end) {
             return None;
         }
         if self.now >= END_OF_TIME {

@@ -54,8 +54,12 @@ impl Workload {
             return Err(InputError::new(&spec.origin, "", "the traffic never ends", remedy));
         }
         let clients = spec.clients.iter().map(|client| client.labels.clone()).collect();
-        let (warnings, targets) = (std::mem::take(&mut spec.warnings), spec.targets.clone());
+        let (mut warnings, targets) = (std::mem::take(&mut spec.warnings), spec.targets.clone());
         let expected_requests = generate::expected_requests(&spec);
+        if expected_requests == Some(0) {
+            let cause = "its rates are too low for its windows or its horizon";
+            warnings.push(format!("{}: is unlikely to send any request: {cause}", spec.origin));
+        }
         let source = match Script::of(&spec) {
             Some(script) if !spec.phases.is_empty() => {
                 return Ok(Workload { clients, warnings, targets, ..Workload::scripted(script) });

@@ -128,6 +128,9 @@ impl CurveKeys {
             ),
             _ => return Err(place.error("needs exactly one shape", "give `daily` or `points`")),
         };
+        if curve.repeats && curve.last().time_us == 0.0 {
+            return Err(place.key("repeat").error("has no time to repeat", "add a later point"));
+        }
         if curve.last().steady_us == 0.0 && (curve.repeats || curve.ends()) {
             return Err(place.error("is never above 0", "give a factor above 0 for some time"));
         }

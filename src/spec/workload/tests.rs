@@ -136,6 +136,7 @@ fn errors_name_the_key() {
         ("version: '2'", "goodput_slo_targets: {batch: {e2e_ms: -1}}", "e2e_ms: -1 is negative"),
         ("version: '2'", "rate_curve: {points: [{at: 5, factor: 1}]}", "`5` is not a duration"),
         ("version: '2'", "rate_curve: {points: [{at: 5s, factor: 0}]}", "is never above 0"),
+        ("version: '2'", "rate_curve: {points: [{at: 0, factor: 1}], repeat: true}", "has no time"),
         ("id: b", "concurrency: 4", "clients[1].rate_fraction: cannot be combined"),
         ("id: b", "rate: 4", "clients[1].rate: replaces `rate_fraction`"),
         ("id: b", "population: 4", "clients[1].population: is a key of cohorts"),

@@ -96,6 +96,19 @@ fn endless_traffic_is_refused() {
 }
 
 #[test]
+fn traffic_that_ends_before_it_sends_gets_a_warning() {
+    let workload = workload("aggregate_rate: 1, horizon: 60", &[("poisson", "")]).unwrap();
+    assert!(workload.warnings()[0].starts_with("w.yaml: is unlikely to send any request"));
+}
+
+#[test]
+fn a_curve_that_nearly_stops_runs_out_of_time() {
+    let top = "aggregate_rate: 1, num_requests: 9, rate_curve: {points: [{at: 0, factor: 1e-30}]}";
+    let first = workload(top, &[("constant", "")]).unwrap().requests().unwrap().next();
+    assert!(first.unwrap().is_err());
+}
+
+#[test]
 fn running_out_of_time_is_an_error() {
     let workload = workload("aggregate_rate: 1e-9, num_requests: 99", &[("constant", "")]).unwrap();
     let sent: Vec<_> = workload.requests().unwrap().collect();
