@@ -6,6 +6,7 @@ mod explain;
 mod identity;
 mod list;
 mod results;
+mod specs;
 mod sweep;
 mod traces;
 
