@@ -138,10 +138,9 @@ impl SyntheticFlags {
         preset: Option<&String>,
         catalog: &Catalog,
     ) -> Result<WorkloadSpec, InputError> {
-        let (prefix_tokens, prompt, output) = match preset {
-            Some(name) => {
-                catalog.preset(name).map(|it| (it.prefix_tokens, it.prompt, it.output))?
-            }
+        let shape = preset.map(|name| catalog.preset(name)).transpose()?;
+        let (prefix_tokens, prompt, output) = match shape {
+            Some(it) => (it.prefix_tokens, it.prompt, it.output),
             None => (0, LENGTHS, LENGTHS),
         };
         let mut spec = WorkloadSpec::from_flags(&FlagWorkload {
@@ -151,6 +150,10 @@ impl SyntheticFlags {
             prompt: self.prompt.over(prompt),
             output: self.output.over(output),
         })?;
+        if let Some(name) = preset.filter(|_| shape.is_some_and(|it| it.has_unread_keys)) {
+            let warning = "`acceptance` and `routing` are read only from the scenario";
+            spec.warnings.push(format!("preset {name}: {warning}"));
+        }
         spec.seed = SEED;
         spec.set_timeout(Some(TIMEOUT));
         Ok(spec)

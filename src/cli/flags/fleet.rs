@@ -27,6 +27,12 @@ pub struct FleetFlags {
     /// Engine instances [default: the pool's `replicas`, or 1]
     #[arg(long, value_name = "N")]
     num_instances: Option<u32>,
+    /// The mean share of a drafter's tokens that pass, in place of the scenario's `acceptance`
+    #[arg(long, value_name = "SHARE", conflicts_with = "speculative_acceptance_length")]
+    speculative_acceptance_rate: Option<f64>,
+    /// The same, as the mean tokens that a step gains
+    #[arg(long, value_name = "TOKENS")]
+    speculative_acceptance_length: Option<f64>,
     /// Seed of every random choice [default: the workload spec's, or 42]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = seed)]
     seed: Option<u64>,
@@ -55,10 +61,14 @@ pub struct LibraryFlags {
 
 impl From<FleetFlags> for RunOptions {
     fn from(flags: FleetFlags) -> RunOptions {
+        let rate = flags.speculative_acceptance_rate.map(|rate| ("rate", rate));
+        let stated = rate.or(flags.speculative_acceptance_length.map(|length| ("length", length)));
+        let acceptance =
+            stated.map(|(key, it)| format!("acceptance.value={{acceptance_{key}: {it}}}"));
         RunOptions {
             scenario: flags.scenario,
             scenario_folder: flags.scenarios,
-            overrides: flags.set,
+            overrides: flags.set.into_iter().chain(acceptance).collect(),
             catalog: flags.library.catalog(),
             registry: flags.library.registry,
             instances: flags.num_instances,

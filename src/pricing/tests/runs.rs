@@ -16,7 +16,7 @@ const DRAFTING: &str = "--set model=qwen3.5-35b-a3b --set pools.0.engine.specula
 #[test]
 fn windows_states_and_drafts_survive_undo_and_forced_rollbacks() {
     check_identity(&format!("{FLEET} --set model=gpt-oss-120b"));
-    check_identity(&format!("{FLEET} {DRAFTING} --set acceptance.value.acceptance_length=2.4"));
+    check_identity(&format!("{FLEET} {DRAFTING} --speculative-acceptance-length 2.4"));
 }
 
 #[test]
@@ -26,9 +26,9 @@ fn accepted_drafts_shorten_a_reply_in_proportion() {
         let json = results(&format!("{FLEET} {DRAFTING} {lone} {acceptance}")).0;
         json["e2e_mean_ms"].as_f64().unwrap() - json["ttft_mean_ms"].as_f64().unwrap()
     };
-    let none = decoding_ms("--set acceptance.value.acceptance_rate=0");
+    let none = decoding_ms("--speculative-acceptance-rate 0");
     for (acceptance, gain) in [
-        ("--set acceptance.value.acceptance_rate=1", 4.0),
+        ("--speculative-acceptance-rate 1", 4.0),
         ("--set pools.0.engine.speculative.synthetic_acceptance_length=2.5", 2.5),
         ("--set acceptance.value.per_position_rates=[0.6,0.3,0.1]", 2.0),
     ] {
@@ -41,7 +41,7 @@ fn accepted_drafts_shorten_a_reply_in_proportion() {
 fn a_drafter_needs_an_acceptance_that_suits_it() {
     for (flags, part) in [
         ("", "acceptance: is missing"),
-        ("--set acceptance.value.acceptance_length=4.5", "from 1 to 4"),
+        ("--speculative-acceptance-length 4.5", "from 1 to 4"),
         ("--set acceptance.value.per_position_rates=[0.5]", "is for 1 drafts"),
         ("--set acceptance.value.per_position_rates=[0.1,0.2,0.3]", "none above the one before"),
         ("--set pools.0.engine.speculative.method=guess", "not a speculative method"),

@@ -15,6 +15,8 @@ pub struct Preset {
     pub prefix_tokens: u32,
     pub prompt: Lengths,
     pub output: Lengths,
+    /// Whether it states an `acceptance` or a `routing`, which are read only from a scenario.
+    pub has_unread_keys: bool,
 }
 
 /// A normal distribution of token counts, clamped so that `1 <= min <= mean <= max`.
@@ -33,15 +35,13 @@ struct PresetFile {
     prefix_tokens: OrUnset<MAX_TOKENS>,
     prompt: LengthsFile,
     output: LengthsFile,
-    // These four bear only on speculation and on experts, which a scenario cannot ask for.
+    // These two only choose among a registry's acceptance profiles, which are not read.
     #[serde(rename = "category")]
     _category: Option<String>,
     #[serde(rename = "thinking")]
     _thinking: Option<String>,
-    #[serde(rename = "acceptance")]
-    _acceptance: Option<IgnoredAny>,
-    #[serde(rename = "routing")]
-    _routing: Option<IgnoredAny>,
+    acceptance: Option<IgnoredAny>,
+    routing: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -73,6 +73,7 @@ impl Preset {
             prefix_tokens: file.prefix_tokens.0,
             prompt: file.prompt.resolve(origin, "prompt.tokens")?,
             output: file.output.resolve(origin, "output.tokens")?,
+            has_unread_keys: file.acceptance.or(file.routing).is_some(),
         })
     }
 }
