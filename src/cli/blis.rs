@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, Command};
 
-/// Flags of other generations of BLIS, with what takes their place.
+/// Flags of BLIS that are not taken, most of them of its older generation, with what takes their place.
 const REPLACED: &[(&str, &str)] = &[
     ("model", "set the scenario's `model`"),
     ("hardware", "set the scenario's `cluster.hardware`"),
@@ -81,6 +81,10 @@ const REPLACED: &[(&str, &str)] = &[
         "adapter-reference sim-metrics-blind adapter-mape-threshold",
         "adapters are not calibrated apart; calibrate the trace of a run that used them",
     ),
+    (
+        "speculative-thinking speculative-category speculative-fallback-category",
+        "the registry's acceptance profiles are not read; use --speculative-acceptance-length",
+    ),
     ("output view from-result", "use --format and --metrics-path"),
     ("catalog-overlay registry-overlay", "use --catalog or --registry"),
 ];
@@ -99,7 +103,7 @@ pub fn replacement(error: &clap::Error) -> Option<String> {
             let name = flag.strip_prefix("--")?.split('=').next()?;
             let has_it = |(names, _): &&(&str, _)| names.split_whitespace().any(|it| it == name);
             let (_, remedy) = REPLACED.iter().find(has_it)?;
-            Some(format!("--{name}: is a flag of another generation of BLIS; {remedy}"))
+            Some(format!("--{name}: is a flag of BLIS that fleetwarp does not take; {remedy}"))
         }
         _ => None,
     }

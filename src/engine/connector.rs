@@ -245,7 +245,7 @@ impl<T: Copy> Engine<T> {
         let outranks = |load: &Load| {
             let other = &self.requests.terms[load.key];
             self.config.policy.scheduler == Policy::FCFS.scheduler
-                || (other.priority, other.serial) < (terms.priority, terms.serial)
+                || (other.band, other.serial) < (terms.band, terms.serial)
         };
         let place = connector.loads.partition_point(outranks);
         connector.loads.insert(journal, place, Load { key, ready_at, reserved, is_aborted: false });

@@ -141,6 +141,8 @@ mod tests {
         for flags in ["--scheduler sjf --preemption-policy priority", "--renderer-num-workers 1"] {
             check_identity(&replay(&trace, &format!("{tight} {flags}")));
         }
+        let disaggregated = "--scenario llama-70b-pd-h100 --renderer-num-workers 1 --scheduler sjf";
+        check_identity(&replay(&trace, disaggregated));
     }
 
     #[test]

@@ -199,7 +199,7 @@ impl AgenticSpec {
             (
                 keys.category.or(keys.thinking).is_some(),
                 "replay.category and replay.thinking: are not applied; for speculative decoding \
-                 pass --speculative-category and --speculative-thinking",
+                 pass --speculative-acceptance-length",
             ),
         ];
         departures
