@@ -3,6 +3,7 @@
 mod bad_input;
 mod benchmark;
 mod explain;
+mod fit;
 mod identity;
 mod list;
 mod results;

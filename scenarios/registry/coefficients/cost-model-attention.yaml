@@ -1,29 +1,241 @@
-# Written by scripts/fit_coefficients.py; rerun it instead of editing this file.
-# Fitted to operator timings from NVIDIA AIConfigurator (ai-dynamo/aiconfigurator at 095f58a51c),
-# copyright NVIDIA Corporation and affiliates, Apache-2.0: vLLM 0.24.0 kernels and NCCL 2.29.2.
+# Written by `fleetwarp fit`: fit again, do not edit. docs/fit.md gives the method, and
+# docs/accuracy.md credits the measurements behind the built-in values.
 kind: CoefficientSet
 name: cost-model-attention
 coefficients:
-  - attention_decode_floor: {value: 12, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_floor: {value: 15, units: us_per_transfer, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_efficiency_bf16: {value: 0.6, units: dimensionless, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_extra_keys_bf16: {value: 600, units: tokens, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_efficiency_mla: {value: 0.6, units: dimensionless, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_extra_keys_mla: {value: 600, units: tokens, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
-  - attention_decode_efficiency_mla: {value: 0.6, units: dimensionless, method: assumed, fitted: false, rationale: A round starting value near the fits for Hopper, scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
-  - attention_decode_floor: {value: 12.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_decode_rate: {value: 2930000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_decode_rate_fp8_cache: {value: 2320000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_floor: {value: 14.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_efficiency_bf16: {value: 0.655, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_extra_keys_bf16: {value: 643, units: tokens, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_efficiency_fp8: {value: 0.621, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_extra_keys_fp8: {value: 1000, units: tokens, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_decode_floor: {value: 13, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_decode_rate: {value: 4010000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_decode_rate_fp8_cache: {value: 2580000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_floor: {value: 14.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_efficiency_bf16: {value: 0.647, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_extra_keys_bf16: {value: 594, units: tokens, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_efficiency_fp8: {value: 0.612, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_extra_keys_fp8: {value: 942, units: tokens, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_efficiency_mla: {value: 0.565, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_efficiency_mla: {value: 0.641, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_efficiency_mla: {value: 0.694, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_efficiency_mla: {value: 0.5, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_efficiency_mla: {value: 0.565, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_efficiency_mla: {value: 0.5, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_efficiency_mla_fp8_cache: {value: 1, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_efficiency_mla_fp8_cache: {value: 0.769, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_efficiency_mla_fp8_cache: {value: 0.767, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_efficiency_mla_fp8_cache: {value: 1, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_floor: {value: 19.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_decode_floor: {value: 9.03, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_floor: {value: 12.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_floor: {value: 12.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_floor: {value: 8.95, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_floor: {value: 19.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_decode_floor: {value: 9.04, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_floor: {value: 9.03, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_floor: {value: 8.95, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_floor_fp8_cache: {value: 9.91, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_floor_fp8_cache: {value: 14.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_floor_fp8_cache: {value: 14.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_floor_fp8_cache: {value: 10.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_floor_fp8_cache: {value: 9.92, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_floor_fp8_cache: {value: 9.91, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_floor_fp8_cache: {value: 10.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_floor_mla: {value: 2.97, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_floor_mla: {value: 8.91, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_floor_mla: {value: 8.65, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_floor_mla: {value: 4.64, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_floor_mla: {value: 2.97, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_floor_mla: {value: 4.64, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_floor_mla_fp8_cache: {value: 2.87, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_floor_mla_fp8_cache: {value: 10.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_floor_mla_fp8_cache: {value: 10.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_floor_mla_fp8_cache: {value: 2.87, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_per_head: {value: 0.00115, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_decode_per_head: {value: 0.00442, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_per_head: {value: 0.0187, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_per_head: {value: 0.0206, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_per_head: {value: 0.0362, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_per_head: {value: 0.00115, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_decode_per_head: {value: 0.00442, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_per_head: {value: 0.0362, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_per_head_fp8_cache: {value: 0.00538, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_per_head_fp8_cache: {value: 0.0212, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_per_head_fp8_cache: {value: 0.0216, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_per_head_fp8_cache: {value: 0.00001, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_per_head_fp8_cache: {value: 0.00538, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_per_head_fp8_cache: {value: 0.00001, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_per_head_mla: {value: 0.152, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_per_head_mla: {value: 0.153, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_per_head_mla: {value: 0.139, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_per_head_mla: {value: 0.343, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_per_head_mla: {value: 0.152, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_per_head_mla: {value: 0.343, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_per_head_mla_fp8_cache: {value: 0.138, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_per_head_mla_fp8_cache: {value: 0.253, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_per_head_mla_fp8_cache: {value: 0.229, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_per_head_mla_fp8_cache: {value: 0.138, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_rate: {value: 1520000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_decode_rate: {value: 7420000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_rate: {value: 3280000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_rate: {value: 4540000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_rate: {value: 779000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_rate: {value: 1520000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_decode_rate: {value: 7460000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_rate: {value: 7730000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_rate: {value: 909000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - attention_decode_rate: {value: 1610000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - attention_decode_rate_fp8_cache: {value: 7260000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_rate_fp8_cache: {value: 2640000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_rate_fp8_cache: {value: 2780000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_rate_fp8_cache: {value: 864000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_rate_fp8_cache: {value: 7290000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_rate_fp8_cache: {value: 7550000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_rate_fp8_cache: {value: 1010000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - attention_decode_rate_fp8_cache: {value: 1790000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - attention_decode_rate_mla: {value: 5630000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_rate_mla: {value: 3140000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_rate_mla: {value: 4630000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_rate_mla: {value: 546000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_rate_mla: {value: 5650000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_rate_mla: {value: 5860000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_rate_mla: {value: 637000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - attention_decode_rate_mla: {value: 1130000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5830000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 2970000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 3250000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5850000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 6060000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_efficiency_bf16: {value: 0.649, units: dimensionless, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_prefill_efficiency_bf16: {value: 0.954, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_efficiency_bf16: {value: 0.957, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_efficiency_bf16: {value: 0.956, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_efficiency_bf16: {value: 0.702, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_efficiency_bf16: {value: 0.649, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_prefill_efficiency_bf16: {value: 0.958, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_prefill_efficiency_bf16: {value: 0.957, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_efficiency_bf16: {value: 0.702, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_efficiency_fp8: {value: 0.954, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_efficiency_fp8: {value: 0.619, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_efficiency_fp8: {value: 0.621, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_efficiency_fp8: {value: 0.384, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_efficiency_fp8: {value: 0.958, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_prefill_efficiency_fp8: {value: 0.957, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_efficiency_fp8: {value: 0.384, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_efficiency_mla: {value: 0.888, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_efficiency_mla: {value: 0.937, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_efficiency_mla: {value: 0.881, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_efficiency_mla: {value: 0.543, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_efficiency_mla: {value: 0.892, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_prefill_efficiency_mla: {value: 0.891, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_efficiency_mla: {value: 0.543, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_extra_keys_bf16: {value: 253, units: tokens, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_prefill_extra_keys_bf16: {value: 575, units: tokens, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_extra_keys_bf16: {value: 574, units: tokens, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_extra_keys_bf16: {value: 533, units: tokens, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_extra_keys_bf16: {value: 349, units: tokens, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_extra_keys_bf16: {value: 253, units: tokens, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_prefill_extra_keys_bf16: {value: 575, units: tokens, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_extra_keys_bf16: {value: 349, units: tokens, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_extra_keys_fp8: {value: 838, units: tokens, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_extra_keys_fp8: {value: 772, units: tokens, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_extra_keys_fp8: {value: 743, units: tokens, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_extra_keys_fp8: {value: 177, units: tokens, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_extra_keys_fp8: {value: 838, units: tokens, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_extra_keys_fp8: {value: 177, units: tokens, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_extra_keys_mla: {value: 1540, units: tokens, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_extra_keys_mla: {value: 3630, units: tokens, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_extra_keys_mla: {value: 2840, units: tokens, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_extra_keys_mla: {value: 1460, units: tokens, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_extra_keys_mla: {value: 1540, units: tokens, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_extra_keys_mla: {value: 1460, units: tokens, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_extra_width_bf16: {value: 27.4, units: dimensionless, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_prefill_extra_width_bf16: {value: 133, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_extra_width_bf16: {value: 58.2, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_extra_width_bf16: {value: 61.3, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_extra_width_bf16: {value: 40.5, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_extra_width_bf16: {value: 27.4, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_prefill_extra_width_bf16: {value: 133, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_extra_width_bf16: {value: 40.5, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_extra_width_fp8: {value: 112, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_extra_width_fp8: {value: 9.84, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_extra_width_fp8: {value: 11.3, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_extra_width_fp8: {value: 0.01, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_extra_width_fp8: {value: 112, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_extra_width_fp8: {value: 0.01, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_floor: {value: 14.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_prefill_floor: {value: 13.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_floor: {value: 15.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100, h200]}}
+  - attention_prefill_floor: {value: 7.58, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_floor: {value: 14.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_prefill_floor: {value: 13.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_floor: {value: 7.58, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_floor_mla: {value: 3.61, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_floor_mla: {value: 12.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_floor_mla: {value: 11.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_floor_mla: {value: 2.59, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_floor_mla: {value: 3.61, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_floor_mla: {value: 2.59, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_floor: {value: 19.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 9.26, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 13.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 9.18, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 19.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 9.27, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 9.26, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 9.18, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 9.19, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor_fp8_cache: {value: 10.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor_fp8_cache: {value: 11, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor_fp8_cache: {value: 10.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor_fp8_cache: {value: 11, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 1440000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 1370000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 7030000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 6710000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 3100000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 2960000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 4300000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 4110000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 737000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 704000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 1440000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 1370000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 7060000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 6740000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 7310000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 6990000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 861000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 822000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 1520000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 1450000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 6870000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 6560000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 2500000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 2390000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 2630000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 2510000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 812000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 6900000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 6590000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 7150000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 6830000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 950000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 1680000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 5330000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 5090000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 2970000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 2840000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 4380000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 4190000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 517000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 494000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 5350000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 5110000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 5540000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 5300000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 603000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 576000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 1070000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 1020000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5510000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5270000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 2810000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 2690000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 3070000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 2940000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5540000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5290000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5740000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5490000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_prefill_floor: {value: 15.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100, h200], engine_version: ["0.14..0.18"]}}
+  - attention_prefill_floor: {value: 7.77, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_prefill_floor: {value: 7.77, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}

@@ -1,85 +1,45 @@
-# Host time. Operator sweeps cannot give these, so each is assumed. The serving figures in the
-# rationales are the BLIS authors' measurements of vLLM on H100s.
+# Written by `fleetwarp fit`: fit again, do not edit. docs/fit.md gives the method, and
+# docs/accuracy.md credits the measurements behind the built-in values.
 kind: CoefficientSet
 name: cost-model-host-overheads
 coefficients:
-  - host_launch_per_kernel:
-      value: 1.4
-      units: us_per_transfer
-      method: assumed
-      fitted: false
-      scope: &all
-        hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]
-      rationale: >-
-        Operator sweeps miss the gaps between kernels, small kernels' start-up and the sampler. This
-        is what a launch must add to match the lightest load measured for Llama 3.1 70B at tp 4:
-        16.8 ms a token at 2.5 requests a second.
-  - host_replay_graph_per_step:
-      value: 80
-      units: us_per_step
-      method: assumed
-      fitted: false
-      scope: *all
-      rationale: >-
-        One graph replay and the eager attention call after it, taken as four eager launches.
-  - host_launch_eager_per_kernel:
-      value: 21
-      units: us_per_transfer
-      method: assumed
-      fitted: false
-      scope: *all
-      rationale: >-
-        An eager all-reduce of 1,024 elements takes 21 to 24 us in NVIDIA AIConfigurator's sweeps,
-        against about 5 us in a graph, so the launch bounds it. Other launches are taken as equal.
-  - host_launch_overlap:
-      value: 1
-      units: dimensionless
-      method: assumed
-      fitted: false
-      scope: *all
-      rationale: Launches are asynchronous, so a step lasts as long as the slower of host and GPU.
-  - host_step_per_request:
-      value: 10
-      units: us_per_request
-      method: assumed
-      fitted: false
-      scope: *all
-      rationale: An estimate of the Python that schedules a request and books its token.
-  - host_admission_per_request:
-      value: 8600
-      units: us_per_request
-      method: assumed
-      fitted: false
-      scope: *all
-      rationale: >-
-        Under async scheduling a cached prompt waits about 2.5 steps for its first token. Over 33
-        such runs, the median of mean TTFT less 2.5 mean TPOTs is 9.7 ms. This is that figure less
-        the tokenising of their median prompt, 547 tokens.
-  - host_admission_per_token:
-      value: 2
-      units: us_per_token
-      method: assumed
-      fitted: false
-      scope: *all
-      rationale: An estimate for a Hugging Face fast tokenizer on one core.
-  - host_output_token:
-      value: 0
-      units: us_per_token
-      method: not_charged
-      fitted: false
-      scope: *all
-      rationale: The API server detokenises in its own process while the next step runs.
-  - host_completion:
-      value: 0
-      units: us_per_request
-      method: not_charged
-      fitted: false
-      scope: *all
-      rationale: The last token closes the stream, and the admission cost was derived at the client.
-  - dp_padding_eager:
-      value: 0
-      units: dimensionless
-      method: not_charged
-      fitted: false
-      scope: *all
-      rationale: vLLM pads the batches of data-parallel ranks only to replay a graph.
+  - dp_padding_eager: {value: 0, units: dimensionless, method: not_charged, fitted: false, rationale: "vLLM pads ranks' batches only to replay a graph", scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_admission_per_request: {value: 10000, units: us_per_request, method: assumed, fitted: false, rationale: "HTTP, and the hand-over to the engine", scope: {hardware: [a100-80, gb200-nvl72, gb300]}}
+  - host_admission_per_request: {value: 10000, units: us_per_request, method: measured, fitted: true, scope: {hardware: [a100-sxm, b300, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_admission_per_request: {value: 10100, units: us_per_request, method: measured, fitted: true, scope: {hardware: [b200, h200]}}
+  - host_admission_per_request: {value: 9990, units: us_per_request, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - host_admission_per_token: {value: 2.82, units: us_per_token, method: assumed, fitted: false, rationale: "A fast tokenizer on one core", scope: {hardware: [a100-80, gb200-nvl72, gb300]}}
+  - host_admission_per_token: {value: 2.82, units: us_per_token, method: measured, fitted: true, scope: {hardware: [a100-sxm, b200, b300, h100, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_admission_per_token: {value: 2.83, units: us_per_token, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - host_launch_eager_per_kernel: {value: 58.9, units: us_per_transfer, method: assumed, fitted: false, rationale: "A launch from Python", scope: {hardware: [a100-80]}}
+  - host_launch_eager_per_kernel: {value: 58.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm, l40s, rtx-4090]}}
+  - host_launch_eager_per_kernel: {value: 74.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - host_launch_eager_per_kernel: {value: 74.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b300]}}
+  - host_launch_eager_per_kernel: {value: 74.4, units: us_per_transfer, method: assumed, fitted: false, rationale: "A launch from Python", scope: {hardware: [gb200-nvl72, gb300]}}
+  - host_launch_eager_per_kernel: {value: 51.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - host_launch_eager_per_kernel: {value: 51.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - host_launch_eager_per_kernel: {value: 58.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [rtx-pro-6000]}}
+  - host_launch_overlap: {value: 1, units: dimensionless, method: assumed, fitted: false, rationale: "Launches are asynchronous", scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_launch_per_kernel: {value: 0.856, units: us_per_transfer, method: assumed, fitted: false, rationale: "The gap between two kernels of a graph", scope: {hardware: [a100-80, gb200-nvl72, gb300]}}
+  - host_launch_per_kernel: {value: 0.856, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_launch_per_kernel: {value: 0.854, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - host_launch_per_kernel: {value: 0.855, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b300]}}
+  - host_replay_graph_per_step: {value: 80, units: us_per_step, method: assumed, fitted: false, rationale: "A replay and an eager attention call", scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_step_fixed: {value: 1000, units: us_per_step, method: assumed, fitted: false, rationale: "Scheduling a step and preparing its inputs", scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_step_per_request: {value: 10, units: us_per_request, method: assumed, fitted: false, rationale: "Booking a request's token", scope: {hardware: [a100-80, a100-sxm, b200, b300, gb200-nvl72, gb300, h100, h200, l40s, rtx-4090, rtx-pro-6000]}}
+  - host_launch_eager_per_kernel: {value: 54, units: us_per_transfer, method: assumed, fitted: false, rationale: "A launch from Python", scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 73.4, units: us_per_transfer, method: assumed, fitted: false, rationale: "A launch from Python", scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
+  - host_launch_eager_per_kernel: {value: 54, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm, l40s, rtx-4090], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 73.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm, l40s, rtx-4090], engine_version: ["0.14..0.18"]}}
+  - host_launch_eager_per_kernel: {value: 68.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 93.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - host_launch_eager_per_kernel: {value: 68, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 92.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - host_launch_eager_per_kernel: {value: 68.2, units: us_per_transfer, method: assumed, fitted: false, rationale: "A launch from Python", scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 92.8, units: us_per_transfer, method: assumed, fitted: false, rationale: "A launch from Python", scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - host_launch_eager_per_kernel: {value: 47.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 64.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - host_launch_eager_per_kernel: {value: 47.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 64.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - host_launch_eager_per_kernel: {value: 53.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
+  - host_launch_eager_per_kernel: {value: 73.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}

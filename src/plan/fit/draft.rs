@@ -1,6 +1,6 @@
 //! A registry that is being fitted: its sets as entries that can be replaced, and as text again.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -91,6 +91,12 @@ impl Draft {
         self.entries.iter().any(is_like)
     }
 
+    /// The draft without the entries of other chips.
+    pub fn of_chips(&self, chips: &BTreeSet<String>) -> Draft {
+        let is_kept = |entry: &&Entry| entry.chip.as_ref().is_none_or(|chip| chips.contains(chip));
+        self.with_entries(self.entries.iter().filter(is_kept).cloned().collect())
+    }
+
     pub fn with_entries(&self, entries: Vec<Entry>) -> Draft {
         Draft { entries, heading: self.heading.clone(), others: self.others.clone() }
     }
@@ -126,8 +132,20 @@ impl Draft {
     }
 
     fn text(&self, set: &str) -> String {
-        let entries = self.entries.iter().filter(|entry| entry.set == set);
-        let lines: String = entries.map(Entry::line).collect();
+        let mut entries: Vec<_> = self.entries.iter().filter(|entry| entry.set == set).collect();
+        // The last entry in scope wins, so the narrower ones must follow.
+        entries.sort_by_key(|entry| (!entry.scope.is_empty(), entry.chip.is_some(), &entry.name));
+        let mut lines = String::new();
+        for named in
+            entries.chunk_by(|a, b| a.name == b.name && a.chip.is_some() == b.chip.is_some())
+        {
+            for (at, entry) in named.iter().enumerate() {
+                if !named[..at].iter().any(|other| other.says_the_same(entry)) {
+                    let alike = named[at..].iter().filter(|other| other.says_the_same(entry));
+                    lines += &entry.line(alike.flat_map(|it| it.chip.as_deref()).collect());
+                }
+            }
+        }
         let empty = if lines.is_empty() { " []" } else { "" };
         format!("{}kind: CoefficientSet\nname: {set}\ncoefficients:{empty}\n{lines}", self.heading)
     }
@@ -166,9 +184,14 @@ impl Entry {
         entry
     }
 
-    fn line(&self) -> String {
-        let hardware = self.chip.iter().map(|chip| ("hardware".to_owned(), json!([chip])));
-        let scope: Keys = hardware.chain(self.scope.clone()).collect();
+    /// Whether one line can state both, for two chips.
+    fn says_the_same(&self, other: &Entry) -> bool {
+        self.value == other.value && self.scope == other.scope && self.keys == other.keys
+    }
+
+    fn line(&self, chips: Vec<&str>) -> String {
+        let hardware = (!chips.is_empty()).then(|| ("hardware".to_owned(), json!(chips)));
+        let scope: Keys = hardware.into_iter().chain(self.scope.clone()).collect();
         let keys = self.keys.iter().map(|(key, value)| format!("{}: {}, ", word(key), flow(value)));
         let (name, keys) = (word(&self.name), keys.collect::<String>());
         format!("  - {name}: {{value: {}, {keys}scope: {}}}\n", self.value, flow(&scope.into()))

@@ -11,6 +11,8 @@ use crate::spec::release::{Release, Releases};
 
 /// How far one chip is expected to lie from the others.
 const CHIP_SPREAD: f64 = 0.02;
+/// An era gets no entry for less, since every run reads the whole registry as it starts.
+const LEAST_ERA_DIFFERENCE: f64 = 0.025;
 
 /// One part of a lever's factor.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,7 +103,8 @@ impl Factors {
             return vec![in_era(ERAS.iter().position(|era| *releases == json!([era])))];
         }
         let latest = in_era(None);
-        let is_new = |new: &Entry| new.value != latest.value && !draft.has_like(new);
+        let differs = |new: &Entry| (new.value / latest.value - 1.0).abs() > LEAST_ERA_DIFFERENCE;
+        let is_new = |new: &Entry| differs(new) && !draft.has_like(new);
         let earlier: Vec<Entry> = (0..ERAS.len()).map(Some).map(in_era).filter(is_new).collect();
         [latest].into_iter().chain(earlier).collect()
     }

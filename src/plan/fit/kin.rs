@@ -29,7 +29,8 @@ pub fn copy_missing(draft: &mut Draft, chips: &[Chip]) {
 }
 
 fn copy(entry: &Entry, from: &Chip, to: &Chip) -> Entry {
-    let suffix = |chip: &Chip| format!("rank_{}", chip.name.replace('-', "_"));
+    // A collective's name need not end in its chip, and without it copies can share a line.
+    let suffix = format!("rank_{}", from.name.replace('-', "_"));
     let scale = match entry.name.as_str() {
         name if name.starts_with("attention_decode_rate") => to.memory_rate / from.memory_rate,
         name if name.starts_with("collective_") && name.contains("_rate_") => {
@@ -38,7 +39,7 @@ fn copy(entry: &Entry, from: &Chip, to: &Chip) -> Entry {
         _ => 1.0,
     };
     let copy = Entry {
-        name: entry.name.replace(&suffix(from), &suffix(to)),
+        name: entry.name.replace(&suffix, "rank"),
         value: super::draft::tidy(entry.value * scale),
         chip: Some(to.name.clone()),
         ..entry.clone()

@@ -103,7 +103,7 @@ impl<'a> ServingFit<'a> {
             }
             factors = self.factors(|_| true);
         }
-        Ok(self.draft(&factors))
+        Ok(factors.apply(&self.base, &self.chips, &self.measured))
     }
 
     /// Simulates each row under factors that are solved without the rows of its fold.
@@ -117,10 +117,6 @@ impl<'a> ServingFit<'a> {
         Ok(folds.into_iter().flatten().collect::<BTreeMap<_, _>>().into_values().collect())
     }
 
-    fn draft(&self, factors: &Factors) -> Draft {
-        factors.apply(&self.base, &self.chips, &self.measured)
-    }
-
     /// The verdicts on the chosen rows, by their indexes.
     fn predict(
         &self,
@@ -129,7 +125,10 @@ impl<'a> ServingFit<'a> {
     ) -> Result<BTreeMap<usize, Verdict>, InputError> {
         let chosen = || self.rows.iter().enumerate().filter(|(_, row)| is_chosen(row));
         let experiments = Experiments::prepare(chosen().map(|(_, it)| it.row), self.hf_configs)?;
-        let verdicts = experiments.predict(self.catalog, &self.draft(factors).registry(), &|| ());
+        // Reading a registry takes longer than a short run, so other chips' entries are left out.
+        let chips: BTreeSet<_> = chosen().map(|(_, it)| chip_name(&it.row.labels.gpu)).collect();
+        let draft = factors.apply(&self.base.of_chips(&chips), &self.chips, &self.measured);
+        let verdicts = experiments.predict(self.catalog, &draft.registry(), &|| ());
         Ok(chosen().map(|(index, _)| index).zip(verdicts).collect())
     }
 
