@@ -23,6 +23,11 @@ LAYOUTS = {
     "4 replicas": "--router-shards 4 --router-layout replicas",
     "16 cells": "--router-shards 16 --router-layout cells",
 }
+# Only `scaling` runs these. A later flag replaces an earlier one.
+OTHER_FLEETS = {
+    "16 cells under a hub": "--router-shards 16 --router-layout hub",
+    "DeepSeek-V3, disaggregated": "--scenario deepseek-v3-4096-h200-pd --num-requests 300000",
+}
 SEQUENTIAL = "--executor sequential"
 MILLION = 1_000_000
 PEER_REQUESTS = 102_400
@@ -89,7 +94,7 @@ def time_warp(threads: int) -> str:
 def scaling(args: argparse.Namespace) -> None:
     header("Layout", "Threads", "Sequential (s)", "Time Warp (s)", "Speedup (range)")
     executors = [SEQUENTIAL, *map(time_warp, args.threads)]
-    for layout, flags in LAYOUTS.items():
+    for layout, flags in (LAYOUTS | OTHER_FLEETS).items():
         commands = [fleetwarp(args, MILLION, f"{flags} {executor}") for executor in executors]
         sequential, *parallel = take_turns(commands, args.rounds)
         for threads, samples in zip(args.threads, parallel, strict=True):
@@ -117,6 +122,17 @@ def peer(args: argparse.Namespace) -> None:
         row(name, f"{wall_s:.2f}", f"{PEER_REQUESTS / wall_s:,.0f}", ratio)
 
 
+def routers(args: argparse.Namespace) -> None:
+    if not args.router_configs:
+        sys.exit("`routers` needs --router-configs")
+    own = fleetwarp(args, PEER_REQUESTS, SEQUENTIAL)
+    commands = [[*own, "--router-config", str(path)] for path in args.router_configs]
+    baseline, *results = take_turns([own, *commands], args.rounds)
+    header("Router config", "Times the benchmark's wall time (range)")
+    for path, samples in zip(args.router_configs, results, strict=True):
+        row(path.name, speedup(samples, baseline))
+
+
 def memory(args: argparse.Namespace) -> None:
     header("Layout", "Executor", "1 million (MB)", "10 million (MB)", "Growth")
     executors = {"sequential": SEQUENTIAL, "Time Warp": time_warp(args.threads[0])}
@@ -128,7 +144,7 @@ def memory(args: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {"scaling": scaling, "peer": peer, "memory": memory}
+    parts = {"scaling": scaling, "peer": peer, "routers": routers, "memory": memory}
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="+", choices=list(parts))
@@ -142,6 +158,7 @@ def main() -> None:
         help="default: the powers of two up to the cores available",
     )
     parser.add_argument("--dynamo-python", type=Path, help="a Python that has Dynamo installed")
+    parser.add_argument("--router-configs", type=Path, nargs="+", help="files for `routers`")
     args = parser.parse_args()
     if not args.binary.is_file():
         sys.exit(f"{args.binary} does not exist; run `cargo build --release` or give --binary")
