@@ -33,6 +33,7 @@ pub use topology::{PoolSize, Seat, Topology};
 
 use crate::pricing::HostCosts;
 use crate::router::{Adapters, Reads, RouterConfig};
+use crate::spec::Role;
 use crate::spec::router::Labels;
 use crate::warp::journal::{Journal, Rollback, Stamp};
 use crate::warp::{self, Input, Process, SimDuration, SimTime};
@@ -189,6 +190,12 @@ impl Fleet {
                 request.outcome = Outcome::StillRunning;
             }
         }
+        // A request is recorded under its decoder, so those on prefillers are known only as a count.
+        let prefillers =
+            (0..).zip(running).filter(|(it, _)| self.pool_of(*it).role == Role::Prefill);
+        let prefilling: u32 = prefillers.map(|(_, running)| running).sum();
+        let queued = remains.unfinished.iter_mut().filter(|it| it.outcome == Outcome::StillQueued);
+        queued.take(prefilling as usize).for_each(|it| it.outcome = Outcome::StillRunning);
         remains
     }
 }

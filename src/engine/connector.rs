@@ -8,12 +8,13 @@
 
 use super::Engine;
 use super::admit::Verdict;
-use super::config::{EngineConfig, Policy};
+use super::config::EngineConfig;
 use super::host::{Admission, Ending, Handle, Host, RemoteRead};
 use super::kv::{Allocation, Hit};
 use super::offload::Tiers;
 use super::request::{Key, Leg, Progress, Status, Terms};
 use super::schedule::Pass;
+use crate::spec::policy::Scheduler;
 use crate::warp::SimTime;
 use crate::warp::journal::{Journal, Undo, UndoMap, UndoVec, rollback_fields};
 
@@ -179,6 +180,7 @@ impl<T: Copy> Engine<T> {
                 index += 1;
                 continue;
             }
+            self.wake_writers_for(journal, load.key);
             let (terms, progress) = self.requests.edit(journal, load.key);
             let filled = progress.computed + u32::from(is_remote(terms, progress));
             self.kv.give_keys(journal, &mut progress.allocation, &terms.content, filled);
@@ -244,7 +246,7 @@ impl<T: Copy> Engine<T> {
         };
         let outranks = |load: &Load| {
             let other = &self.requests.terms[load.key];
-            self.config.policy.scheduler == Policy::FCFS.scheduler
+            self.config.policy.scheduler == Scheduler::Fcfs
                 || (other.band, other.serial) < (terms.band, terms.serial)
         };
         let place = connector.loads.partition_point(outranks);

@@ -79,6 +79,7 @@ impl Run {
     ) -> Result<Run, InputError> {
         let mut pools = Pools::build(&options.engines, scenario, catalog, registry)?;
         let mut routers = Routers::read(&options.router, scenario, &pools.sizes())?;
+        pools.check_router(&routers.spec);
         let scheduling = options.scheduling.resolve()?;
         pools.schedule_by(&scheduling);
         let traffic = traffic(pools.max_model_len())?;

@@ -13,7 +13,11 @@ use crate::pricing::{Handoff, HostCosts, PricedPool};
 use crate::report::PoolFacts;
 use crate::spec::lora::LoraSpec;
 use crate::spec::offload::OffloadSpec;
+use crate::spec::router::RouterSpec;
 use crate::spec::{Balancing, Catalog, InputError, Pool, Registry, Role, Scenario};
+
+/// The router's plugins that can send a request to two instances.
+const SPLITTING_HANDLERS: [&str; 2] = ["disagg-profile-handler", "pd-profile-handler"];
 
 /// What the command line adds to the engines. An option that is `None` is left to the scenario.
 #[derive(Clone, Debug, Default)]
@@ -73,6 +77,9 @@ impl Pools {
             })?;
             if let Some(lora) = &lora {
                 adapters::install(lora, spec, &priced, &mut engine)?;
+            } else if spec.max_loras().is_some() {
+                let place = format!("{}: {}.engine.max_loras", scenario.origin, spec.place);
+                warnings.push(format!("{place}: has no effect without --lora-config"));
             }
             let ranks_per_instance =
                 ranks_per_instance(options.balancing, scenario, spec, priced.lockstep)?;
@@ -103,6 +110,18 @@ impl Pools {
     /// The longest request that every pool can serve.
     pub fn max_model_len(&self) -> u32 {
         self.pools.iter().map(|pool| pool.engine.max_model_len).min().unwrap_or(0)
+    }
+
+    /// Warns of a router that would not use the pools as they are meant.
+    pub fn check_router(&mut self, router: &RouterSpec) {
+        let splits =
+            router.plugins.iter().any(|plugin| SPLITTING_HANDLERS.contains(&plugin.kind.as_str()));
+        let warning = match (splits, self.transfers.is_some()) {
+            (false, true) => "has no `disagg-profile-handler`, so instances serve whole requests",
+            (true, false) => "would pick prefillers, but without a prefill pool none is used",
+            _ => return,
+        };
+        self.warnings.push(format!("{}: {warning}", router.origin));
     }
 
     pub fn sizes(&self) -> Vec<PoolSize> {

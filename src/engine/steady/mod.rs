@@ -232,7 +232,7 @@ impl<T: Copy> Engine<T> {
         }
     }
 
-    /// Wakes the members whose output a waiting request is about to look up.
+    /// Wakes the members whose output a waiting request is about to look up, or to give keys.
     #[inline]
     pub(super) fn wake_writers_for(&mut self, journal: &Journal, key: Key) {
         while self.steady.totals.writers > 0 {

@@ -150,6 +150,14 @@ proptest! {
 }
 
 #[test]
+fn a_load_of_a_steady_output_gets_its_keys_in_turn() {
+    let script = connected_script(10_997_069_365_605_479_990);
+    let [steady, plain] =
+        [engine_with, plain_engine].map(|new| drive(&script, &mut new(&script.config), |_| ()));
+    steady.iter().zip(&plain).for_each(|(steady, plain)| assert_eq!(steady, plain));
+}
+
+#[test]
 fn a_decoder_reads_what_it_lacks_and_computes_one_token() {
     let job = |tag| Job {
         leg: Leg::Decode,

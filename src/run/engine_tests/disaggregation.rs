@@ -130,9 +130,14 @@ fn transfers_share_the_links_of_both_ends() {
 
 #[test]
 fn every_instance_gets_work_at_every_split_and_in_every_layout() {
-    for (prefillers, decoders, layout) in
-        [(2, 8, "1"), (8, 2, "1"), (1, 1, "1"), (3, 5, "2"), (5, 3, "3 --router-layout replicas")]
-    {
+    for (prefillers, decoders, layout) in [
+        (2, 8, "1"),
+        (8, 2, "1"),
+        (1, 1, "1"),
+        (3, 5, "2"),
+        (4, 4, "2 --router-layout hub"),
+        (5, 3, "3 --router-layout replicas"),
+    ] {
         let run = json(&busy(&format!(
             "--prefix-tokens 0 --prefill-instances {prefillers} --decode-instances {decoders} --router-shards {layout}"
         )));
@@ -198,6 +203,26 @@ fn pools_may_differ_in_chip_and_price() {
     assert!(at(&mixed, "itl_mean_ms") < 0.9 * at(&same, "itl_mean_ms"));
     assert!((at(&mixed, "cost_usd") / at(&mixed, "gpu_hours") - 3.0).abs() < 1e-9);
     assert!(run("--set pools.1.hardware=h200")["cost_usd"].is_null());
+}
+
+#[test]
+fn a_request_on_its_prefiller_counts_as_running() {
+    let lone = format!("{FLEET} {LONE} --set pools.0.engine.max_num_batched_tokens=1024");
+    let arrival_s = at(&results(&lone).1, "requests.0.arrived_at");
+    let run = json(&format!("{lone} --horizon {}", (arrival_s * 1e6) as u64 + 40_000));
+    assert_eq!([at(&run, "still_running"), at(&run, "pd.disaggregated_requests")], [1.0, 0.0]);
+}
+
+#[test]
+fn a_router_that_does_not_suit_the_pools_draws_a_warning() {
+    for (scenario, router, warning) in [
+        ("llama-70b-pd-h100", "load-and-prefix", "serve whole requests"),
+        ("llama-8b-single-h100", "llm-d-prefill-decode", "none is used"),
+    ] {
+        let flags =
+            format!("--scenario {scenario} --router-config scenarios/routers/{router}.yaml");
+        assert!(assemble(&flags).warnings.iter().any(|it| it.contains(warning)), "{flags}");
+    }
 }
 
 #[test]
