@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::output::OutputFile;
 use super::{Failure, progress};
 use crate::report::Detail;
-use crate::run::{Outcome, Run};
+use crate::run::{Outcome, Run, Visitor};
 use crate::warp::Executor;
 
 /// Executes `run`, and also says whether `file` was written: a full disk does not end the run.
@@ -14,9 +14,10 @@ pub fn execute(
     executor: &Executor,
     detail: Detail,
     file: Option<OutputFile>,
+    visitor: Option<Visitor>,
 ) -> Result<(Outcome, Result<(), Failure>), Failure> {
     let execute = |log: &mut (dyn FnMut(&[u8]) + Send)| {
-        progress::showing(run, |bar| run.execute_logging(executor, detail, bar, log))
+        progress::showing(run, |bar| run.execute_logging(executor, detail, bar, visitor, log))
     };
     let Some((file, tracing)) = file.zip(detail.decisions) else {
         return Ok((execute(&mut |_| ())?, Ok(())));

@@ -1,8 +1,11 @@
 //! The command line: the only code that prints or exits.
 
+mod answer;
 mod blis;
 mod calibrate;
+mod compare;
 mod compose;
+mod console;
 mod convert;
 mod decision_log;
 mod engine_trace;
@@ -15,6 +18,8 @@ mod progress;
 mod replay;
 mod request_outputs;
 mod run;
+mod search;
+mod size;
 mod study;
 mod sweep;
 mod trace_pair;
@@ -54,6 +59,12 @@ enum Command {
     Replay(replay::Args),
     /// Check that Time Warp gives the sequential executor's results, event for event
     Verify(verify::Args),
+    /// Find the fewest instances that meet latency targets, or the highest rate a fleet sustains
+    Size(size::Args),
+    /// Find the cheapest configuration in a space of chips, layouts and settings
+    Search(search::Args),
+    /// Compare scenarios or routers on the same requests, over several seeds
+    Compare(compare::Args),
     /// Simulate a grid of runs, on one machine or as a batch job
     Sweep(sweep::Args),
     /// Make a workload spec or a trace of another tool's files
@@ -89,6 +100,9 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Verify(args) => verify::main(args),
+        Command::Size(args) => size::main(args),
+        Command::Search(args) => search::main(args),
+        Command::Compare(args) => compare::main(args),
         Command::Sweep(args) => sweep::main(args),
         Command::Convert(format) => convert::main(format),
         Command::Compose(args) => compose::main(args),

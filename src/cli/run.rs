@@ -6,12 +6,14 @@ use std::time::{Duration, Instant};
 use indicatif::HumanCount;
 use serde::Serialize;
 
+use super::answer::ReportFile;
 use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::{Failure, decision_log, tell};
-use crate::report::{self, SCHEMA_VERSION};
-use crate::run::{Run, Traffic};
+use crate::report::page::Portrait;
+use crate::report::{self, Intervals, SCHEMA_VERSION};
+use crate::run::{Run, Traffic, Visitor};
 use crate::warp::{Executor, Stats};
 
 #[derive(clap::Args)]
@@ -40,12 +42,17 @@ pub fn simulate(
     let stats_file = OutputFile::check("--run-stats", execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&results.requests)?;
     let decisions_file = results.decisions.check()?;
+    let report_file = ReportFile::check(results.report.as_deref())?;
     let run = assemble(fleet, traffic)?;
 
     let start = Instant::now();
     let executor = run.executor(&execution.execution())?;
-    let (mut outcome, logged) =
-        decision_log::execute(&run, &executor, results.detail(), decisions_file)?;
+    let mut intervals = Intervals::new(run.horizon());
+    let (mut outcome, logged) = {
+        let mut visitor = intervals.visitor();
+        let visitor = report_file.is_some().then_some::<Visitor>(&mut visitor);
+        decision_log::execute(&run, &executor, results.detail(), decisions_file, visitor)?
+    };
     let stats = RunStats::new(&executor, &outcome.stats, start.elapsed());
 
     outcome.results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
@@ -61,11 +68,14 @@ pub fn simulate(
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {
         file.write(|out| report::write_metrics_file(&outcome.results, rows, run.clients(), out))
     });
+    let drawn = report_file.map_or(Ok(()), |file| {
+        file.write_run(Portrait::new(outcome.results, intervals, &run.warnings))
+    });
     let counted = stats.save(stats_file);
     if std::io::stderr().is_terminal() {
         tell(format_args!("\nSimulated {stats}."));
     }
-    printed.and(judged).and(listed).and(saved).and(logged).and(counted)
+    printed.and(judged).and(listed).and(saved).and(logged).and(drawn).and(counted)
 }
 
 pub fn assemble(fleet: FleetFlags, traffic: &Traffic) -> Result<Run, Failure> {

@@ -1,21 +1,15 @@
 //! What the commands that make many runs have in common.
 
-use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use clap::{CommandFactory, Parser, ValueEnum, value_parser};
-use indicatif::{ProgressBar, ProgressStyle};
-use parking_lot::Mutex;
 
+use super::Failure;
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS};
-use super::{Failure, tell};
-use crate::plan::trial::{Listener, Setup};
-use crate::report::printable;
+use crate::plan::trial::Setup;
 use crate::spec::InputError;
 use crate::spec::study::Grid;
-
-/// A study can have a warning of its own for each of many runs.
-const MAX_WARNINGS: usize = 20;
 
 /// The flags of `run` and `replay` that decide a result.
 #[derive(clap::Args)]
@@ -40,9 +34,19 @@ pub struct StudyFlags {
     /// How to print the answer
     #[arg(long, value_enum, default_value = "table")]
     pub format: Format,
+    /// Write the answer, its charts and its assumptions as one HTML file
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
     /// Threads to use; never changes a result [default: the cores available]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=MAX_THREADS))]
     pub threads: Option<u64>,
+}
+
+#[derive(clap::Args)]
+pub struct SeedFlags {
+    /// How many seeds to repeat a run on, counting up from --seed
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u64).range(1..=1_000))]
+    pub seeds: u64,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -68,19 +72,33 @@ impl StudyFlags {
 
 /// Reads the arguments of one run of a study.
 pub fn parse_setup(arguments: &[String]) -> Result<Setup, String> {
-    let parsed = Arguments::try_parse_from(arguments).map_err(|error| {
-        let text = error.to_string();
-        let complaint = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        complaint.split_whitespace().collect::<Vec<_>>().join(" ")
-    })?;
+    let parsed = Arguments::try_parse_from(arguments).map_err(|error| complaint(&error))?;
     Setup::try_from(parsed.setup).map_err(|error| error.to_string())
+}
+
+/// What is wrong, on one line and without the advice that fits a command line alone.
+pub fn complaint(error: &clap::Error) -> String {
+    let text = error.to_string();
+    let complaint = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+    complaint.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Whether `name` is that of one of the [`SetupFlags`].
+pub fn is_setup_flag(name: &str) -> bool {
+    static COMMAND: LazyLock<clap::Command> = LazyLock::new(Arguments::command);
+    let mut flags = COMMAND.get_arguments();
+    flags.any(|flag| {
+        flag.get_long()
+            .into_iter()
+            .chain(flag.get_all_aliases().unwrap_or_default())
+            .any(|it| it == name)
+    })
 }
 
 /// Refuses a grid with a bad flag before any of it is run.
 pub fn check_flags(grid: &Grid) -> Result<(), InputError> {
-    let command = Arguments::command();
-    let is_known = |flag: &str| command.get_arguments().any(|it| it.get_long() == Some(flag));
-    if let Some(bad) = grid.all_settings().find(|it| !it.flag.as_deref().is_none_or(is_known)) {
+    if let Some(bad) = grid.all_settings().find(|it| !it.flag.as_deref().is_none_or(is_setup_flag))
+    {
         let problem = "is not a flag of `run` or `replay` that decides a result";
         let remedy = "correct its spelling, or give a scenario key's whole path";
         return Err(InputError::new(&grid.origin, &bad.place, problem, remedy));
@@ -98,45 +116,4 @@ pub fn enter_folder_of(study: &Path) -> Result<(), Failure> {
         let failure = |error| format!("{}: cannot be entered: {error}", folder.display());
         Ok(std::env::set_current_dir(folder).map_err(failure)?)
     })
-}
-
-/// Shows progress if stderr is a terminal, and each warning once.
-pub struct Console {
-    bar: ProgressBar,
-    warned: Mutex<BTreeSet<String>>,
-}
-
-impl Console {
-    /// Counts `units` of work, out of `total` if that is known.
-    pub fn new(units: &str, total: Option<usize>) -> Console {
-        let template = match total {
-            Some(_) => format!("{{wide_bar}} {{human_pos}} of {{human_len}} {units}, {{eta}} left"),
-            None => format!("{{spinner}} {{human_pos}} {units} in {{elapsed}}"),
-        };
-        let bar = ProgressBar::new(total.unwrap_or(0) as u64);
-        bar.set_style(ProgressStyle::with_template(&template).expect("the template is valid"));
-        bar.enable_steady_tick(std::time::Duration::from_millis(200));
-        Console { bar, warned: Mutex::default() }
-    }
-}
-
-impl Listener for Console {
-    fn warn(&self, warning: &str) {
-        let mut warned = self.warned.lock();
-        if warned.len() <= MAX_WARNINGS && warned.insert(warning.to_owned()) {
-            let text =
-                if warned.len() > MAX_WARNINGS { "further ones are left out" } else { warning };
-            self.bar.suspend(|| tell(format_args!("warning: {}", printable(text))));
-        }
-    }
-
-    fn advance(&self) {
-        self.bar.inc(1);
-    }
-}
-
-impl Drop for Console {
-    fn drop(&mut self) {
-        self.bar.finish_and_clear();
-    }
 }

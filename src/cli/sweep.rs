@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf, absolute};
 use clap::value_parser;
 use serde_json::json;
 
+use super::answer::ReportFile;
+use super::console::Console;
 use super::output::{self, OutputFile};
-use super::study::{self, Console, Format, StudyFlags};
+use super::study::{self, Format, StudyFlags};
 use super::{Failure, tell};
 use crate::plan::sweep::slurm::Jobs;
 use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
@@ -27,7 +29,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     output: PathBuf,
     /// Simulate only part I of N, counting from 0, for a later --merge
-    #[arg(long, value_name = "I/N", group = "mode")]
+    #[arg(long, value_name = "I/N", group = "mode", conflicts_with = "report")]
     shard: Option<Shard>,
     /// Simulate nothing: write the rows of the runs that the shards have finished
     #[arg(long, group = "mode")]
@@ -51,6 +53,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     let format = RowFormat::of(&args.output)?;
     (args.study, args.output) = (absolute(&args.study)?, absolute(&args.output)?);
     let rows_file = OutputFile::check("--output", Some(&args.output))?;
+    let report = ReportFile::check(args.flags.report.as_deref())?;
     let folder = Journals::folder_for(&args.output);
     if let Some(tasks) = args.slurm {
         return submit(&args, &grid, tasks, &folder);
@@ -61,15 +64,16 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     let mut sweep = Sweep::open(&grid, &study::parse_setup, &folder)?;
     let shard = args.shard.unwrap_or(Shard::WHOLE);
     let simulated = if args.merge { 0 } else { sweep.pending(shard).len() };
-    let console = Console::new("runs", Some(simulated));
+    let console = Console::new("runs", simulated);
     sweep.warnings().iter().for_each(|warning| console.warn(warning));
     if !args.merge {
         sweep.simulate(shard, &console)?;
     }
-    drop(console);
+    console.finish();
     if let Some(file) = rows_file.filter(|_| args.shard.is_none()) {
         let rows = sweep.rows()?;
         file.write(|out| rows.write(format, out))?;
+        report.map_or(Ok(()), |report| report.write(rows.page(), &[]))?;
     }
     let written = if args.shard.is_some() { &folder } else { &args.output };
     sum_up(&sweep, shard, simulated, written, args.flags.format)
@@ -113,9 +117,10 @@ fn sum_up(
 fn submit(args: &Args, grid: &Grid, tasks: u32, folder: &Path) -> Result<(), Failure> {
     let program = text(&std::env::current_exe()?)?;
     let (study, output) = (text(&args.study)?, text(&args.output)?);
+    let report = args.flags.report.as_deref().map(|path| text(&absolute(path)?)).transpose()?;
     let jobs = Jobs {
         sweep: vec![program, "sweep".into(), study, "--output".into(), output.clone()],
-        merge_arguments: Vec::new(),
+        merge_arguments: Vec::from_iter(report.map(|path| format!("--report={path}"))),
         tasks: grid.points().min(tasks as usize),
         threads: args.flags.threads.unwrap_or(1),
         folder,

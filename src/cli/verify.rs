@@ -25,6 +25,9 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
+    if args.results.report.is_some() {
+        return Err("--report: `verify` writes no report; use `run` or `replay`".into());
+    }
     let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
     let decisions_file = args.results.decisions.check()?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
@@ -56,7 +59,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
         return Err("every event agrees, but the results differ".into());
     }
     if decisions_file.is_some() {
-        decision_log::execute(&run, &executor, args.results.detail(), decisions_file)?.1?;
+        decision_log::execute(&run, &executor, args.results.detail(), decisions_file, None)?.1?;
     }
     output::print(|out| match args.results.layout() {
         Layout::Json { .. } => {

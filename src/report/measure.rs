@@ -109,7 +109,7 @@ impl Measure {
     }
 
     /// Whether the metrics file leaves the request out of its window.
-    pub(super) fn is_warmup(&self, request: &RequestRecord) -> bool {
+    pub fn is_warmup(&self, request: &RequestRecord) -> bool {
         request.arrival < self.start || self.groups(request).is_warmup
     }
 
@@ -123,6 +123,11 @@ impl Measure {
     pub fn class_targets(&self) -> Targets {
         let targets = self.classes.iter().zip(&self.targets);
         Targets(targets.filter_map(|(class, target)| Some((class.clone(), (*target)?))).collect())
+    }
+
+    pub fn has_target(&self, class: &str) -> bool {
+        let mut classes = self.classes.iter().zip(&self.targets);
+        classes.any(|(name, target)| name == class && target.is_some())
     }
 
     pub(super) fn has_targets(&self) -> bool {

@@ -8,22 +8,15 @@ use super::latency::{Fine, Latencies};
 use super::metrics::Metrics;
 use super::{Deployment, Results};
 
+pub(super) const LATENCY_HEADER: [&str; 6] = ["Latency (ms)", "mean", "p50", "p90", "p95", "p99"];
+
 pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) -> io::Result<()> {
     let Deployment { scenario, model, routers, topology, .. } = &results.deployment;
     let [scenario, model] = [scenario, model].map(|name| printable(name));
     writeln!(out, "{scenario}: {model} on {}", results.deployment.machines())?;
     writeln!(out, "{} behind {routers}\n", counted(topology.instances().into(), "instance"))?;
-    writeln!(out, "{}\n", latencies(results))?;
-    let summary = summary(results, &results.cluster_metrics());
-    let decisions = results.trace_summary().map(|it| it.line()).into_iter().collect();
-    let lines = [
-        summary,
-        results.engine_lines(),
-        results.breakdown_lines(),
-        results.saturation_lines(),
-        decisions,
-    ];
-    for (label, value) in lines.concat() {
+    writeln!(out, "{}\n", table(&LATENCY_HEADER, latency_rows(results)))?;
+    for (label, value) in summary_lines(results) {
         writeln!(out, "{label:<12} {value}")?;
     }
     for table in results.class_table().into_iter().chain(results.pool_table()) {
@@ -35,21 +28,31 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
     Ok(())
 }
 
-fn latencies(results: &Results) -> Table {
+pub(super) fn summary_lines(results: &Results) -> Vec<(&'static str, String)> {
+    let summary = summary(results, &results.cluster_metrics());
+    let decisions = results.trace_summary().map(|it| it.line()).into_iter().collect();
+    let lines = [
+        summary,
+        results.engine_lines(),
+        results.breakdown_lines(),
+        results.saturation_lines(),
+        decisions,
+    ];
+    lines.concat()
+}
+
+pub(super) fn latency_rows(results: &Results) -> Vec<Vec<String>> {
     let row = |name: &str, latencies: &Latencies<Fine>| {
         let percentiles = [50.0, 90.0, 95.0, 99.0].map(|percent| latencies.percentile_ms(percent));
         let figures = [latencies.mean_ms()].into_iter().chain(percentiles);
         [name.to_owned()].into_iter().chain(figures.map(|ms| format!("{ms:.1}"))).collect()
     };
     let fleet = &results.totals.fleet;
-    table(
-        &["Latency (ms)", "mean", "p50", "p90", "p95", "p99"],
-        [
-            row("Time to first token", &fleet.ttft),
-            row("Between tokens", &fleet.itl),
-            row("End to end", &fleet.end_to_end),
-        ],
-    )
+    vec![
+        row("Time to first token", &fleet.ttft),
+        row("Between tokens", &fleet.itl),
+        row("End to end", &fleet.end_to_end),
+    ]
 }
 
 fn summary(results: &Results, cluster: &Metrics) -> Vec<(&'static str, String)> {
@@ -114,7 +117,7 @@ pub fn printable(name: &str) -> String {
     name.replace(char::is_control, "\u{fffd}")
 }
 
-pub(super) fn counted(count: u64, noun: &str) -> String {
+pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 

@@ -79,6 +79,10 @@ impl Totals {
         }
     }
 
+    pub fn token_gaps(&self) -> &Latencies<Fine> {
+        &self.fleet.itl
+    }
+
     pub(super) fn fleet_counts(&self) -> Counts {
         let mut sum = self.unplaced;
         self.counts.iter().for_each(|counts| sum.merge(counts));

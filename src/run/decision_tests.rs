@@ -22,7 +22,7 @@ fn trace(run: &Run, executor: &Executor, detail: Detail) -> (Value, Vec<Value>, 
     let (mut lines, mut json, mut file) = (Vec::new(), Vec::new(), Vec::new());
     let mut log = |line: &[u8]| lines.push(serde_json::from_slice(line).unwrap());
     let Outcome { results, rows, .. } =
-        run.execute_logging(executor, detail, &|_| (), &mut log).unwrap();
+        run.execute_logging(executor, detail, &|_| (), None, &mut log).unwrap();
     Layout::Json { per_instance: false }.write(&results, &mut json).unwrap();
     crate::report::write_metrics_file(&results, rows.unwrap(), run.clients(), &mut file).unwrap();
     let [json, file]: [Value; 2] = [json, file].map(|it| serde_json::from_slice(&it).unwrap());

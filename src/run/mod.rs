@@ -10,12 +10,14 @@ mod each_request;
 mod engine_config;
 #[cfg(test)]
 mod engine_tests;
+mod facts;
 mod offload;
 mod placement;
 mod pools;
 #[cfg(test)]
 mod router_tests;
 mod routers;
+mod same_traffic;
 mod scheduling;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -70,6 +72,9 @@ pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
 
 type Log<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
 
+/// Sees each request once it has its outcome, in commit order. An error ends the run.
+pub type Visitor<'a> = &'a mut (dyn FnMut(&RequestRecord) -> Result<(), OutsideError> + Send);
+
 /// Sees every event, in commit order.
 type Watcher<'a> = &'a mut (dyn FnMut(CommittedEvent) -> Result<(), OutsideError> + Send);
 
@@ -98,13 +103,14 @@ impl Run {
         }
     }
 
+    #[cfg(test)]
     pub fn execute(
         &self,
         executor: &Executor,
         detail: Detail,
         progress: Progress,
     ) -> Result<Outcome, RunError> {
-        self.execute_logging(executor, detail, progress, &mut |_| ())
+        self.execute_logging(executor, detail, progress, None, &mut |_| ())
     }
 
     /// Also gives `log` the line of each traced decision, in commit order.
@@ -113,9 +119,10 @@ impl Run {
         executor: &Executor,
         detail: Detail,
         progress: Progress,
+        visitor: Option<Visitor>,
         log: Log,
     ) -> Result<Outcome, RunError> {
-        self.execute_watched(executor, detail, progress, None, log)
+        self.execute_watched(executor, detail, progress, None, visitor, log)
     }
 
     fn execute_watched(
@@ -124,17 +131,18 @@ impl Run {
         detail: Detail,
         progress: Progress,
         watcher: Option<Watcher>,
+        visitor: Option<Visitor>,
         log: Log,
     ) -> Result<Outcome, RunError> {
         let fleet = &self.fleet;
         let mut inputs = self.inputs(progress)?;
         // A script's requests are no inputs, so its progress is counted in requests that end.
         let ended = fleet.script.is_some().then_some((0, progress));
-        let kept = Detail { rows: detail.rows || ended.is_some(), ..detail };
+        let kept = Detail { rows: detail.rows || ended.is_some() || visitor.is_some(), ..detail };
         let new_ledger = || Tally::new(fleet, &self.measure, kept);
         let rows = detail.rows.then(|| RowSorter::new(&self.measure));
         let arrivals = detail.arrivals.then(Arrivals::default);
-        let mut stream = Ordered { rows, arrivals, watcher, ended, log };
+        let mut stream = Ordered { rows, arrivals, watcher, visitor, ended, log };
         let mut processes = fleet.processes();
         detail.decisions.inspect(|tracing| tracing.start(fleet, &mut processes));
         if detail.arrivals {
@@ -187,16 +195,17 @@ impl Run {
 }
 
 /// Where a run's ordered output goes.
-struct Ordered<'a, 'p, 'l> {
+struct Ordered<'a, 'v, 'p, 'l> {
     rows: Option<RowSorter>,
     arrivals: Option<Arrivals>,
     watcher: Option<Watcher<'a>>,
+    visitor: Option<Visitor<'v>>,
     /// How many requests have ended, and who is told of it.
     ended: Option<(u64, Progress<'p>)>,
     log: Log<'l>,
 }
 
-impl Stream<RequestRecord> for Ordered<'_, '_, '_> {
+impl Stream<RequestRecord> for Ordered<'_, '_, '_, '_> {
     fn row(&mut self, request: RequestRecord) -> Result<(), OutsideError> {
         if let Some((count, progress)) = &mut self.ended {
             *count += 1;
@@ -204,6 +213,7 @@ impl Stream<RequestRecord> for Ordered<'_, '_, '_> {
                 progress(*count);
             }
         }
+        self.visitor.as_mut().map_or(Ok(()), |visit| visit(&request))?;
         self.rows.as_mut().map_or(Ok(()), |rows| rows.push(request)).map_err(cannot_spill)
     }
 

@@ -51,8 +51,14 @@ impl Run {
                 agreed += 1;
                 Ok(())
             };
-            let outcome =
-                subject.execute_watched(executor, detail, progress, Some(&mut watch), &mut |_| ());
+            let outcome = subject.execute_watched(
+                executor,
+                detail,
+                progress,
+                Some(&mut watch),
+                None,
+                &mut |_| (),
+            );
             if outcome.is_ok() {
                 mismatch = expected.next().map(|wanted| (Some(wanted), None));
             }
@@ -101,6 +107,7 @@ impl Run {
             detail,
             &|_| (),
             Some(&mut watch),
+            None,
             &mut |_| (),
         );
         sender.send(batch).map_err(OutsideError::from)?;

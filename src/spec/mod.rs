@@ -29,7 +29,7 @@ pub use error::InputError;
 pub use registry::{Coefficients, Method, Quantity, Registry};
 pub use scenario::{
     Balancing, DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode, InstanceCounts,
-    Origin, Parallel, Pool, Role, RouterLayout, Scenario, ScenarioRequest, ScenarioWorkload,
-    SchedulingPolicy, Setting,
+    Origin, Parallel, Pool, Role, RouterLayout, Scenario, ScenarioDocuments, ScenarioRequest,
+    ScenarioWorkload, SchedulingPolicy, Setting,
 };
 pub use source::Source;

@@ -13,8 +13,17 @@ const FORMAT_VERSION: u64 = 1;
 /// Every run's row is held in memory until the study ends.
 const MAX_POINTS: usize = 1 << 18;
 /// The scenario keys that have no dot to tell them from a flag.
-const TOP_LEVEL_KEYS: [&str; 6] =
-    ["model", "engine_version", "coefficients", "router", "offload", "pd_transfer"];
+const TOP_LEVEL_KEYS: [&str; 9] = [
+    "name",
+    "cluster",
+    "pools",
+    "model",
+    "engine_version",
+    "coefficients",
+    "router",
+    "offload",
+    "pd_transfer",
+];
 /// Columns that every row has.
 const RESERVED_NAMES: [&str; 2] = ["run", "error"];
 
@@ -58,6 +67,42 @@ struct SweepKeys {
     grid: Mapping,
 }
 
+/// A `kind: Search` file.
+pub struct SearchSpace {
+    pub grid: Grid,
+    /// The targets, as they are written.
+    pub slo: Vec<String>,
+    /// Whether each configuration gets the fewest instances that meet the targets.
+    pub size: bool,
+    pub max_gpus: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SearchKeys {
+    run: Mapping,
+    space: Mapping,
+    #[serde(default)]
+    slo: Vec<String>,
+    #[serde(default)]
+    size: bool,
+    max_gpus: Option<u64>,
+}
+
+impl SearchSpace {
+    pub fn read(source: &Source) -> Result<SearchSpace, InputError> {
+        let SearchKeys { run, space, slo, size, max_gpus } = read_document(source, "Search")?;
+        let grid = Grid::read(&source.origin, run, "space", space)?;
+        let is_count =
+            |it: &&Setting| it.flag.as_ref().is_some_and(|flag| flag.ends_with("-instances"));
+        if let Some(count) = grid.all_settings().find(is_count).filter(|_| size) {
+            let (problem, remedy) = ("is what `size: true` finds", "remove one of the two");
+            return Err(InputError::new(&source.origin, &count.place, problem, remedy));
+        }
+        Ok(SearchSpace { grid, slo, size, max_gpus })
+    }
+}
+
 /// Reads a `kind: Sweep` file.
 pub fn read_sweep(source: &Source) -> Result<Grid, InputError> {
     let keys: SweepKeys = read_document(source, "Sweep")?;
@@ -72,7 +117,8 @@ fn read_document<T: DeserializeOwned>(source: &Source, kind: &str) -> Result<T, 
         let remedy = format!("start the file with `kind: {kind}`");
         return Err(error("kind", format!("expected `{kind}`"), remedy));
     }
-    if take("format_version").is_some_and(|version| version != FORMAT_VERSION) {
+    if take("format_version").is_some_and(|it| scalar_text(&it) != Some(FORMAT_VERSION.to_string()))
+    {
         let problem = format!("this fleetwarp reads format {FORMAT_VERSION} alone");
         return Err(error("format_version", problem, "correct it, or upgrade fleetwarp".into()));
     }
@@ -115,6 +161,15 @@ impl Grid {
             (stride..stride * axis.choices.len()).step_by(stride)
         });
         std::iter::once(0).chain(others)
+    }
+
+    /// Each axis's name for a table: the last key of its path, unless another axis ends alike.
+    pub fn headings(&self) -> impl Iterator<Item = String> {
+        let last_key = |axis: &Axis| axis.name.rsplit('.').next().unwrap_or_default().to_owned();
+        self.axes.iter().map(move |axis| {
+            let alike = self.axes.iter().filter(|other| last_key(other) == last_key(axis));
+            if alike.count() > 1 { axis.name.clone() } else { last_key(axis) }
+        })
     }
 
     /// Each axis's name and label at `point`.
@@ -240,6 +295,11 @@ impl Reader<'_> {
     fn error(&self, place: &str, problem: &str, remedy: &str) -> InputError {
         InputError::new(self.origin, place, problem, remedy)
     }
+}
+
+/// A choice's label, without quotes if it is text.
+pub fn label_text(label: &serde_json::Value) -> String {
+    label.as_str().map_or_else(|| label.to_string(), str::to_owned)
 }
 
 fn scalar_text(value: &Value) -> Option<String> {

@@ -121,7 +121,6 @@ impl Workload {
     }
 
     /// Whether any stretch of it is like any other, so that a run of it may have any length.
-    #[allow(dead_code)]
     pub fn is_steady(&self) -> bool {
         match &self.source {
             Source::Spec(spec) | Source::Both(spec, _) => spec.is_steady(),

@@ -6,10 +6,13 @@ mod explain;
 mod fit;
 mod identity;
 mod list;
+mod planning;
+mod report;
 mod results;
 mod specs;
 mod sweep;
 mod traces;
+mod tutorial;
 
 use std::process::{Command, Output};
 

@@ -21,6 +21,9 @@ pub struct ResultFlags {
     /// Write the cluster's figures and a row for each request, as JSON
     #[arg(long, value_name = "FILE")]
     pub metrics_path: Option<PathBuf>,
+    /// Write the figures, their charts and the assumptions as one HTML file
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
     #[command(flatten)]
     pub requests: RequestFlags,
     #[command(flatten)]

@@ -6,6 +6,7 @@
 
 mod fingerprint;
 mod journal;
+mod present;
 mod rows;
 pub mod slurm;
 
@@ -16,9 +17,10 @@ use std::str::FromStr;
 pub use journal::Journals;
 pub use rows::{RowFormat, Rows};
 
-use super::trial::{Cores, Listener, Parser};
+use super::trial::{Cores, Listener, Parser, results_json, simulate};
 use crate::spec::InputError;
 use crate::spec::study::Grid;
+use crate::warp::OutsideError;
 use fingerprint::Fingerprint;
 use journal::Entry;
 
@@ -61,9 +63,8 @@ impl<'a> Sweep<'a> {
         let journal = self.journals.writer(shard)?;
         let entries = Cores::all().try_map(&self.pending(shard), |&run, cores| {
             journal.check()?;
-            let results = (self.parser)(&self.grid.arguments(run))
-                .and_then(|setup| setup.results(cores, listener).map_err(|it| it.to_string()));
-            let entry = results.map_or_else(Entry::Error, |it| Entry::Results(it.to_string()));
+            let entry = self.attempt(run, cores, listener);
+            let entry = entry.map_or_else(|error| Entry::Error(error.to_string()), Entry::Results);
             journal.append(self.fingerprints[run], &entry)?;
             listener.advance();
             Ok::<_, InputError>((self.fingerprints[run], entry))
@@ -98,6 +99,16 @@ impl<'a> Sweep<'a> {
 
     pub fn warnings(&self) -> &[String] {
         &self.journals.warnings
+    }
+
+    fn attempt(
+        &self,
+        run: usize,
+        cores: Cores,
+        listener: &dyn Listener,
+    ) -> Result<String, OutsideError> {
+        let run = (self.parser)(&self.grid.arguments(run))?.assemble(listener)?;
+        Ok(results_json(&simulate(&run, cores, None)?).to_string())
     }
 
     fn entry(&self, run: usize) -> Option<&Entry> {

@@ -10,6 +10,7 @@ use super::journal::Entry;
 use crate::report::SCHEMA_VERSION;
 use crate::spec::InputError;
 use crate::spec::study::Grid;
+use crate::spec::table::as_text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowFormat {
@@ -69,7 +70,7 @@ impl Rows<'_> {
             header.push(if taken { format!("results.{column}") } else { column.clone() });
         }
         let mut csv = csv::Writer::from_writer(out);
-        csv.write_record(header.iter().map(|name| as_text(name)))?;
+        csv.write_record(header.iter().map(|name| as_text(name).into_owned()))?;
         for row in self.objects() {
             let results: BTreeMap<_, _> = leaves("", &row["results"]).into_iter().collect();
             let results = columns.iter().map(|key| results.get(key).copied().unwrap_or_default());
@@ -107,13 +108,7 @@ fn leaves<'v>(path: &str, value: &'v Value) -> Vec<(String, &'v Value)> {
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        Value::String(text) => as_text(text),
+        Value::String(text) => as_text(text).into_owned(),
         other => other.to_string(),
     }
-}
-
-/// Puts an apostrophe before what a spreadsheet would take for a formula.
-fn as_text(text: &str) -> String {
-    let is_formula = text.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { format!("'{text}") } else { text.to_owned() }
 }

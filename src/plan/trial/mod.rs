@@ -1,20 +1,31 @@
-//! How the planning commands reach a simulation.
+//! How the planning commands reach a simulation, and how they judge one.
 
+mod backlog;
 mod cores;
+mod estimate;
+mod fleet;
+mod judge;
+mod meter;
+mod observe;
+mod present;
+mod setup;
+mod target;
+mod window;
 
+pub use backlog::waits_keep_growing;
 pub use cores::Cores;
+pub use estimate::Estimate;
+pub use fleet::Fleet;
+pub use judge::{Finding, Judge, Judgement};
+pub use present::{Verdict, model_assumption};
+pub use setup::Setup;
+pub use target::Target;
 
-use crate::report::{Detail, Layout};
-use crate::run::{Run, RunOptions, Traffic};
-use crate::spec::{InputError, Scenario};
+use crate::report::page::Portrait;
+use crate::report::{Detail, Intervals, Layout, Results};
+use crate::run::{Run, Visitor};
+use crate::spec::InputError;
 use crate::warp::RunError;
-
-/// What `run` or `replay` would be told to simulate.
-#[derive(Clone, Debug)]
-pub struct Setup {
-    pub options: RunOptions,
-    pub traffic: Traffic,
-}
 
 /// Why a simulation gave no results.
 #[derive(Debug, thiserror::Error)]
@@ -30,36 +41,35 @@ pub trait Listener: Sync {
     /// Many runs may have the same warning.
     fn warn(&self, warning: &str);
 
-    /// One more unit of work is done.
+    /// One more run of a judgement is over.
+    fn simulated(&self);
+
+    /// One more of the units of work that were known in advance is done.
     fn advance(&self);
 }
 
 /// Reads the arguments of `run` or `replay`.
 pub type Parser<'a> = &'a (dyn Fn(&[String]) -> Result<Setup, String> + Sync);
 
-impl Setup {
-    pub fn scenario(&self) -> Result<Scenario, InputError> {
-        self.options.load_scenario()
-    }
+pub fn simulate(run: &Run, cores: Cores, visitor: Option<Visitor>) -> Result<Results, TrialError> {
+    let executor = run.executor(&cores.execution())?;
+    Ok(run.execute_logging(&executor, Detail::default(), &|_| (), visitor, &mut |_| ())?.results)
+}
 
-    pub fn assemble(&self, listener: &dyn Listener) -> Result<Run, InputError> {
-        let run = Run::assemble(&self.options, &self.traffic)?;
-        run.warnings.iter().for_each(|warning| listener.warn(warning));
-        Ok(run)
-    }
+/// Simulates `run`, and keeps its requests by interval of time.
+pub fn follow(run: &Run, cores: Cores) -> Result<(Results, Intervals), TrialError> {
+    let mut intervals = Intervals::new(run.horizon());
+    let results = simulate(run, cores, Some(&mut intervals.visitor()))?;
+    Ok((results, intervals))
+}
 
-    /// Simulates it, and returns what `--format json` would print.
-    pub fn results(
-        &self,
-        cores: Cores,
-        listener: &dyn Listener,
-    ) -> Result<serde_json::Value, TrialError> {
-        let run = self.assemble(listener)?;
-        let outcome =
-            run.execute(&run.executor(&cores.execution())?, Detail::default(), &|_| ())?;
-        let mut text = Vec::new();
-        let layout = Layout::Json { per_instance: false };
-        layout.write(&outcome.results, &mut text).expect("memory can be written");
-        Ok(serde_json::from_slice(&text).expect("the results are JSON"))
-    }
+pub fn portray(run: &Run, cores: Cores) -> Result<Portrait, TrialError> {
+    follow(run, cores).map(|(results, intervals)| Portrait::new(results, intervals, &run.warnings))
+}
+
+/// What `--format json` would print.
+pub fn results_json(results: &Results) -> serde_json::Value {
+    let mut text = Vec::new();
+    Layout::Json { per_instance: false }.write(results, &mut text).expect("memory can be written");
+    serde_json::from_slice(&text).expect("the results are JSON")
 }

@@ -1,6 +1,7 @@
 //! A scenario file: what is served on which cluster, and how the engines and routers are set up.
 
 mod cluster;
+mod documents;
 mod engine;
 mod engine_keys;
 mod engine_listing;
@@ -23,6 +24,7 @@ use serde::Deserialize;
 use serde_yaml::Value;
 
 pub use cluster::Cluster;
+pub use documents::ScenarioDocuments;
 pub use engine::{EngineSettings, GraphMode, SchedulingPolicy};
 pub use engine_listing::{Origin, Setting};
 pub use features::{DcpBackend, DispatchBackend};

@@ -1,0 +1,98 @@
+//! `fleetwarp compare`.
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+use super::answer::{self, ReportFile};
+use super::console::Console;
+use super::study::{self, SeedFlags, SetupFlags, StudyFlags};
+use super::{Cli, Command, Failure};
+use crate::plan::compare::{Comparison, Variant};
+use crate::plan::trial::Setup;
+use crate::report::page::Portrait;
+use crate::spec::InputError;
+
+/// Flags that add up when repeated, but that a variant means in place of the baseline's.
+const REPLACED_WHOLE: [&str; 2] = ["--router-config", "--router-manifest"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The flags in which a variant differs, such as '--router-config b.yaml'; may be repeated
+    #[arg(long, value_name = "FLAGS", required = true, allow_hyphen_values = true)]
+    against: Vec<String>,
+    #[command(flatten)]
+    seeds: SeedFlags,
+    #[command(flatten)]
+    flags: StudyFlags,
+    #[command(flatten)]
+    setup: SetupFlags,
+}
+
+pub fn main(args: Args) -> Result<(), Failure> {
+    let report = ReportFile::check(args.flags.report.as_deref())?;
+    let mut variants = vec![Variant { name: "baseline".to_owned(), setup: args.setup.try_into()? }];
+    for flags in &args.against {
+        let setup = variant(flags, &variants[0].setup)?;
+        variants.push(Variant { name: flags.clone(), setup });
+    }
+    args.flags.start_threads()?;
+
+    let console = Console::new("runs", variants.len() * args.seeds.seeds as usize);
+    let comparison = Comparison::run(&variants, args.seeds.seeds, &console)?;
+    console.finish();
+
+    answer::print(args.flags.format, &comparison.page(Vec::new()), || comparison.to_json())?;
+    report.map_or(Ok(()), |report| {
+        let runs = comparison.portray(&console)?;
+        report.write(comparison.page(Portrait::sections(&runs)), &runs)
+    })
+}
+
+/// Reads this process's arguments again, with `flags` after them.
+fn variant(flags: &str, baseline: &Setup) -> Result<Setup, InputError> {
+    let error = |problem: &str, remedy: &str| InputError::new("--against", flags, problem, remedy);
+    let example = "write flags of `run` in one pair of quotes, such as '--scenario b.yaml'";
+    let words = shlex::split(flags).ok_or_else(|| error("has an open quote", example))?;
+    if let Some(flag) =
+        words.iter().filter_map(|word| flag_name(word)).find(|it| !study::is_setup_flag(&it[2..]))
+    {
+        return Err(error(&format!("{flag} does not describe a fleet"), example));
+    }
+    let arguments = without_restated(std::env::args_os(), &words);
+    let parsed = Cli::try_parse_from(arguments.into_iter().chain(words.iter().map(OsString::from)));
+    let Command::Compare(args) =
+        parsed.map_err(|it| error(&study::complaint(&it), example))?.command
+    else {
+        unreachable!("the command is this one");
+    };
+    let setup = Setup::try_from(args.setup)?;
+    if !setup.has_the_traffic_of(baseline) {
+        return Err(error("changes the traffic", "vary the fleet alone, or use `sweep`"));
+    }
+    Ok(setup)
+}
+
+fn without_restated(
+    mut arguments: impl Iterator<Item = OsString>,
+    words: &[String],
+) -> Vec<OsString> {
+    let is_restated = |flag: &str| {
+        REPLACED_WHOLE.contains(&flag) && words.iter().any(|word| flag_name(word) == Some(flag))
+    };
+    let mut kept = Vec::new();
+    while let Some(argument) = arguments.next() {
+        let text = argument.to_string_lossy();
+        if text == "--against" || is_restated(&text) {
+            arguments.next();
+        } else if !flag_name(&text).is_some_and(is_restated) {
+            kept.push(argument);
+        }
+    }
+    kept.push("--against=".into());
+    kept
+}
+
+fn flag_name(word: &str) -> Option<&str> {
+    word.split('=').next().filter(|name| name.starts_with("--"))
+}

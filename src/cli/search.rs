@@ -1,0 +1,94 @@
+//! `fleetwarp search`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf, absolute};
+
+use super::Failure;
+use super::answer::{self, ReportFile};
+use super::console::Console;
+use super::output::OutputFile;
+use super::study::{self, SeedFlags, StudyFlags};
+use crate::plan::search::{Exported, Search};
+use crate::plan::trial::{Judge, Target};
+use crate::report::page::Portrait;
+use crate::spec::study::SearchSpace;
+use crate::spec::{InputError, Source};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A `kind: Search` file; the paths in it start from its folder
+    #[arg(value_name = "FILE.yaml")]
+    study: PathBuf,
+    /// A target, in place of the file's; may be repeated
+    #[arg(long, value_name = "TARGET")]
+    slo: Vec<Target>,
+    /// Write a scenario for each configuration of the Pareto front into this folder
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Stop no run early, and give every configuration that passes all the seeds
+    #[arg(long)]
+    exhaustive: bool,
+    #[command(flatten)]
+    seeds: SeedFlags,
+    #[command(flatten)]
+    flags: StudyFlags,
+}
+
+pub fn main(args: Args) -> Result<(), Failure> {
+    let space = SearchSpace::read(&Source::read(&args.study)?)?;
+    study::check_flags(&space.grid)?;
+    let targets = if args.slo.is_empty() { stated_targets(&space)? } else { args.slo };
+    let report = ReportFile::check(args.flags.report.as_deref())?;
+    let folder = args.output.as_deref().map(prepare_folder).transpose()?;
+    study::enter_folder_of(&args.study)?;
+    args.flags.start_threads()?;
+
+    let console = Console::new("configurations", space.grid.points());
+    let (seeds, gives_up) = (args.seeds.seeds, !args.exhaustive);
+    let judge = Judge { targets: &targets, seeds, gives_up, listener: &console };
+    let search = Search::run(&space, &study::parse_setup, judge)?;
+    console.finish();
+
+    let exported = folder.as_deref().map(|it| search.export(it)).transpose()?.unwrap_or_default();
+    let page = search.page(&exported, Vec::new());
+    answer::print(args.flags.format, &page, || search.to_json(&exported))?;
+    folder.map_or(Ok(()), |folder| save(&exported, &folder))?;
+    if let Some(report) = report {
+        let run = search.highlight().map(|it| judge.portray(&it.judgement)).transpose()?;
+        report.write(search.page(&exported, Portrait::sections(run.as_slice())), run.as_slice())?;
+    }
+    if search.front().is_empty() {
+        Err("no configuration meets the targets".into())
+    } else {
+        Ok(())
+    }
+}
+
+fn stated_targets(space: &SearchSpace) -> Result<Vec<Target>, InputError> {
+    let origin = &space.grid.origin;
+    if space.slo.is_empty() {
+        return Err(InputError::new(origin, "slo", "has no target", "list one, or pass --slo"));
+    }
+    let parse = |(index, text): (usize, &String)| {
+        text.parse().map_err(|error| InputError::new(origin, format!("slo[{index}]"), text, error))
+    };
+    space.slo.iter().enumerate().map(parse).collect()
+}
+
+fn prepare_folder(folder: &Path) -> Result<PathBuf, Failure> {
+    let made =
+        std::fs::create_dir_all(folder).and_then(|()| absolute(folder)).map_err(|error| {
+            let problem = format!("cannot be made a folder: {error}");
+            InputError::new("--output", folder.display(), problem, "choose another path")
+        })?;
+    OutputFile::check("--output", Some(&made.join("cheapest.yaml")))?;
+    Ok(made)
+}
+
+fn save(exported: &[Exported], folder: &Path) -> Result<(), Failure> {
+    for file in exported.iter().flat_map(|it| &it.files) {
+        let target = OutputFile::check("--output", Some(&folder.join(&file.origin)))?;
+        target.map_or(Ok(()), |it| it.write(|out| out.write_all(file.text.as_bytes())))?;
+    }
+    Ok(())
+}

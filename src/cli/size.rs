@@ -1,0 +1,62 @@
+//! `fleetwarp size`.
+
+use clap::value_parser;
+
+use super::Failure;
+use super::answer::{self, ReportFile};
+use super::console::Console;
+use super::study::{SeedFlags, SetupFlags, StudyFlags};
+use crate::plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
+use crate::plan::trial::{Cores, Judge, Setup, Target};
+use crate::report::page::Portrait;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A target, such as 'ttft_p99<500ms' or 'critical:attainment>99%'; may be repeated
+    #[arg(long, value_name = "TARGET", required = true)]
+    slo: Vec<Target>,
+    /// Find the highest rate that the given fleet sustains, in place of the fewest instances
+    #[arg(long)]
+    max_rate: bool,
+    /// Require the targets to hold with one rack of each pool down
+    #[arg(long)]
+    rack_down: bool,
+    /// The most instances to try in a pool
+    #[arg(long, value_name = "N", conflicts_with = "max_rate", default_value_t = MOST_INSTANCES,
+          value_parser = value_parser!(u32).range(1..=1 << 16))]
+    max_instances: u32,
+    #[command(flatten)]
+    seeds: SeedFlags,
+    #[command(flatten)]
+    flags: StudyFlags,
+    #[command(flatten)]
+    setup: SetupFlags,
+}
+
+pub fn main(args: Args) -> Result<(), Failure> {
+    let report = ReportFile::check(args.flags.report.as_deref())?;
+    let setup = Setup::try_from(args.setup)?;
+    let (total, engines) = (setup.options.instances, &setup.options.engines);
+    if total.or(engines.prefill_instances).or(engines.decode_instances).is_some() && !args.max_rate
+    {
+        let remedy = "leave it out, or add --max-rate to learn what that many can take";
+        return Err(format!("the number of instances is what `size` finds; {remedy}").into());
+    }
+    args.flags.start_threads()?;
+    let fewest = Goal::FewestInstances { most: args.max_instances };
+    let goal = if args.max_rate { Goal::HighestRate } else { fewest };
+
+    let console = Console::counting_runs();
+    let judge =
+        Judge { targets: &args.slo, seeds: args.seeds.seeds, gives_up: false, listener: &console };
+    let question = Question { goal, rack_down: args.rack_down };
+    let sizing = Sizing::find(question, &setup, judge, Cores::all())?;
+    console.finish();
+
+    answer::print(args.flags.format, &sizing.page(Vec::new()), || sizing.to_json())?;
+    if let Some(report) = report {
+        let run = [judge.portray(sizing.outcome().1)?];
+        report.write(sizing.page(Portrait::sections(&run)), &run)?;
+    }
+    if sizing.has_answer() { Ok(()) } else { Err("the question has no answer".into()) }
+}

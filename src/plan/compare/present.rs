@@ -1,0 +1,125 @@
+//! A comparison as JSON and as a page.
+
+use serde_json::{Map, Value, json};
+
+use super::{Comparison, METRICS};
+use crate::plan::trial::Estimate;
+use crate::report::page::{Block, Page, Section, rounded};
+use crate::report::{SCHEMA_VERSION, counted};
+
+/// The metrics that the answer speaks of, and how.
+const HEADLINES: [(&str, &str); 2] =
+    [("ttft_p99_ms", "the p99 time to first token"), ("e2e_mean_ms", "the mean end-to-end time")];
+
+impl Comparison<'_> {
+    pub fn to_json(&self) -> Value {
+        let variant = |variant: usize| {
+            let each = |entry: &dyn Fn(usize) -> Option<Value>| -> Map<String, Value> {
+                let keyed = METRICS.iter().enumerate();
+                keyed.filter_map(|(at, (key, _))| Some((key.to_string(), entry(at)?))).collect()
+            };
+            let difference = |metric| {
+                let difference = self.difference(variant, metric).filter(|_| variant > 0)?;
+                let mut entry = json!(difference);
+                entry["change_pct"] = json!(self.change_pct(variant, metric));
+                entry["significant"] = json!(is_significant(difference));
+                Some(entry)
+            };
+            json!({
+                "name": self.variants[variant].name,
+                "backlog_grows": self.samples_of(variant).iter().any(|it| it.backlog_grows),
+                "metrics": each(&|metric| self.level(variant, metric).map(|it| json!(it))),
+                "differences": each(&difference),
+            })
+        };
+        json!({
+            "schema_version": SCHEMA_VERSION,
+            "seeds": self.seeds,
+            "variants": (0..self.variants.len()).map(variant).collect::<Value>(),
+        })
+    }
+
+    /// `charts` are those of every variant's first seed.
+    pub fn page(&self, charts: Vec<Section>) -> Page {
+        let others = 1..self.variants.len();
+        let mut summary: Vec<Block> = others
+            .clone()
+            .flat_map(|it| {
+                [Block::Text(format!("Variant: {}", self.variants[it].name)), self.table(it)]
+            })
+            .collect();
+        summary.push(Block::Text(format!(
+            "Each figure is a mean over {}, with the same requests on both sides. A star marks a \
+             difference whose interval leaves out zero.",
+            counted(self.seeds.len() as u64, "seed")
+        )));
+        Page {
+            title: format!("Comparing with {}", self.variants[0].setup.options.scenario),
+            answer: others.map(|variant| self.headline(variant)).collect::<Vec<_>>().join(" "),
+            cautions: (0..self.variants.len()).flat_map(|it| self.cautions(it)).collect(),
+            summary,
+            sections: charts,
+            assumptions: Vec::new(),
+        }
+    }
+
+    fn change_pct(&self, variant: usize, metric: usize) -> Option<f64> {
+        let share = self.difference(variant, metric)?.mean / self.level(0, metric)?.mean;
+        share.is_finite().then_some(100.0 * share)
+    }
+
+    fn headline(&self, variant: usize) -> String {
+        let [first, second] = HEADLINES.map(|(key, what)| {
+            let metric = METRICS.iter().position(|(known, _)| *known == key);
+            let clear =
+                metric.filter(|&it| self.difference(variant, it).is_some_and(is_significant));
+            match clear.and_then(|metric| self.change_pct(variant, metric)) {
+                Some(change) if change < 0.0 => format!("{what} is {}% lower", rounded(-change)),
+                Some(change) => format!("{what} is {}% higher", rounded(change)),
+                None => format!("{what} is not clearly different"),
+            }
+        });
+        format!("With {}, {first} and {second}.", self.variants[variant].name)
+    }
+
+    fn table(&self, variant: usize) -> Block {
+        let row = |(metric, (_, name)): (usize, &(&str, &str))| {
+            let difference = self.difference(variant, metric)?;
+            let range = |(low, high)| format!("{} to {}", signed(low), signed(high));
+            let star = if is_significant(difference) { " *" } else { "" };
+            let change = self.change_pct(variant, metric).map(|it| format!("{it:+.1}%"));
+            Some(vec![
+                name.to_string(),
+                rounded(self.level(0, metric)?.mean),
+                rounded(self.level(variant, metric)?.mean),
+                signed(difference.mean),
+                difference.bounds().map_or("-".to_owned(), range),
+                format!("{}{star}", change.as_deref().unwrap_or("-")),
+            ])
+        };
+        let header = ["", "baseline", "variant", "difference", "95% interval", "change"];
+        let rows = METRICS.iter().enumerate().filter_map(row).collect();
+        Block::Table { header: header.map(String::from).into(), rows }
+    }
+
+    fn cautions(&self, variant: usize) -> impl Iterator<Item = String> {
+        let (name, samples) = (&self.variants[variant].name, self.samples_of(variant));
+        let backlog = samples.iter().any(|it| it.backlog_grows).then(|| {
+            format!(
+                "With {name} the backlog keeps growing, so latencies depend on the run's length."
+            )
+        });
+        let losses = samples.iter().any(|it| it.has_losses).then(|| {
+            format!("With {name} some requests are lost, and its latencies may leave them out.")
+        });
+        backlog.into_iter().chain(losses)
+    }
+}
+
+fn is_significant(difference: Estimate) -> bool {
+    difference.bounds().is_some_and(|(low, high)| low > 0.0 || high < 0.0)
+}
+
+fn signed(value: f64) -> String {
+    format!("{}{}", if value > 0.0 { "+" } else { "" }, rounded(value))
+}

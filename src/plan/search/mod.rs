@@ -1,0 +1,168 @@
+//! The cheapest configuration of a space that meets some targets, and the Pareto front.
+
+mod export;
+mod present;
+
+pub use export::Exported;
+
+use super::size::{Goal, MOST_INSTANCES, Question, Sizing};
+use super::trial::{Cores, Fleet, Judge, Judgement, Parser, Target, TrialError};
+use crate::spec::InputError;
+use crate::spec::study::SearchSpace;
+
+/// Every configuration of a space, judged.
+pub struct Search<'a> {
+    space: &'a SearchSpace,
+    targets: &'a [Target],
+    candidates: Vec<Candidate>,
+    /// The configurations that cannot be deployed, and why.
+    dropped: Vec<(usize, String)>,
+}
+
+/// A configuration that can be deployed.
+pub struct Candidate {
+    /// Its place in the space.
+    point: usize,
+    fleet: Fleet,
+    pub judgement: Judgement,
+}
+
+impl<'a> Search<'a> {
+    /// Unless the judge gives up on runs, every configuration runs to its end on every seed that
+    /// can matter.
+    pub fn run(
+        space: &'a SearchSpace,
+        parser: Parser,
+        judge: Judge<'a>,
+    ) -> Result<Search<'a>, TrialError> {
+        let points: Vec<usize> = (0..space.grid.points()).collect();
+        let outcomes = Cores::all().map(&points, |&point, cores| {
+            let outcome = screen(space, point, parser, judge, cores);
+            judge.listener.advance();
+            outcome
+        });
+        let (mut candidates, mut dropped) = (Vec::new(), Vec::new());
+        for (point, outcome) in outcomes.into_iter().enumerate() {
+            match outcome {
+                Ok(candidate) => candidates.push(candidate),
+                Err(TrialError::Input(error)) => dropped.push((point, error.to_string())),
+                Err(error) => return Err(error),
+            }
+        }
+        let mut search = Search { space, targets: judge.targets, candidates, dropped };
+        search.check_comparable()?;
+        search.confirm(judge)?;
+        Ok(search)
+    }
+
+    /// Those that meet the targets and that no other beats on both cost and the first target,
+    /// cheapest first.
+    pub fn front(&self) -> Vec<&Candidate> {
+        let mut passing: Vec<&Candidate> =
+            self.ranked().filter(|it| it.judgement.meets()).collect();
+        let mut best = f64::NEG_INFINITY;
+        passing.retain(|candidate| {
+            let beats_the_cheaper = self.merit(candidate) > best;
+            best = best.max(self.merit(candidate));
+            beats_the_cheaper
+        });
+        passing
+    }
+
+    /// The cheapest that meets the targets, or else the one that came closest, if any ran to its end.
+    pub fn highlight(&self) -> Option<&Candidate> {
+        let margin = |it: &Candidate| it.judgement.margin(self.targets);
+        let finished = self.candidates.iter().filter(|it| !it.judgement.observations.is_empty());
+        self.front()
+            .first()
+            .copied()
+            .or_else(|| finished.max_by(|a, b| margin(a).total_cmp(&margin(b))))
+    }
+
+    /// By cost, then by the first target, then in the space's order.
+    fn ranked(&self) -> impl Iterator<Item = &Candidate> {
+        let mut ranked: Vec<&Candidate> = self.candidates.iter().collect();
+        ranked.sort_by(|a, b| {
+            let by_cost = a.fleet.expense().total_cmp(&b.fleet.expense());
+            by_cost.then(self.merit(b).total_cmp(&self.merit(a)))
+        });
+        ranked.into_iter()
+    }
+
+    fn merit(&self, candidate: &Candidate) -> f64 {
+        candidate.judgement.margin(&self.targets[..1])
+    }
+
+    /// Gives the other seeds to whatever might be the winner or on the front, until all of those
+    /// have had them. Other seeds can only fail a configuration, so none cheaper is overlooked.
+    fn confirm(&mut self, judge: Judge) -> Result<(), TrialError> {
+        loop {
+            let front = self.front();
+            let matters = |it: &Candidate| {
+                let is_cheapest =
+                    front.first().is_some_and(|first| first.fleet.expense() == it.fleet.expense());
+                !judge.gives_up || is_cheapest || front.iter().any(|other| other.point == it.point)
+            };
+            let is_due = |at: &usize| {
+                let candidate = &self.candidates[*at];
+                judge.awaits_seeds(&candidate.judgement) && matters(candidate)
+            };
+            let due: Vec<usize> = (0..self.candidates.len()).filter(is_due).collect();
+            if due.is_empty() {
+                return Ok(());
+            }
+            let confirm = |&at: &usize, cores| judge.confirm(&self.candidates[at].judgement, cores);
+            for (judgement, at) in Cores::all().try_map(&due, confirm)?.into_iter().zip(due) {
+                self.candidates[at].judgement = judgement;
+            }
+        }
+    }
+
+    fn check_comparable(&self) -> Result<(), InputError> {
+        let origin = &self.space.grid.origin;
+        let is_priced = |it: &Candidate| it.fleet.cost_usd_per_hour().is_some();
+        let unpriced = self.candidates.iter().find(|it| !is_priced(it));
+        if let (Some((_, reason)), true) = (self.dropped.first(), self.candidates.is_empty()) {
+            let problem = "no configuration can be deployed";
+            Err(InputError::new(origin, "space", problem, format!("for the first, {reason}")))
+        } else if let Some(unpriced) = unpriced.filter(|_| self.candidates.iter().any(is_priced)) {
+            let problem = format!("({}) has no price, and others do", self.label(unpriced.point));
+            Err(InputError::new(origin, "space", problem, "give each a `cluster.gpu_hour_usd`"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn screen(
+    space: &SearchSpace,
+    point: usize,
+    parser: Parser,
+    judge: Judge,
+    cores: Cores,
+) -> Result<Candidate, TrialError> {
+    let origin = &space.grid.origin;
+    let setup = parser(&space.grid.arguments(point))
+        .map_err(|problem| InputError::new(origin, "", problem, "correct that setting"))?;
+    let check_size = |fleet: &Fleet| match space.max_gpus.filter(|most| fleet.gpus() > *most) {
+        Some(most) => {
+            let problem = format!("{fleet} are more than {most} GPUs");
+            Err(InputError::new(origin, "max_gpus", problem, "raise it to include them"))
+        }
+        None => Ok(()),
+    };
+    if space.size {
+        let goal = Goal::FewestInstances { most: MOST_INSTANCES };
+        let judge = Judge { gives_up: false, ..judge };
+        let sizing = Sizing::find(Question { goal, rack_down: false }, &setup, judge, cores)?;
+        let (fleet, judgement) = sizing.outcome();
+        if judgement.meets() {
+            check_size(&fleet)?;
+        }
+        return Ok(Candidate { point, fleet, judgement: judgement.clone() });
+    }
+    let fleet = Fleet::of(&setup)?;
+    check_size(&fleet)?;
+    let judgement = judge.screen(&fleet.deploy(&setup), cores)?;
+    Ok(Candidate { point, fleet, judgement })
+}

@@ -1,0 +1,189 @@
+//! A search as JSON and as a page.
+
+use serde_json::{Value, json};
+
+use super::{Candidate, Exported, Search};
+use crate::plan::trial::{Finding, Target, Verdict};
+use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, dollars};
+use crate::report::{SCHEMA_VERSION, counted};
+use crate::spec::study::label_text;
+
+impl Search<'_> {
+    /// `exported` is empty, or has an entry for each of the front.
+    pub fn to_json(&self, exported: &[Exported]) -> Value {
+        let front = self.front().into_iter().enumerate().map(|(rank, candidate)| {
+            let mut entry = self.entry(candidate);
+            entry["scenario_file"] = json!(exported.get(rank).map(|it| &it.files[0].origin));
+            entry["command"] = json!(exported.get(rank).map(|it| &it.command));
+            entry
+        });
+        let front: Vec<Value> = front.collect();
+        let dropped = self.dropped.iter().map(|(point, reason)| {
+            json!({"configuration": point, "settings": self.space.grid.labels(*point), "reason": reason})
+        });
+        json!({
+            "schema_version": SCHEMA_VERSION,
+            "cheapest": front.first(),
+            "closest": self.highlight().filter(|_| front.is_empty()).map(|it| self.entry(it)),
+            "cautions": self.cautions(),
+            "front": front,
+            "configurations": self.candidates.iter().map(|it| self.entry(it)).collect::<Value>(),
+            "dropped": dropped.collect::<Value>(),
+        })
+    }
+
+    /// `charts` are those of the highlight's run.
+    pub fn page(&self, exported: &[Exported], charts: Vec<Section>) -> Page {
+        let (front, highlight) = (self.front(), self.highlight());
+        let mut facts = Vec::from_iter(highlight.map(|it| ("Settings", self.label(it.point))));
+        facts.extend(highlight.into_iter().flat_map(|it| self.verdict(it).facts()));
+        facts.push(("Searched", self.tally()));
+        facts.extend(exported.first().map(|it| ("To run it", it.command.clone())));
+        let mut summary = Vec::from_iter(highlight.map(|it| self.verdict(it).target_table()));
+        summary.push(Block::Facts(facts));
+        if front.len() > 1 {
+            let lead = format!("Paying more buys a better {}:", self.targets[0]);
+            summary.extend([Block::Text(lead), self.table(front.iter().copied())]);
+        }
+        let blocks = vec![Block::Charts(vec![self.front_chart()]), self.table(self.ranked())];
+        let mut sections = charts;
+        sections.push(Section { heading: "Pareto front", blocks });
+        sections.extend(self.dropped_section());
+        Page {
+            title: format!("Searching {}", self.space.grid.origin),
+            answer: match (front.first(), highlight) {
+                (Some(it), _) => format!("The cheapest that meets the targets is {}.", it.fleet),
+                (None, Some(it)) => format!("None meets the targets. The closest is {}.", it.fleet),
+                (None, None) => "None comes near the targets.".to_owned(),
+            },
+            cautions: self.cautions(),
+            summary,
+            sections,
+            assumptions: Vec::new(),
+        }
+    }
+
+    pub(super) fn label(&self, point: usize) -> String {
+        let labels = self.space.grid.labels(point);
+        let named = labels.iter().map(|(axis, label)| format!("{axis} = {}", label_text(label)));
+        named.collect::<Vec<_>>().join(", ")
+    }
+
+    fn verdict<'v>(&'v self, candidate: &'v Candidate) -> Verdict<'v> {
+        Verdict { fleet: &candidate.fleet, judgement: &candidate.judgement, targets: self.targets }
+    }
+
+    fn entry(&self, candidate: &Candidate) -> Value {
+        let settings = self.space.grid.labels(candidate.point);
+        let mut entry = json!({"configuration": candidate.point, "settings": settings});
+        for (key, value) in self.verdict(candidate).to_json().as_object().into_iter().flatten() {
+            entry[key] = value.clone();
+        }
+        entry
+    }
+
+    fn cautions(&self) -> Vec<String> {
+        let winner = self.front().first().map(|it| self.verdict(it).cautions());
+        let mut cautions = winner.unwrap_or_default();
+        cautions.extend(self.chips_at_one_price());
+        cautions.extend(self.unused_choices());
+        cautions
+    }
+
+    fn chips_at_one_price(&self) -> Option<String> {
+        let mut prices: Vec<_> = self
+            .candidates
+            .iter()
+            .flat_map(|it| &it.fleet.pools)
+            .map(|pool| (pool.gpu_hour_usd.map(f64::to_bits), &pool.hardware))
+            .collect();
+        prices.sort();
+        prices.dedup();
+        let [(_, one), (_, other)] = prices.array_windows().find(|[a, b]| a.0 == b.0)?;
+        Some(format!(
+            "{one} and {other} count as equally dear. Give each chip its `cluster.gpu_hour_usd`."
+        ))
+    }
+
+    /// A choice that never ran may be a slip, and must not pass for a loser.
+    fn unused_choices(&self) -> Vec<String> {
+        let grid = &self.space.grid;
+        let mut cautions = Vec::new();
+        for (index, axis) in grid.axes.iter().enumerate() {
+            for choice in &axis.choices {
+                let has = |point| {
+                    grid.choices(point).nth(index).is_some_and(|it| it.label == choice.label)
+                };
+                let dropped = self.dropped.iter().find(|(point, _)| has(*point));
+                let is_unused = !self.candidates.iter().any(|it| has(it.point));
+                if let Some((_, reason)) = dropped.filter(|_| is_unused) {
+                    let (name, label) = (&axis.name, label_text(&choice.label));
+                    cautions
+                        .push(format!("Nothing with {name} = {label} can be deployed: {reason}"));
+                }
+            }
+        }
+        cautions
+    }
+
+    fn tally(&self) -> String {
+        let found =
+            |finding| self.candidates.iter().filter(|it| it.judgement.finding == finding).count();
+        let (meet, stopped) = (found(Finding::Meets), found(Finding::StoppedEarly));
+        format!(
+            "{}: {} dropped, {stopped} stopped early, {} fell short, {meet} passed",
+            counted(self.space.grid.points() as u64, "configuration"),
+            self.dropped.len(),
+            self.candidates.len() - meet - stopped,
+        )
+    }
+
+    fn table<'c>(&self, candidates: impl Iterator<Item = &'c Candidate>) -> Block {
+        let row = |candidate: &Candidate| {
+            let labels = self.space.grid.choices(candidate.point).map(|it| label_text(&it.label));
+            let mut row: Vec<String> = labels.collect();
+            row.push(candidate.fleet.gpus().to_string());
+            row.push(candidate.fleet.cost_usd_per_hour().map_or("-".to_owned(), dollars));
+            row.extend(self.verdict(candidate).figures());
+            row.push(candidate.judgement.observations.len().to_string());
+            row.push(candidate.judgement.finding.in_words().to_owned());
+            row
+        };
+        let mut header: Vec<String> = self.space.grid.headings().collect();
+        header.extend(["GPUs", "an hour"].map(String::from));
+        header.extend(self.targets.iter().map(Target::to_string));
+        header.extend(["seeds", "finding"].map(String::from));
+        Block::Table { header, rows: candidates.map(row).collect() }
+    }
+
+    fn front_chart(&self) -> Chart {
+        let point = |it: &Candidate| (it.fleet.expense(), it.judgement.estimate(0).mean);
+        let those = |meets| self.candidates.iter().filter(move |it| it.judgement.meets() == meets);
+        let is_priced = self.candidates.iter().any(|it| it.fleet.cost_usd_per_hour().is_some());
+        let target = &self.targets[0];
+        Chart {
+            title: format!("{target} against cost"),
+            x: Axis::new(if is_priced { "dollars an hour" } else { "GPUs" }, Spacing::Wide),
+            y: Axis::new(target.unit(), Spacing::Wide),
+            series: vec![
+                Series::new("meets", Mark::Dots, those(true).map(point)),
+                Series::new("does not", Mark::Crosses, those(false).map(point)),
+                Series::new("front", Mark::DottedLine, self.front().into_iter().map(point)),
+                Series::limit("target", target.limit),
+            ],
+        }
+    }
+
+    fn dropped_section(&self) -> Option<Section> {
+        let mut rows: Vec<Vec<String>> = Vec::new();
+        let mut reasons: Vec<&String> = self.dropped.iter().map(|(_, reason)| reason).collect();
+        reasons.sort();
+        for same in reasons.chunk_by(|a, b| a == b) {
+            rows.push(vec![same[0].clone(), same.len().to_string()]);
+        }
+        let header = ["Reason", "configurations"].map(String::from).into();
+        let section =
+            |rows| Section { heading: "Dropped", blocks: vec![Block::Table { header, rows }] };
+        Some(rows).filter(|rows| !rows.is_empty()).map(section)
+    }
+}

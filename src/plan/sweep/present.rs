@@ -1,0 +1,140 @@
+//! A finished sweep as a page.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::Rows;
+use crate::report::counted;
+use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded};
+use crate::spec::study::label_text;
+
+/// The key of each figure that is shown, its title and its unit.
+const FIGURES: [(&str, &str, &str); 6] = [
+    ("ttft_mean_ms", "TTFT mean", "ms"),
+    ("ttft_p99_ms", "TTFT p99", "ms"),
+    ("itl_mean_ms", "ITL mean", "ms"),
+    ("e2e_p99_ms", "E2E p99", "ms"),
+    ("responses_per_sec", "Completed", "requests/s"),
+    ("tokens_per_sec", "Output", "tokens/s"),
+];
+/// The rows' own file has the rest.
+const ROWS_SHOWN: usize = 2_000;
+const LINES_DRAWN: usize = 7;
+/// Runs that differ only on this axis are averaged in the charts.
+const SEED_AXIS: &str = "seed";
+
+/// A row, cut down to what the page shows.
+struct Point {
+    labels: Vec<Value>,
+    figures: Result<[f64; FIGURES.len()], String>,
+}
+
+impl Rows<'_> {
+    pub fn page(&self) -> Page {
+        let points: Vec<Point> = self.objects().map(|row| Point::of(&row)).collect();
+        let failed = points.iter().filter(|point| point.figures.is_err()).count();
+        let runs = counted((points.len() - failed) as u64, "run");
+        let p99s = points.iter().filter_map(|point| Some(point.figures.as_ref().ok()?[1]));
+        let answer = match (p99s.clone().reduce(f64::min), p99s.reduce(f64::max)) {
+            (Some(low), Some(high)) => format!(
+                "Over {runs}, the p99 time to first token goes from {} ms to {} ms.",
+                rounded(low),
+                rounded(high)
+            ),
+            _ => "Every run failed.".to_owned(),
+        };
+        let shared = self.grid.shared.iter().flat_map(|setting| setting.arguments());
+        let failures = (failed > 0).then(|| format!("{} failed.", counted(failed as u64, "run")));
+        Page {
+            title: format!("Sweeping {}", self.grid.origin),
+            answer,
+            cautions: failures.into_iter().collect(),
+            summary: self.charts(&points),
+            sections: vec![Section { heading: "Runs", blocks: self.table(&points) }],
+            assumptions: vec![("Every run", shared.collect::<Vec<_>>().join(" "))],
+        }
+    }
+
+    /// Each figure against the numeric axis with the most values, with a line for each setting of
+    /// the other axes. Without such an axis, it is against the run's number.
+    fn charts(&self, points: &[Point]) -> Vec<Block> {
+        let axes = self.grid.axes.iter().enumerate().filter(|(_, axis)| axis.name != SEED_AXIS);
+        let numeric =
+            axes.clone().filter(|(_, it)| it.choices.iter().all(|it| it.label.is_number()));
+        let across = numeric.max_by_key(|(_, axis)| axis.choices.len());
+        let mut lines: Vec<(String, Vec<_>)> = Vec::new();
+        let mut places = BTreeMap::new();
+        for (run, point) in points.iter().enumerate() {
+            let others = axes.clone().filter(|(at, _)| across.is_some_and(|(x, _)| x != *at));
+            let name =
+                others.map(|(at, it)| format!("{} = {}", it.name, label_text(&point.labels[at])));
+            let name = name.collect::<Vec<_>>().join(", ");
+            let place = *places.entry(name.clone()).or_insert(lines.len());
+            if place == lines.len() {
+                lines.push((if name.is_empty() { "runs".to_owned() } else { name }, Vec::new()));
+            }
+            let x = across.and_then(|(at, _)| point.labels[at].as_f64()).unwrap_or(run as f64);
+            lines[place].1.extend(point.figures.as_ref().ok().map(|figures| (x, figures)));
+        }
+        lines.iter_mut().for_each(|(_, line)| line.sort_by(|a, b| a.0.total_cmp(&b.0)));
+        let mark = if across.is_some() { Mark::DottedLine } else { Mark::Dots };
+        let chart = |(figure, (_, title, unit)): (usize, &(&str, &str, &str))| Chart {
+            title: title.to_string(),
+            x: Axis::new(across.map_or("run", |(_, axis)| &axis.name), Spacing::Wide),
+            y: Axis::new(*unit, Spacing::Wide),
+            series: Vec::from_iter(lines.iter().take(LINES_DRAWN).map(|(name, line)| {
+                Series::new(
+                    name,
+                    mark,
+                    line.chunk_by(|a, b| a.0 == b.0).map(|same| mean(same, figure)),
+                )
+            })),
+        };
+        let cut = (lines.len() > LINES_DRAWN).then(|| {
+            Block::Text(format!("The charts show {LINES_DRAWN} of {} lines.", lines.len()))
+        });
+        [Block::Charts(FIGURES.iter().enumerate().map(chart).collect())]
+            .into_iter()
+            .chain(cut)
+            .collect()
+    }
+
+    fn table(&self, points: &[Point]) -> Vec<Block> {
+        let row = |(run, point): (usize, &Point)| {
+            let mut row = vec![run.to_string()];
+            row.extend(point.labels.iter().map(label_text));
+            match &point.figures {
+                Ok(figures) => row.extend(figures.map(rounded)),
+                Err(error) => row.push(error.clone()),
+            }
+            row
+        };
+        let mut header = vec!["Run".to_owned()];
+        header.extend(self.grid.headings());
+        header.extend(FIGURES.map(|(_, title, unit)| format!("{title} ({unit})")));
+        let rows = points.iter().enumerate().take(ROWS_SHOWN).map(row).collect();
+        let cut = (points.len() > ROWS_SHOWN)
+            .then(|| Block::Text(format!("These are the first {ROWS_SHOWN} runs.")));
+        [Block::Table { header, rows }].into_iter().chain(cut).collect()
+    }
+}
+
+impl Point {
+    fn of(row: &Value) -> Point {
+        let figure = |(key, _, _): (&str, _, _)| row["results"][key].as_f64().unwrap_or(f64::NAN);
+        Point {
+            labels: row["settings"]
+                .as_object()
+                .into_iter()
+                .flat_map(|it| it.values().cloned())
+                .collect(),
+            figures: row["error"].as_str().map_or(Ok(FIGURES.map(figure)), |it| Err(it.to_owned())),
+        }
+    }
+}
+
+/// The place of some runs, and the mean of one of their figures.
+fn mean(runs: &[(f64, &[f64; FIGURES.len()])], figure: usize) -> (f64, f64) {
+    (runs[0].0, runs.iter().map(|(_, figures)| figures[figure]).sum::<f64>() / runs.len() as f64)
+}

@@ -1,0 +1,210 @@
+//! Decides whether a fleet meets its targets, over several seeds.
+
+use serde::Serialize;
+
+use super::estimate::Estimate;
+use super::observe::{Observation, Observer};
+use super::target::Target;
+use super::window::Window;
+use super::{Cores, Listener, Setup, TrialError, portray};
+use crate::report::page::Portrait;
+use crate::run::Run;
+use crate::spec::InputError;
+use crate::warp::SimTime;
+
+/// The rules that every fleet of one question is judged by.
+#[derive(Clone, Copy)]
+pub struct Judge<'a> {
+    pub targets: &'a [Target],
+    pub seeds: u64,
+    /// Whether to give up a run as soon as it cannot meet the targets.
+    pub gives_up: bool,
+    pub listener: &'a dyn Listener,
+}
+
+/// The runs of one fleet so far, in the order of their seeds.
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    pub setup: Setup,
+    first_seed: u64,
+    /// `None` for traffic that has a length of its own.
+    pub window: Option<Window>,
+    /// Empty if a run was given up.
+    pub observations: Vec<Observation>,
+    pub finding: Finding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Meets,
+    /// Every seed meets the targets, but a confidence interval reaches past one.
+    TooClose,
+    Misses,
+    BacklogGrows,
+    StoppedEarly,
+}
+
+impl Judge<'_> {
+    /// Judges `setup` on its first seed alone.
+    pub fn screen(&self, setup: &Setup, cores: Cores) -> Result<Judgement, TrialError> {
+        let window = setup.least_window();
+        let run = match setup.steady_within(&window, self.targets) {
+            Some(run) => run,
+            None => setup.assemble(self.listener)?,
+        };
+        self.targets.iter().try_for_each(|target| target.check(&run))?;
+        let (window, seen) = match run.is_steady() {
+            true => self.settle(setup, window, cores)?,
+            false => (None, self.observe(&run, run.measure().start..SimTime::NEVER, cores)?),
+        };
+        let observations = Vec::from_iter(seen);
+        self.check_samples(&observations)?;
+        let finding = self.finding(&observations);
+        Ok(Judgement {
+            setup: setup.clone(),
+            first_seed: run.seed(),
+            window,
+            observations,
+            finding,
+        })
+    }
+
+    /// Whether `judgement` has passed its first seed and had no other.
+    pub fn awaits_seeds(&self, judgement: &Judgement) -> bool {
+        judgement.meets() && (judgement.observations.len() as u64) < self.seeds
+    }
+
+    /// Adds the other seeds to a screening, each from the window that the first one needed.
+    pub fn confirm(&self, screened: &Judgement, cores: Cores) -> Result<Judgement, TrialError> {
+        let seeds: Vec<u64> =
+            (1..self.seeds).map(|it| screened.first_seed.wrapping_add(it)).collect();
+        let others = cores.try_map(&seeds, |&seed, cores| {
+            let setup = screened.setup.with_seed(seed);
+            match screened.window {
+                Some(window) => self.settle(&setup, window, cores).map(|(_, seen)| seen),
+                None => {
+                    let run = setup.assemble(self.listener)?;
+                    self.observe(&run, run.measure().start..SimTime::NEVER, cores)
+                }
+            }
+        })?;
+        let first = screened.observations.first().cloned();
+        let all: Option<Vec<_>> = [first].into_iter().chain(others).collect();
+        let observations = all.unwrap_or_default();
+        Ok(Judgement { finding: self.finding(&observations), observations, ..screened.clone() })
+    }
+
+    /// The first seed's run again, for its charts.
+    pub fn portray(&self, judgement: &Judgement) -> Result<Portrait, TrialError> {
+        let setup = &judgement.setup;
+        let timed = judgement.window.map(|window| setup.within(&window, self.targets));
+        portray(&timed.as_ref().unwrap_or(setup).assemble(self.listener)?, Cores::all())
+    }
+
+    /// Runs steady traffic for longer and longer, until a run settles the question.
+    fn settle(
+        &self,
+        setup: &Setup,
+        mut window: Window,
+        cores: Cores,
+    ) -> Result<(Option<Window>, Option<Observation>), TrialError> {
+        loop {
+            let run = setup.within(&window, self.targets).assemble(self.listener)?;
+            let seen = self.observe(&run, window.span(), cores)?;
+            match seen.as_ref().and_then(|seen| window.after(seen, self.targets)) {
+                Some(longer) => window = longer,
+                None => return Ok((Some(window), seen)),
+            }
+        }
+    }
+
+    fn observe(
+        &self,
+        run: &Run,
+        span: std::ops::Range<SimTime>,
+        cores: Cores,
+    ) -> Result<Option<Observation>, TrialError> {
+        let seen = Observer::new(run, span, self.targets, self.gives_up).observe(cores);
+        self.listener.simulated();
+        seen
+    }
+
+    fn check_samples(&self, observations: &[Observation]) -> Result<(), InputError> {
+        for (target, &samples) in
+            observations.iter().flat_map(|it| self.targets.iter().zip(&it.samples))
+        {
+            if samples == 0 {
+                let remedy = "send more of its requests, or shorten --warmup";
+                return Err(InputError::new("--slo", target, "has no request to measure", remedy));
+            }
+            if (samples as f64) < target.requests_needed() {
+                let needed = target.requests_needed().round();
+                self.listener.warn(&format!("{target}: rests on fewer than {needed} requests"));
+            }
+        }
+        Ok(())
+    }
+
+    fn finding(&self, observations: &[Observation]) -> Finding {
+        let is_clear = |(index, target): (usize, &Target)| {
+            let estimate = Estimate::of(observations.iter().map(|it| it.figures[index]));
+            estimate.extent().all(|figure| target.is_met(figure))
+        };
+        if observations.is_empty() {
+            Finding::StoppedEarly
+        } else if observations.iter().any(|it| it.backlog_grows) {
+            Finding::BacklogGrows
+        } else if !observations.iter().all(|it| it.meets(self.targets)) {
+            Finding::Misses
+        } else if self.targets.iter().enumerate().all(is_clear) {
+            Finding::Meets
+        } else {
+            Finding::TooClose
+        }
+    }
+}
+
+impl Judgement {
+    pub fn meets(&self) -> bool {
+        self.finding == Finding::Meets
+    }
+
+    /// The figure of the target at `index`. It is not a number if the run was given up.
+    pub fn estimate(&self, index: usize) -> Estimate {
+        Estimate::of(self.observations.iter().map(|it| it.figures[index]))
+    }
+
+    /// The mean of something over the seeds.
+    pub fn mean(&self, figure: impl Fn(&Observation) -> f64) -> f64 {
+        self.observations.iter().map(figure).sum::<f64>() / self.observations.len() as f64
+    }
+
+    pub fn requests_per_s(&self) -> f64 {
+        self.mean(|it| it.counts.requests as f64 / it.measured_s)
+    }
+
+    pub fn lost_share(&self) -> f64 {
+        self.mean(|it| it.counts.lost as f64 / it.counts.requests.max(1) as f64)
+    }
+
+    /// The least margin over the targets, which is negative if one is missed.
+    pub fn margin(&self, targets: &[Target]) -> f64 {
+        let margins = targets.iter().enumerate().map(|(at, it)| it.margin(self.estimate(at).mean));
+        margins
+            .map(|it| if it.is_nan() { f64::NEG_INFINITY } else { it })
+            .fold(f64::INFINITY, f64::min)
+    }
+}
+
+impl Finding {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Finding::Meets => "meets",
+            Finding::TooClose => "too close to call",
+            Finding::Misses => "misses",
+            Finding::BacklogGrows => "backlog grows",
+            Finding::StoppedEarly => "stopped early",
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! One run, measured against the targets.
+
+use std::ops::Range;
+
+use super::backlog::{Trend, waits_keep_growing};
+use super::meter::Meter;
+use super::target::Target;
+use super::{Cores, TrialError, simulate};
+use crate::cluster::{Outcome, RequestRecord};
+use crate::report::{Coarse, Fate, Intervals, Latencies, Results};
+use crate::run::Run;
+use crate::warp::{RunError, SimDuration, SimTime};
+
+/// A run is given up only if it would miss with this many times the requests that are expected.
+const HOPE_FACTOR: f64 = 2.0;
+
+/// What a run showed of the requests that arrived in its measured span.
+#[derive(Clone, Debug)]
+pub struct Observation {
+    /// One for each target.
+    pub figures: Vec<f64>,
+    /// The requests that each target's figure rests on.
+    pub samples: Vec<u64>,
+    pub counts: Counts,
+    pub measured_s: f64,
+    pub in_flight: Trend,
+    pub backlog_grows: bool,
+    /// Whether sessions' later rounds were still adding to the traffic.
+    pub is_ramping: bool,
+    /// The 99th percentile of the time from a request's first step to its end.
+    pub lifetime: SimDuration,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    pub requests: u64,
+    pub lost: u64,
+    /// Those of the lost that no instance could ever serve.
+    pub too_long: u64,
+    pub output_tokens: u64,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the run cannot meet its targets")]
+struct Hopeless;
+
+pub struct Observer<'a> {
+    run: &'a Run,
+    /// The arrival times that count. It has an end only if the traffic is steady.
+    span: Range<SimTime>,
+    meters: Vec<Meter<'a>>,
+    /// For each meter, more requests than it will get. Empty if the run is not to be given up.
+    most_requests: Vec<f64>,
+    intervals: Intervals,
+    lifetimes: Latencies<Coarse>,
+    counts: Counts,
+    last_arrival: SimTime,
+    has_sessions: bool,
+}
+
+impl<'a> Observer<'a> {
+    pub fn new(run: &'a Run, span: Range<SimTime>, targets: &'a [Target], gives_up: bool) -> Self {
+        let expected = run.expected_requests().filter(|_| gives_up);
+        let most =
+            |target: &Target| Some(HOPE_FACTOR * target.requests_needed().max(expected? as f64));
+        Observer {
+            run,
+            last_arrival: span.start,
+            span,
+            meters: targets.iter().map(|target| Meter::new(target, run)).collect(),
+            most_requests: targets.iter().filter_map(most).collect(),
+            intervals: Intervals::new(run.horizon()),
+            lifetimes: Latencies::default(),
+            counts: Counts::default(),
+            has_sessions: false,
+        }
+    }
+
+    /// Simulates the run. Returns `None` if it was given up.
+    pub fn observe(mut self, cores: Cores) -> Result<Option<Observation>, TrialError> {
+        let outcome = simulate(
+            self.run,
+            cores,
+            Some(&mut |request| {
+                self.add(request);
+                if self.is_hopeless() { Err(Hopeless.into()) } else { Ok(()) }
+            }),
+        );
+        match outcome {
+            Err(TrialError::Run(RunError::Outside(error))) if error.is::<Hopeless>() => Ok(None),
+            outcome => Ok(Some(self.conclude(&outcome?))),
+        }
+    }
+
+    fn add(&mut self, request: &RequestRecord) {
+        self.intervals.add(request);
+        self.has_sessions |= request.turn.is_some();
+        let fate = Fate::of(request, self.run.horizon());
+        if fate != Fate::Lost && request.scheduled != SimTime::NEVER {
+            self.lifetimes.add(request.end - request.scheduled, 1);
+        }
+        if self.span.contains(&request.arrival) && !self.run.measure().is_warmup(request) {
+            self.last_arrival = self.last_arrival.max(request.arrival);
+            self.counts.add(request, fate);
+            self.meters.iter_mut().for_each(|meter| meter.add(request, fate));
+        }
+    }
+
+    fn is_hopeless(&self) -> bool {
+        // How many requests sessions will send is not known in advance.
+        let mut meters = self.meters.iter().zip(&self.most_requests);
+        !self.has_sessions && meters.any(|(meter, &most)| meter.is_hopeless(most))
+    }
+
+    fn conclude(&self, results: &Results) -> Observation {
+        let Range { start, end } = self.span;
+        let is_steady = end != SimTime::NEVER;
+        let in_flight = Trend::of_requests_in_flight(&self.intervals, start);
+        let end = if is_steady { end } else { self.last_arrival };
+        Observation {
+            figures: self.meters.iter().map(|meter| meter.figure(results)).collect(),
+            samples: self.meters.iter().map(Meter::requests).collect(),
+            counts: self.counts,
+            measured_s: end.as_secs_f64() - start.as_secs_f64(),
+            in_flight,
+            backlog_grows: match is_steady {
+                true => in_flight.is_rising(),
+                false => waits_keep_growing(&self.intervals),
+            },
+            is_ramping: self.has_sessions && Trend::of_arrivals(&self.intervals, start).is_rising(),
+            lifetime: SimDuration::from_micros_f64(1e3 * self.lifetimes.percentile_ms(99.0)),
+        }
+    }
+}
+
+impl Counts {
+    fn add(&mut self, request: &RequestRecord, fate: Fate) {
+        self.requests += 1;
+        self.lost += u64::from(fate == Fate::Lost);
+        self.too_long += u64::from(request.outcome == Outcome::DroppedUnservable);
+        if fate != Fate::Lost {
+            self.output_tokens += u64::from(request.planned_tokens);
+        }
+    }
+}
+
+impl Observation {
+    pub fn meets(&self, targets: &[Target]) -> bool {
+        targets.iter().zip(&self.figures).all(|(target, &figure)| target.is_met(figure))
+    }
+}

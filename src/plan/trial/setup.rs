@@ -1,0 +1,130 @@
+//! The inputs of one run, and the changes that a planning command makes to them.
+
+use super::window::Window;
+use super::{Listener, Target};
+use crate::run::{Run, RunOptions, Traffic};
+use crate::spec::{InputError, Scenario, ScenarioDocuments, ScenarioRequest};
+use crate::warp::SimTime;
+
+/// What `run` or `replay` would be told to simulate.
+#[derive(Clone, Debug)]
+pub struct Setup {
+    pub options: RunOptions,
+    pub traffic: Traffic,
+}
+
+impl Setup {
+    /// The subcommand that simulates it.
+    pub fn command(&self) -> &'static str {
+        if let Traffic::Synthetic(_) = self.traffic { "run" } else { "replay" }
+    }
+
+    pub fn scenario(&self) -> Result<Scenario, InputError> {
+        self.options.load_scenario()
+    }
+
+    pub fn documents(&self) -> Result<ScenarioDocuments, InputError> {
+        let RunOptions { scenario, scenario_folder, overrides, .. } = &self.options;
+        let folder = scenario_folder.as_deref();
+        ScenarioDocuments::load(&ScenarioRequest {
+            scenario,
+            folder,
+            overrides,
+            ..Default::default()
+        })
+    }
+
+    pub fn assemble(&self, listener: &dyn Listener) -> Result<Run, InputError> {
+        Run::assemble(&self.options, &self.traffic).inspect(|run| pass_on_warnings(run, listener))
+    }
+
+    /// Its fleet, under the traffic that the scenario of `other` brings.
+    pub fn assemble_beside(
+        &self,
+        other: &Setup,
+        listener: &dyn Listener,
+    ) -> Result<Run, InputError> {
+        let run = Run::with_traffic_of(&other.scenario()?, &self.options, &self.traffic);
+        run.inspect(|run| pass_on_warnings(run, listener))
+    }
+
+    pub fn with_seed(&self, seed: u64) -> Setup {
+        let mut setup = self.clone();
+        setup.options.seed = Some(seed);
+        setup
+    }
+
+    /// The same traffic at `factor` times the rate.
+    pub fn with_rate_scale(mut self, factor: f64) -> Result<Setup, InputError> {
+        match &mut self.traffic {
+            _ if factor == 1.0 => {}
+            Traffic::Synthetic(flags) => {
+                flags.rate_scale = Some(factor * flags.rate_scale.unwrap_or(1.0))
+            }
+            Traffic::Trace(trace) => trace.pace.speed *= factor,
+            Traffic::Agentic(_) => {
+                let problem = "an agentic replay has no rate to scale";
+                return Err(InputError::new(
+                    "--max-rate",
+                    "",
+                    problem,
+                    "`sweep` its concurrency instead",
+                ));
+            }
+        }
+        Ok(self)
+    }
+
+    /// The flag that gives the traffic its rate.
+    pub fn rate_flag(&self) -> String {
+        match &self.traffic {
+            Traffic::Synthetic(flags) => {
+                format!("--rate-scale={}", flags.rate_scale.unwrap_or(1.0))
+            }
+            Traffic::Trace(trace) => format!("--trace-speed={}", trace.pace.speed),
+            Traffic::Agentic(_) => unreachable!("its rate is never scaled"),
+        }
+    }
+
+    /// Whether the flags ask for the same requests and measure the same ones.
+    pub fn has_the_traffic_of(&self, other: &Setup) -> bool {
+        let traffic = |Setup { options, traffic }: &Setup| {
+            format!("{:?}", (traffic, options.seed, options.horizon, options.measure.warmup))
+        };
+        traffic(self) == traffic(other)
+    }
+
+    /// For steady traffic, `--warmup`, `--horizon` and `--num-requests` are the least to use.
+    pub(super) fn least_window(&self) -> Window {
+        let requests = match &self.traffic {
+            Traffic::Synthetic(flags) => flags.requests,
+            Traffic::Trace(_) | Traffic::Agentic(_) => None,
+        };
+        let warmup = SimTime::ZERO + self.options.measure.warmup;
+        let measured = self.options.horizon.unwrap_or(SimTime::ZERO);
+        Window::at_least(warmup.as_secs_f64(), measured.as_secs_f64(), requests.unwrap_or(0))
+    }
+
+    /// The run through `window`, if the traffic is steady. It need not have an end of its own.
+    pub(super) fn steady_within(&self, window: &Window, targets: &[Target]) -> Option<Run> {
+        let Traffic::Synthetic(_) = self.traffic else { return None };
+        let Setup { options, traffic } = self.within(window, targets);
+        Run::assemble(&options, &traffic).ok().filter(Run::is_steady)
+    }
+
+    /// Steady traffic that goes on through `window`, whatever ended it before.
+    pub(super) fn within(&self, window: &Window, targets: &[Target]) -> Setup {
+        let mut setup = self.clone();
+        setup.options.horizon = Some(window.horizon(targets));
+        setup.options.measure.warmup = window.span().start - SimTime::ZERO;
+        if let Traffic::Synthetic(flags) = &mut setup.traffic {
+            // A cap of 0 is no cap.
+            flags.requests = Some(0);
+        }
+        setup
+    }
+}
+
+fn pass_on_warnings(run: &Run, listener: &dyn Listener) {
+    run.warnings.iter().for_each(|warning| listener.warn(warning));
+}

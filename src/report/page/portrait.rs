@@ -1,0 +1,174 @@
+//! The charts of one run, or of several side by side.
+
+use super::{Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, dollars, rounded};
+use crate::report::intervals::{Interval, Intervals};
+use crate::report::latency::{Fine, Latencies};
+use crate::report::table::{LATENCY_HEADER, counted, latency_rows, summary_lines};
+use crate::report::{Deployment, Results};
+
+/// With fewer requests than this in an interval, a timeline shows mostly noise.
+const REQUESTS_IN_AN_INTERVAL: u64 = 200;
+/// A chart is 400 units wide, so more instances than this would only make the file larger.
+const INSTANCES_DRAWN: usize = 400;
+
+/// A run, with what it takes to draw it.
+pub struct Portrait {
+    /// Tells it from the others in a chart. It is empty for a run that is drawn alone.
+    pub name: String,
+    results: Results,
+    intervals: Intervals,
+    warnings: Vec<String>,
+}
+
+impl Portrait {
+    pub fn new(results: Results, mut intervals: Intervals, warnings: &[String]) -> Portrait {
+        let requests = results.totals.fleet.ttft.count();
+        intervals.coarsen_to((requests / REQUESTS_IN_AN_INTERVAL).clamp(32, 128) as usize);
+        Portrait { name: String::new(), results, intervals, warnings: warnings.to_vec() }
+    }
+
+    /// The report of a run.
+    pub fn page(&self) -> Page {
+        let (results, cluster) = (&self.results, self.results.cluster_metrics());
+        let header = LATENCY_HEADER.map(String::from).into();
+        Page {
+            title: format!("A run of {}", results.deployment.scenario),
+            answer: format!(
+                "{} on {} served {} requests a second, with a p99 time to first token of {} ms.",
+                counted(results.deployment.topology.instances().into(), "instance"),
+                counted(results.deployment.gpus(), "GPU"),
+                rounded(cluster.responses_per_sec),
+                rounded(cluster.ttft_p99_ms),
+            ),
+            cautions: Vec::new(),
+            summary: vec![
+                Block::Facts(summary_lines(results)),
+                Block::Table { header, rows: latency_rows(results) },
+            ],
+            sections: Portrait::sections(std::slice::from_ref(self)),
+            assumptions: self.assumptions(),
+        }
+    }
+
+    pub fn sections(runs: &[Portrait]) -> Vec<Section> {
+        let section = |heading, charts| Section { heading, blocks: vec![Block::Charts(charts)] };
+        vec![
+            section("Latency distributions", distributions(runs)),
+            section("Timeline", timeline(runs)),
+            section("Load across instances", load(runs)),
+        ]
+    }
+
+    pub fn assumptions(&self) -> Vec<Fact> {
+        let deployment = &self.results.deployment;
+        let Deployment { scenario, model, routers, topology, .. } = deployment;
+        let price = deployment.usd_per_hour().map(|it| format!(", at {} an hour", dollars(it)));
+        let fleet = format!(
+            "{scenario}: {model} as {} on {}, behind {routers}{}",
+            counted(topology.instances().into(), "instance"),
+            deployment.machines(),
+            price.unwrap_or_default(),
+        );
+        let simulated = (
+            "Simulated",
+            if self.name.is_empty() { fleet } else { format!("{} is {fleet}", self.name) },
+        );
+        let warnings = self.warnings.iter().map(|warning| ("Warning", warning.clone()));
+        [simulated].into_iter().chain(warnings).collect()
+    }
+
+    fn series(&self, what: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
+        Series::new(if self.name.is_empty() { what } else { &self.name }, Mark::Line, points)
+    }
+
+    fn over_time(&self, what: &str, figure: impl Fn(&Interval) -> f64) -> Series {
+        self.series(what, self.intervals.iter().map(|(end, it)| (end.as_secs_f64(), figure(it))))
+    }
+
+    fn rate(&self, what: &str, count: fn(&Interval) -> u64) -> Series {
+        let width_s = self.intervals.width().micros() as f64 / 1e6;
+        self.over_time(what, |interval| count(interval) as f64 / width_s)
+    }
+
+    fn ttft(&self, percent: f64) -> Series {
+        // An interval without requests reads as zero, and is left out.
+        let figure = |it: &Interval| Some(it.ttft.percentile_ms(percent)).filter(|ms| *ms > 0.0);
+        self.over_time(&format!("p{percent}"), |interval| figure(interval).unwrap_or(f64::NAN))
+    }
+}
+
+fn distributions(runs: &[Portrait]) -> Vec<Chart> {
+    let chart = |title: &str, latencies: fn(&Results) -> &Latencies<Fine>| {
+        let curve = |run: &Portrait| {
+            let percents = (0..=60).map(|step| 100.0 - 10f64.powf(2.0 - f64::from(step) / 20.0));
+            run.series("", percents.map(|it| (it, latencies(&run.results).percentile_ms(it))))
+        };
+        Chart {
+            title: title.to_owned(),
+            x: Axis::new("percentile", Spacing::Tail),
+            y: Axis::new("ms", Spacing::Wide),
+            series: runs.iter().map(curve).collect(),
+        }
+    };
+    vec![
+        chart("Time to first token", |results| &results.totals.fleet.ttft),
+        chart("Between tokens", |results| &results.totals.fleet.itl),
+        chart("End to end", |results| &results.totals.fleet.end_to_end),
+    ]
+}
+
+fn timeline(runs: &[Portrait]) -> Vec<Chart> {
+    let chart = |title: &str, y: Axis, series| {
+        let x = Axis::new("simulated seconds", Spacing::Linear);
+        Chart { title: title.to_owned(), x, y, series }
+    };
+    let each = |series: fn(&Portrait) -> Series| runs.iter().map(series).collect::<Vec<_>>();
+    let mut rates = each(|run| run.rate("completed", |it| it.completions));
+    let mut waits = each(|run| run.ttft(99.0));
+    let in_flight = each(|run| {
+        let points = run.intervals.in_flight().map(|(end, open)| (end.as_secs_f64(), open as f64));
+        run.series("", points)
+    });
+    let mut titles = ["Completed requests", "p99 time to first token, by arrival"];
+    if let [run] = runs {
+        rates.extend([run.rate("arrived", |it| it.arrivals), run.rate("lost", |it| it.losses)]);
+        waits.push(run.ttft(50.0));
+        titles = ["Requests", "Time to first token, by arrival"];
+    }
+    vec![
+        chart(titles[0], Axis::new("a second", Spacing::Linear), rates),
+        chart(titles[1], Axis::new("ms", Spacing::Wide), waits),
+        chart("Requests in flight", Axis::new("requests", Spacing::Linear), in_flight),
+    ]
+}
+
+fn load(runs: &[Portrait]) -> Vec<Chart> {
+    let chart = |title: &str, unit, figures: fn(&Results) -> Vec<f64>| {
+        let ranked = |run: &Portrait| {
+            let mut figures = figures(&run.results);
+            figures.sort_by(|a, b| b.total_cmp(a));
+            let (last, drawn) = (figures.len() - 1, figures.len().min(INSTANCES_DRAWN));
+            let ranks = (0..drawn).map(|step| step * last / (drawn - 1).max(1));
+            let mut series = run.series("", ranks.map(|it| (it as f64 + 1.0, figures[it])));
+            series.mark = if drawn <= 32 { Mark::DottedLine } else { Mark::Line };
+            series
+        };
+        Chart {
+            title: title.to_owned(),
+            x: Axis::new("instances, highest first", Spacing::Linear),
+            y: Axis::new(unit, Spacing::Linear),
+            series: runs.iter().map(ranked).collect(),
+        }
+    };
+    vec![
+        chart("Requests completed", "requests", |results| {
+            results.totals.counts.iter().map(|it| it.completed() as f64).collect()
+        }),
+        chart("Mean queue", "requests", |results| {
+            results.summaries.iter().map(|it| it.mean_queue_length).collect()
+        }),
+        chart("Prefix cache hits", "% of prompt tokens", |results| {
+            results.totals.counts.iter().map(|it| 100.0 * it.cache_hit_rate()).collect()
+        }),
+    ]
+}

@@ -1,0 +1,23 @@
+//! A run that serves another scenario's traffic, so that two fleets can be compared.
+
+use super::{Run, RunOptions, Traffic};
+use crate::spec::{Catalog, InputError, Registry, Scenario};
+
+impl Run {
+    /// As [`Run::assemble`], but the `workload` of `other` stands for the scenario's own.
+    pub fn with_traffic_of(
+        other: &Scenario,
+        options: &RunOptions,
+        traffic: &Traffic,
+    ) -> Result<Run, InputError> {
+        // Recorded traffic owes nothing to a scenario's `workload`.
+        let Traffic::Synthetic(_) = traffic else { return Run::assemble(options, traffic) };
+        let scenario = options.load_scenario()?;
+        let catalog = Catalog::open(options.catalog.as_deref())?;
+        let registry = Registry::open(options.registry.as_deref())?;
+        let traffic = traffic.resolve(options, other, &catalog, u32::MAX)?;
+        let options =
+            RunOptions { seed: Some(traffic.seed), horizon: traffic.horizon, ..options.clone() };
+        Run::serving(traffic.workload, &options, &scenario, &catalog, &registry)
+    }
+}
