@@ -89,6 +89,11 @@ pub type RunProfile<'a> = &'a mut dyn FnMut(ProfileId, Option<u32>) -> Option<u3
 /// Chooses the profiles to run, and makes a route of their picks.
 pub trait ProfileHandler: Send + Sync {
     fn route(&self, decision: &Decision, run: RunProfile) -> Option<Route>;
+
+    /// Whether a route may have a prefill endpoint.
+    fn disaggregates(&self) -> bool {
+        false
+    }
 }
 
 /// Decides whether a stage runs on an endpoint of its own.

@@ -46,6 +46,22 @@ struct Verdicts {
     cursor: Cursor,
 }
 
+impl Profile {
+    /// The endpoints that its filters on labels leave, which no load or request can add to.
+    pub fn reach(&self, endpoints: &Endpoints) -> EndpointSet {
+        let mut reach = EndpointSet::default();
+        reach.fill(endpoints.count());
+        for entry in &self.filters {
+            if let FilterEntry::ByEndpoint(filter) = entry
+                && filter.reads_only_labels()
+            {
+                reach.retain(|endpoint| filter.keeps(endpoints, endpoint));
+            }
+        }
+        reach
+    }
+}
+
 impl ProfileRun {
     pub fn new(profile: &Profile, endpoints: usize) -> ProfileRun {
         ProfileRun {

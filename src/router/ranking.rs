@@ -153,9 +153,9 @@ impl Ranking {
         };
         let Some(bonuses) = bonuses else { return false };
         let best_load = best_of(&self.group_best);
-        let mut best = best_load;
+        let (mut best, load_totals) = (best_load, self.load_totals.as_slice());
         for &(endpoint, bonus) in bonuses {
-            let total = self.load_totals[endpoint as usize] + bonus;
+            let total = load_totals[endpoint as usize] + bonus;
             if total >= best && bonus > 0 {
                 if total > best {
                     best = total;
@@ -172,10 +172,12 @@ impl Ranking {
 
     /// None of these has a bonus, or it would have beaten `best`.
     fn add_ties_on_load_alone(&mut self, best: i32) {
-        for group in (0..self.group_best.len()).filter(|&group| self.group_best[group] == best) {
-            let members =
-                (group * GROUP..(group + 1) * GROUP).filter(|&at| self.load_totals[at] == best);
-            self.tied.extend(members.map(|endpoint| endpoint as u32));
+        let (groups, _) = self.load_totals.as_chunks::<GROUP>();
+        for (first, bests) in (0..).step_by(GROUP).zip(self.group_best.chunks(GROUP)) {
+            for group in positions_of(best, bests).map(|offset| first + offset) {
+                let members = positions_of(best, &groups[group]);
+                self.tied.extend(members.map(|offset| (group * GROUP + offset) as u32));
+            }
         }
         self.tied.sort_unstable();
     }
@@ -191,8 +193,7 @@ impl Ranking {
                     self.tied.clear();
                 }
                 if top == best {
-                    let members = (first as u32..).zip(totals).filter(|(_, total)| **total == top);
-                    self.tied.extend(members.map(|(endpoint, _)| endpoint));
+                    self.tied.extend(positions_of(top, totals).map(|at| (first + at) as u32));
                 }
             }
         }
@@ -202,6 +203,17 @@ impl Ranking {
         self.totals.clone_from(&self.load_totals);
         self.scores.iter().for_each(|scores| scores.add_to(&mut self.totals));
     }
+}
+
+/// Where `wanted` stands among at most a group of totals. They are compared without a branch.
+#[inline]
+fn positions_of(wanted: i32, totals: &[i32]) -> impl Iterator<Item = usize> {
+    let mut left = totals.iter().rfold(0u32, |bits, &total| bits << 1 | u32::from(total == wanted));
+    std::iter::from_fn(move || {
+        let position = (left != 0).then_some(left.trailing_zeros() as usize);
+        left &= left.wrapping_sub(1);
+        position
+    })
 }
 
 #[inline]

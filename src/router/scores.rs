@@ -1,5 +1,6 @@
 //! One scorer's scores for one request.
 
+use super::endpoints::EndpointSet;
 use super::ranking::Weight;
 
 /// Scores as points. A scorer that favours a few endpoints lists them, and costs only those.
@@ -20,8 +21,26 @@ impl Scores {
         self.column.extend(scores.into_iter().map(|score| weight.points(score)));
     }
 
-    /// Scores some endpoints, each once. After `set_all` this replaces their scores, and they may
-    /// come in any order. Otherwise they must ascend.
+    /// Scores each candidate by its figure in a column that has every endpoint's.
+    #[inline]
+    pub fn set_from<T: Copy>(
+        &mut self,
+        figures: &[T],
+        candidates: &EndpointSet,
+        score: impl Fn(T) -> f64,
+    ) {
+        let weight = self.weight;
+        self.clear();
+        self.column.resize(figures.len(), 0);
+        for run in candidates.runs() {
+            for (points, &figure) in self.column[run.clone()].iter_mut().zip(&figures[run]) {
+                *points = weight.points(score(figure));
+            }
+        }
+    }
+
+    /// Scores some endpoints, each once. After either of the above this replaces their scores, and
+    /// they may come in any order. Otherwise they must ascend.
     #[inline]
     pub fn set(&mut self, scores: impl IntoIterator<Item = (u32, f64)>) {
         let weight = self.weight;
@@ -32,7 +51,13 @@ impl Scores {
     /// and a repeat is not scored again.
     #[inline]
     pub fn set_by_count(&mut self, counts: &[(u32, u32)], score: impl Fn(u32) -> f64) {
-        let (weight, mut last) = (self.weight, (u32::MAX, 0));
+        let Some(&(_, first)) = counts.first() else { return };
+        let weight = self.weight;
+        let mut last = (first, weight.points(score(first)));
+        // Without a branch in either loop, both vectorise.
+        if counts.iter().fold(0, |differing, &(_, count)| differing | (count ^ first)) == 0 {
+            return self.set_points(counts.iter().map(move |&(endpoint, _)| (endpoint, last.1)));
+        }
         self.set_points(counts.iter().map(|&(endpoint, count)| {
             if count != last.0 {
                 last = (count, weight.points(score(count)));

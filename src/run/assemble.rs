@@ -125,6 +125,7 @@ impl Run {
         };
         let measure =
             Arc::new(Measure::new(&options.measure, &fleet, &traffic.workload, &mut warnings)?);
+        warnings.extend(fleet.router_misfits());
         let provenance =
             Provenance::new(scenario, options.catalog.as_deref(), options.registry.as_deref());
         Ok(Run {

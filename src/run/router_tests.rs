@@ -1,12 +1,11 @@
 //! Router configurations in front of whole fleets.
 
-use std::io::Write;
-
 use serde_json::Value;
-use tempfile::NamedTempFile;
+use tempfile::TempDir;
 
 use super::tests::{assemble, check_identity, results};
 use crate::report::Detail;
+use crate::spec::testing::folder_with;
 use crate::warp::Executor;
 
 /// Two tenants of sheddable sessions that share prefixes, and critical single requests.
@@ -83,26 +82,52 @@ flowControl:
   defaultPriorityBand: {fairnessPolicyRef: program-aware-fairness, orderingPolicyRef: slo-deadline-ordering-policy}",
 ];
 
-/// The flags of a fleet under [`MIXED`], and the files that they name.
+const DISAGGREGATING: &str = "
+plugins:
+  - {type: disagg-profile-handler, parameters: {deciders: {prefill: prefix-based-pd-decider}}}
+  - {type: prefix-based-pd-decider, parameters: {nonCachedTokens: 128}}
+  - {type: prefill-filter}
+  - {type: decode-filter}
+  - {type: precise-prefix-cache-scorer, parameters: {speculativeIndexing: true}}
+  - {type: topology-affinity-scorer}
+  - {type: token-load-scorer}
+  - {type: active-request-scorer}
+schedulingProfiles:
+  - name: prefill
+    plugins: [{pluginRef: prefill-filter}, {pluginRef: precise-prefix-cache-scorer},
+      {pluginRef: topology-affinity-scorer}, {pluginRef: token-load-scorer}]
+  - {name: decode, plugins: [{pluginRef: decode-filter}, {pluginRef: active-request-scorer}]}";
+
+const WITH_ADAPTERS: &str = "--workload-spec @adapted.yaml --lora-config @lora.yaml";
+const ADAPTERS: &str = "lora: {adapters: [{id: a, rank: 8}, {id: b, rank: 8}], adapter_capacity: 1,
+  load_base_latency_us: 20000, load_bandwidth_bytes_us: 2000000, footprint_bytes_per_rank: 2000000,
+  step_overhead_tiers: {8: {k6: 0.02, k7: 1}}}";
+
+/// The flags of a fleet under [`MIXED`], and the folder of the files that they name.
 struct Setting {
     flags: String,
-    files: [NamedTempFile; 2],
+    folder: TempDir,
 }
 
+/// In `flags`, `@` stands for the folder. `lora.yaml` and `adapted.yaml` there give two of the
+/// clients an adapter each.
 fn setting(config: &str, flags: &str) -> Setting {
     let version =
         if config.starts_with("apiVersion") { "" } else { "apiVersion: llm-d.ai/v1alpha1" };
     let config = format!("kind: EndpointPickerConfig\n{version}\n{config}");
-    let files = [config.replace("FULL_AT_FOUR", FULL_AT_FOUR), MIXED.to_owned()].map(|text| {
-        let mut file = NamedTempFile::new().unwrap();
-        file.write_all(text.as_bytes()).unwrap();
-        file
-    });
-    let [config, workload] = files.each_ref().map(|file| file.path().display());
-    let flags = format!(
-        "--scenario llama-70b-4096-h100 --router-config {config} --workload-spec {workload} {flags}"
-    );
-    Setting { flags, files }
+    let adapted =
+        MIXED.replace("id: a, t", "id: a, adapter: a, t").replace("id: b,", "id: b, adapter: b,");
+    let folder = folder_with(&[
+        ("router.yaml", &config.replace("FULL_AT_FOUR", FULL_AT_FOUR)),
+        ("mixed.yaml", MIXED),
+        ("adapted.yaml", &adapted),
+        ("lora.yaml", ADAPTERS),
+        ("cpu.yaml", "kv_offload: {cpu_bytes_to_use: 200000000}"),
+    ]);
+    let usual =
+        "--scenario llama-70b-4096-h100 --router-config @router.yaml --workload-spec @mixed.yaml";
+    let flags = format!("{usual} {flags}").replace('@', &format!("{}/", folder.path().display()));
+    Setting { flags, folder }
 }
 
 fn count(value: &Value) -> u64 {
@@ -128,6 +153,54 @@ fn every_plugin_survives_undo_and_forced_rollbacks() {
             &setting(config, &format!("--num-instances 3 --num-requests 90 {layout}")).flags,
         );
     }
+}
+
+#[test]
+fn what_engines_report_beyond_their_load_survives_undo_and_forced_rollbacks() {
+    let evicting = "--kv-offload-config @cpu.yaml --set pools.0.engine.max_model_len=1200 \
+        --set pools.0.engine.kv_cache_memory_bytes=120000000";
+    check_identity(
+        &setting(CONFIGS[0], &format!("--num-instances 3 --num-requests 50 {evicting}")).flags,
+    );
+    check_identity(
+        &setting(CONFIGS[1], &format!("--num-instances 3 --num-requests 60 {WITH_ADAPTERS}")).flags,
+    );
+    check_identity(
+        &setting(DISAGGREGATING, "--scenario llama-70b-pd-h100 --num-requests 60").flags,
+    );
+}
+
+#[test]
+fn adapter_affinity_saves_loads() {
+    let loads = |scorers: &str| {
+        let flags =
+            format!("--num-instances 4 --num-requests 150 --rate-scale 0.3 {WITH_ADAPTERS}");
+        let json = results(&setting(&format!("plugins: [{scorers}]"), &flags).flags).0;
+        json["adapters"]
+            .as_object()
+            .unwrap()
+            .values()
+            .map(|it| count(&it["load_count"]))
+            .sum::<u64>()
+    };
+    let (blind, aware) = (loads(""), loads("{type: lora-affinity-scorer}"));
+    assert!(2 * aware < blind, "{aware} {blind}");
+}
+
+#[test]
+fn profiles_and_pods_that_never_meet_are_warned_of() {
+    let warned = |config, flags, text| {
+        let run = assemble(&setting(config, &format!("--num-requests 1 {flags}")).flags);
+        run.warnings.iter().any(|warning| warning.contains(text))
+    };
+    let (colocated, split) = ("--num-instances 2", "--scenario llama-70b-pd-h100");
+    assert!(warned(DISAGGREGATING, colocated, "has no prefill pool"));
+    assert!(warned("plugins: [{type: encode-filter}]", colocated, "`default` can pick nothing"));
+    assert!(warned("plugins: [{type: decode-filter}]", split, "some pods get no requests"));
+    assert!(
+        !warned(DISAGGREGATING, split, "router.yaml: profile")
+            && !warned(DISAGGREGATING, split, "prefill pool")
+    );
 }
 
 #[test]
@@ -193,7 +266,7 @@ fn every_request_has_exactly_one_outcome() {
         let setting = setting(config, "");
         let json = results(&format!(
             "{traffic} --router-config {} {flags}",
-            setting.files[0].path().display()
+            setting.folder.path().join("router.yaml").display()
         ))
         .0;
         let total: u64 = json["outcomes"].as_object().unwrap().values().map(count).sum();

@@ -1,5 +1,6 @@
 //! A shard's instances as its router's endpoints, and what they report.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::RouterShard;
@@ -26,6 +27,16 @@ pub(super) fn describe(fleet: &Fleet, shard: u32) -> Vec<Endpoint> {
         }
     };
     fleet.topology.instances_of(shard).map(endpoint).collect()
+}
+
+impl Fleet {
+    /// Where the routers' profiles and their pods do not fit each other.
+    pub fn router_misfits(&self) -> Vec<String> {
+        let distinct = if self.topology.is_replicated() { 1 } else { self.topology.shards() };
+        let all = (0..distinct)
+            .flat_map(|shard| self.router.misfits(describe(self, shard), self.transfers.is_some()));
+        all.collect::<BTreeSet<_>>().into_iter().collect()
+    }
 }
 
 impl RouterShard {

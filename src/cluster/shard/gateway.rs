@@ -44,6 +44,8 @@ impl RouterShard {
         let decided = self.router.decide(context.now(), request);
         let route =
             decided.map_err(|why| self.refuse(request, waited, why, journal, context)).ok()?;
+        // Without a way to move KV, no other endpoint may be counted as holding the prompt.
+        let route = if self.fleet.transfers.is_some() { route } else { Route::to(route.primary) };
         if let Some(tracer) = &mut self.tracer {
             tracer.routed((request.id, route), &self.router, journal, context);
         }

@@ -47,13 +47,16 @@ impl Counts {
 
     #[inline]
     pub(super) fn set(&mut self, journal: &Journal, endpoint: u32, value: u32) {
-        let old = self.get(endpoint);
-        if old != value {
-            *self.values.edit(journal, endpoint as usize) = value;
-            if !self.tally.endpoints_at.is_empty() {
-                self.tally.enter(value);
-                self.tally.leave(old);
-            }
+        if self.get(endpoint) != value {
+            self.change(journal, endpoint, value);
+        }
+    }
+
+    fn change(&mut self, journal: &Journal, endpoint: u32, value: u32) {
+        let old = std::mem::replace(self.values.edit(journal, endpoint as usize), value);
+        if !self.tally.endpoints_at.is_empty() {
+            self.tally.enter(value);
+            self.tally.leave(old);
         }
     }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub use setup::Setup;
 
+use super::endpoints::{Endpoint, Endpoints};
 use super::flow::FlowConfig;
 use super::plugins::{Role, registry};
 use super::policy::{Admitter, Observer, ProfileHandler};
@@ -29,6 +30,7 @@ pub struct RouterConfig {
     pub warnings: Vec<String>,
     /// Why a request with media cannot be routed, if it cannot.
     pub media_refusal: Option<String>,
+    origin: String,
     pub(super) plugin_names: Vec<String>,
     /// Only those that some plugin reads, as with the ledgers: no other can change a decision.
     pub(super) prefix_producers: Vec<Arc<dyn PrefixProducer>>,
@@ -75,6 +77,7 @@ impl RouterConfig {
         let kv_events = prefix_producers.iter().any(|producer| producer.hears_kv_events());
         Ok(RouterConfig {
             reads: Reads { kv_events, ..wiring.reads },
+            origin: spec.origin.clone(),
             plugin_names: wiring.plugins.iter().map(|plugin| plugin.name.clone()).collect(),
             prefix_producers,
             ledgers,
@@ -90,6 +93,35 @@ impl RouterConfig {
             warnings: wiring.warnings,
             media_refusal: wiring.media_refusal,
         })
+    }
+
+    /// Warns of profiles that have no pod among one router's, of pods that have no profile, and of
+    /// a prefill stage in a fleet that cannot move KV.
+    pub fn misfits(&self, endpoints: Vec<Endpoint>, moves_kv: bool) -> Vec<String> {
+        let endpoints = Endpoints::new(endpoints, 0, self.scrape_period);
+        let reaches: Vec<_> = self.profiles.iter().map(|it| it.reach(&endpoints)).collect();
+        let empty = self.profiles.iter().zip(&reaches).filter(|(_, reach)| reach.is_empty());
+        let empty = empty.map(|(profile, _)| {
+            format!(
+                "profile `{}` can pick nothing: its filters keep none of a router's pods",
+                profile.name
+            )
+        });
+        let is_unused = |&endpoint: &u32| !reaches.iter().any(|reach| reach.contains(endpoint));
+        let unused = endpoints
+            .everyone()
+            .iter()
+            .any(is_unused)
+            .then(|| "some pods get no requests: no profile's filters keep them".to_owned());
+        let unsplit = (self.handler.disaggregates() && !moves_kv).then(|| {
+            "the fleet has no prefill pool, so each request runs whole on its decode pick"
+                .to_owned()
+        });
+        empty
+            .chain(unused)
+            .chain(unsplit)
+            .map(|warning| format!("{}: {warning}", self.origin))
+            .collect()
     }
 
     #[inline]

@@ -67,7 +67,11 @@ pub fn build(setup: &mut Setup) -> Built {
     let Parameters { affinity_threshold, exploration_probability, .. } = parameters;
     Ok(vec![Role::Filter(Arc::new(PrefixAffinityFilter {
         producer: setup.prefix_producer(parameters.prefix_match_info_producer_name.as_deref())?,
-        threshold: setup.within("affinityThreshold", affinity_threshold.max(0.0), 0.0..=1.0)?,
+        threshold: setup.within(
+            "affinityThreshold",
+            affinity_threshold.clamp(0.0, f64::INFINITY),
+            0.0..=1.0,
+        )?,
         exploration: setup.within("explorationProbability", exploration_probability, 0.0..=1.0)?,
         gate: load_gate(setup, &parameters)?,
     }))])

@@ -113,11 +113,19 @@ impl ProfileHandler for DecodeFirst {
             self.prefill.as_ref().filter(|(_, decider)| decider.disaggregates(decision, decode));
         Some(split(decode, stage.and_then(|&(profile, _)| run(profile, Some(decode)))))
     }
+
+    fn disaggregates(&self) -> bool {
+        self.prefill.is_some()
+    }
 }
 
 impl ProfileHandler for PrefillFirst {
     fn route(&self, _: &Decision, run: RunProfile) -> Option<Route> {
         let prefill = run(self.prefill, None);
         Some(split(run(self.decode, prefill)?, prefill))
+    }
+
+    fn disaggregates(&self) -> bool {
+        true
     }
 }

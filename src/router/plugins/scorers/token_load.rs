@@ -27,12 +27,19 @@ pub fn build(setup: &mut Setup) -> Built {
 }
 
 impl Scorer for TokenLoadScorer {
-    fn score(&self, decision: &Decision, _: &Memory, _: &EndpointSet, scores: &mut Scores) {
+    fn score(
+        &self,
+        decision: &Decision,
+        _: &Memory,
+        candidates: &EndpointSet,
+        scores: &mut Scores,
+    ) {
         let (in_flight, added) =
             (decision.endpoints.tokens(self.ledger), decision.request_tokens(self.ledger));
         let per_token = self.per_token;
         let score = |in_flight: f64, added: u32| 1.0 - (in_flight + f64::from(added)) * per_token;
-        scores.set_all(in_flight.iter().map(|&tokens| score(tokens, added.cold)));
-        scores.set(added.warm().map(|(at, added)| (at, score(in_flight[at as usize], added))));
+        scores.set_from(in_flight, candidates, |tokens| score(tokens, added.cold));
+        let warm = added.warm().filter(|&(endpoint, _)| candidates.contains(endpoint));
+        scores.set(warm.map(|(at, added)| (at, score(in_flight[at as usize], added))));
     }
 }

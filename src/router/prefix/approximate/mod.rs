@@ -90,21 +90,17 @@ impl PrefixIndex for ApproximateIndex {
     fn look_up(&self, query: Query, found: &mut PrefixMatch) {
         self.cut(query.prompt, query.adapter, found);
         found.holders.clear();
-        let mut has_repeats = false;
         for &(chain, blocks) in &found.chains {
             let pieces = self.pieces.get(chain);
             let walked = held_by_anyone(pieces, blocks);
-            let (first, mut last) = (found.holders.len(), u32::MAX);
-            found.holders.extend(pieces.iter().map(|piece| {
-                has_repeats |= std::mem::replace(&mut last, piece.endpoint) == piece.endpoint;
-                (piece.endpoint, piece.end.min(walked).saturating_sub(piece.start))
-            }));
-            has_repeats |= first > 0;
+            let held = move |piece: &Piece| piece.end.min(walked).saturating_sub(piece.start);
+            found.holders.extend(pieces.iter().map(move |piece| (piece.endpoint, held(piece))));
             if walked < blocks {
                 break;
             }
         }
-        if has_repeats {
+        let neighbours = found.holders.iter().zip(found.holders.iter().skip(1));
+        if neighbours.fold(false, |repeats, (one, next)| repeats | (one.0 >= next.0)) {
             sum_by_endpoint(&mut found.holders);
         }
     }
