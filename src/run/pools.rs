@@ -112,15 +112,14 @@ impl Pools {
         self.pools.iter().map(|pool| pool.engine.max_model_len).min().unwrap_or(0)
     }
 
-    /// Warns of a router that would not use the pools as they are meant.
+    /// Warns of a router that would hand no request from a prefiller to a decoder.
     pub fn check_router(&mut self, router: &RouterSpec) {
         let splits =
             router.plugins.iter().any(|plugin| SPLITTING_HANDLERS.contains(&plugin.kind.as_str()));
-        let warning = match (splits, self.transfers.is_some()) {
-            (false, true) => "has no `disagg-profile-handler`, so instances serve whole requests",
-            (true, false) => "would pick prefillers, but without a prefill pool none is used",
-            _ => return,
-        };
+        if splits || self.transfers.is_none() {
+            return;
+        }
+        let warning = "has no `disagg-profile-handler`, so instances serve whole requests";
         self.warnings.push(format!("{}: {warning}", router.origin));
     }
 

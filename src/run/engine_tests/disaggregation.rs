@@ -217,7 +217,7 @@ fn a_request_on_its_prefiller_counts_as_running() {
 fn a_router_that_does_not_suit_the_pools_draws_a_warning() {
     for (scenario, router, warning) in [
         ("llama-70b-pd-h100", "load-and-prefix", "serve whole requests"),
-        ("llama-8b-single-h100", "llm-d-prefill-decode", "none is used"),
+        ("llama-8b-single-h100", "llm-d-prefill-decode", "no prefill pool"),
     ] {
         let flags =
             format!("--scenario {scenario} --router-config scenarios/routers/{router}.yaml");
