@@ -23,8 +23,6 @@ pub struct MeasureOptions {
 pub struct Measure {
     /// Requests that arrive before this, and what engines do before it, are in no figure.
     pub start: SimTime,
-    /// The bounds of the metrics file's window, if the traffic sets them.
-    pub window: Option<Range<SimTime>>,
     /// The requests of a spec's warm-up phase.
     warmup_ids: Range<u64>,
     pub(super) fitness: Option<Fitness>,
@@ -88,7 +86,6 @@ impl Measure {
         warnings.extend(targets.unused(clients));
         Ok(Measure {
             start,
-            window: None,
             warmup_ids: workload.ids_of_phase(WARMUP_PHASE),
             fitness: options.fitness.clone(),
             has_priorities: fleet
@@ -113,10 +110,10 @@ impl Measure {
         request.arrival < self.start || self.groups(request).is_warmup
     }
 
-    /// Whether it leaves out the cache lookup that request `id` makes at `time`.
+    /// Whether it leaves out the cache lookup of request `id`.
     #[inline]
-    pub(super) fn is_warmup_lookup(&self, id: u64, time: SimTime) -> bool {
-        self.warmup_ids.contains(&id) || self.window.as_ref().is_some_and(|it| time < it.start)
+    pub(super) fn is_warmup_lookup(&self, id: u64) -> bool {
+        self.warmup_ids.contains(&id)
     }
 
     /// The workload's targets under the typed ones, for the classes that have requests.
@@ -135,7 +132,6 @@ impl Measure {
     }
 
     /// Whether the request completed within its class's targets, if the class has any.
-    #[allow(dead_code)]
     pub fn is_good(&self, request: &RequestRecord) -> Option<bool> {
         let target = self.targets[self.groups(request).class]?;
         Some(request.outcome.is_completed() && met(target, request) == [true; 3])

@@ -212,7 +212,7 @@ impl Ledger<Record> for Tally {
             return None;
         }
         if let Record::CacheLookup { request, hit_tokens, tokens, .. } = *record
-            && self.measure.is_warmup_lookup(request, key.time)
+            && self.measure.is_warmup_lookup(request)
         {
             self.totals.leave_unmeasured((hit_tokens.into(), tokens.into()));
         }

@@ -80,12 +80,10 @@ impl Measured {
         if measure.is_warmup(request) {
             return;
         }
-        let is_late = measure.window.as_ref().is_some_and(|window| request.end > window.end);
         match request.outcome {
             Outcome::StillQueued | Outcome::StillRunning | Outcome::GatewayQueued => {
                 self.cancelled += 1
             }
-            Outcome::Completed | Outcome::LengthCapped if is_late => self.cancelled += 1,
             Outcome::Completed | Outcome::LengthCapped => self.add_completed(request),
             Outcome::DroppedUnservable => self.overflowed += 1,
             _ => self.failed += 1,
@@ -107,8 +105,8 @@ impl Measured {
         *span = span.start.min(request.arrival)..span.end.max(request.end);
     }
 
-    pub fn window(&self, measure: &Measure) -> Range<SimTime> {
-        measure.window.as_ref().or(self.span.as_ref()).cloned().unwrap_or_default()
+    pub fn window(&self) -> Range<SimTime> {
+        self.span.clone().unwrap_or_default()
     }
 
     /// The cluster's figures, with the window's latencies and hit rate.
@@ -129,7 +127,7 @@ impl Measured {
     }
 
     pub fn metrics(&self, results: &Results) -> WindowMetrics {
-        let (whole, window) = (results.cluster_metrics(), self.window(&results.measure));
+        let (whole, window) = (results.cluster_metrics(), self.window());
         let seconds = (window.end - window.start).micros() as f64 / 1e6;
         let [p50, p90, p99] =
             [50.0, 90.0, 99.0].map(|percent| self.request_itl.percentile_ms(percent));
@@ -150,11 +148,7 @@ impl Measured {
             step_interval_p99_ms: whole.itl_p99_ms,
             output_throughput_tok_s: per_second(self.output_tokens, seconds),
             measured_window_s: seconds,
-            measured_window_source: if results.measure.window.is_some() {
-                "explicit"
-            } else {
-                "derived"
-            },
+            measured_window_source: "derived",
             measured_completed_requests: self.gateway_wait.count(),
             cancelled_requests: self.cancelled,
             context_overflow_requests: self.overflowed,
