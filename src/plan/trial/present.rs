@@ -9,10 +9,10 @@ use crate::report::counted;
 use crate::report::page::{Block, Fact, dollars, rounded};
 use crate::spec::Pool;
 
-/// The median error of each mean latency against measured runs, as `fleetwarp validate` gives it
-/// for the built-in registry. A new fit changes them.
-const TTFT_ERROR: f64 = 0.20;
-const TOKEN_GAP_ERROR: f64 = 0.07;
+/// The median error of each mean latency on deployments held out of the fit, as `fleetwarp fit`
+/// gives it for the built-in registry. A new fit changes them.
+const TTFT_ERROR: f64 = 0.10;
+const TOKEN_GAP_ERROR: f64 = 0.05;
 const END_TO_END_ERROR: f64 = 0.06;
 
 /// A fleet, and how it fared.
