@@ -20,6 +20,7 @@ mod request_outputs;
 mod run;
 mod search;
 mod size;
+mod stats;
 mod study;
 mod sweep;
 mod trace_pair;

@@ -8,6 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::Failure;
 use crate::spec::InputError;
+use crate::spill::Temporary;
 
 /// A file that a flag asked for.
 pub struct OutputFile {
@@ -39,9 +40,9 @@ impl OutputFile {
             out.flush().map(|()| value)
         };
         let written = match self.replaceable() {
-            Some(target) => draft_beside(&target).and_then(|draft| {
+            Some(target) => Temporary::new(|| draft_beside(&target)).and_then(|draft| {
                 let value = fill(draft.as_file())?;
-                draft.persist(target).map(|_| value).map_err(|failed| failed.error)
+                draft.persist(&target).map(|()| value)
             }),
             None => File::options().append(true).open(&self.path).and_then(|file| fill(&file)),
         };

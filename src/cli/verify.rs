@@ -7,10 +7,11 @@ use std::time::Instant;
 use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
-use super::run::{RunStats, assemble};
+use super::run::assemble;
+use super::stats::RunStats;
 use super::{Failure, decision_log, progress};
 use crate::report::{self, Detail, Layout};
-use crate::run::{Execution, ExecutorChoice, Outcome, Run, Verdict};
+use crate::run::{Outcome, Run, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,19 +33,21 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let decisions_file = args.results.decisions.check()?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&args.results.requests)?;
+    let execution = args.execution.for_verification()?;
     let run = assemble(args.fleet, &args.traffic.traffic()?)?;
 
     let start = Instant::now();
-    let execution = Execution { choice: ExecutorChoice::TimeWarp, ..args.execution.execution() };
-    let executor = run.executor(&execution)?;
+    let executor = run.executor(&execution);
     let everything = Detail { instance_latencies: true, rows: true, ..args.results.detail() };
     let [mut reference, mut subject] =
         match progress::showing(&run, |bar| run.verify(&executor, everything, bar))? {
             Verdict::SameEvents(outcomes) => *outcomes,
             Verdict::Differs(difference) => return Err(difference.into()),
         };
-    let (stats, digest) =
-        (RunStats::new(&executor, &subject.stats, start.elapsed()), subject.results.event_digest);
+    let (stats, digest) = (
+        RunStats::new(&run, &executor, &subject.stats, start.elapsed()),
+        subject.results.event_digest,
+    );
     stats.save(stats_file)?;
     super::tell(format_args!("Compared {stats}."));
 

@@ -12,7 +12,6 @@ use crate::warp::SimDuration;
 
 /// Identical groups of engines.
 pub struct Pool {
-    #[allow(dead_code)]
     pub role: Role,
     pub engine: Arc<EngineConfig>,
     /// The data-parallel ranks of one group, and how many of them routers see as one instance.

@@ -21,7 +21,6 @@ pub enum ExecutorChoice {
     Sequential,
     TimeWarp,
     /// Sequential, and timed to bound the speedup.
-    #[allow(dead_code)]
     Profiled,
 }
 
@@ -35,11 +34,7 @@ pub struct Execution {
 }
 
 impl Run {
-    pub fn executor(&self, execution: &Execution) -> Result<Executor, crate::spec::InputError> {
-        Ok(self.choose_executor(execution))
-    }
-
-    pub(super) fn choose_executor(&self, execution: &Execution) -> Executor {
+    pub fn executor(&self, execution: &Execution) -> Executor {
         let Execution { choice, threads, optimism } = *execution;
         // Pinning the window asks for the executor that has one.
         let may_use_fewer = choice == ExecutorChoice::Auto && optimism.is_none();
@@ -64,7 +59,6 @@ impl Run {
     }
 
     /// A process's name in messages.
-    #[allow(dead_code)]
     pub fn process_name(&self, process: ProcessId) -> String {
         self.fleet.topology.name(process)
     }

@@ -209,10 +209,7 @@ fn verification_names_the_first_event_that_differs() {
 fn auto_keeps_small_runs_sequential_and_measures_large_ones() {
     let is_sequential = |flags: &str| {
         let execution = Execution { choice: ExecutorChoice::Auto, threads: 64, optimism: None };
-        matches!(
-            assemble(&format!("{CHAT} {flags}")).choose_executor(&execution),
-            Executor::Sequential
-        )
+        matches!(assemble(&format!("{CHAT} {flags}")).executor(&execution), Executor::Sequential)
     };
     assert!(is_sequential("--num-instances 4") && is_sequential("--num-requests 100"));
     assert!(!is_sequential(""));

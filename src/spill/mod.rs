@@ -1,11 +1,13 @@
 //! Holds and sorts more records than fit in memory, through temporary files.
 
+mod named;
 mod sorter;
 mod tape;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use named::Temporary;
 pub use sorter::{Sorted, Sorter};
 pub use tape::{Tape, TapeReader, TapeWriter};
 

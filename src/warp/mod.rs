@@ -11,7 +11,6 @@
 mod adaptive;
 #[cfg(test)]
 mod audit;
-#[allow(dead_code)]
 mod bound;
 pub mod digest;
 mod event;
@@ -29,7 +28,7 @@ mod time;
 mod world;
 
 pub use adaptive::Adaptive;
-pub use bound::SpeedupBound;
+pub use bound::{Limit, SpeedupBound};
 pub use event::{EventKey, ProcessId};
 pub use optimistic::TimeWarp;
 pub use prefetch::prefetch;

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod benchmark;
+mod execution;
 mod explain;
 mod fit;
 mod identity;

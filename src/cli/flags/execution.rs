@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use clap::{ValueEnum, value_parser};
 
 use super::duration;
+use crate::cli::tell;
 use crate::run::{Execution, ExecutorChoice};
+use crate::spec::InputError;
 use crate::warp::SimDuration;
 
 pub const MAX_THREADS: u64 = 1 << 10;
@@ -23,6 +25,10 @@ pub struct ExecutionFlags {
     /// Pin how far Time Warp runs ahead, such as 5ms [default: it adapts]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     optimism: Option<SimDuration>,
+    /// Run sequentially, timing every event, and print an upper bound on the speedup of 4 to 128
+    /// threads
+    #[arg(long, conflicts_with_all = ["executor", "threads", "optimism"])]
+    speedup_bound: bool,
     /// Write JSON about the execution itself: events, rollbacks, wall time
     #[arg(long, value_name = "FILE")]
     pub run_stats: Option<PathBuf>,
@@ -40,15 +46,30 @@ enum ExecutorFlag {
 
 impl ExecutionFlags {
     pub fn execution(&self) -> Execution {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        Execution {
-            choice: match self.executor {
-                ExecutorFlag::Auto => ExecutorChoice::Auto,
-                ExecutorFlag::Sequential => ExecutorChoice::Sequential,
-                ExecutorFlag::TimeWarp => ExecutorChoice::TimeWarp,
-            },
-            threads: self.threads.map_or_else(cores, |threads| threads as usize),
-            optimism: self.optimism,
+        let choice = match self.executor {
+            _ if self.speedup_bound => ExecutorChoice::Profiled,
+            ExecutorFlag::Auto => ExecutorChoice::Auto,
+            ExecutorFlag::Sequential => ExecutorChoice::Sequential,
+            ExecutorFlag::TimeWarp => ExecutorChoice::TimeWarp,
+        };
+        if choice == ExecutorChoice::Sequential && self.optimism.is_some() {
+            tell(format_args!("warning: --optimism has no effect on the sequential executor"));
         }
+        self.with(choice)
+    }
+
+    /// The execution that `verify` compares with the sequential one.
+    pub fn for_verification(&self) -> Result<Execution, InputError> {
+        if self.speedup_bound {
+            let remedy = "pass it to `run` or `replay`";
+            return Err(InputError::new("--speedup-bound", "", "is not for `verify`", remedy));
+        }
+        Ok(self.with(ExecutorChoice::TimeWarp))
+    }
+
+    fn with(&self, choice: ExecutorChoice) -> Execution {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let threads = self.threads.map_or_else(cores, |threads| threads as usize);
+        Execution { choice, threads, optimism: self.optimism }
     }
 }

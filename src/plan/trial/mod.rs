@@ -52,7 +52,7 @@ pub trait Listener: Sync {
 pub type Parser<'a> = &'a (dyn Fn(&[String]) -> Result<Setup, String> + Sync);
 
 pub fn simulate(run: &Run, cores: Cores, visitor: Option<Visitor>) -> Result<Results, TrialError> {
-    let executor = run.executor(&cores.execution())?;
+    let executor = run.executor(&cores.execution());
     Ok(run.execute_logging(&executor, Detail::default(), &|_| (), visitor, &mut |_| ())?.results)
 }
 

@@ -9,6 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
 use crate::spec::InputError;
+use crate::spill::Temporary;
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// The first bytes of files that are not text, what they are, and the remedy.
@@ -27,7 +28,7 @@ pub struct TextFile {
     origin: String,
     path: PathBuf,
     /// What a pipe held, since a pipe can be read only once.
-    copy: Option<NamedTempFile>,
+    copy: Option<Temporary>,
 }
 
 impl TextFile {
@@ -49,7 +50,7 @@ impl TextFile {
     /// Every line ends in `\n`, the last one too. Bytes that are not UTF-8 pass through.
     pub fn open(&self) -> Result<Box<dyn Read + Send>, InputError> {
         let failed = |error| unreadable(&self.origin, error);
-        let path = self.copy.as_ref().map_or(self.path.as_path(), NamedTempFile::path);
+        let path = self.copy.as_ref().map_or(self.path.as_path(), |copy| copy.path());
         let mut raw = BufReader::new(File::open(path).map_err(failed)?);
         let mut file: Box<dyn BufRead + Send> = match raw.fill_buf().map_err(failed)? {
             start if start.starts_with(GZIP) => Box::new(BufReader::new(MultiGzDecoder::new(raw))),
@@ -78,10 +79,10 @@ pub fn unreadable(origin: &str, error: impl std::fmt::Display) -> InputError {
     InputError::new(origin, "", format!("cannot be read: {error}"), remedy)
 }
 
-fn copy_of(path: &Path, origin: &str) -> Result<NamedTempFile, InputError> {
+fn copy_of(path: &Path, origin: &str) -> Result<Temporary, InputError> {
     let mut pipe = File::open(path).map_err(|error| unreadable(origin, error))?;
-    let copy =
-        NamedTempFile::new().and_then(|mut copy| io::copy(&mut pipe, &mut copy).and(Ok(copy)));
+    let copy = Temporary::new(NamedTempFile::new)
+        .and_then(|copy| io::copy(&mut pipe, &mut copy.as_file()).and(Ok(copy)));
     copy.map_err(|error| temporary_file_error(origin, error))
 }
 

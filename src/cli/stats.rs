@@ -1,0 +1,132 @@
+//! What is said of an execution itself: the `--run-stats` file, and the bound on speedup.
+
+use std::fmt;
+use std::time::Duration;
+
+use indicatif::HumanCount;
+use serde::Serialize;
+
+use super::Failure;
+use super::output::OutputFile;
+use crate::report::{self, SCHEMA_VERSION};
+use crate::run::Run;
+use crate::warp::{Executor, Limit, SpeedupBound, Stats};
+
+/// The `--run-stats` file.
+#[derive(Serialize)]
+pub struct RunStats {
+    schema_version: u32,
+    executor: &'static str,
+    threads: usize,
+    wall_s: f64,
+    events_committed: u64,
+    events_rolled_back: u64,
+    anti_messages: u64,
+    gvt_rounds: u64,
+    peak_history_bytes: u64,
+    worker_events: Vec<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub speedup_bound: Option<Bound>,
+}
+
+#[derive(Serialize)]
+pub struct Bound {
+    critical_path_share: f64,
+    arrivals_share: f64,
+    ordered_output_share: f64,
+    busiest_process: String,
+    busiest_process_share: f64,
+    bounds: Vec<BoundRow>,
+}
+
+#[derive(Serialize)]
+struct BoundRow {
+    workers: usize,
+    speedup_at_most: f64,
+    limited_by: &'static str,
+    worker_shares: Vec<f64>,
+}
+
+impl RunStats {
+    pub fn new(run: &Run, executor: &Executor, stats: &Stats, wall: Duration) -> RunStats {
+        let events_committed = stats.worker_events.iter().sum();
+        let is_forced = matches!(executor, Executor::TimeWarp(options) if !options.may_use_fewer);
+        let is_time_warp = is_forced || stats.time_warp_events * 2 > events_committed;
+        RunStats {
+            schema_version: SCHEMA_VERSION,
+            executor: if is_time_warp { "time-warp" } else { "sequential" },
+            threads: stats.worker_events.len(),
+            wall_s: wall.as_secs_f64(),
+            events_committed,
+            events_rolled_back: stats.events_rolled_back,
+            anti_messages: stats.anti_messages,
+            gvt_rounds: stats.gvt_rounds,
+            peak_history_bytes: stats.peak_history_bytes,
+            worker_events: stats.worker_events.clone(),
+            speedup_bound: stats.speedup_bound.as_ref().map(|bound| Bound::new(run, bound)),
+        }
+    }
+
+    pub fn save(&self, file: Option<OutputFile>) -> Result<(), Failure> {
+        file.map_or(Ok(()), |file| file.write(|out| report::write_pretty(self, out)))
+    }
+}
+
+impl fmt::Display for RunStats {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (events, threads) = (HumanCount(self.events_committed), self.threads);
+        write!(out, "{events} events in {:.2} s ({}", self.wall_s, self.executor)?;
+        if threads > 1 && self.executor == "time-warp" {
+            let rolled_back = HumanCount(self.events_rolled_back);
+            write!(out, ", {threads} threads, {rolled_back} rolled back")?;
+        }
+        write!(out, ")")
+    }
+}
+
+impl Bound {
+    fn new(run: &Run, bound: &SpeedupBound) -> Bound {
+        let rows = bound.rows.iter().map(|row| BoundRow {
+            workers: row.worker_shares.len(),
+            speedup_at_most: row.speedup,
+            limited_by: match row.limit {
+                Limit::Workers => "workers",
+                Limit::Balance => "balance",
+                Limit::CriticalPath => "critical_path",
+                Limit::Input => "arrivals",
+                Limit::Output => "ordered_output",
+            },
+            worker_shares: row.worker_shares.clone(),
+        });
+        Bound {
+            critical_path_share: bound.critical_path_share,
+            arrivals_share: bound.input_share,
+            ordered_output_share: bound.output_share,
+            busiest_process: run.process_name(bound.busiest_process),
+            busiest_process_share: bound.busiest_process_share,
+            bounds: rows.collect(),
+        }
+    }
+}
+
+impl fmt::Display for Bound {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let percent = |share: f64| format!("{:.2}%", 100.0 * share);
+        writeln!(out, "A bound on speedup, not a measurement: real workers also wait and undo.\n")?;
+        writeln!(out, "Workers  At most  Busiest worker  Limited by")?;
+        for BoundRow { workers, speedup_at_most, limited_by, worker_shares } in &self.bounds {
+            let busiest = percent(worker_shares.iter().copied().fold(0.0, f64::max));
+            let limit = limited_by.replace('_', " ");
+            writeln!(out, "{workers:>7}  {speedup_at_most:>6.1}x  {busiest:>14}  {limit}")?;
+        }
+        write!(
+            out,
+            "\nOf all the work: critical path {}, arrivals {}, ordered output {}, {} (the busiest) {}.",
+            percent(self.critical_path_share),
+            percent(self.arrivals_share),
+            percent(self.ordered_output_share),
+            self.busiest_process,
+            percent(self.busiest_process_share),
+        )
+    }
+}

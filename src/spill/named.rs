@@ -1,0 +1,78 @@
+//! Temporary files that need a name, and so would outlive a process that a signal ends.
+
+use std::io;
+use std::ops::Deref;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use tempfile::NamedTempFile;
+
+/// The files that exist. Holding the lock keeps a signal from ending the process.
+static FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+
+/// A file that is removed when it is dropped, and also on Ctrl-C or `kill`.
+pub struct Temporary {
+    file: NamedTempFile,
+    _listed: Listed,
+}
+
+struct Listed(PathBuf);
+
+impl Temporary {
+    pub fn new(create: impl FnOnce() -> io::Result<NamedTempFile>) -> io::Result<Temporary> {
+        #[cfg(unix)]
+        remove_files_on_a_signal();
+        let mut files = FILES.lock();
+        let file = create()?;
+        files.push(file.path().to_owned());
+        Ok(Temporary { _listed: Listed(file.path().to_owned()), file })
+    }
+
+    /// Keeps the file, in place of `target`.
+    pub fn persist(self, target: &Path) -> io::Result<()> {
+        let files = FILES.lock();
+        let renamed = self.file.persist(target).map(drop).map_err(|failed| failed.error);
+        drop(files);
+        renamed
+    }
+}
+
+impl Deref for Temporary {
+    type Target = NamedTempFile;
+
+    fn deref(&self) -> &NamedTempFile {
+        &self.file
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        FILES.lock().retain(|path| *path != self.0);
+    }
+}
+
+/// The process still dies of the signal, so that a shell's loop stops as well. A hang-up is left
+/// alone, because a handler would undo `nohup`.
+#[cfg(unix)]
+fn remove_files_on_a_signal() {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+
+    static WATCHING: std::sync::Once = std::sync::Once::new();
+    let watch = |ready: std::sync::mpsc::Sender<()>| {
+        let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) else {
+            return;
+        };
+        drop(ready);
+        for signal in &mut signals {
+            let files = FILES.lock();
+            files.iter().for_each(|path| drop(std::fs::remove_file(path)));
+            let _ = signal_hook::low_level::emulate_default_handler(signal);
+        }
+    };
+    WATCHING.call_once(|| {
+        // If either step fails, signals keep their usual effect and only a file is left behind.
+        let (ready, is_ready) = std::sync::mpsc::channel();
+        let _ = std::thread::Builder::new().name("signals".into()).spawn(move || watch(ready));
+        let _ = is_ready.recv();
+    });
+}
