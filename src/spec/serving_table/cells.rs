@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
+use super::METRICS;
 use crate::spec::InputError;
-use crate::spec::table::{BadCell, CountColumn, Table};
+use crate::spec::table::{BadCell, CountColumn, Table, plain_name};
 
 const READ: &str = "format_version id run source quality model gpu weight_dtype kv_dtype tp pp dp \
     ep instances prefill_instances prefill_tp prefill_dp prefill_ep \
@@ -14,9 +15,9 @@ const READ: &str = "format_version id run source quality model gpu weight_dtype 
     warmup_requests length_dist input_mean input_min input_max output_mean output_min output_max \
     prefix_tokens prefix_groups prompts_per_group trace kv_tokens ttft_mean_ms tpot_mean_ms \
     e2e_mean_ms blis_ttft_err_pct blis_tpot_err_pct blis_e2e_err_pct";
-/// Parts of the names of columns that belong to the format, and that nothing here needs.
-const UNREAD: &str = "source ref date deployment note workload measured ttft tpot e2e \
-    pers failed version";
+/// Columns that belong to the format, and that nothing here needs.
+const UNREAD: &str = "deployment note workload source_repo source_path source_commit settings_ref \
+    measured_date input_measured_mean req_per_s output_tok_per_s failed_requests blis_version";
 /// How data frames and spreadsheets write a missing value.
 const MISSING: [&str; 7] = ["", "-", "na", "n/a", "#n/a", "nan", "null"];
 
@@ -42,10 +43,9 @@ impl Cells {
             }
         }
         let is_unknown = |(position, name): &(usize, String)| {
-            let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
-            !name.is_empty()
+            name.contains(char::is_alphanumeric)
                 && columns.values().all(|(read, _)| read != position)
-                && !UNREAD.split_whitespace().any(|part| name.contains(part))
+                && !is_unread(name)
         };
         let unknown = table.names().enumerate().filter(is_unknown);
         let warnings = unknown
@@ -158,6 +158,17 @@ impl Cells {
             (!is_missing).then(|| parse(cell, column)).transpose()
         })
     }
+}
+
+/// Whether a column is one of [`UNREAD`], a metric's percentile, or another simulator's error.
+fn is_unread(name: &str) -> bool {
+    let name = plain_name(name);
+    let is_about = |metric: &str| {
+        ["p50", "p90", "p99"].iter().any(|rank| name == format!("{metric}{rank}ms"))
+            || name.ends_with(&format!("{metric}errpct"))
+    };
+    UNREAD.split_whitespace().any(|known| plain_name(known) == name)
+        || METRICS.into_iter().any(is_about)
 }
 
 /// Of two kinds of mark the last is the decimal one. So is a lone comma, unless commas also

@@ -69,6 +69,17 @@ fn a_bad_measurement_or_a_misspelt_column_costs_a_warning() {
 }
 
 #[test]
+fn a_column_that_only_resembles_one_of_the_format_costs_a_warning() {
+    let warnings = |name| read(&format!("id,model,gpu,load,{name}\na,b,c,d,2\n")).unwrap().warnings;
+    for name in ["prefill_pp", "prefix_length", "engine_version", "tpot_ms"] {
+        assert!(warnings(name).concat().ends_with(&format!("`{name}` is not known")), "{name}");
+    }
+    for name in ["settings_ref", "TTFT p99 (ms)", "vidur_e2e_err_pct"] {
+        assert_eq!(warnings(name).concat(), "");
+    }
+}
+
+#[test]
 fn a_file_that_is_no_such_table_is_refused() {
     for (text, message) in [
         ("", "is not a table of serving runs"),
