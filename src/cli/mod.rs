@@ -156,9 +156,7 @@ pub fn parse_run(flags: &str) -> (crate::run::RunOptions, crate::run::Traffic) {
     let words =
         ["fleetwarp", command].into_iter().chain(flags.split(' ').filter(|it| !it.is_empty()));
     match Cli::try_parse_from(words).unwrap().command {
-        Command::Run(args) => {
-            (args.fleet.into(), crate::run::Traffic::Synthetic(args.traffic.into()))
-        }
+        Command::Run(args) => (args.fleet.into(), args.traffic.traffic().unwrap()),
         Command::Replay(args) => (args.fleet.into(), args.traffic.traffic().unwrap()),
         _ => unreachable!(),
     }

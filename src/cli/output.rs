@@ -24,7 +24,7 @@ impl OutputFile {
         if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
             return Err(file.failure(&io::ErrorKind::IsADirectory.into()));
         }
-        if let Some(target) = file.replaceable() {
+        if let Some(target) = replaceable(path) {
             draft_beside(&target).map_err(|error| file.failure(&error.kind().into()))?;
         }
         Ok(Some(file))
@@ -39,7 +39,7 @@ impl OutputFile {
             let value = content(&mut out)?;
             out.flush().map(|()| value)
         };
-        let written = match self.replaceable() {
+        let written = match replaceable(&self.path) {
             Some(target) => Temporary::new(|| draft_beside(&target)).and_then(|draft| {
                 let value = fill(draft.as_file())?;
                 draft.persist(&target).map(|()| value)
@@ -49,21 +49,21 @@ impl OutputFile {
         written.map_err(|error| self.failure(&error))
     }
 
-    /// The file to replace, with links followed. A pipe or a device is written in place instead,
-    /// and so is a name such as `/dev/stdout` for a file that is already open.
-    fn replaceable(&self) -> Option<PathBuf> {
-        let names_a_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
-        match self.path.metadata() {
-            Err(_) => Some(self.path.clone()),
-            Ok(_) if names_a_descriptor.iter().any(|name| self.path.starts_with(name)) => None,
-            Ok(found) => self.path.canonicalize().ok().filter(|_| found.is_file()),
-        }
-    }
-
     fn failure(&self, error: &io::Error) -> Failure {
         let remedy = "name a file in a folder that exists, is writable and has room";
         let problem = format!("cannot be written: {error}");
         InputError::new(self.flag, self.path.display(), problem, remedy).into()
+    }
+}
+
+/// The file to replace, with links followed. A pipe or a device is written in place instead,
+/// and so is a name such as `/dev/stdout` for a file that is already open.
+pub fn replaceable(path: &Path) -> Option<PathBuf> {
+    let names_a_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
+    match path.metadata() {
+        Err(_) => Some(path.to_owned()),
+        Ok(_) if names_a_descriptor.iter().any(|name| path.starts_with(name)) => None,
+        Ok(found) => path.canonicalize().ok().filter(|_| found.is_file()),
     }
 }
 

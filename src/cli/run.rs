@@ -4,13 +4,13 @@ use std::io::IsTerminal;
 use std::time::Instant;
 
 use super::answer::ReportFile;
-use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
+use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags, keep_files_apart};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::stats::RunStats;
 use super::{Failure, decision_log, tell};
 use crate::report::page::Portrait;
-use crate::report::{self, Intervals};
+use crate::report::{self, Intervals, Results};
 use crate::run::{Run, Traffic, Visitor};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    simulate(args.fleet, &Traffic::Synthetic(args.traffic.into()), &args.results, &args.execution)
+    simulate(args.fleet, &args.traffic.traffic()?, &args.results, &args.execution)
 }
 
 pub fn simulate(
@@ -35,6 +35,7 @@ pub fn simulate(
     results: &ResultFlags,
     execution: &ExecutionFlags,
 ) -> Result<(), Failure> {
+    keep_files_apart(&fleet, traffic, results, execution)?;
     let metrics_file = OutputFile::check("--metrics-path", results.metrics_path.as_deref())?;
     let stats_file = OutputFile::check("--run-stats", execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&results.requests)?;
@@ -52,12 +53,7 @@ pub fn simulate(
     };
     let stats = RunStats::new(&run, &executor, &outcome.stats, start.elapsed());
 
-    outcome.results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
-    if outcome.results.is_all_warmup() {
-        tell(format_args!(
-            "warning: every request arrived during --warmup, so nothing is measured"
-        ));
-    }
+    warn_of(&outcome.results, traffic);
     // Each output is attempted, so that one full disk does not lose the others.
     let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.results);
     let printed = output::print(|out| results.layout().write(&outcome.results, out));
@@ -76,6 +72,22 @@ pub fn simulate(
         tell(format_args!("\nSimulated {stats}."));
     }
     printed.and(judged).and(listed).and(saved).and(logged).and(drawn).and(counted)
+}
+
+fn warn_of(results: &Results, traffic: &Traffic) {
+    results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
+    if results.is_all_warmup() {
+        tell(format_args!(
+            "warning: every request arrived during --warmup, so nothing is measured"
+        ));
+    }
+    let unserved = results.unserved_requests();
+    if unserved > 0 && matches!(traffic, Traffic::Trace(trace) if trace.sessions.is_closed()) {
+        tell(format_args!(
+            "warning: a request that is not served ends its session, whose later rounds are not \
+             sent ({unserved} such in all)"
+        ));
+    }
 }
 
 pub fn assemble(fleet: FleetFlags, traffic: &Traffic) -> Result<Run, Failure> {

@@ -16,15 +16,22 @@ pub struct TracePair {
 }
 
 impl TracePair {
-    /// Checks that both files can be written.
-    pub fn check(prefix: &Path) -> Result<TracePair, Failure> {
-        let file = |extension: &str| {
+    /// The header's path and the data's.
+    pub fn paths(prefix: &Path) -> [PathBuf; 2] {
+        [".yaml", ".csv"].map(|extension| {
             let mut path = prefix.as_os_str().to_owned();
             path.push(extension);
-            let file = OutputFile::check("--trace-output", Some(Path::new(&path)))?;
+            path.into()
+        })
+    }
+
+    /// Checks that both files can be written.
+    pub fn check(prefix: &Path) -> Result<TracePair, Failure> {
+        let [header, data] = TracePair::paths(prefix).map(|path| {
+            let file = OutputFile::check("--trace-output", Some(&path))?;
             Ok::<_, Failure>(file.expect("a path was given"))
-        };
-        Ok(TracePair { prefix: prefix.to_owned(), header: file(".yaml")?, data: file(".csv")? })
+        });
+        Ok(TracePair { prefix: prefix.to_owned(), header: header?, data: data? })
     }
 
     pub fn write(

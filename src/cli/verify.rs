@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufWriter, Write};
 use std::time::Instant;
 
-use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags};
+use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags, keep_files_apart};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::run::assemble;
@@ -29,12 +29,14 @@ pub fn main(args: Args) -> Result<(), Failure> {
     if args.results.report.is_some() {
         return Err("--report: `verify` writes no report; use `run` or `replay`".into());
     }
+    let traffic = args.traffic.traffic()?;
+    keep_files_apart(&args.fleet, &traffic, &args.results, &args.execution)?;
     let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
     let decisions_file = args.results.decisions.check()?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&args.results.requests)?;
     let execution = args.execution.for_verification()?;
-    let run = assemble(args.fleet, &args.traffic.traffic()?)?;
+    let run = assemble(args.fleet, &traffic)?;
 
     let start = Instant::now();
     let executor = run.executor(&execution);

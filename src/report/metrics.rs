@@ -82,6 +82,12 @@ impl Results {
         self.totals.warmup_requests > 0 && self.totals.fleet_counts().clock == SimTime::ZERO
     }
 
+    /// The requests that were too long for the model, timed out, or were stopped by a router.
+    pub fn unserved_requests(&self) -> u64 {
+        let cluster = self.cluster_metrics();
+        cluster.dropped_unservable + cluster.timed_out_requests + self.stopped().total()
+    }
+
     pub(super) fn instance_metrics(&self) -> impl Iterator<Item = Metrics> {
         let instances = self.totals.counts.iter().zip(&self.totals.instances).enumerate();
         instances.map(|(instance, (counts, timings))| {

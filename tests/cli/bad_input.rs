@@ -22,6 +22,8 @@ fn flags_and_missing_files() {
         ("--set pools.0.engine.max_num_sequences=1", &["--set", "max_num_sequences", "spelling"]),
         ("--router-shards 2000", &["--router-shards", "use 1 to 1024"]),
         ("--router-shards 0 --router-layout replicas", &["--router-shards", "use 1 to"]),
+        ("--rate 5 --think-time-ms 500", &["--think-time-ms", "--concurrency"]),
+        ("--rate 5 --concurrency 2", &["--concurrency", "--rate"]),
         ("--rate NaN", &["--rate"]),
         ("--metrics-path nowhere/metrics.json", &["--metrics-path", "nowhere/metrics.json"]),
     ];
@@ -49,4 +51,19 @@ fn a_failed_run_leaves_an_earlier_metrics_file_alone() {
     check(command(&line).current_dir(&folder), &["--num-instances"]);
     assert_eq!(std::fs::read_to_string(folder.path().join("metrics.json")).unwrap(), "earlier");
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
+fn an_output_replaces_no_input_and_no_other_output() {
+    let folder = tempfile::tempdir().unwrap();
+    for (line, parts) in [
+        ("run --workload-spec mine.yaml --trace-output mine", ["mine.yaml", "of --workload-spec"]),
+        ("replay --trace mine.csv --requests-csv ./mine.csv", ["--requests-csv", "of --trace;"]),
+        ("verify --metrics-path new --results-path ./new", ["--results-path", "of --metrics-path"]),
+    ] {
+        let inputs = ["mine.yaml", "mine.csv"].map(|name| folder.path().join(name));
+        inputs.iter().for_each(|path| std::fs::write(path, "mine").unwrap());
+        check(command(&format!("{line} {FLEET}")).current_dir(&folder), &parts);
+        assert!(inputs.iter().all(|path| std::fs::read(path).unwrap() == b"mine"));
+    }
 }

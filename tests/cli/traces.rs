@@ -122,3 +122,41 @@ fn switches_take_values_and_the_log_level_silences_warnings() {
     assert_eq!(stderr("--lazy-generation --log error"), "");
     assert!(stdout("completion bash").contains("--trace-copies"));
 }
+
+#[test]
+fn no_users_and_no_pause_are_blis_defaults() {
+    let line = format!("run {FLEET} {SMALL} --rate 50 --num-requests 3");
+    assert_eq!(stdout(&format!("{line} --concurrency 0 --think-time-ms 0")), stdout(&line));
+}
+
+#[test]
+fn a_closed_loop_says_that_it_cut_sessions_short() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = "time_ms,isl,osl,session_id\n0,9999999,2,a\n5,10,2,a\n";
+    std::fs::write(folder.path().join("log.csv"), log).unwrap();
+    for (mode, is_cut) in [("closed-loop", true), ("fixed", false)] {
+        let line = format!("replay {FLEET} {SMALL} --trace log.csv --session-mode {mode}");
+        let output = command(&line).current_dir(&folder).output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{stderr}");
+        assert_eq!(stderr.contains("later rounds are not sent (1 such"), is_cut, "{stderr}");
+    }
+}
+
+#[test]
+fn decisions_are_summarised_and_written_alike_under_both_executors() {
+    let folder = tempfile::tempdir().unwrap();
+    let flags = "--num-requests 20 --trace-level decisions --summarize-trace --counterfactual-k 2";
+    let [one, other] = ["sequential", "time-warp --threads 2 --optimism 100ms"].map(|executor| {
+        let line =
+            format!("run {FLEET} {SMALL} {flags} --decisions-path log --executor {executor}");
+        (stdout_in(folder.path(), &line), text(folder.path(), "log"))
+    });
+    assert!(one == other && one.0.contains("=== Trace Summary ===\nTotal Decisions: 20\n"));
+    let lines: Vec<Value> = one.1.lines().map(|it| serde_json::from_str(it).unwrap()).collect();
+    assert!(lines[0]["format"] == "fleetwarp-decisions" && lines.len() == 21);
+    for line in &lines[1..] {
+        assert_eq!(line["verdict"], "routed");
+        assert_eq!(line["profiles"][0]["best"].as_array().unwrap().len(), 2);
+    }
+}

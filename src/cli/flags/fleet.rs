@@ -15,10 +15,10 @@ use crate::warp::{SimDuration, SimTime};
 pub struct FleetFlags {
     /// A scenario file, or the name of a built-in scenario
     #[arg(long, value_name = "FILE|NAME")]
-    scenario: String,
+    pub(super) scenario: String,
     /// The folder in which to look for the scenario
     #[arg(long, value_name = "DIR")]
-    scenarios: Option<PathBuf>,
+    pub(super) scenarios: Option<PathBuf>,
     /// Override a scenario key, such as pools.0.engine.max_num_seqs=128; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
@@ -40,7 +40,7 @@ pub struct FleetFlags {
     #[arg(long, value_name = "US", value_parser = horizon)]
     horizon: Option<SimTime>,
     #[command(flatten)]
-    router: RouterFlags,
+    pub(super) router: RouterFlags,
     #[command(flatten)]
     engines: EngineFlags,
     #[command(flatten)]

@@ -4,6 +4,7 @@ mod agentic;
 mod decisions;
 mod engine;
 mod execution;
+mod files;
 mod fleet;
 mod measure;
 mod replay;
@@ -16,6 +17,7 @@ mod targets;
 mod traffic;
 
 pub use execution::{ExecutionFlags, MAX_THREADS};
+pub use files::keep_files_apart;
 pub use fleet::{FleetFlags, LibraryFlags};
 pub use requests::RequestFlags;
 pub use results::ResultFlags;

@@ -2,8 +2,6 @@
 
 use std::path::PathBuf;
 
-use clap::builder::Resettable;
-
 use super::TrafficFlags;
 use super::agentic::BenchmarkFlags;
 use super::replay::ReplayFlags;
@@ -30,8 +28,6 @@ pub struct RecordedTrafficFlags {
 
 /// The traffic of a command that takes the flags of `run` or those of `replay`.
 #[derive(clap::Args)]
-#[command(mut_arg("think_time_ms", |flag| flag.requires(Resettable::Reset)))]
-#[command(mut_arg("concurrency", |flag| flag.conflicts_with(Resettable::Reset).conflicts_with("rate")))]
 pub struct AnyTrafficFlags {
     #[command(flatten)]
     synthetic: TrafficFlags,
@@ -69,20 +65,11 @@ impl RecordedTrafficFlags {
 impl AnyTrafficFlags {
     pub fn traffic(self) -> Result<Traffic, InputError> {
         let AnyTrafficFlags { synthetic, replay, benchmark } = self;
+        if replay == ReplayFlags::default() && benchmark == BenchmarkFlags::default() {
+            return synthetic.traffic();
+        }
         let think_time_ms = synthetic.think_time_ms;
         let mut synthetic = SyntheticFlags::from(synthetic);
-        if replay == ReplayFlags::default() && benchmark == BenchmarkFlags::default() {
-            return match (&synthetic.users, think_time_ms) {
-                (Some(_), _) if synthetic.spec.is_some() => {
-                    Err(excludes("--concurrency", "--workload-spec"))
-                }
-                (None, Some(_)) => {
-                    let remedy = "pass --concurrency or --trace";
-                    Err(InputError::new("--think-time-ms", "", "is for closed loops", remedy))
-                }
-                _ => Ok(Traffic::Synthetic(synthetic)),
-            };
-        }
         let concurrency = synthetic.users.take().map(|users| users.count);
         let workload_spec = synthetic.spec.take();
         if synthetic != SyntheticFlags::default() {
@@ -93,7 +80,7 @@ impl AnyTrafficFlags {
     }
 }
 
-fn excludes(flag: &str, other: &str) -> InputError {
+pub(super) fn excludes(flag: &str, other: &str) -> InputError {
     InputError::new(
         flag,
         "",

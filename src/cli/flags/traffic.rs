@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::run::{LengthFlags, SyntheticFlags};
+use super::source::excludes;
+use crate::run::{LengthFlags, SyntheticFlags, Traffic};
+use crate::spec::InputError;
 use crate::spec::workload::Users;
 use crate::warp::SimDuration;
 
@@ -22,11 +24,11 @@ pub struct TrafficFlags {
     /// Multiply every rate of the workload by this
     #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = rate_scale)]
     rate_scale: Option<f64>,
-    /// Users who each send again when their reply ends, in place of a rate
-    #[arg(long, value_name = "N", conflicts_with_all = ["rate", "workload_spec"])]
+    /// Users who each send again when their reply ends, in place of a rate; 0 is none
+    #[arg(long, value_name = "N")]
     concurrency: Option<u32>,
     /// A user's pause between a reply and the next request [default: 0]
-    #[arg(long, value_name = "MS", requires = "concurrency")]
+    #[arg(long, value_name = "MS")]
     pub(super) think_time_ms: Option<u32>,
     /// Requests to send [default: the workload spec's, or 100]
     #[arg(long, value_name = "N")]
@@ -66,6 +68,23 @@ pub struct TrafficFlags {
 #[derive(Clone, Copy)]
 struct Timeout(Option<SimDuration>);
 
+impl TrafficFlags {
+    /// As in BLIS, 0 leaves the users and their pause unstated.
+    pub fn traffic(self) -> Result<Traffic, InputError> {
+        let has_pause = self.think_time_ms.is_some_and(|pause| pause > 0);
+        let flags = SyntheticFlags::from(self);
+        match flags.users {
+            Some(_) if flags.rate.is_some() => Err(excludes("--concurrency", "--rate")),
+            Some(_) if flags.spec.is_some() => Err(excludes("--concurrency", "--workload-spec")),
+            None if has_pause => {
+                let remedy = "pass --concurrency, or give a spec's clients `think_time_us`";
+                Err(InputError::new("--think-time-ms", "", "is for closed loops", remedy))
+            }
+            _ => Ok(Traffic::Synthetic(flags)),
+        }
+    }
+}
+
 impl From<TrafficFlags> for SyntheticFlags {
     fn from(flags: TrafficFlags) -> SyntheticFlags {
         SyntheticFlags {
@@ -73,7 +92,7 @@ impl From<TrafficFlags> for SyntheticFlags {
             preset: flags.workload,
             rate: flags.rate,
             rate_scale: flags.rate_scale,
-            users: flags.concurrency.map(|count| {
+            users: flags.concurrency.filter(|count| *count > 0).map(|count| {
                 let micros = 1_000 * u64::from(flags.think_time_ms.unwrap_or(0));
                 Users { count, think_time: SimDuration::from_micros(micros) }
             }),

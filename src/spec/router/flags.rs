@@ -158,6 +158,10 @@ impl EppFlags {
                 }
                 self.scrape_period = Some(period.max(MIN_SCRAPE_PERIOD));
             }
+            "metricsstalenessthreshold" => {
+                let warning = "has no effect: a detector has its own `metricsStalenessThreshold`";
+                self.warnings.push(format!("{at}: `{name}` {warning}"));
+            }
             "haenableleaderelection" => self.leader_election = Some(switch()?),
             "allowexperimentalplugins" => self.allow_experimental = Some(switch()?),
             "featuregates" => {

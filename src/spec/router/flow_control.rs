@@ -47,9 +47,8 @@ pub(super) struct FlowControlKeys {
     max_bytes: Option<Quantity>,
     #[serde(rename = "defaultRequestTTL")]
     default_request_ttl: Option<GoDuration>,
-    /// It applies while the pool is empty, which a simulated one never is.
     #[serde(rename = "noEndpointRequestTTL")]
-    _no_endpoint_request_ttl: Option<GoDuration>,
+    no_endpoint_request_ttl: Option<GoDuration>,
     priority_bands: Option<Vec<BandKeys>>,
     default_priority_band: Option<BandKeys>,
     default_negative_priority_band: Option<BandKeys>,
@@ -74,7 +73,11 @@ struct BandKeys {
 }
 
 impl FlowControlKeys {
-    pub fn read(self, spec: &RouterSpec) -> Result<FlowControlSpec, InputError> {
+    pub fn read(self, spec: &mut RouterSpec) -> Result<FlowControlSpec, InputError> {
+        if self.no_endpoint_request_ttl.is_some() {
+            let warning = "has no effect: a simulated pool is never empty";
+            spec.warn("flowControl.noEndpointRequestTTL", warning);
+        }
         let selection = stated(self.band_selection_policy_plugin_ref);
         if let Some(name) = selection.filter(|name| name != "strict-band-selection-policy") {
             spec.declared("flowControl.bandSelectionPolicyPluginRef", &name)?;

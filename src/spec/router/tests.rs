@@ -122,6 +122,26 @@ fn flow_control_takes_llm_ds_defaults_and_needs_its_gate() {
 }
 
 #[test]
+fn settings_without_effect_get_a_warning() {
+    let body = "featureGates: [flowControl]\nflowControl: {noEndpointRequestTTL: 5s}\n\
+                requestHandler: {propagatePriority: true}";
+    let spec = read(&[&format!("{HEAD}{body}")], &["--metrics-staleness-threshold=1s"]).unwrap();
+    let names = ["--metrics-staleness-threshold", "noEndpointRequestTTL", "propagatePriority"];
+    assert_eq!(spec.warnings.len(), names.len());
+    for (warning, name) in spec.warnings.iter().zip(names) {
+        assert!(warning.contains(name) && warning.contains("has no effect"), "{warning}");
+    }
+}
+
+#[test]
+fn scrapes_are_50_ms_apart_by_default_and_never_closer() {
+    assert_eq!(bare("").unwrap().scrape_period.micros(), 50_000);
+    let hasty = read(&[HEAD], &["--refresh-metrics-interval=10ms"]).unwrap();
+    assert_eq!(hasty.scrape_period.micros(), 50_000);
+    assert!(hasty.warnings[0].contains("is raised to 50ms"));
+}
+
+#[test]
 fn a_metrics_source_scrapes_every_whole_number_of_periods() {
     for (interval, micros) in [("1ms", 100_000), ("240ms", 200_000), ("1s", 1_000_000)] {
         let plugin = format!("{{type: metrics-data-source, parameters: {{interval: {interval}}}}}");

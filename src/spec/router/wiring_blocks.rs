@@ -76,9 +76,7 @@ struct CrossReplicaKeys {
 pub struct RequestHandlerKeys {
     pub parsers: Option<Vec<RefKeys>>,
     data_producers: Option<Vec<RefKeys>>,
-    /// An engine that schedules by priority is always told it.
-    #[serde(rename = "propagatePriority")]
-    _propagate_priority: Option<bool>,
+    propagate_priority: Option<bool>,
     #[serde(rename = "composeFairnessIDs")]
     compose_fairness_ids: Option<bool>,
     #[serde(rename = "requestStreamUsage")]
@@ -146,6 +144,10 @@ impl RequestHandlerKeys {
         let parsers = kinds_of(spec, "requestHandler.parsers", self.parsers)?;
         spec.prompt_unseen =
             !parsers.is_empty() && parsers.iter().all(|kind| kind == PASSTHROUGH_PARSER);
+        if self.propagate_priority.is_some() {
+            let warning = "has no effect: an engine that schedules by priority is always told it";
+            spec.warn("requestHandler.propagatePriority", warning);
+        }
         if self.compose_fairness_ids == Some(true) {
             spec.warn("requestHandler.composeFairnessIDs", "is not modelled: a flow is a tenant");
         }
