@@ -279,7 +279,6 @@ impl Router {
     }
 
     /// The endpoints' mean queue length and mean KV usage, as last scraped.
-    #[allow(dead_code)]
     pub fn mean_load(&self) -> (f64, f64) {
         let endpoints = &self.endpoints;
         let mean = |figure: &dyn Fn(u32) -> f64| {

@@ -178,8 +178,9 @@ fn rows_come_by_arrival_and_agree_with_the_totals() {
 fn stale_scrapes_herd_requests_and_fresh_ones_herd_fewer() {
     let ttft = |period: &str| {
         let router = format!("--set router={{epp_flags:[--refresh-metrics-interval={period}]}}");
-        let flags =
-            format!("{SMALL} --prefix-tokens 0 --num-instances 8 --num-requests 2000 {router}");
+        let flags = format!(
+            "{SMALL} --rate 200 --prefix-tokens 0 --num-instances 8 --num-requests 2000 {router}"
+        );
         number(&results(&flags.replace("flags:[", "flags:\t[")).0["ttft_mean_ms"])
     };
     assert!(ttft("5s") > 2.0 * ttft("50ms"));

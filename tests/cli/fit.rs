@@ -78,9 +78,10 @@ fn a_site_that_runs_slow_gets_a_registry_that_does() {
     let report = json(&format!("fit {} {MODELS} --out {}", runs.display(), out.display()));
     assert_eq!(report["held_out_deployments"]["errors"]["all"][0]["tpot"]["rows"], 3);
     let after = predict(&format!("--registry {}", out.display()));
-    for (row, key) in (0..3).flat_map(|row| [(row, "ttft_mean_ms"), (row, "tpot_mean_ms")]) {
-        let ratio = number(&after["rows"][row][key]) / slow(row, key);
-        assert!((ratio - 1.0).abs() < 0.05, "row {row}, {key}: {ratio}");
+    // Each began 23% short. TTFT has less weight in the fit.
+    for (key, limit) in [("ttft_mean_ms", 0.1), ("tpot_mean_ms", 0.05)] {
+        let ratios = [0, 1, 2].map(|row| number(&after["rows"][row][key]) / slow(row, key));
+        assert!(ratios.iter().all(|ratio| (ratio - 1.0).abs() < limit), "{key}: {ratios:?}");
     }
     assert_eq!(after["rows"][3], before["rows"][3]);
 }

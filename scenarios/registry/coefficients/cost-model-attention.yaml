@@ -14,31 +14,33 @@ coefficients:
   - attention_decode_efficiency_mla_fp8_cache: {value: 0.767, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
   - attention_decode_efficiency_mla_fp8_cache: {value: 1, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
   - attention_decode_floor: {value: 19.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - attention_decode_floor: {value: 9.03, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - attention_decode_floor: {value: 12.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_floor: {value: 9.02, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_floor: {value: 12.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - attention_decode_floor: {value: 12.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
   - attention_decode_floor: {value: 8.95, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - attention_decode_floor: {value: 19.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - attention_decode_floor: {value: 9.04, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - attention_decode_floor: {value: 9.03, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_floor: {value: 9.03, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_floor: {value: 9.02, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
   - attention_decode_floor: {value: 8.95, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - attention_decode_floor_fp8_cache: {value: 9.91, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_decode_floor_fp8_cache: {value: 9.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - attention_decode_floor_fp8_cache: {value: 14.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - attention_decode_floor_fp8_cache: {value: 14.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
   - attention_decode_floor_fp8_cache: {value: 10.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - attention_decode_floor_fp8_cache: {value: 9.92, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - attention_decode_floor_fp8_cache: {value: 9.91, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_floor_fp8_cache: {value: 9.91, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_floor_fp8_cache: {value: 9.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
   - attention_decode_floor_fp8_cache: {value: 10.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - attention_decode_floor_mla: {value: 2.97, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - attention_decode_floor_mla: {value: 8.91, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_decode_floor_mla: {value: 8.65, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_decode_floor_mla: {value: 4.64, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - attention_decode_floor_mla: {value: 2.97, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - attention_decode_floor_mla: {value: 4.64, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_decode_floor_mla: {value: 8.93, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_decode_floor_mla: {value: 8.67, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_decode_floor_mla: {value: 4.65, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_decode_floor_mla: {value: 2.97, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_floor_mla: {value: 2.98, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_decode_floor_mla: {value: 4.65, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - attention_decode_floor_mla_fp8_cache: {value: 2.87, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - attention_decode_floor_mla_fp8_cache: {value: 10.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - attention_decode_floor_mla_fp8_cache: {value: 10.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_decode_floor_mla_fp8_cache: {value: 2.87, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_decode_floor_mla_fp8_cache: {value: 2.87, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_floor_mla_fp8_cache: {value: 2.88, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
   - attention_decode_per_head: {value: 0.00115, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - attention_decode_per_head: {value: 0.00442, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - attention_decode_per_head: {value: 0.0187, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
@@ -69,7 +71,7 @@ coefficients:
   - attention_decode_rate: {value: 4540000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
   - attention_decode_rate: {value: 779000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - attention_decode_rate: {value: 1520000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - attention_decode_rate: {value: 7460000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_decode_rate: {value: 7450000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
   - attention_decode_rate: {value: 7730000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
   - attention_decode_rate: {value: 909000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
   - attention_decode_rate: {value: 1610000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
@@ -94,29 +96,29 @@ coefficients:
   - attention_decode_rate_mla_fp8_cache: {value: 3250000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
   - attention_decode_rate_mla_fp8_cache: {value: 5850000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
   - attention_decode_rate_mla_fp8_cache: {value: 6060000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - attention_prefill_efficiency_bf16: {value: 0.649, units: dimensionless, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - attention_prefill_efficiency_bf16: {value: 0.954, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - attention_prefill_efficiency_bf16: {value: 0.957, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_efficiency_bf16: {value: 0.956, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_efficiency_bf16: {value: 0.702, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - attention_prefill_efficiency_bf16: {value: 0.649, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - attention_prefill_efficiency_bf16: {value: 0.958, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - attention_prefill_efficiency_bf16: {value: 0.957, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - attention_prefill_efficiency_bf16: {value: 0.702, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_efficiency_fp8: {value: 0.954, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - attention_prefill_efficiency_fp8: {value: 0.619, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_efficiency_fp8: {value: 0.621, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_efficiency_fp8: {value: 0.384, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - attention_prefill_efficiency_fp8: {value: 0.958, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - attention_prefill_efficiency_fp8: {value: 0.957, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - attention_prefill_efficiency_fp8: {value: 0.384, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_efficiency_mla: {value: 0.888, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - attention_prefill_efficiency_mla: {value: 0.937, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_efficiency_mla: {value: 0.881, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - attention_prefill_efficiency_mla: {value: 0.543, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - attention_prefill_efficiency_mla: {value: 0.892, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - attention_prefill_efficiency_mla: {value: 0.891, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - attention_prefill_efficiency_mla: {value: 0.543, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_efficiency_bf16: {value: 0.651, units: dimensionless, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - attention_prefill_efficiency_bf16: {value: 0.957, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_efficiency_bf16: {value: 0.96, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_efficiency_bf16: {value: 0.959, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_efficiency_bf16: {value: 0.704, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_efficiency_bf16: {value: 0.651, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - attention_prefill_efficiency_bf16: {value: 0.961, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_prefill_efficiency_bf16: {value: 0.96, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_efficiency_bf16: {value: 0.704, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_efficiency_fp8: {value: 0.957, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_efficiency_fp8: {value: 0.621, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_efficiency_fp8: {value: 0.622, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_efficiency_fp8: {value: 0.385, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_efficiency_fp8: {value: 0.961, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_prefill_efficiency_fp8: {value: 0.96, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_efficiency_fp8: {value: 0.385, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - attention_prefill_efficiency_mla: {value: 0.891, units: dimensionless, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_efficiency_mla: {value: 0.94, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_efficiency_mla: {value: 0.883, units: dimensionless, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_efficiency_mla: {value: 0.544, units: dimensionless, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_efficiency_mla: {value: 0.895, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_prefill_efficiency_mla: {value: 0.894, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_efficiency_mla: {value: 0.544, units: dimensionless, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - attention_prefill_extra_keys_bf16: {value: 253, units: tokens, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - attention_prefill_extra_keys_bf16: {value: 575, units: tokens, method: measured, fitted: true, scope: {hardware: [b200]}}
   - attention_prefill_extra_keys_bf16: {value: 574, units: tokens, method: measured, fitted: true, scope: {hardware: [h100]}}
@@ -154,88 +156,86 @@ coefficients:
   - attention_prefill_floor: {value: 14.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - attention_prefill_floor: {value: 13.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - attention_prefill_floor: {value: 15.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100, h200]}}
-  - attention_prefill_floor: {value: 7.58, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - attention_prefill_floor: {value: 7.57, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - attention_prefill_floor: {value: 14.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - attention_prefill_floor: {value: 13.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - attention_prefill_floor: {value: 7.58, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - attention_prefill_floor_mla: {value: 3.61, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - attention_prefill_floor_mla: {value: 12.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - attention_prefill_floor_mla: {value: 11.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - attention_prefill_floor: {value: 13.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - attention_prefill_floor: {value: 13, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - attention_prefill_floor: {value: 7.57, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - attention_prefill_floor: {value: 7.58, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - attention_prefill_floor_mla: {value: 3.62, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - attention_prefill_floor_mla: {value: 12.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - attention_prefill_floor_mla: {value: 11.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
   - attention_prefill_floor_mla: {value: 2.59, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - attention_prefill_floor_mla: {value: 3.61, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - attention_prefill_floor_mla: {value: 3.62, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
   - attention_prefill_floor_mla: {value: 2.59, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - attention_decode_floor: {value: 19.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor: {value: 9.26, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 9.25, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor: {value: 13.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
   - attention_decode_floor: {value: 13.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor: {value: 9.18, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
   - attention_decode_floor: {value: 19.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor: {value: 9.27, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor: {value: 9.26, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor: {value: 9.18, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor: {value: 9.19, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor_fp8_cache: {value: 10.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
   - attention_decode_floor_fp8_cache: {value: 11, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
-  - attention_decode_floor_fp8_cache: {value: 10.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_floor_fp8_cache: {value: 10.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
   - attention_decode_floor_fp8_cache: {value: 11, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 1440000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 1430000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
   - attention_decode_rate: {value: 1370000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 7030000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - attention_decode_rate: {value: 6710000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 7020000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 6690000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate: {value: 3100000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - attention_decode_rate: {value: 2960000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 4300000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - attention_decode_rate: {value: 4110000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 737000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - attention_decode_rate: {value: 704000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 1440000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 2950000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 4290000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 4100000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 736000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 702000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 1430000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
   - attention_decode_rate: {value: 1370000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 7060000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - attention_decode_rate: {value: 6740000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 7310000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - attention_decode_rate: {value: 6990000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate: {value: 861000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
-  - attention_decode_rate: {value: 822000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 7050000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 6730000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 7300000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 6970000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate: {value: 860000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
+  - attention_decode_rate: {value: 820000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate: {value: 1520000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
   - attention_decode_rate: {value: 1450000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_fp8_cache: {value: 6870000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - attention_decode_rate_fp8_cache: {value: 6560000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 6860000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 6550000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_fp8_cache: {value: 2500000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - attention_decode_rate_fp8_cache: {value: 2390000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 2380000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_fp8_cache: {value: 2630000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
   - attention_decode_rate_fp8_cache: {value: 2510000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_fp8_cache: {value: 812000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_fp8_cache: {value: 6900000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - attention_decode_rate_fp8_cache: {value: 6590000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_fp8_cache: {value: 7150000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - attention_decode_rate_fp8_cache: {value: 6830000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_fp8_cache: {value: 950000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_fp8_cache: {value: 1680000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_mla: {value: 5330000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla: {value: 5090000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 810000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 6890000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 6570000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 7140000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_fp8_cache: {value: 6810000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 948000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_fp8_cache: {value: 1670000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 5320000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 5080000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_mla: {value: 2970000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla: {value: 2840000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_mla: {value: 4380000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla: {value: 4190000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_mla: {value: 517000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla: {value: 494000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 2830000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 4370000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 4170000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 516000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 492000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_mla: {value: 5350000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla: {value: 5110000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 5100000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_mla: {value: 5540000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla: {value: 5300000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_mla: {value: 603000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla: {value: 576000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 5280000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla: {value: 602000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla: {value: 574000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_mla: {value: 1070000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
   - attention_decode_rate_mla: {value: 1020000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_mla_fp8_cache: {value: 5510000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla_fp8_cache: {value: 5270000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5250000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_mla_fp8_cache: {value: 2810000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla_fp8_cache: {value: 2690000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 2680000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
   - attention_decode_rate_mla_fp8_cache: {value: 3070000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla_fp8_cache: {value: 2940000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_mla_fp8_cache: {value: 5540000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla_fp8_cache: {value: 5290000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
-  - attention_decode_rate_mla_fp8_cache: {value: 5740000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - attention_decode_rate_mla_fp8_cache: {value: 5490000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
-  - attention_prefill_floor: {value: 15.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100, h200], engine_version: ["0.14..0.18"]}}
-  - attention_prefill_floor: {value: 7.77, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
-  - attention_prefill_floor: {value: 7.77, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 2930000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5530000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5280000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5730000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - attention_decode_rate_mla_fp8_cache: {value: 5470000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_prefill_floor: {value: 15.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
+  - attention_prefill_floor: {value: 7.76, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - attention_prefill_floor: {value: 13.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - attention_prefill_floor: {value: 7.76, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["0.14..0.18"]}}

@@ -3,329 +3,329 @@
 kind: CoefficientSet
 name: cost-model-collectives
 coefficients:
-  - collective_bulk_floor_all_gather_fp16_2rank: {value: 41.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_all_gather_fp16_2rank: {value: 27.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_bulk_floor_all_gather_fp16_2rank: {value: 27.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_bulk_floor_all_gather_fp16_2rank: {value: 29.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_all_gather_fp16_2rank_a100_sxm: {value: 41.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_all_gather_fp16_2rank_b200: {value: 27.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_all_gather_fp16_2rank_h100: {value: 28.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_all_gather_fp16_2rank_h200: {value: 27, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_all_gather_fp16_2rank_l40s: {value: 29.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_all_gather_fp16_4rank: {value: 60, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_all_gather_fp16_4rank: {value: 48.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_bulk_floor_all_gather_fp16_4rank: {value: 48.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_bulk_floor_all_gather_fp16_4rank: {value: 29.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_all_gather_fp16_4rank_a100_sxm: {value: 60, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_all_gather_fp16_4rank_b200: {value: 48.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_all_gather_fp16_4rank_h100: {value: 35.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_all_gather_fp16_4rank_h200: {value: 32.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_all_gather_fp16_4rank_l40s: {value: 29.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_all_gather_fp16_8rank: {value: 32.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_all_gather_fp16_8rank: {value: 99.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_bulk_floor_all_gather_fp16_8rank: {value: 99.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_bulk_floor_all_gather_fp16_8rank: {value: 215, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_all_gather_fp16_8rank_a100_sxm: {value: 32.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_all_gather_fp16_8rank_b200: {value: 99.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_all_gather_fp16_8rank_h100: {value: 31.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_all_gather_fp16_8rank_h200: {value: 32.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_all_gather_fp16_8rank_l40s: {value: 215, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 7.03, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 42.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 42.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 7.75, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank_a100_sxm: {value: 7.02, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank_b200: {value: 42.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank_h100: {value: 158, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_all_gather_fp16_2rank: {value: 41.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_all_gather_fp16_2rank: {value: 27.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_bulk_floor_all_gather_fp16_2rank: {value: 29.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_all_gather_fp16_2rank_a100_sxm: {value: 41.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_all_gather_fp16_2rank_b200: {value: 27.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_all_gather_fp16_2rank_h100: {value: 28.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_all_gather_fp16_2rank_h200: {value: 26.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_all_gather_fp16_2rank_l40s: {value: 29.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_all_gather_fp16_4rank: {value: 59.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_all_gather_fp16_4rank: {value: 47.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_bulk_floor_all_gather_fp16_4rank: {value: 29.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_all_gather_fp16_4rank_a100_sxm: {value: 59.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_all_gather_fp16_4rank_b200: {value: 47.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_all_gather_fp16_4rank_h100: {value: 35.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_all_gather_fp16_4rank_h200: {value: 32.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_all_gather_fp16_4rank_l40s: {value: 29.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_all_gather_fp16_8rank: {value: 32.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_all_gather_fp16_8rank: {value: 98.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_bulk_floor_all_gather_fp16_8rank: {value: 98.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_bulk_floor_all_gather_fp16_8rank: {value: 214, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_all_gather_fp16_8rank_a100_sxm: {value: 32.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_all_gather_fp16_8rank_b200: {value: 98.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_all_gather_fp16_8rank_h100: {value: 31.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_all_gather_fp16_8rank_h200: {value: 32.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_all_gather_fp16_8rank_l40s: {value: 214, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 42.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 42.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank: {value: 7.71, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank_a100_sxm: {value: 6.99, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank_b200: {value: 42.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank_h100: {value: 157, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_bulk_floor_all_reduce_fp16_2rank_h200: {value: 109, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_all_reduce_fp16_2rank_l40s: {value: 7.75, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_all_reduce_fp16_2rank_l40s: {value: 7.71, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_bulk_floor_all_reduce_fp16_4rank: {value: 14.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_all_reduce_fp16_4rank: {value: 29.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_bulk_floor_all_reduce_fp16_4rank: {value: 29.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_bulk_floor_all_reduce_fp16_4rank: {value: 19.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_all_reduce_fp16_4rank: {value: 29.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_bulk_floor_all_reduce_fp16_4rank: {value: 19, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_bulk_floor_all_reduce_fp16_4rank_a100_sxm: {value: 14.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_all_reduce_fp16_4rank_b200: {value: 29.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_all_reduce_fp16_4rank_h100: {value: 13, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_all_reduce_fp16_4rank_h200: {value: 12.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_all_reduce_fp16_4rank_l40s: {value: 19.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank: {value: 19.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank: {value: 20.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank: {value: 27.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank_a100_sxm: {value: 19.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank_b200: {value: 20.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank_h100: {value: 13.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank_h200: {value: 12.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_all_reduce_fp16_8rank_l40s: {value: 27.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_alltoall_fp16_2rank: {value: 34.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_alltoall_fp16_2rank: {value: 21.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_bulk_floor_alltoall_fp16_2rank: {value: 21.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_alltoall_fp16_2rank_a100_sxm: {value: 34.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_all_reduce_fp16_4rank_b200: {value: 29.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_all_reduce_fp16_4rank_h100: {value: 12.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_all_reduce_fp16_4rank_h200: {value: 12.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_all_reduce_fp16_4rank_l40s: {value: 19, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank: {value: 19, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank: {value: 20.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank: {value: 27.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank_a100_sxm: {value: 19, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank_b200: {value: 20.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank_h100: {value: 13.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank_h200: {value: 12.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_all_reduce_fp16_8rank_l40s: {value: 27.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_alltoall_fp16_2rank: {value: 34.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_alltoall_fp16_2rank: {value: 21.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_bulk_floor_alltoall_fp16_2rank: {value: 21.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_bulk_floor_alltoall_fp16_2rank: {value: 21.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_alltoall_fp16_2rank_a100_sxm: {value: 34.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - collective_bulk_floor_alltoall_fp16_2rank_b200: {value: 21.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_alltoall_fp16_2rank_h100: {value: 18.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_alltoall_fp16_2rank_h200: {value: 17.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_alltoall_fp16_2rank_l40s: {value: 21.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_alltoall_fp16_4rank: {value: 37.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_alltoall_fp16_4rank: {value: 23.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_bulk_floor_alltoall_fp16_4rank: {value: 29, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_alltoall_fp16_4rank_a100_sxm: {value: 37.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_alltoall_fp16_4rank_b200: {value: 23.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_alltoall_fp16_2rank_h100: {value: 18.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_alltoall_fp16_2rank_h200: {value: 17.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_alltoall_fp16_2rank_l40s: {value: 21.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_alltoall_fp16_4rank: {value: 37, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_alltoall_fp16_4rank: {value: 23.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_bulk_floor_alltoall_fp16_4rank: {value: 28.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_alltoall_fp16_4rank_a100_sxm: {value: 37, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_alltoall_fp16_4rank_b200: {value: 23.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - collective_bulk_floor_alltoall_fp16_4rank_h100: {value: 18.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_alltoall_fp16_4rank_h200: {value: 16.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_alltoall_fp16_4rank_l40s: {value: 29, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_alltoall_fp16_8rank: {value: 58.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_alltoall_fp16_8rank: {value: 25.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_bulk_floor_alltoall_fp16_8rank: {value: 387, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_alltoall_fp16_8rank_a100_sxm: {value: 58.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_alltoall_fp16_8rank_b200: {value: 25.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_alltoall_fp16_8rank_h100: {value: 17.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_alltoall_fp16_8rank_h200: {value: 18, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_alltoall_fp16_8rank_l40s: {value: 387, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_reduce_scatter_fp16_2rank: {value: 39.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_reduce_scatter_fp16_2rank: {value: 24.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_bulk_floor_reduce_scatter_fp16_2rank: {value: 27.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_reduce_scatter_fp16_2rank_a100_sxm: {value: 39.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_reduce_scatter_fp16_2rank_b200: {value: 24.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_reduce_scatter_fp16_2rank_h100: {value: 20, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_alltoall_fp16_4rank_h200: {value: 16.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_alltoall_fp16_4rank_l40s: {value: 28.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_alltoall_fp16_8rank: {value: 58.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_alltoall_fp16_8rank: {value: 25.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_bulk_floor_alltoall_fp16_8rank: {value: 385, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_alltoall_fp16_8rank_a100_sxm: {value: 58.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_alltoall_fp16_8rank_b200: {value: 25.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_alltoall_fp16_8rank_h100: {value: 17.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_alltoall_fp16_8rank_h200: {value: 17.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_alltoall_fp16_8rank_l40s: {value: 385, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_reduce_scatter_fp16_2rank: {value: 39.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_reduce_scatter_fp16_2rank: {value: 24, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_bulk_floor_reduce_scatter_fp16_2rank: {value: 27, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_reduce_scatter_fp16_2rank_a100_sxm: {value: 39.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_reduce_scatter_fp16_2rank_b200: {value: 24, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_reduce_scatter_fp16_2rank_h100: {value: 19.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_bulk_floor_reduce_scatter_fp16_2rank_h200: {value: 19.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_reduce_scatter_fp16_2rank_l40s: {value: 27.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 55.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 43.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 43.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 36.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank_a100_sxm: {value: 55.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank_b200: {value: 43.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank_h100: {value: 24.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank_h200: {value: 24.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_reduce_scatter_fp16_4rank_l40s: {value: 36.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 65.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 89.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 89.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 427, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank_a100_sxm: {value: 65.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank_b200: {value: 89.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank_h100: {value: 31.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank_h200: {value: 32.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_bulk_floor_reduce_scatter_fp16_8rank_l40s: {value: 427, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_reduce_scatter_fp16_2rank_l40s: {value: 27, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 55.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 43.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 43, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank: {value: 36.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank_a100_sxm: {value: 55.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank_b200: {value: 43.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank_h100: {value: 24.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank_h200: {value: 24.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_reduce_scatter_fp16_4rank_l40s: {value: 36.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 65.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 89.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 89.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank: {value: 425, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank_a100_sxm: {value: 65.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank_b200: {value: 89.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank_h100: {value: 31.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank_h200: {value: 32.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_bulk_floor_reduce_scatter_fp16_8rank_l40s: {value: 425, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_all_gather_fp16_2rank: {value: 10.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_floor_all_gather_fp16_2rank: {value: 9.47, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_floor_all_gather_fp16_2rank: {value: 9.46, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_floor_all_gather_fp16_2rank: {value: 6.17, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_all_gather_fp16_2rank: {value: 9.46, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_floor_all_gather_fp16_2rank: {value: 9.45, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_floor_all_gather_fp16_2rank: {value: 6.16, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_all_gather_fp16_2rank_a100_sxm: {value: 10.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_all_gather_fp16_2rank_b200: {value: 9.45, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_all_gather_fp16_2rank_b200: {value: 9.44, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - collective_floor_all_gather_fp16_2rank_h100: {value: 5.91, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_floor_all_gather_fp16_2rank_h200: {value: 5.81, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_all_gather_fp16_2rank_l40s: {value: 6.17, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_all_gather_fp16_2rank_l40s: {value: 6.16, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_all_gather_fp16_4rank: {value: 13.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
   - collective_floor_all_gather_fp16_4rank: {value: 12.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_floor_all_gather_fp16_4rank: {value: 7.39, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_all_gather_fp16_4rank: {value: 7.38, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_all_gather_fp16_4rank_a100_sxm: {value: 13.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - collective_floor_all_gather_fp16_4rank_b200: {value: 12.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_floor_all_gather_fp16_4rank_h100: {value: 7.97, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_floor_all_gather_fp16_4rank_h200: {value: 7.91, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_all_gather_fp16_4rank_l40s: {value: 7.39, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_all_gather_fp16_4rank_h100: {value: 7.96, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_floor_all_gather_fp16_4rank_h200: {value: 7.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_floor_all_gather_fp16_4rank_l40s: {value: 7.38, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_all_gather_fp16_8rank: {value: 16.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
   - collective_floor_all_gather_fp16_8rank: {value: 18.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
   - collective_floor_all_gather_fp16_8rank: {value: 10.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_all_gather_fp16_8rank_a100_sxm: {value: 16.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_all_gather_fp16_8rank_b200: {value: 18.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_all_gather_fp16_8rank_b200: {value: 18, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - collective_floor_all_gather_fp16_8rank_h100: {value: 12, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_floor_all_gather_fp16_8rank_h200: {value: 12.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
   - collective_floor_all_gather_fp16_8rank_l40s: {value: 10.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_floor_all_reduce_fp16_2rank: {value: 4.97, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_floor_all_reduce_fp16_2rank: {value: 6.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_floor_all_reduce_fp16_2rank: {value: 6.69, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 4.96, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 6.69, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 6.68, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
   - collective_floor_all_reduce_fp16_2rank: {value: 5.21, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_floor_all_reduce_fp16_2rank_a100_sxm: {value: 4.97, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_floor_all_reduce_fp16_2rank_a100_sxm: {value: 4.96, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - collective_floor_all_reduce_fp16_2rank_b200: {value: 6.68, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_floor_all_reduce_fp16_2rank_h100: {value: 4.19, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_floor_all_reduce_fp16_2rank_h100: {value: 4.18, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_floor_all_reduce_fp16_2rank_h200: {value: 4.34, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
   - collective_floor_all_reduce_fp16_2rank_l40s: {value: 5.21, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_all_reduce_fp16_4rank: {value: 5.39, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_floor_all_reduce_fp16_4rank: {value: 7.01, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_floor_all_reduce_fp16_4rank: {value: 7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_floor_all_reduce_fp16_4rank: {value: 7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_floor_all_reduce_fp16_4rank: {value: 6.99, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
   - collective_floor_all_reduce_fp16_4rank: {value: 11.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_all_reduce_fp16_4rank_a100_sxm: {value: 5.39, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_all_reduce_fp16_4rank_b200: {value: 6.99, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_all_reduce_fp16_4rank_b200: {value: 6.98, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - collective_floor_all_reduce_fp16_4rank_h100: {value: 4.66, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_floor_all_reduce_fp16_4rank_h200: {value: 4.67, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_floor_all_reduce_fp16_4rank_h200: {value: 4.66, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
   - collective_floor_all_reduce_fp16_4rank_l40s: {value: 11.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 7.41, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 7.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 20, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
-  - collective_floor_all_reduce_fp16_8rank_a100_sxm: {value: 6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_all_reduce_fp16_8rank_b200: {value: 7.39, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 5.99, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 7.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 7.39, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 19.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_all_reduce_fp16_8rank_a100_sxm: {value: 5.99, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_floor_all_reduce_fp16_8rank_b200: {value: 7.38, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - collective_floor_all_reduce_fp16_8rank_h100: {value: 4.97, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_floor_all_reduce_fp16_8rank_h200: {value: 4.79, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_all_reduce_fp16_8rank_l40s: {value: 20, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_all_reduce_fp16_8rank_h200: {value: 4.78, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_floor_all_reduce_fp16_8rank_l40s: {value: 19.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_alltoall_fp16_2rank: {value: 12.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_floor_alltoall_fp16_2rank: {value: 9.03, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_floor_alltoall_fp16_2rank: {value: 9.02, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_floor_alltoall_fp16_2rank: {value: 9.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_alltoall_fp16_2rank: {value: 9.01, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
+  - collective_floor_alltoall_fp16_2rank: {value: 9.08, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_alltoall_fp16_2rank_a100_sxm: {value: 12.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_alltoall_fp16_2rank_b200: {value: 9.01, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_floor_alltoall_fp16_2rank_h100: {value: 6.18, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_floor_alltoall_fp16_2rank_h200: {value: 6.55, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_alltoall_fp16_2rank_l40s: {value: 9.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_alltoall_fp16_2rank_b200: {value: 8.99, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_alltoall_fp16_2rank_h100: {value: 6.17, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_floor_alltoall_fp16_2rank_h200: {value: 6.54, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_floor_alltoall_fp16_2rank_l40s: {value: 9.08, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_alltoall_fp16_4rank: {value: 12.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 9.94, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 9.93, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 7.43, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_alltoall_fp16_4rank: {value: 9.93, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_floor_alltoall_fp16_4rank: {value: 9.92, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_floor_alltoall_fp16_4rank: {value: 7.42, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_alltoall_fp16_4rank_a100_sxm: {value: 12.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_alltoall_fp16_4rank_b200: {value: 9.92, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_floor_alltoall_fp16_4rank_h100: {value: 7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_floor_alltoall_fp16_4rank_h200: {value: 6.56, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_alltoall_fp16_4rank_l40s: {value: 7.43, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_alltoall_fp16_4rank_b200: {value: 9.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_alltoall_fp16_4rank_h100: {value: 6.99, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_floor_alltoall_fp16_4rank_h200: {value: 6.55, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_floor_alltoall_fp16_4rank_l40s: {value: 7.42, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_alltoall_fp16_8rank: {value: 14.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
   - collective_floor_alltoall_fp16_8rank: {value: 11.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_floor_alltoall_fp16_8rank: {value: 5.65, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_alltoall_fp16_8rank: {value: 5.64, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_alltoall_fp16_8rank_a100_sxm: {value: 14.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - collective_floor_alltoall_fp16_8rank_b200: {value: 11.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_floor_alltoall_fp16_8rank_h100: {value: 7.64, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_floor_alltoall_fp16_8rank_h200: {value: 8.91, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_alltoall_fp16_8rank_l40s: {value: 5.65, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_alltoall_fp16_8rank_h100: {value: 7.63, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_floor_alltoall_fp16_8rank_h200: {value: 8.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_floor_alltoall_fp16_8rank_l40s: {value: 5.64, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_reduce_scatter_fp16_2rank: {value: 10.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_floor_reduce_scatter_fp16_2rank: {value: 9.36, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_floor_reduce_scatter_fp16_2rank: {value: 5.62, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_reduce_scatter_fp16_2rank: {value: 9.35, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_floor_reduce_scatter_fp16_2rank: {value: 9.34, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_floor_reduce_scatter_fp16_2rank: {value: 5.61, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_reduce_scatter_fp16_2rank_a100_sxm: {value: 10.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_reduce_scatter_fp16_2rank_b200: {value: 9.34, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_floor_reduce_scatter_fp16_2rank_h100: {value: 5.81, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_floor_reduce_scatter_fp16_2rank_b200: {value: 9.33, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_reduce_scatter_fp16_2rank_h100: {value: 5.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_floor_reduce_scatter_fp16_2rank_h200: {value: 5.71, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_reduce_scatter_fp16_2rank_l40s: {value: 5.62, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_reduce_scatter_fp16_2rank_l40s: {value: 5.61, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_reduce_scatter_fp16_4rank: {value: 12, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
   - collective_floor_reduce_scatter_fp16_4rank: {value: 11.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_floor_reduce_scatter_fp16_4rank: {value: 7.37, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_reduce_scatter_fp16_4rank: {value: 7.36, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_reduce_scatter_fp16_4rank_a100_sxm: {value: 12, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
   - collective_floor_reduce_scatter_fp16_4rank_b200: {value: 11.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_floor_reduce_scatter_fp16_4rank_h100: {value: 7.62, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_floor_reduce_scatter_fp16_4rank_h200: {value: 7.43, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_reduce_scatter_fp16_4rank_l40s: {value: 7.37, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_reduce_scatter_fp16_4rank_h100: {value: 7.61, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_floor_reduce_scatter_fp16_4rank_h200: {value: 7.42, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_floor_reduce_scatter_fp16_4rank_l40s: {value: 7.36, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_floor_reduce_scatter_fp16_8rank: {value: 15.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
   - collective_floor_reduce_scatter_fp16_8rank: {value: 17, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_floor_reduce_scatter_fp16_8rank: {value: 8.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 8.69, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000]}}
   - collective_floor_reduce_scatter_fp16_8rank_a100_sxm: {value: 15.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_floor_reduce_scatter_fp16_8rank_b200: {value: 17, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_floor_reduce_scatter_fp16_8rank_b200: {value: 16.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200]}}
   - collective_floor_reduce_scatter_fp16_8rank_h100: {value: 10.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_floor_reduce_scatter_fp16_8rank_h200: {value: 11.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_floor_reduce_scatter_fp16_8rank_l40s: {value: 8.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_all_gather_fp16_2rank: {value: 246000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_all_gather_fp16_2rank: {value: 784000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_all_gather_fp16_2rank: {value: 785000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_all_gather_fp16_2rank: {value: 34500, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_all_gather_fp16_2rank: {value: 69000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_all_gather_fp16_2rank_a100_sxm: {value: 246000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_all_gather_fp16_2rank_b200: {value: 782000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_all_gather_fp16_2rank_h100: {value: 424000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_all_gather_fp16_2rank_h200: {value: 430000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_all_gather_fp16_2rank_l40s: {value: 34500, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_all_gather_fp16_4rank: {value: 215000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_all_gather_fp16_4rank: {value: 727000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_all_gather_fp16_4rank: {value: 728000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_all_gather_fp16_4rank: {value: 5570, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_all_gather_fp16_4rank: {value: 11100, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_all_gather_fp16_4rank_a100_sxm: {value: 215000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_all_gather_fp16_4rank_b200: {value: 725000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_all_gather_fp16_4rank_h100: {value: 355000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_all_gather_fp16_4rank_h200: {value: 361000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_all_gather_fp16_4rank_l40s: {value: 5570, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_all_gather_fp16_8rank: {value: 171000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_all_gather_fp16_8rank: {value: 786000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_all_gather_fp16_8rank: {value: 787000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_all_gather_fp16_8rank: {value: 1230, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_all_gather_fp16_8rank: {value: 2460, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_all_gather_fp16_8rank_a100_sxm: {value: 171000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_all_gather_fp16_8rank_b200: {value: 784000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_all_gather_fp16_8rank_h100: {value: 314000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_all_gather_fp16_8rank_h200: {value: 325000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_all_gather_fp16_8rank_l40s: {value: 1230, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_all_reduce_fp16_2rank: {value: 153000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_all_reduce_fp16_2rank: {value: 473000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_all_reduce_fp16_2rank: {value: 474000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_all_reduce_fp16_2rank: {value: 16600, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_all_reduce_fp16_2rank: {value: 33100, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_all_reduce_fp16_2rank_a100_sxm: {value: 153000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_all_reduce_fp16_2rank_b200: {value: 472000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_all_reduce_fp16_2rank_h100: {value: 308000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_all_reduce_fp16_2rank_h200: {value: 293000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_all_reduce_fp16_2rank_l40s: {value: 16600, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_all_reduce_fp16_4rank: {value: 110000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_all_reduce_fp16_4rank: {value: 343000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_peak_rate_all_reduce_fp16_4rank: {value: 2250, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_all_reduce_fp16_4rank: {value: 4510, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_all_reduce_fp16_4rank_a100_sxm: {value: 110000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_all_reduce_fp16_4rank_b200: {value: 342000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_all_reduce_fp16_4rank_h100: {value: 178000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_all_reduce_fp16_4rank_h200: {value: 183000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_all_reduce_fp16_4rank_l40s: {value: 2250, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_all_reduce_fp16_8rank: {value: 99700, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_all_reduce_fp16_8rank: {value: 297000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
-  - collective_peak_rate_all_reduce_fp16_8rank: {value: 1150, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_all_reduce_fp16_8rank: {value: 2310, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_all_reduce_fp16_8rank_a100_sxm: {value: 99700, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_all_reduce_fp16_8rank_b200: {value: 296000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_all_reduce_fp16_8rank_h100: {value: 180000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_all_reduce_fp16_8rank_h200: {value: 191000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_all_reduce_fp16_8rank_l40s: {value: 1150, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_alltoall_fp16_2rank: {value: 267000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_alltoall_fp16_2rank: {value: 559000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_alltoall_fp16_2rank: {value: 560000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_alltoall_fp16_2rank: {value: 38100, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_alltoall_fp16_2rank: {value: 76300, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_alltoall_fp16_2rank_a100_sxm: {value: 267000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_alltoall_fp16_2rank_b200: {value: 558000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_alltoall_fp16_2rank_h100: {value: 457000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_alltoall_fp16_2rank_h200: {value: 469000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_alltoall_fp16_2rank_l40s: {value: 38100, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_alltoall_fp16_4rank: {value: 209000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_alltoall_fp16_4rank: {value: 536000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_alltoall_fp16_4rank: {value: 537000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_alltoall_fp16_4rank: {value: 5400, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_alltoall_fp16_4rank: {value: 10800, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_alltoall_fp16_4rank_a100_sxm: {value: 209000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_alltoall_fp16_4rank_b200: {value: 534000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_alltoall_fp16_4rank_h100: {value: 319000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_alltoall_fp16_4rank_h200: {value: 334000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_alltoall_fp16_4rank_l40s: {value: 5400, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_alltoall_fp16_8rank: {value: 197000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_alltoall_fp16_8rank: {value: 491000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_alltoall_fp16_8rank: {value: 492000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_alltoall_fp16_8rank: {value: 1400, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_alltoall_fp16_8rank: {value: 2810, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_alltoall_fp16_8rank_a100_sxm: {value: 197000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_alltoall_fp16_8rank_b200: {value: 489000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_alltoall_fp16_8rank_h100: {value: 278000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_alltoall_fp16_8rank_h200: {value: 280000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_alltoall_fp16_8rank_l40s: {value: 1400, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 286000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 709000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 711000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 33000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 66100, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank_a100_sxm: {value: 286000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank_b200: {value: 708000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank_h100: {value: 385000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank_h200: {value: 397000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_reduce_scatter_fp16_2rank_l40s: {value: 33000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 230000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 694000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 695000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 5730, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 11400, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank_a100_sxm: {value: 230000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank_b200: {value: 692000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank_h100: {value: 340000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank_h200: {value: 351000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank_l40s: {value: 5730, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 204000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 752000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 753000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 1660, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 3330, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank_a100_sxm: {value: 204000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank_b200: {value: 750000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank_h100: {value: 327000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank_h200: {value: 332000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
-  - collective_peak_rate_reduce_scatter_fp16_8rank_l40s: {value: 1660, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_floor_reduce_scatter_fp16_8rank_l40s: {value: 8.69, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_all_gather_fp16_2rank: {value: 248000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_all_gather_fp16_2rank: {value: 790000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_all_gather_fp16_2rank: {value: 791000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_gather_fp16_2rank: {value: 34800, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_all_gather_fp16_2rank: {value: 69500, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_all_gather_fp16_2rank_a100_sxm: {value: 248000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_all_gather_fp16_2rank_b200: {value: 788000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_all_gather_fp16_2rank_h100: {value: 427000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_gather_fp16_2rank_h200: {value: 434000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_gather_fp16_2rank_l40s: {value: 34800, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_all_gather_fp16_4rank: {value: 217000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_all_gather_fp16_4rank: {value: 732000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_all_gather_fp16_4rank: {value: 734000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_gather_fp16_4rank: {value: 5610, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_all_gather_fp16_4rank: {value: 11200, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_all_gather_fp16_4rank_a100_sxm: {value: 217000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_all_gather_fp16_4rank_b200: {value: 731000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_all_gather_fp16_4rank_h100: {value: 358000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_gather_fp16_4rank_h200: {value: 364000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_gather_fp16_4rank_l40s: {value: 5610, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 172000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 791000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 793000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 1240, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_all_gather_fp16_8rank: {value: 2480, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_all_gather_fp16_8rank_a100_sxm: {value: 172000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_all_gather_fp16_8rank_b200: {value: 790000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_all_gather_fp16_8rank_h100: {value: 317000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_gather_fp16_8rank_h200: {value: 328000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_gather_fp16_8rank_l40s: {value: 1240, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_all_reduce_fp16_2rank: {value: 155000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_all_reduce_fp16_2rank: {value: 477000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_all_reduce_fp16_2rank: {value: 478000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_reduce_fp16_2rank: {value: 16700, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_all_reduce_fp16_2rank: {value: 33400, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_all_reduce_fp16_2rank_a100_sxm: {value: 155000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_all_reduce_fp16_2rank_b200: {value: 476000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_all_reduce_fp16_2rank_h100: {value: 311000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_reduce_fp16_2rank_h200: {value: 295000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_reduce_fp16_2rank_l40s: {value: 16700, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_all_reduce_fp16_4rank: {value: 111000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_all_reduce_fp16_4rank: {value: 345000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_all_reduce_fp16_4rank: {value: 346000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_reduce_fp16_4rank: {value: 2270, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_all_reduce_fp16_4rank: {value: 4540, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_a100_sxm: {value: 111000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_b200: {value: 344000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_h100: {value: 179000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_h200: {value: 184000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_l40s: {value: 2270, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 100000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 299000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 300000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 1160, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 2320, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_a100_sxm: {value: 100000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_b200: {value: 298000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_h100: {value: 182000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_h200: {value: 192000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_l40s: {value: 1160, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_alltoall_fp16_2rank: {value: 269000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_alltoall_fp16_2rank: {value: 563000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_alltoall_fp16_2rank: {value: 564000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_alltoall_fp16_2rank: {value: 38400, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_alltoall_fp16_2rank: {value: 76900, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_alltoall_fp16_2rank_a100_sxm: {value: 269000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_alltoall_fp16_2rank_b200: {value: 562000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_alltoall_fp16_2rank_h100: {value: 460000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_alltoall_fp16_2rank_h200: {value: 473000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_alltoall_fp16_2rank_l40s: {value: 38400, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_alltoall_fp16_4rank: {value: 210000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_alltoall_fp16_4rank: {value: 540000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_alltoall_fp16_4rank: {value: 541000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_alltoall_fp16_4rank: {value: 5440, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_alltoall_fp16_4rank: {value: 10900, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_alltoall_fp16_4rank_a100_sxm: {value: 211000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_alltoall_fp16_4rank_b200: {value: 538000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_alltoall_fp16_4rank_h100: {value: 321000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_alltoall_fp16_4rank_h200: {value: 337000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_alltoall_fp16_4rank_l40s: {value: 5440, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 198000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 494000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 495000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 1410, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 2830, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_alltoall_fp16_8rank_a100_sxm: {value: 198000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_alltoall_fp16_8rank_b200: {value: 493000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_alltoall_fp16_8rank_h100: {value: 280000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_alltoall_fp16_8rank_h200: {value: 282000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_alltoall_fp16_8rank_l40s: {value: 1410, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 288000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 715000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 716000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 33300, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank: {value: 66500, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_a100_sxm: {value: 288000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_b200: {value: 713000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_h100: {value: 388000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_h200: {value: 399000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_l40s: {value: 33300, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 231000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 699000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 700000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 5770, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 11500, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_a100_sxm: {value: 231000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_b200: {value: 698000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_h100: {value: 343000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_h200: {value: 354000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_l40s: {value: 5770, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 205000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 757000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 759000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 1680, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 3350, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank_a100_sxm: {value: 205000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank_b200: {value: 756000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank_h100: {value: 329000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank_h200: {value: 335000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank_l40s: {value: 1680, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
   - collective_transition_rate_all_gather_fp16_2rank: {value: 93400, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80]}}
   - collective_transition_rate_all_gather_fp16_2rank: {value: 317000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300]}}
   - collective_transition_rate_all_gather_fp16_2rank: {value: 16000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090]}}
@@ -434,129 +434,153 @@ coefficients:
   - collective_transition_rate_reduce_scatter_fp16_8rank_h100: {value: 225000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100]}}
   - collective_transition_rate_reduce_scatter_fp16_8rank_h200: {value: 225000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200]}}
   - collective_transition_rate_reduce_scatter_fp16_8rank_l40s: {value: 824, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s]}}
-  - collective_floor_all_gather_fp16_2rank: {value: 10.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank: {value: 10.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
   - collective_floor_all_gather_fp16_2rank: {value: 11, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
-  - collective_floor_all_gather_fp16_2rank: {value: 9.14, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_2rank: {value: 9.13, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_2rank: {value: 5.95, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_2rank_a100_sxm: {value: 10.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank: {value: 9.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank: {value: 5.93, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank_a100_sxm: {value: 10.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
   - collective_floor_all_gather_fp16_2rank_a100_sxm: {value: 11, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
-  - collective_floor_all_gather_fp16_2rank_b200: {value: 9.12, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_2rank_h100: {value: 5.71, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_2rank_h200: {value: 5.61, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_2rank_l40s: {value: 5.95, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank: {value: 12.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank: {value: 11.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank: {value: 7.13, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank_a100_sxm: {value: 12.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank_b200: {value: 11.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank_h100: {value: 7.69, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank_h200: {value: 7.63, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_4rank_l40s: {value: 7.13, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank_b200: {value: 9.08, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank_h100: {value: 5.68, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank_h200: {value: 5.59, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_2rank_l40s: {value: 5.93, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank: {value: 12.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank: {value: 11.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank: {value: 11.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank: {value: 7.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank_a100_sxm: {value: 12.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank_b200: {value: 11.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank_h100: {value: 7.66, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank_h200: {value: 7.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_4rank_l40s: {value: 7.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
   - collective_floor_all_gather_fp16_8rank: {value: 15.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_8rank: {value: 17.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_8rank: {value: 17.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_8rank: {value: 10.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_8rank: {value: 17.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_8rank: {value: 10.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
   - collective_floor_all_gather_fp16_8rank: {value: 10.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}
-  - collective_floor_all_gather_fp16_8rank_a100_sxm: {value: 15.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_8rank_b200: {value: 17.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_8rank_h100: {value: 11.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_8rank_a100_sxm: {value: 15.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_8rank_b200: {value: 17.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_8rank_b200: {value: 18.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
+  - collective_floor_all_gather_fp16_8rank_h100: {value: 11.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
   - collective_floor_all_gather_fp16_8rank_h100: {value: 12.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
-  - collective_floor_all_gather_fp16_8rank_h200: {value: 12.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_all_gather_fp16_8rank_l40s: {value: 10.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_8rank_h200: {value: 12.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_all_gather_fp16_8rank_l40s: {value: 10.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
   - collective_floor_all_gather_fp16_8rank_l40s: {value: 10.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
-  - collective_floor_all_reduce_fp16_2rank: {value: 4.79, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank: {value: 6.47, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank: {value: 6.46, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank: {value: 5.03, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank_a100_sxm: {value: 4.79, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank_b200: {value: 6.45, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank_h100: {value: 4.04, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank_h200: {value: 4.19, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_2rank_l40s: {value: 5.03, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_4rank: {value: 5.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_4rank: {value: 6.76, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 4.77, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 6.44, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 6.43, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 6.85, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - collective_floor_all_reduce_fp16_2rank: {value: 5.01, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank_a100_sxm: {value: 4.77, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank_b200: {value: 6.42, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank_h100: {value: 4.03, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank_h200: {value: 4.17, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_2rank_l40s: {value: 5.01, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank: {value: 5.18, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank: {value: 6.74, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank: {value: 6.73, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
   - collective_floor_all_reduce_fp16_4rank: {value: 11.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
   - collective_floor_all_reduce_fp16_4rank: {value: 11.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}
-  - collective_floor_all_reduce_fp16_4rank_a100_sxm: {value: 5.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_4rank_b200: {value: 6.75, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_4rank_h100: {value: 4.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_4rank_h200: {value: 4.51, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank_a100_sxm: {value: 5.18, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank_b200: {value: 6.72, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank_h100: {value: 4.48, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank_h200: {value: 4.49, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_4rank_h200: {value: 4.78, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
   - collective_floor_all_reduce_fp16_4rank_l40s: {value: 11.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
   - collective_floor_all_reduce_fp16_4rank_l40s: {value: 11.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 5.79, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 7.15, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 7.14, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank: {value: 19.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank_a100_sxm: {value: 5.79, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank_b200: {value: 7.13, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank_h100: {value: 4.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank_h200: {value: 4.62, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_all_reduce_fp16_8rank_l40s: {value: 19.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank: {value: 11.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank: {value: 8.71, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank: {value: 8.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank: {value: 8.78, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank_a100_sxm: {value: 11.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank_b200: {value: 8.69, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank_h100: {value: 5.97, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank_h200: {value: 6.32, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_2rank_l40s: {value: 8.78, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 12.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 9.59, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 10.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["0.14..0.18"]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 9.58, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank: {value: 7.17, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank_a100_sxm: {value: 12.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank_b200: {value: 9.57, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank_h100: {value: 6.75, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank_h200: {value: 6.33, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_4rank_l40s: {value: 7.17, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 5.77, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 6.14, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 7.12, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 7.11, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 19.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank: {value: 20.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - collective_floor_all_reduce_fp16_8rank_a100_sxm: {value: 5.77, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank_a100_sxm: {value: 6.14, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
+  - collective_floor_all_reduce_fp16_8rank_b200: {value: 7.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank_h100: {value: 4.78, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank_h200: {value: 4.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank_h200: {value: 4.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
+  - collective_floor_all_reduce_fp16_8rank_l40s: {value: 19.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_all_reduce_fp16_8rank_l40s: {value: 20.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - collective_floor_alltoall_fp16_2rank: {value: 11.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank: {value: 8.67, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank: {value: 8.74, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank: {value: 9.31, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["0.14..0.18"]}}
+  - collective_floor_alltoall_fp16_2rank_a100_sxm: {value: 11.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank_b200: {value: 8.66, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank_h100: {value: 5.94, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank_h200: {value: 6.29, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank_l40s: {value: 8.74, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_2rank_l40s: {value: 9.31, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["0.14..0.18"]}}
+  - collective_floor_alltoall_fp16_4rank: {value: 12.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_4rank: {value: 9.55, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_4rank: {value: 10.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
+  - collective_floor_alltoall_fp16_4rank: {value: 7.14, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_4rank_a100_sxm: {value: 12.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_4rank_b200: {value: 9.53, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_4rank_h100: {value: 6.72, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_4rank_h200: {value: 6.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_4rank_l40s: {value: 7.14, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
   - collective_floor_alltoall_fp16_8rank: {value: 13.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
   - collective_floor_alltoall_fp16_8rank: {value: 11.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
   - collective_floor_alltoall_fp16_8rank: {value: 12.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
-  - collective_floor_alltoall_fp16_8rank: {value: 5.45, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_8rank_a100_sxm: {value: 13.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_8rank_b200: {value: 11.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_8rank: {value: 5.43, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_8rank_a100_sxm: {value: 13.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_8rank_b200: {value: 11.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
   - collective_floor_alltoall_fp16_8rank_b200: {value: 12.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
-  - collective_floor_alltoall_fp16_8rank_h100: {value: 7.37, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_8rank_h200: {value: 8.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_alltoall_fp16_8rank_l40s: {value: 5.45, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_2rank: {value: 10.1, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_8rank_h100: {value: 7.34, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_8rank_h200: {value: 8.57, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_alltoall_fp16_8rank_l40s: {value: 5.43, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank: {value: 10, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_2rank: {value: 10.7, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
-  - collective_floor_reduce_scatter_fp16_2rank: {value: 9.04, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_2rank: {value: 9.03, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_2rank: {value: 5.42, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_2rank_a100_sxm: {value: 10.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank: {value: 9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank: {value: 8.99, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank: {value: 5.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank_a100_sxm: {value: 10, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_2rank_a100_sxm: {value: 10.7, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
-  - collective_floor_reduce_scatter_fp16_2rank_b200: {value: 9.02, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_2rank_h100: {value: 5.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_2rank_h200: {value: 5.51, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_2rank_l40s: {value: 5.42, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank_b200: {value: 8.98, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank_h100: {value: 5.58, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank_h200: {value: 5.49, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_2rank_l40s: {value: 5.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_4rank: {value: 11.6, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_4rank: {value: 12.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["0.14..0.18"]}}
   - collective_floor_reduce_scatter_fp16_4rank: {value: 11.5, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_4rank: {value: 12.2, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["0.14..0.18"]}}
-  - collective_floor_reduce_scatter_fp16_4rank: {value: 7.11, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_4rank_a100_sxm: {value: 11.6, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_4rank: {value: 7.08, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_4rank_a100_sxm: {value: 11.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_4rank_a100_sxm: {value: 12.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["0.14..0.18"]}}
-  - collective_floor_reduce_scatter_fp16_4rank_b200: {value: 11.5, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_4rank_b200: {value: 11.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_4rank_b200: {value: 12.2, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["0.14..0.18"]}}
-  - collective_floor_reduce_scatter_fp16_4rank_h100: {value: 7.35, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_4rank_h200: {value: 7.17, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_4rank_l40s: {value: 7.11, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_8rank: {value: 14.9, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_8rank: {value: 16.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_8rank: {value: 8.4, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_8rank_a100_sxm: {value: 14.9, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_floor_reduce_scatter_fp16_8rank_b200: {value: 16.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_4rank_h100: {value: 7.33, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_4rank_h200: {value: 7.14, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_4rank_l40s: {value: 7.08, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 14.8, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 16.3, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300, gb200-nvl72, gb300], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_8rank: {value: 8.36, units: us_per_transfer, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090, rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_8rank_a100_sxm: {value: 14.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_8rank_b200: {value: 16.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_8rank_h100: {value: 10.3, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_8rank_h100: {value: 11, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["0.14..0.18"]}}
   - collective_floor_reduce_scatter_fp16_8rank_h200: {value: 11.1, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
   - collective_floor_reduce_scatter_fp16_8rank_h200: {value: 11.8, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["0.14..0.18"]}}
-  - collective_floor_reduce_scatter_fp16_8rank_l40s: {value: 8.4, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_peak_rate_all_reduce_fp16_2rank: {value: 157000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
-  - collective_peak_rate_all_reduce_fp16_2rank_a100_sxm: {value: 157000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
-  - collective_peak_rate_all_reduce_fp16_8rank: {value: 1180, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
-  - collective_peak_rate_all_reduce_fp16_8rank_l40s: {value: 1180, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
-  - collective_peak_rate_alltoall_fp16_4rank: {value: 11100, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
-  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 11700, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_floor_reduce_scatter_fp16_8rank_l40s: {value: 8.36, units: us_per_transfer, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_4rank: {value: 114000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_a100_sxm: {value: 114000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_b200: {value: 353000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [b200], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_4rank_h200: {value: 189000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 103000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 1190, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_8rank: {value: 2380, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_a100_sxm: {value: 103000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_h200: {value: 197000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_peak_rate_all_reduce_fp16_8rank_l40s: {value: 1190, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_peak_rate_alltoall_fp16_4rank: {value: 11200, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 203000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_peak_rate_alltoall_fp16_8rank: {value: 1450, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-4090], engine_version: ["..0.14"]}}
+  - collective_peak_rate_alltoall_fp16_8rank_a100_sxm: {value: 203000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_peak_rate_alltoall_fp16_8rank_l40s: {value: 1450, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [l40s], engine_version: ["..0.14"]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_h100: {value: 398000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h100], engine_version: ["..0.14"]}}
+  - collective_peak_rate_reduce_scatter_fp16_2rank_h200: {value: 409000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [h200], engine_version: ["..0.14"]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 237000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: a100-sxm, scope: {hardware: [a100-80], engine_version: ["..0.14"]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank: {value: 11800, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: l40s, scope: {hardware: [rtx-pro-6000], engine_version: ["..0.14"]}}
+  - collective_peak_rate_reduce_scatter_fp16_4rank_a100_sxm: {value: 237000, units: bytes_per_us, method: measured, fitted: true, scope: {hardware: [a100-sxm], engine_version: ["..0.14"]}}
+  - collective_peak_rate_reduce_scatter_fp16_8rank: {value: 776000, units: bytes_per_us, method: copied, fitted: false, rationale: "No timings of its own", copied_from: b200, scope: {hardware: [b300], engine_version: ["..0.14"]}}

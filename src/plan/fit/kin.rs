@@ -12,6 +12,7 @@ const KIN: [(&str, &str); 6] = [
     ("rtx-4090", "l40s"),
     ("rtx-pro-6000", "l40s"),
 ];
+const FP4_KIN: &str = "b200";
 
 /// Gives each chip the coefficients of its kin that it lacks. Shares of a peak and fixed times
 /// carry over as they are, and a rate as the same share of its link's.
@@ -23,6 +24,21 @@ pub fn copy_missing(draft: &mut Draft, chips: &[Chip]) {
         for copy in copies {
             if draft.value(&copy.name, &chip.name).is_none() {
                 draft.put(copy);
+            }
+        }
+    }
+}
+
+/// A chip that has FP4 arithmetic, but a kin without, gets the finished terms of one that has runs.
+pub fn lend_fp4(draft: &mut Draft, chips: &[Chip]) {
+    let is_lent =
+        |it: &&Entry| it.is_on(FP4_KIN) && it.name.ends_with("_nvfp4") && it.scope.is_empty();
+    let lent: Vec<Entry> = draft.entries.iter().filter(is_lent).cloned().collect();
+    for chip in chips.iter().filter(|chip| chip.fp4_rate.is_some()) {
+        for entry in &lent {
+            if draft.value(&entry.name, &chip.name).is_none() {
+                let copy = Entry { chip: Some(chip.name.clone()), ..entry.clone() };
+                draft.put(copy.copied(FP4_KIN, "No FP4 timings of its own"));
             }
         }
     }

@@ -76,6 +76,9 @@ impl Fit<'_> {
         if let Some(runs) = self.runs {
             (draft, held_out) = self.adjust(runs, draft, simulated)?;
         }
+        if self.from_scratch {
+            kin::lend_fp4(&mut draft, &chips);
+        }
         if kernels.is_empty() && held_out.by_deployment.iter().all(Result::is_err) {
             let skipped =
                 held_out.by_deployment.iter().filter_map(|verdict| verdict.as_ref().err());

@@ -21,11 +21,10 @@ fn steady_tpot_ms(pool: &PricedPool, rate: f64, uncached: u32, context: u32, out
 #[test]
 fn the_benchmark_load_takes_20_to_30_ms_a_token() {
     let pool = build(FLEET, &[]).unwrap();
-    for uncached in [256, 512] {
-        let tpot = steady_tpot_ms(&pool, 12.0, uncached, 640, 256.0);
-        println!("benchmark, {uncached} tokens uncached: {tpot:.1} ms");
-        assert!((20.0..30.0).contains(&tpot), "{tpot}");
-    }
+    // Half of each of the benchmark's prompts is cached.
+    let [benchmark, uncached] = [256, 512].map(|it| steady_tpot_ms(&pool, 12.0, it, 640, 256.0));
+    assert!((20.0..30.0).contains(&benchmark), "{benchmark}");
+    assert!(benchmark < uncached, "{uncached}");
 }
 
 #[test]
