@@ -36,13 +36,13 @@ pub fn main(args: Args) -> Result<(), Failure> {
         let setup = variant(flags, &variants[0].setup)?;
         variants.push(Variant { name: flags.clone(), setup });
     }
-    args.flags.start_threads()?;
+    args.flags.answer.start_threads()?;
 
     let console = Console::new("runs", variants.len() * args.seeds.seeds as usize);
     let comparison = Comparison::run(&variants, args.seeds.seeds, &console)?;
     console.finish();
 
-    answer::print(args.flags.format, &comparison.page(Vec::new()), || comparison.to_json())?;
+    answer::print(args.flags.answer.format, &comparison.page(Vec::new()), || comparison.to_json())?;
     report.map_or(Ok(()), |report| {
         let runs = comparison.portray(&console)?;
         report.write(comparison.page(Portrait::sections(&runs)), &runs)

@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 
 use super::flags::LibraryFlags;
 use super::output::{self, OutputFile};
-use super::study::{Format, StudyFlags};
+use super::study::{AnswerFlags, Format};
 use super::{Failure, tell};
 use crate::plan::fit::{Fit, Runs};
 use crate::spec::op_timings::OpTimings;
@@ -31,7 +31,7 @@ pub struct Args {
     #[command(flatten)]
     library: LibraryFlags,
     #[command(flatten)]
-    study: StudyFlags,
+    study: AnswerFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {

@@ -41,7 +41,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
     let folder = args.output.as_deref().map(prepare_folder).transpose()?;
     study::enter_folder_of(&args.study)?;
-    args.flags.start_threads()?;
+    args.flags.answer.start_threads()?;
 
     let console = Console::new("configurations", space.grid.points());
     let (seeds, gives_up) = (args.seeds.seeds, !args.exhaustive);
@@ -51,7 +51,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
 
     let exported = folder.as_deref().map(|it| search.export(it)).transpose()?.unwrap_or_default();
     let page = search.page(&exported, Vec::new());
-    answer::print(args.flags.format, &page, || search.to_json(&exported))?;
+    answer::print(args.flags.answer.format, &page, || search.to_json(&exported))?;
     folder.map_or(Ok(()), |folder| save(&exported, &folder))?;
     if let Some(report) = report {
         let run = search.highlight().map(|it| judge.portray(&it.judgement)).transpose()?;

@@ -42,7 +42,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
         let remedy = "leave it out, or add --max-rate to learn what that many can take";
         return Err(format!("the number of instances is what `size` finds; {remedy}").into());
     }
-    args.flags.start_threads()?;
+    args.flags.answer.start_threads()?;
     let fewest = Goal::FewestInstances { most: args.max_instances };
     let goal = if args.max_rate { Goal::HighestRate } else { fewest };
 
@@ -53,7 +53,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let sizing = Sizing::find(question, &setup, judge, Cores::all())?;
     console.finish();
 
-    answer::print(args.flags.format, &sizing.page(Vec::new()), || sizing.to_json())?;
+    answer::print(args.flags.answer.format, &sizing.page(Vec::new()), || sizing.to_json())?;
     if let Some(report) = report {
         let run = [judge.portray(sizing.outcome().1)?];
         report.write(sizing.page(Portrait::sections(&run)), &run)?;

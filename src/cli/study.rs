@@ -30,16 +30,23 @@ struct Arguments {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]
-pub struct StudyFlags {
+pub struct AnswerFlags {
     /// How to print the answer
     #[arg(long, value_enum, default_value = "table")]
     pub format: Format,
-    /// Write the answer, its charts and its assumptions as one HTML file
-    #[arg(long, value_name = "FILE.html")]
-    pub report: Option<PathBuf>,
     /// Threads to use; never changes a result [default: the cores available]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=MAX_THREADS))]
     pub threads: Option<u64>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Results")]
+pub struct StudyFlags {
+    #[command(flatten)]
+    pub answer: AnswerFlags,
+    /// Write the answer, its charts and its assumptions as one HTML file
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -63,7 +70,7 @@ impl TryFrom<SetupFlags> for Setup {
     }
 }
 
-impl StudyFlags {
+impl AnswerFlags {
     pub fn start_threads(&self) -> Result<(), Failure> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads.unwrap_or(0) as usize);
         Ok(pool.build_global().map_err(|error| format!("{error}; ask for fewer --threads"))?)

@@ -59,7 +59,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
         return submit(&args, &grid, tasks, &folder);
     }
     study::enter_folder_of(&args.study)?;
-    args.flags.start_threads()?;
+    args.flags.answer.start_threads()?;
 
     let mut sweep = Sweep::open(&grid, &study::parse_setup, &folder)?;
     let shard = args.shard.unwrap_or(Shard::WHOLE);
@@ -76,7 +76,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
         report.map_or(Ok(()), |report| report.write(rows.page(), &[]))?;
     }
     let written = if args.shard.is_some() { &folder } else { &args.output };
-    sum_up(&sweep, shard, simulated, written, args.flags.format)
+    sum_up(&sweep, shard, simulated, written, args.flags.answer.format)
 }
 
 fn sum_up(
@@ -122,7 +122,7 @@ fn submit(args: &Args, grid: &Grid, tasks: u32, folder: &Path) -> Result<(), Fai
         sweep: vec![program, "sweep".into(), study, "--output".into(), output.clone()],
         merge_arguments: Vec::from_iter(report.map(|path| format!("--report={path}"))),
         tasks: grid.points().min(tasks as usize),
-        threads: args.flags.threads.unwrap_or(1),
+        threads: args.flags.answer.threads.unwrap_or(1),
         folder,
     };
     let scripts = jobs.write_scripts()?;
@@ -138,7 +138,7 @@ fn submit(args: &Args, grid: &Grid, tasks: u32, folder: &Path) -> Result<(), Fai
         "output": output,
     });
     let (runs, tasks, output) = (grid.points(), jobs.tasks, printable(&output));
-    output::print(|out| match (args.flags.format, &submitted) {
+    output::print(|out| match (args.flags.answer.format, &submitted) {
         (Format::Json, _) => write_pretty(&summary, out),
         (Format::Table, None) => writeln!(out, "The batch scripts are in {output}.parts."),
         (Format::Table, Some(ids)) => writeln!(

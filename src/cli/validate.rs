@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indicatif::ProgressBar;
 
 use super::flags::LibraryFlags;
-use super::study::{Format, StudyFlags};
+use super::study::{AnswerFlags, Format};
 use super::{Failure, output, tell};
 use crate::plan::validate::{Experiments, Report};
 use crate::spec::serving_table::ServingTable;
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     per_row: bool,
     #[command(flatten)]
-    study: StudyFlags,
+    study: AnswerFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {

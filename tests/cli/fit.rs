@@ -140,3 +140,11 @@ fn the_built_in_registry_matches_the_serving_runs() {
     }
     assert!(number(&report["kv_capacity_error"]["p90_pct"]) <= 10.0);
 }
+
+#[test]
+fn commands_that_write_no_page_refuse_to_be_asked_for_one() {
+    for line in ["fit runs.csv --out out", "validate runs.csv --hf-configs configs"] {
+        let message = failure(&format!("{line} --report page.html"));
+        assert!(message.contains("unexpected argument '--report'"), "{message}");
+    }
+}
