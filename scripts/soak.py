@@ -1,0 +1,162 @@
+#!/usr/bin/env python3
+"""Run random valid scenarios under both executors, and compare every output byte for byte.
+
+A case follows from its seed alone. It fails if the outputs differ, or if either run is refused,
+panics or hangs. The folder of a failed case is kept, with a script that runs it again.
+
+    cargo build --release && scripts/soak.py --cases 2000
+"""
+
+import argparse
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from soak_cases import Case, generate
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+# The only output that may depend on the executor.
+STATS = "run-stats.json"
+
+
+@dataclass
+class Verdict:
+    seed: int
+    features: set[str]
+    problem: str | None = None
+    events: int = 0
+    events_rolled_back: int = 0
+
+
+class CaseFailed(Exception):
+    pass
+
+
+@dataclass
+class Soak:
+    binary: Path
+    folder: Path
+    timeout_s: float
+    keeps_all: bool
+
+    def judge(self, seed: int) -> Verdict:
+        case, folder = generate(seed), self.folder / str(seed)
+        verdict = Verdict(seed, case.features)
+        try:
+            self.compare(case, folder)
+        except CaseFailed as failure:
+            verdict.problem = f"{failure}\n    sh {folder / 'again.sh'}"
+            return verdict
+        stats = json.loads((folder / "parallel" / STATS).read_bytes())
+        verdict.events = stats["events_committed"]
+        verdict.events_rolled_back = stats["events_rolled_back"]
+        if not self.keeps_all:
+            shutil.rmtree(folder)
+        return verdict
+
+    def compare(self, case: Case, folder: Path) -> None:
+        command = [str(self.binary), case.command, *case.flags, "--run-stats", STATS]
+        commands = {
+            "sequential": [*command, "--executor", "sequential"],
+            "parallel": [*command, *case.parallel_flags],
+        }
+        lay_out(case, commands, folder)
+        expected, actual = (self.outputs(words, folder / name) for name, words in commands.items())
+        differing = [name for name in expected | actual if expected.get(name) != actual.get(name)]
+        if differing:
+            raise CaseFailed(f"the executors differ in {', '.join(sorted(differing))}")
+
+    def outputs(self, command: list[str], folder: Path) -> dict[str, bytes]:
+        """Run `command` in `folder`, and return its streams and files by name."""
+        environment = {name: value for name, value in os.environ.items() if name != "BLIS_CATALOG"}
+        try:
+            done = subprocess.run(
+                command,
+                check=False,
+                cwd=folder,
+                env=environment,
+                capture_output=True,
+                timeout=self.timeout_s,
+            )
+        except subprocess.TimeoutExpired:
+            raise CaseFailed(f"the {folder.name} run took over {self.timeout_s:g} s") from None
+        (folder / "stdout").write_bytes(done.stdout)
+        (folder / "stderr").write_bytes(done.stderr)
+        if done.returncode != 0:
+            lines = done.stderr.decode(errors="replace").splitlines()
+            said = " ".join(line for line in lines if not line.startswith("warning: "))
+            raise CaseFailed(f"the {folder.name} run exited with {done.returncode}: {said[:500]}")
+        return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != STATS}
+
+
+def lay_out(case: Case, commands: dict[str, list[str]], folder: Path) -> None:
+    """Write the case's inputs, with an empty folder beside them for each run's outputs."""
+    script = [f"cd {shlex.quote(str(folder))}"]
+    for name, words in commands.items():
+        (folder / name).mkdir(parents=True)
+        script.append(f"(cd {name} && {shlex.join(words)} >stdout 2>stderr; tail -n 3 stderr)")
+    script.append(f"diff --recursive --brief --exclude {STATS} {' '.join(commands)}")
+    for name, text in {**case.files, "again.sh": "\n".join(script) + "\n"}.items():
+        (folder / name).write_text(text)
+
+
+def summarise(verdicts: list[Verdict], elapsed_s: float) -> None:
+    features = Counter(feature for verdict in verdicts for feature in verdict.features)
+    print("Cases with each feature:", ", ".join(f"{k} {n}" for k, n in sorted(features.items())))
+    failed = sum(verdict.problem is not None for verdict in verdicts)
+    print(
+        f"{len(verdicts) - failed} of {len(verdicts)} cases are identical, in {elapsed_s:.0f} s. "
+        f"They committed {sum(verdict.events for verdict in verdicts):,} events, and "
+        f"{sum(verdict.events_rolled_back > 0 for verdict in verdicts)} of them rolled back "
+        f"{sum(verdict.events_rolled_back for verdict in verdicts):,}."
+    )
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--binary", type=Path, default=REPOSITORY / "target/release/fleetwarp")
+    parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=0, help="the first case's; the rest count up")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="cases at a time")
+    parser.add_argument("--timeout-s", type=float, default=120, help="a longer run counts as hung")
+    parser.add_argument("--keep", action="store_true", help="keep passing cases' folders too")
+    arguments = parser.parse_args()
+    if not arguments.binary.is_file():
+        parser.error(f"{arguments.binary} does not exist: build it, or give --binary")
+    if arguments.cases < 1:
+        parser.error("--cases must be at least 1")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    folder = Path(tempfile.mkdtemp(prefix="fleetwarp-soak-"))
+    soak = Soak(arguments.binary.resolve(), folder, arguments.timeout_s, arguments.keep)
+    seeds = range(arguments.seed, arguments.seed + arguments.cases)
+    start, verdicts = time.perf_counter(), []
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        for verdict in pool.map(soak.judge, seeds):
+            verdicts.append(verdict)
+            if verdict.problem:
+                print(f"seed {verdict.seed}: {verdict.problem}", flush=True)
+    summarise(verdicts, time.perf_counter() - start)
+    if any(folder.iterdir()):
+        print(f"The cases' files are in {folder}")
+    else:
+        folder.rmdir()
+    return int(any(verdict.problem for verdict in verdicts))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

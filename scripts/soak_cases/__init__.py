@@ -1,0 +1,47 @@
+"""Random valid runs for `soak.py`. Each module draws one part of a case."""
+
+from .case import Case
+from .fleet import add_fleet
+from .router import add_routers
+from .traffic import add_traffic
+
+__all__ = ["Case", "generate"]
+
+
+def generate(seed: int) -> Case:
+    case = Case(seed)
+    fleet = add_fleet(case)
+    add_routers(case, fleet)
+    add_traffic(case, fleet)
+    add_outputs(case)
+    case.parallel_flags = ["--executor", "time-warp", "--threads", str(case.pick(1, 2, 2, 3, 4, 7))]
+    if case.has("pinned optimism", 0.7):
+        case.parallel_flags += ["--optimism", case.pick("1us", "5ms", "200ms", "200ms", "10s")]
+    return case
+
+
+def add_outputs(case: Case) -> None:
+    case.flag(format=case.pick("json", "json", "blis", "table"))
+    if "blis" not in case.flags and case.chance(0.5):
+        case.flags.append("--per-instance")
+    # Ordered output takes another path through the kernel, so some cases must have none.
+    if not case.has("result files", 0.7):
+        return
+    case.flag(
+        **case.some(
+            metrics_path=["metrics.json"],
+            requests_csv=["requests.csv"],
+            results_path=["results.json"],
+            trace_output=["exported"],
+            warmup=["100ms"],
+            slo_ttft=["default=50ms", "critical=20ms,default=1s"],
+            slo_e2e=["default=500ms"],
+        )
+    )
+    if case.has("report", 0.1):
+        case.flag(report="report.html")
+    if case.has("saturation detectors", 0.2):
+        case.flag(detectors="all", saturation_report="saturation.json")
+    if case.has("decision trace", 0.3):
+        case.flag(decisions_path="decisions.jsonl", counterfactual_k=case.pick(0, 2))
+        case.flags.append("--summarize-trace")
