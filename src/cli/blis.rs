@@ -77,14 +77,6 @@ const REPLACED: &[(&str, &str)] = &[
         "model-autoscaler-interval-us",
         "autoscaling is not simulated; compare fixed fleets with --num-instances",
     ),
-    (
-        "adapter-reference sim-metrics-blind adapter-mape-threshold",
-        "adapters are not calibrated apart; calibrate the trace of a run that used them",
-    ),
-    (
-        "speculative-thinking speculative-category speculative-fallback-category",
-        "the registry's acceptance profiles are not read; use --speculative-acceptance-length",
-    ),
     ("output view from-result", "use --format and --metrics-path"),
     ("catalog-overlay registry-overlay", "use --catalog or --registry"),
 ];

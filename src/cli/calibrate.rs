@@ -1,25 +1,30 @@
 //! `fleetwarp calibrate`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
+
+use serde::Serialize;
 
 use super::flags::TargetFlags;
 use super::output::OutputFile;
 use super::{Failure, tell};
-use crate::plan::calibrate::{CalibrateOptions, Calibration};
+use crate::plan::calibrate::{AdapterCalibration, CalibrateOptions, Calibration};
 use crate::report::write_pretty;
+
+const OF_A_TRACE: [&str; 4] = ["trace_header", "trace_data", "sim_results", "itl_data"];
 
 #[derive(clap::Args)]
 #[command(allow_negative_numbers = true)]
 pub struct Args {
     /// The header of the TraceV2 recording
-    #[arg(long, value_name = "FILE")]
-    trace_header: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "adapter_reference")]
+    trace_header: Option<PathBuf>,
     /// Its CSV file, with the times of each request's first and last chunk
-    #[arg(long, value_name = "FILE")]
-    trace_data: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "adapter_reference")]
+    trace_data: Option<PathBuf>,
     /// What `replay --results-path` wrote for that trace
-    #[arg(long, value_name = "FILE")]
-    sim_results: PathBuf,
+    #[arg(long, value_name = "FILE", required_unless_present = "adapter_reference")]
+    sim_results: Option<PathBuf>,
     /// Where to write the comparison, as JSON
     #[arg(long, value_name = "FILE")]
     report: PathBuf,
@@ -35,7 +40,7 @@ pub struct Args {
     /// A table of request_id, chunk_index and timestamp_us, to compare the time between tokens
     #[arg(long, value_name = "FILE")]
     itl_data: Option<PathBuf>,
-    /// What `replay --metrics-path` wrote, to compare the cache hit rate
+    /// What `replay --metrics-path` wrote, to compare the cache hit rate or the adapters' costs
     #[arg(long, value_name = "FILE")]
     sim_metrics: Option<PathBuf>,
     /// How far the hit rates may differ, in percentage points
@@ -44,16 +49,30 @@ pub struct Args {
     /// The mean error of the time to first token that counts as within tolerance
     #[arg(long, value_name = "SHARE", default_value_t = 0.15, value_parser = not_negative)]
     ttft_mape_threshold: f64,
+    /// In place of a trace: the figures of a server with LoRA adapters, under a metrics file's keys
+    #[arg(long, value_name = "FILE", requires = "sim_metrics", conflicts_with_all = OF_A_TRACE)]
+    adapter_reference: Option<PathBuf>,
+    /// The metrics file of the same run without the adapters' costs
+    #[arg(long, value_name = "FILE", requires = "adapter_reference", conflicts_with_all = OF_A_TRACE)]
+    sim_metrics_blind: Option<PathBuf>,
+    /// The mean error of those figures that counts as within tolerance
+    #[arg(long, value_name = "SHARE", default_value_t = 0.2, value_parser = not_negative)]
+    adapter_mape_threshold: f64,
     #[command(flatten)]
     targets: TargetFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
     let report = OutputFile::check("--report", Some(&args.report))?;
+    if let (Some(reference), Some(simulated)) = (&args.adapter_reference, &args.sim_metrics) {
+        let (blind, threshold) = (args.sim_metrics_blind.as_deref(), args.adapter_mape_threshold);
+        return deliver(&AdapterCalibration::of(reference, simulated, blind, threshold)?, report);
+    }
+    let required = |path: Option<PathBuf>| path.expect("it is required without a reference");
     let calibration = Calibration::of(&CalibrateOptions {
-        header: args.trace_header,
-        data: args.trace_data,
-        results: args.sim_results,
+        header: required(args.trace_header),
+        data: required(args.trace_data),
+        results: required(args.sim_results),
         itl_data: args.itl_data,
         metrics: args.sim_metrics,
         warm_up_requests: args.warmup_requests.try_into().ok(),
@@ -64,8 +83,12 @@ pub fn main(args: Args) -> Result<(), Failure> {
         ttft_mape_threshold: args.ttft_mape_threshold,
     })?;
     calibration.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
-    tell(format_args!("{calibration}"));
-    report.map_or(Ok(()), |file| file.write(|out| write_pretty(&calibration, out)))
+    deliver(&calibration, report)
+}
+
+fn deliver(found: &(impl Display + Serialize), report: Option<OutputFile>) -> Result<(), Failure> {
+    tell(format_args!("{found}"));
+    report.map_or(Ok(()), |file| file.write(|out| write_pretty(found, out)))
 }
 
 fn not_negative(text: &str) -> Result<f64, String> {

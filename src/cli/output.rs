@@ -3,28 +3,34 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use tempfile::NamedTempFile;
 
 use super::Failure;
-use crate::spec::InputError;
+use crate::spec::{InputError, Reservation};
 use crate::spill::Temporary;
 
 /// A file that a flag asked for.
 pub struct OutputFile {
     flag: &'static str,
     path: PathBuf,
+    /// A pipe or a device needs none, since nothing replaces it.
+    _reservation: Option<Arc<Reservation>>,
 }
 
 impl OutputFile {
     /// Checks that the file can be written, so that a bad path fails before the run and not after.
+    /// From here on it cannot be read as an input, or be another output.
     pub fn check(flag: &'static str, path: Option<&Path>) -> Result<Option<OutputFile>, Failure> {
         let Some(path) = path else { return Ok(None) };
-        let file = OutputFile { flag, path: path.to_owned() };
+        let target = replaceable(path);
+        let _reservation = target.as_ref().map(|_| Reservation::new(flag, path)).transpose()?;
+        let file = OutputFile { flag, path: path.to_owned(), _reservation };
         if path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
             return Err(file.failure(&io::ErrorKind::IsADirectory.into()));
         }
-        if let Some(target) = replaceable(path) {
+        if let Some(target) = target {
             draft_beside(&target).map_err(|error| file.failure(&error.kind().into()))?;
         }
         Ok(Some(file))
@@ -58,7 +64,7 @@ impl OutputFile {
 
 /// The file to replace, with links followed. A pipe or a device is written in place instead,
 /// and so is a name such as `/dev/stdout` for a file that is already open.
-pub fn replaceable(path: &Path) -> Option<PathBuf> {
+fn replaceable(path: &Path) -> Option<PathBuf> {
     let names_a_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
     match path.metadata() {
         Err(_) => Some(path.to_owned()),

@@ -20,6 +20,11 @@ pub struct RequestOutputs {
 impl RequestOutputs {
     /// Checks the paths and reads the settings, so that a mistake shows before the run.
     pub fn check(flags: &RequestFlags) -> Result<RequestOutputs, Failure> {
+        let csv = OutputFile::check("--requests-csv", flags.requests_csv.as_deref())?;
+        let results = OutputFile::check("--results-path", flags.results_path.as_deref())?;
+        let trace = flags.trace_output.as_deref().map(TracePair::check).transpose()?;
+        let verdicts =
+            OutputFile::check("--saturation-report", flags.saturation_report.as_deref())?;
         let (config, window) = (flags.saturation_config.as_deref(), flags.saturation_final_window);
         let names = flags.detectors.as_deref();
         let detectors =
@@ -27,13 +32,7 @@ impl RequestOutputs {
         for warning in detectors.iter().flat_map(|spec| &spec.warnings) {
             tell(format_args!("warning: {warning}"));
         }
-        Ok(RequestOutputs {
-            csv: OutputFile::check("--requests-csv", flags.requests_csv.as_deref())?,
-            results: OutputFile::check("--results-path", flags.results_path.as_deref())?,
-            trace: flags.trace_output.as_deref().map(TracePair::check).transpose()?,
-            detectors,
-            verdicts: OutputFile::check("--saturation-report", flags.saturation_report.as_deref())?,
-        })
+        Ok(RequestOutputs { csv, results, trace, detectors, verdicts })
     }
 
     /// Adds the detectors' labels to `results`, and writes their verdicts.

@@ -4,7 +4,7 @@ use std::io::IsTerminal;
 use std::time::Instant;
 
 use super::answer::ReportFile;
-use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags, keep_files_apart};
+use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::stats::RunStats;
@@ -35,12 +35,11 @@ pub fn simulate(
     results: &ResultFlags,
     execution: &ExecutionFlags,
 ) -> Result<(), Failure> {
-    keep_files_apart(&fleet, traffic, results, execution)?;
     let metrics_file = OutputFile::check("--metrics-path", results.metrics_path.as_deref())?;
     let stats_file = OutputFile::check("--run-stats", execution.run_stats.as_deref())?;
-    let outputs = RequestOutputs::check(&results.requests)?;
     let decisions_file = results.decisions.check()?;
     let report_file = ReportFile::check(results.report.as_deref())?;
+    let outputs = RequestOutputs::check(&results.requests)?;
     let run = assemble(fleet, traffic)?;
 
     let start = Instant::now();

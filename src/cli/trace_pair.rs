@@ -17,7 +17,7 @@ pub struct TracePair {
 
 impl TracePair {
     /// The header's path and the data's.
-    pub fn paths(prefix: &Path) -> [PathBuf; 2] {
+    fn paths(prefix: &Path) -> [PathBuf; 2] {
         [".yaml", ".csv"].map(|extension| {
             let mut path = prefix.as_os_str().to_owned();
             path.push(extension);

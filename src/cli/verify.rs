@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufWriter, Write};
 use std::time::Instant;
 
-use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags, keep_files_apart};
+use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::run::assemble;
@@ -30,7 +30,6 @@ pub fn main(args: Args) -> Result<(), Failure> {
         return Err("--report: `verify` writes no report; use `run` or `replay`".into());
     }
     let traffic = args.traffic.traffic()?;
-    keep_files_apart(&args.fleet, &traffic, &args.results, &args.execution)?;
     let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
     let decisions_file = args.results.decisions.check()?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;

@@ -23,7 +23,7 @@ use std::sync::Arc;
 pub use arrival_note::{note_arrivals, read_arrival_note};
 pub use decisions::{DecisionSummary, Tracing};
 pub use dispatch::Placement;
-pub use group::{FrontEnd, InstanceSummary, TransferCounts, Usage};
+pub use group::{FrontEnd, InstanceSummary, TransferCounts, Usage, warm_up_until};
 pub use hub::HubSetup;
 pub use message::FleetMessage;
 pub use pool::{Pool, Transfers};

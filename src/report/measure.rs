@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::Fitness;
 use crate::cluster::{Fleet, RequestRecord};
 use crate::spec::InputError;
+use crate::spec::agentic::AgenticSpec;
 use crate::spec::policy::Scheduler;
 use crate::spec::workload::{Target, Targets, WARMUP_PHASE};
 use crate::warp::{SimDuration, SimTime};
@@ -25,6 +26,8 @@ pub struct Measure {
     pub start: SimTime,
     /// The requests of a spec's warm-up phase.
     warmup_ids: Range<u64>,
+    /// The agentic benchmark that the run is, which sets the metrics file's window.
+    pub(super) benchmark: Option<AgenticSpec>,
     pub(super) fitness: Option<Fitness>,
     /// Whether any engine orders its queue by priority.
     pub(super) has_priorities: bool,
@@ -44,7 +47,7 @@ pub(super) struct Groups {
     pub class: usize,
     pub model: Option<usize>,
     pub tenant: Option<usize>,
-    is_warmup: bool,
+    pub is_warmup: bool,
 }
 
 impl Measure {
@@ -87,6 +90,7 @@ impl Measure {
         Ok(Measure {
             start,
             warmup_ids: workload.ids_of_phase(WARMUP_PHASE),
+            benchmark: workload.benchmark.clone(),
             fitness: options.fitness.clone(),
             has_priorities: fleet
                 .pools

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Results;
 use super::breakdown::Goodput;
 use super::engines::AdapterMetrics;
-use super::latency::Buckets;
+use super::latency::{Buckets, Latencies};
 use super::totals::{Counts, Timings};
 use crate::cluster::Outcome;
 use crate::warp::SimTime;
@@ -25,14 +25,8 @@ pub(super) struct Metrics {
     pub vllm_estimated_duration_s: f64,
     pub responses_per_sec: f64,
     pub tokens_per_sec: f64,
-    pub e2e_mean_ms: f64,
-    pub e2e_p90_ms: f64,
-    pub e2e_p95_ms: f64,
-    pub e2e_p99_ms: f64,
-    pub ttft_mean_ms: f64,
-    pub ttft_p90_ms: f64,
-    pub ttft_p95_ms: f64,
-    pub ttft_p99_ms: f64,
+    #[serde(flatten)]
+    pub latencies: RequestLatencies,
     pub itl_mean_ms: f64,
     pub itl_p90_ms: f64,
     pub itl_p95_ms: f64,
@@ -45,6 +39,34 @@ pub(super) struct Metrics {
     pub dropped_unservable: u64,
     pub length_capped_requests: u64,
     pub timed_out_requests: u64,
+}
+
+/// The figures that stdout gives of the whole run, and the metrics file of its measured window.
+#[derive(Serialize)]
+pub(super) struct RequestLatencies {
+    e2e_mean_ms: f64,
+    e2e_p90_ms: f64,
+    e2e_p95_ms: f64,
+    e2e_p99_ms: f64,
+    ttft_mean_ms: f64,
+    ttft_p90_ms: f64,
+    ttft_p95_ms: f64,
+    pub ttft_p99_ms: f64,
+}
+
+impl RequestLatencies {
+    pub fn of<B: Buckets>(end_to_end: &Latencies<B>, ttft: &Latencies<B>) -> RequestLatencies {
+        RequestLatencies {
+            e2e_mean_ms: end_to_end.mean_ms(),
+            e2e_p90_ms: end_to_end.percentile_ms(90.0),
+            e2e_p95_ms: end_to_end.percentile_ms(95.0),
+            e2e_p99_ms: end_to_end.percentile_ms(99.0),
+            ttft_mean_ms: ttft.mean_ms(),
+            ttft_p90_ms: ttft.percentile_ms(90.0),
+            ttft_p95_ms: ttft.percentile_ms(95.0),
+            ttft_p99_ms: ttft.percentile_ms(99.0),
+        }
+    }
 }
 
 /// The keys that follow the cluster's [`Metrics`] when a run has something to put in them.
@@ -136,14 +158,7 @@ impl Results {
             vllm_estimated_duration_s: seconds,
             responses_per_sec: per_second(counts.completed()),
             tokens_per_sec: per_second(counts.output_tokens),
-            e2e_mean_ms: end_to_end.mean_ms(),
-            e2e_p90_ms: end_to_end.percentile_ms(90.0),
-            e2e_p95_ms: end_to_end.percentile_ms(95.0),
-            e2e_p99_ms: end_to_end.percentile_ms(99.0),
-            ttft_mean_ms: ttft.mean_ms(),
-            ttft_p90_ms: ttft.percentile_ms(90.0),
-            ttft_p95_ms: ttft.percentile_ms(95.0),
-            ttft_p99_ms: ttft.percentile_ms(99.0),
+            latencies: RequestLatencies::of(end_to_end, ttft),
             itl_mean_ms: itl.mean_ms(),
             itl_p90_ms: itl.percentile_ms(90.0),
             itl_p95_ms: itl.percentile_ms(95.0),

@@ -42,7 +42,7 @@ pub fn write_metrics_file(
         provenance: &'a Provenance,
     }
     let (Rows { tape, measured }, measure) = (rows, &results.measure);
-    let in_flight = &RefCell::new(InFlight::new(measured.window()));
+    let in_flight = &RefCell::new(InFlight::new(measured.window(results)));
     let file = File {
         cluster: measured.cluster_metrics(results),
         requests: Streamed { rows: tape, clients, start: measure.start, in_flight },

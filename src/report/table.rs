@@ -96,7 +96,7 @@ fn by_instance(results: &Results) -> Table {
         vec![
             metrics.instance_id,
             grouped(metrics.completed_requests),
-            format!("{:.1}", metrics.ttft_p99_ms),
+            format!("{:.1}", metrics.latencies.ttft_p99_ms),
             format!("{:.1}", metrics.itl_mean_ms),
             grouped(metrics.preemption_count),
         ]

@@ -11,9 +11,10 @@ use serde::Serialize;
 
 use super::latency::{Fine, Latencies};
 use super::measure::mean_itl;
-use super::metrics::{Metrics, per_second};
+use super::metrics::{Metrics, RequestLatencies, per_second};
 use super::{Measure, Results};
 use crate::cluster::{Outcome, RequestRecord};
+use crate::spec::agentic::AgenticSpec;
 use crate::warp::SimTime;
 
 /// The totals of the requests that are not warm-up. They are added in commit order.
@@ -28,6 +29,8 @@ pub struct Measured {
     /// The sum and the number of the requests' decoding speeds, in tokens a second.
     speeds: (f64, u64),
     span: Option<Range<SimTime>>,
+    /// When the last request of a warm-up phase ended.
+    warmed: SimTime,
     cancelled: u64,
     overflowed: u64,
     failed: u64,
@@ -59,24 +62,23 @@ pub struct WindowMetrics {
     gateway_queue_delay_p90_ms: f64,
     kv_capacity_tokens_per_replica: u64,
     whole_run: WholeRun,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agentic: Option<serde_json::Value>,
 }
 
 /// What stdout has for the keys that the file redefines.
 #[derive(Serialize)]
 struct WholeRun {
-    e2e_mean_ms: f64,
-    e2e_p90_ms: f64,
-    e2e_p95_ms: f64,
-    e2e_p99_ms: f64,
-    ttft_mean_ms: f64,
-    ttft_p90_ms: f64,
-    ttft_p95_ms: f64,
-    ttft_p99_ms: f64,
+    #[serde(flatten)]
+    latencies: RequestLatencies,
     cache_hit_rate: Option<f64>,
 }
 
 impl Measured {
     pub fn add(&mut self, request: &RequestRecord, measure: &Measure) {
+        if measure.groups(request).is_warmup {
+            self.warmed = self.warmed.max(request.end);
+        }
         if measure.is_warmup(request) {
             return;
         }
@@ -84,6 +86,8 @@ impl Measured {
             Outcome::StillQueued | Outcome::StillRunning | Outcome::GatewayQueued => {
                 self.cancelled += 1
             }
+            // A benchmark's only deadline is the end of its grace period.
+            Outcome::TimedOut if measure.benchmark.is_some() => self.cancelled += 1,
             Outcome::Completed | Outcome::LengthCapped => self.add_completed(request),
             Outcome::DroppedUnservable => self.overflowed += 1,
             _ => self.failed += 1,
@@ -105,32 +109,30 @@ impl Measured {
         *span = span.start.min(request.arrival)..span.end.max(request.end);
     }
 
-    pub fn window(&self) -> Range<SimTime> {
-        self.span.clone().unwrap_or_default()
+    /// A benchmark's runs from the end of its warm-up for its duration, and on to the last reply
+    /// within its grace period.
+    pub fn window(&self, results: &Results) -> Range<SimTime> {
+        let span = self.span.clone().unwrap_or_default();
+        let Some(benchmark) = &results.measure.benchmark else { return span };
+        let end = (self.warmed + benchmark.duration).min(results.horizon).max(span.end);
+        self.warmed.max(results.measure.start).min(end)..end
     }
 
     /// The cluster's figures, with the window's latencies and hit rate.
     pub(super) fn cluster_metrics(&self, results: &Results) -> Metrics {
-        let Measured { ttft, end_to_end, .. } = self;
         Metrics {
-            e2e_mean_ms: end_to_end.mean_ms(),
-            e2e_p90_ms: end_to_end.percentile_ms(90.0),
-            e2e_p95_ms: end_to_end.percentile_ms(95.0),
-            e2e_p99_ms: end_to_end.percentile_ms(99.0),
-            ttft_mean_ms: ttft.mean_ms(),
-            ttft_p90_ms: ttft.percentile_ms(90.0),
-            ttft_p95_ms: ttft.percentile_ms(95.0),
-            ttft_p99_ms: ttft.percentile_ms(99.0),
+            latencies: RequestLatencies::of(&self.end_to_end, &self.ttft),
             cache_hit_rate: Some(results.totals.measured_hit_rate()),
             ..results.cluster_metrics()
         }
     }
 
     pub fn metrics(&self, results: &Results) -> WindowMetrics {
-        let (whole, window) = (results.cluster_metrics(), self.window());
+        let (whole, window) = (results.cluster_metrics(), self.window(results));
         let seconds = (window.end - window.start).micros() as f64 / 1e6;
         let [p50, p90, p99] =
             [50.0, 90.0, 99.0].map(|percent| self.request_itl.percentile_ms(percent));
+        let benchmark = results.measure.benchmark.as_ref();
         let capacities = results.deployment.pools.iter().map(|pool| pool.kv_capacity_tokens);
         WindowMetrics {
             percentile_method: "numpy_linear",
@@ -148,7 +150,7 @@ impl Measured {
             step_interval_p99_ms: whole.itl_p99_ms,
             output_throughput_tok_s: per_second(self.output_tokens, seconds),
             measured_window_s: seconds,
-            measured_window_source: "derived",
+            measured_window_source: if benchmark.is_some() { "explicit" } else { "derived" },
             measured_completed_requests: self.gateway_wait.count(),
             cancelled_requests: self.cancelled,
             context_overflow_requests: self.overflowed,
@@ -156,23 +158,11 @@ impl Measured {
             gateway_queue_delay_mean_ms: self.gateway_wait.mean_ms(),
             gateway_queue_delay_p90_ms: self.gateway_wait.percentile_ms(90.0),
             kv_capacity_tokens_per_replica: capacities.min().unwrap_or(0),
-            whole_run: WholeRun::of(&whole),
-        }
-    }
-}
-
-impl WholeRun {
-    fn of(whole: &Metrics) -> WholeRun {
-        WholeRun {
-            e2e_mean_ms: whole.e2e_mean_ms,
-            e2e_p90_ms: whole.e2e_p90_ms,
-            e2e_p95_ms: whole.e2e_p95_ms,
-            e2e_p99_ms: whole.e2e_p99_ms,
-            ttft_mean_ms: whole.ttft_mean_ms,
-            ttft_p90_ms: whole.ttft_p90_ms,
-            ttft_p95_ms: whole.ttft_p95_ms,
-            ttft_p99_ms: whole.ttft_p99_ms,
-            cache_hit_rate: whole.cache_hit_rate,
+            whole_run: WholeRun {
+                latencies: whole.latencies,
+                cache_hit_rate: whole.cache_hit_rate,
+            },
+            agentic: benchmark.map(AgenticSpec::provenance),
         }
     }
 }

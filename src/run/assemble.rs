@@ -49,9 +49,10 @@ impl RunOptions {
 
 impl Run {
     pub fn assemble(options: &RunOptions, traffic: &Traffic) -> Result<Run, InputError> {
-        let scenario = options.load_scenario()?;
+        let (mut scenario, options) = (options.load_scenario()?, &mut options.clone());
         let catalog = Catalog::open(options.catalog.as_deref())?;
         let registry = Registry::open(options.registry.as_deref())?;
+        traffic.complete(options, &mut scenario, &catalog, &registry)?;
         let traffic = |max_model_len| traffic.resolve(options, &scenario, &catalog, max_model_len);
         Run::build(traffic, options, &scenario, &catalog, &registry)
     }

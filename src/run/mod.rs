@@ -14,6 +14,7 @@ mod facts;
 mod offload;
 mod placement;
 mod pools;
+mod recorded_fleet;
 #[cfg(test)]
 mod router_tests;
 mod routers;
@@ -35,7 +36,9 @@ pub use scheduling::SchedulingOptions;
 pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
-use crate::cluster::{Fleet, FleetMessage, RequestRecord, note_arrivals, read_arrival_note};
+use crate::cluster::{
+    Fleet, FleetMessage, RequestRecord, note_arrivals, read_arrival_note, warm_up_until,
+};
 use crate::report::{
     Arrivals, Deployment, Detail, Measure, Provenance, Results, RowSorter, Rows, Tally, Totals,
 };
@@ -144,6 +147,7 @@ impl Run {
         let arrivals = detail.arrivals.then(Arrivals::default);
         let mut stream = Ordered { rows, arrivals, watcher, visitor, ended, log };
         let mut processes = fleet.processes();
+        warm_up_until(self.measure.start, &mut processes);
         detail.decisions.inspect(|tracing| tracing.start(fleet, &mut processes));
         if detail.arrivals {
             note_arrivals(&mut processes);

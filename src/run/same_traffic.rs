@@ -12,12 +12,14 @@ impl Run {
     ) -> Result<Run, InputError> {
         // Recorded traffic owes nothing to a scenario's `workload`.
         let Traffic::Synthetic(_) = traffic else { return Run::assemble(options, traffic) };
-        let scenario = options.load_scenario()?;
+        let mut scenario = options.load_scenario()?;
+        scenario.workload.clone_from(&other.workload);
         let catalog = Catalog::open(options.catalog.as_deref())?;
         let registry = Registry::open(options.registry.as_deref())?;
-        let traffic = traffic.resolve(options, other, &catalog, u32::MAX)?;
-        let options =
-            RunOptions { seed: Some(traffic.seed), horizon: traffic.horizon, ..options.clone() };
+        let mut options = options.clone();
+        traffic.complete(&mut options, &mut scenario, &catalog, &registry)?;
+        let traffic = traffic.resolve(&options, other, &catalog, u32::MAX)?;
+        let options = RunOptions { seed: Some(traffic.seed), horizon: traffic.horizon, ..options };
         Run::serving(traffic.workload, &options, &scenario, &catalog, &registry)
     }
 }

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use super::RunOptions;
+use super::{RunOptions, recorded_fleet};
 use crate::spec::agentic::AgenticFlags;
 use crate::spec::catalog::Lengths;
 use crate::spec::workload::{FlagWorkload, TokenFlags, Users, WorkloadSpec};
-use crate::spec::{Catalog, InputError, Scenario, ScenarioWorkload, Source};
+use crate::spec::{
+    Catalog, InputError, Registry, Scenario, ScenarioWorkload, Source, WorkloadAcceptance,
+};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Workload;
+use crate::workload::trace::v2::RecordedFleet;
 use crate::workload::trace::{Replay, ReplayOptions, Settings, agents};
 
 // BLIS's defaults.
@@ -59,6 +62,32 @@ pub(super) struct Resolved {
 }
 
 impl Traffic {
+    /// Fills in what `scenario` and `options` leave to the traffic: the acceptance of drafts, and
+    /// the router and the tiers that a trace was recorded with.
+    pub(super) fn complete(
+        &self,
+        options: &mut RunOptions,
+        scenario: &mut Scenario,
+        catalog: &Catalog,
+        registry: &Registry,
+    ) -> Result<(), InputError> {
+        if let Traffic::Trace(trace) = self
+            && let Some(recorded) = RecordedFleet::of(trace)?
+        {
+            recorded_fleet::adopt(recorded, options, scenario)?;
+        }
+        let preset = match self {
+            Traffic::Synthetic(flags) => flags.preset(scenario).cloned(),
+            _ => None,
+        };
+        let workload = || match (self, preset) {
+            (Traffic::Agentic(flags), _) => flags.acceptance(),
+            (_, Some(name)) => Ok(catalog.preset(&name)?.acceptance),
+            _ => Ok(WorkloadAcceptance::default()),
+        };
+        scenario.complete_acceptance(workload, registry)
+    }
+
     pub(super) fn resolve(
         &self,
         options: &RunOptions,
@@ -107,21 +136,28 @@ impl SyntheticFlags {
             }
             return Ok(spec);
         }
-        let preset = match (&self.preset, &scenario.workload) {
-            (Some(name), _) => Some(name).filter(|name| *name != NO_PRESET),
-            (None, Some(ScenarioWorkload::Shape(name))) => Some(name),
-            (None, Some(ScenarioWorkload::Spec(source))) if !self.describe_traffic() => {
-                return WorkloadSpec::parse(&source.origin, &source.text);
-            }
-            (None, _) => None,
-        };
-        let mut spec = self.one_client(preset, catalog)?;
+        if let Some(ScenarioWorkload::Spec(source)) = &scenario.workload
+            && !self.describe_traffic()
+        {
+            return WorkloadSpec::parse(&source.origin, &source.text);
+        }
+        let mut spec = self.one_client(self.preset(scenario), catalog)?;
         if let Some(ScenarioWorkload::Spec(source)) = &scenario.workload {
             spec.warnings.push(format!("the traffic flags replace {}", source.origin));
         }
         // A typed horizon is enough to end the traffic, so it lifts the default cap.
         spec.num_requests = options.horizon.is_none().then_some(REQUESTS);
         Ok(spec)
+    }
+
+    /// The preset that gives the lengths, if one does.
+    fn preset<'a>(&'a self, scenario: &'a Scenario) -> Option<&'a String> {
+        match (&self.preset, &scenario.workload) {
+            _ if self.spec.is_some() => None,
+            (Some(name), _) => Some(name).filter(|name| *name != NO_PRESET),
+            (None, Some(ScenarioWorkload::Shape(name))) => Some(name),
+            (None, _) => None,
+        }
     }
 
     /// Whether any flag was typed that only the one flag-built client has a use for.
@@ -139,7 +175,7 @@ impl SyntheticFlags {
         catalog: &Catalog,
     ) -> Result<WorkloadSpec, InputError> {
         let shape = preset.map(|name| catalog.preset(name)).transpose()?;
-        let (prefix_tokens, prompt, output) = match shape {
+        let (prefix_tokens, prompt, output) = match &shape {
             Some(it) => (it.prefix_tokens, it.prompt, it.output),
             None => (0, LENGTHS, LENGTHS),
         };
@@ -150,8 +186,8 @@ impl SyntheticFlags {
             prompt: self.prompt.over(prompt),
             output: self.output.over(output),
         })?;
-        if let Some(name) = preset.filter(|_| shape.is_some_and(|it| it.has_unread_keys)) {
-            let warning = "`acceptance` and `routing` are read only from the scenario";
+        if let Some(name) = preset.filter(|_| shape.is_some_and(|it| it.states_routing)) {
+            let warning = "`routing` is read only from the scenario";
             spec.warnings.push(format!("preset {name}: {warning}"));
         }
         spec.seed = SEED;

@@ -6,8 +6,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
+use super::scenario::Thinking;
 use super::workload::MAX_USERS;
-use super::{InputError, yaml};
+use super::{InputError, WorkloadAcceptance, yaml};
 use crate::warp::SimDuration;
 
 pub const SCENARIO: &str = "inferencex-agentx-mvp";
@@ -15,6 +16,8 @@ pub const SCENARIO: &str = "inferencex-agentx-mvp";
 const DURATION_S: f64 = 900.0;
 const GRACE_S: f64 = 30.0;
 const IDLE_CAP_S: f64 = 10.0;
+/// About 32 years, which also stands for a grace period without end.
+const LONGEST_S: f64 = 1e9;
 
 /// The flags that were typed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -74,8 +77,12 @@ struct Keys {
     trajectory_start: StartKeys,
     warmup: WarmupKeys,
     split_flattened_agents: bool,
-    category: Option<IgnoredAny>,
-    thinking: Option<IgnoredAny>,
+    streaming: Option<bool>,
+    ignore_eos: Option<bool>,
+    ignore_trace_delays: Option<bool>,
+    category: Option<String>,
+    thinking: Option<Thinking>,
+    acceptance: Option<Value>,
     #[serde(rename = "harness_version")]
     _harness_version: IgnoredAny,
 }
@@ -121,24 +128,15 @@ impl std::str::FromStr for ContextLimit {
 
 impl AgenticFlags {
     pub fn resolve(&self) -> Result<AgenticSpec, InputError> {
-        let origin =
-            self.descriptor.as_ref().map(|it| it.display().to_string()).unwrap_or_default();
-        let read = |path| Ok(yaml::parse::<Document>(&origin, &yaml::read_text(path)?)?.replay);
-        let keys = self.descriptor.as_deref().map_or(Ok(Keys::default()), read)?;
+        let (origin, keys) = self.described()?;
         let error = |key: &str, remedy: &str| {
             InputError::new(&origin, format!("replay.{key}"), "is not valid", remedy)
         };
-        for (key, value, only) in [
-            ("scenario", &keys.scenario, SCENARIO),
-            ("cache_bust", &keys.cache_bust, "first_turn_prefix"),
-            ("warmup.mode", &keys.warmup.mode, "synthesized"),
-        ] {
-            if value.as_ref().is_some_and(|value| value != only) {
-                return Err(error(key, &format!("use `{only}`")));
-            }
+        if let Some((key, only)) = keys.broken_rule() {
+            return Err(error(key, &format!("use `{only}`")));
         }
         let seconds = |key, value: Option<f64>, default| match value.unwrap_or(default) {
-            seconds @ 0.0..=1e9 => Ok(SimDuration::from_micros_f64(seconds * 1e6)),
+            seconds @ 0.0..=LONGEST_S => Ok(SimDuration::from_micros_f64(seconds * 1e6)),
             _ => Err(error(key, "give a number of seconds")),
         };
         let StartKeys { min_ratio, max_ratio } = keys.trajectory_start;
@@ -151,13 +149,15 @@ impl AgenticFlags {
         let max_context = max_context.map_err(|remedy| error("max_context_length", remedy))?;
         let duration = seconds("benchmark_duration_s", keys.benchmark_duration_s, DURATION_S)?;
         let idle_cap = seconds("system_idle_gap_cap_s", keys.system_idle_gap_cap_s, IDLE_CAP_S)?;
+        let grace_s =
+            keys.grace_period_s.map(|it| if it == f64::INFINITY { LONGEST_S } else { it });
         let mut spec = AgenticSpec {
             corpus: self.corpus(&keys.corpus)?,
             sha256: self.sha256.clone().or(keys.corpus.sha256.clone()),
             concurrency: lanes(self.concurrency.or(keys.concurrency))?,
             seed: keys.random_seed,
             duration: self.duration.unwrap_or(duration),
-            grace: self.grace.unwrap_or(seconds("grace_period_s", keys.grace_period_s, GRACE_S)?),
+            grace: self.grace.unwrap_or(seconds("grace_period_s", grace_s, GRACE_S)?),
             max_context: self.max_context.or(max_context).unwrap_or(ContextLimit::MaxModelLen),
             idle_cap: Some(idle_cap).filter(|cap| *cap > SimDuration::ZERO),
             start_ratios,
@@ -165,6 +165,19 @@ impl AgenticFlags {
         };
         spec.warnings = spec.departures(&keys);
         Ok(spec)
+    }
+
+    pub fn acceptance(&self) -> Result<WorkloadAcceptance, InputError> {
+        let (origin, Keys { thinking, category, acceptance: stated, .. }) = self.described()?;
+        Ok(WorkloadAcceptance { origin, thinking, category, stated })
+    }
+
+    /// The descriptor's name and its keys, which are all defaults if there is none.
+    fn described(&self) -> Result<(String, Keys), InputError> {
+        let Some(path) = &self.descriptor else { return Ok(Default::default()) };
+        let origin = path.display().to_string();
+        let Document { replay, .. } = yaml::parse(&origin, &yaml::read_text(path)?)?;
+        Ok((origin, replay))
     }
 
     /// Nothing is downloaded.
@@ -179,7 +192,36 @@ impl AgenticFlags {
     }
 }
 
+impl Keys {
+    /// The first key that departs from the one value that the benchmark allows it, and that value.
+    fn broken_rule(&self) -> Option<(&'static str, &'static str)> {
+        let switch = |value: Option<bool>| value.map(|it| it.to_string());
+        let rules = [
+            ("scenario", self.scenario.clone(), SCENARIO),
+            ("cache_bust", self.cache_bust.clone(), "first_turn_prefix"),
+            ("warmup.mode", self.warmup.mode.clone(), "synthesized"),
+            ("streaming", switch(self.streaming), "true"),
+            ("ignore_eos", switch(self.ignore_eos), "true"),
+            ("ignore_trace_delays", switch(self.ignore_trace_delays), "false"),
+        ];
+        let mut rules = rules.into_iter();
+        rules.find_map(|(key, value, only)| (value? != only).then_some((key, only)))
+    }
+}
+
 impl AgenticSpec {
+    /// Its settings under the keys of the `replay` block, for a result file.
+    pub fn provenance(&self) -> serde_json::Value {
+        serde_json::json!({
+            "scenario": SCENARIO,
+            "corpus": {"path": self.corpus.display().to_string(), "sha256": self.sha256},
+            "concurrency": self.concurrency,
+            "random_seed": self.seed,
+            "benchmark_duration_s": self.duration.micros() as f64 / 1e6,
+            "grace_period_s": self.grace.micros() as f64 / 1e6,
+        })
+    }
+
     /// Where the run is not the benchmark that it names.
     fn departures(&self, keys: &Keys) -> Vec<String> {
         let departures = [
@@ -195,11 +237,6 @@ impl AgenticSpec {
             (
                 keys.split_flattened_agents,
                 "replay.split_flattened_agents: is not applied; only recorded sub-agents run apart",
-            ),
-            (
-                keys.category.or(keys.thinking).is_some(),
-                "replay.category and replay.thinking: are not applied; for speculative decoding \
-                 pass --speculative-acceptance-length",
             ),
         ];
         departures

@@ -12,6 +12,7 @@ pub mod op_timings;
 pub mod policy;
 mod registry;
 pub mod release;
+mod reservation;
 pub mod router;
 pub mod saturation;
 mod scenario;
@@ -27,9 +28,10 @@ pub mod yaml;
 pub use catalog::{Catalog, KvFormat};
 pub use error::InputError;
 pub use registry::{Coefficients, Method, Quantity, Registry};
+pub use reservation::Reservation;
 pub use scenario::{
     Balancing, DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode, InstanceCounts,
     Origin, Parallel, Pool, Role, RouterLayout, Scenario, ScenarioDocuments, ScenarioRequest,
-    ScenarioWorkload, SchedulingPolicy, Setting,
+    ScenarioWorkload, SchedulingPolicy, Setting, WorkloadAcceptance,
 };
 pub use source::Source;

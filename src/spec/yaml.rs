@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-use super::InputError;
+use super::{InputError, reservation};
 
 /// Reads a text file in UTF-8, or in UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
+    reservation::check_input(path)?;
     let bytes = std::fs::read(path).map_err(|error| {
         InputError::new(path.display(), "", format!("cannot be read: {error}"), "check the path")
     })?;

@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub use request::{ContentId, Prompt, Request, Segment, Turn};
 
 use crate::spec::InputError;
+use crate::spec::agentic::AgenticSpec;
 pub use crate::spec::workload::Client;
 use crate::spec::workload::{Targets, WorkloadSpec};
 use generate::Generator;
@@ -34,6 +35,8 @@ pub struct Workload {
     warnings: Vec<String>,
     /// The goodput targets that came with the traffic.
     pub targets: Targets,
+    /// The agentic benchmark that it is, if it is one.
+    pub benchmark: Option<AgenticSpec>,
 }
 
 enum Source {
@@ -67,7 +70,7 @@ impl Workload {
             Some(script) => Source::Both(Arc::new(spec), Arc::new(script)),
             None => Source::Spec(Arc::new(spec)),
         };
-        Ok(Workload { source, clients, expected_requests, warnings, targets })
+        Ok(Workload { source, clients, expected_requests, warnings, targets, benchmark: None })
     }
 
     /// Traffic that reacts to replies.
@@ -77,6 +80,7 @@ impl Workload {
             expected_requests: script.most_requests(),
             warnings: Vec::new(),
             targets: Targets::default(),
+            benchmark: None,
             source: Source::Script(Arc::new(script)),
         }
     }
@@ -96,6 +100,7 @@ impl Workload {
             expected_requests: Some(requests.len() as u64),
             warnings: Vec::new(),
             targets: Targets::default(),
+            benchmark: None,
             source: Source::Listed(requests),
         }
     }

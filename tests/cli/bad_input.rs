@@ -57,13 +57,37 @@ fn a_failed_run_leaves_an_earlier_metrics_file_alone() {
 fn an_output_replaces_no_input_and_no_other_output() {
     let folder = tempfile::tempdir().unwrap();
     for (line, parts) in [
-        ("run --workload-spec mine.yaml --trace-output mine", ["mine.yaml", "of --workload-spec"]),
-        ("replay --trace mine.csv --requests-csv ./mine.csv", ["--requests-csv", "of --trace;"]),
+        (
+            "run --workload-spec mine.yaml --trace-output mine",
+            ["--trace-output", "mine.yaml, which is an input"],
+        ),
+        (
+            "replay --trace mine.csv --requests-csv ./mine.csv",
+            ["--requests-csv", "mine.csv, which is an input"],
+        ),
         ("verify --metrics-path new --results-path ./new", ["--results-path", "of --metrics-path"]),
     ] {
         let inputs = ["mine.yaml", "mine.csv"].map(|name| folder.path().join(name));
         inputs.iter().for_each(|path| std::fs::write(path, "mine").unwrap());
         check(command(&format!("{line} {FLEET}")).current_dir(&folder), &parts);
         assert!(inputs.iter().all(|path| std::fs::read(path).unwrap() == b"mine"));
+    }
+}
+
+#[test]
+fn an_output_replaces_no_file_that_a_scenario_or_any_flag_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |flags: &str| format!("run {FLEET} {flags} --metrics-path ./mine.json");
+    for line in [
+        run("--set workload.spec=mine.json"),
+        run("--set router.endpoint_picker_config=mine.json"),
+        run("--set model=mine.json"),
+        run("--lora-config mine.json"),
+        run("--detectors all --saturation-config mine.json"),
+        "calibrate --trace-header mine.json --trace-data a --sim-results b --report mine.json"
+            .into(),
+    ] {
+        std::fs::write(folder.path().join("mine.json"), "mine").unwrap();
+        check(command(&line).current_dir(&folder), &["mine.json, which is an input"]);
     }
 }

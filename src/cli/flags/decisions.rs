@@ -19,7 +19,7 @@ pub struct DecisionFlags {
     summarize_trace: bool,
     /// Write each decision, as JSON Lines; implies --trace-level decisions
     #[arg(long, value_name = "FILE")]
-    pub(super) decisions_path: Option<PathBuf>,
+    decisions_path: Option<PathBuf>,
     /// List the best K candidates with each written decision
     #[arg(long, value_name = "K", default_value_t = 0)]
     counterfactual_k: u16,

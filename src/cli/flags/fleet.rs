@@ -7,6 +7,7 @@ use super::engine::EngineFlags;
 use super::measure::MeasureFlags;
 use super::router::RouterFlags;
 use super::scheduling::SchedulingFlags;
+use super::speculation::SpeculationFlags;
 use crate::run::RunOptions;
 use crate::warp::{SimDuration, SimTime};
 
@@ -15,10 +16,10 @@ use crate::warp::{SimDuration, SimTime};
 pub struct FleetFlags {
     /// A scenario file, or the name of a built-in scenario
     #[arg(long, value_name = "FILE|NAME")]
-    pub(super) scenario: String,
+    scenario: String,
     /// The folder in which to look for the scenario
     #[arg(long, value_name = "DIR")]
-    pub(super) scenarios: Option<PathBuf>,
+    scenarios: Option<PathBuf>,
     /// Override a scenario key, such as pools.0.engine.max_num_seqs=128; may be repeated
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
@@ -27,12 +28,8 @@ pub struct FleetFlags {
     /// Engine instances [default: the pool's `replicas`, or 1]
     #[arg(long, value_name = "N")]
     num_instances: Option<u32>,
-    /// The mean share of a drafter's tokens that pass, in place of the scenario's `acceptance`
-    #[arg(long, value_name = "SHARE", conflicts_with = "speculative_acceptance_length")]
-    speculative_acceptance_rate: Option<f64>,
-    /// The same, as the mean tokens that a step gains
-    #[arg(long, value_name = "TOKENS")]
-    speculative_acceptance_length: Option<f64>,
+    #[command(flatten)]
+    speculation: SpeculationFlags,
     /// Seed of every random choice [default: the workload spec's, or 42]
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = seed)]
     seed: Option<u64>,
@@ -40,7 +37,7 @@ pub struct FleetFlags {
     #[arg(long, value_name = "US", value_parser = horizon)]
     horizon: Option<SimTime>,
     #[command(flatten)]
-    pub(super) router: RouterFlags,
+    router: RouterFlags,
     #[command(flatten)]
     engines: EngineFlags,
     #[command(flatten)]
@@ -61,14 +58,10 @@ pub struct LibraryFlags {
 
 impl From<FleetFlags> for RunOptions {
     fn from(flags: FleetFlags) -> RunOptions {
-        let rate = flags.speculative_acceptance_rate.map(|rate| ("rate", rate));
-        let stated = rate.or(flags.speculative_acceptance_length.map(|length| ("length", length)));
-        let acceptance =
-            stated.map(|(key, it)| format!("acceptance.value={{acceptance_{key}: {it}}}"));
         RunOptions {
             scenario: flags.scenario,
             scenario_folder: flags.scenarios,
-            overrides: flags.set.into_iter().chain(acceptance).collect(),
+            overrides: flags.set.into_iter().chain(flags.speculation.overrides()).collect(),
             catalog: flags.library.catalog(),
             registry: flags.library.registry,
             instances: flags.num_instances,

@@ -17,10 +17,10 @@ const MAX_DELAY: u64 = 3_600_000_000;
 pub struct RouterFlags {
     /// An EndpointPickerConfig in place of the scenario's: bare, in manifests or in Helm values (repeat to layer values)
     #[arg(long, value_name = "FILE")]
-    pub(super) router_config: Vec<PathBuf>,
+    router_config: Vec<PathBuf>,
     /// Kubernetes manifests beside the scenario's: a pool, objectives, rewrites, nodes (repeatable)
     #[arg(long, value_name = "FILE")]
-    pub(super) router_manifest: Vec<PathBuf>,
+    router_manifest: Vec<PathBuf>,
     /// A flag of llm-d's router, such as --epp-flag=--allow-experimental-plugins (repeatable)
     #[arg(long, value_name = "FLAG", allow_hyphen_values = true)]
     epp_flag: Vec<String>,
@@ -35,7 +35,7 @@ pub struct RouterFlags {
     router_layout: Option<RouterLayout>,
     /// The hub's EndpointPickerConfig [default: a draw weighted by each cell's mean queue and KV usage]
     #[arg(long, value_name = "FILE")]
-    pub(super) hub_config: Option<PathBuf>,
+    hub_config: Option<PathBuf>,
     /// Microseconds from a client to the routers
     #[arg(long, value_name = "US", default_value_t = 0, value_parser = value_parser!(u64).range(..=MAX_DELAY))]
     gateway_latency: u64,

@@ -12,6 +12,7 @@ mod link;
 mod publish;
 mod summary;
 mod timing;
+mod warmup;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use smallvec::SmallVec;
 pub use front_end::FrontEnd;
 pub use handover::{Handover, PrefillOrder, TransferCounts};
 pub use summary::{InstanceSummary, Usage};
+pub use warmup::warm_up_until;
 
 use super::message::Ticket;
 use super::scrape::{Published, ScrapeTimers};
@@ -33,6 +35,7 @@ use front_end::Renderers;
 use handover::Handovers;
 use publish::AdapterSets;
 use timing::Stages;
+use warmup::Warmup;
 
 /// Draining and refilling the queue of batches takes a few steps of no length for each batch in
 /// it, never this many in all.
@@ -46,10 +49,12 @@ pub struct Group {
     handovers: Option<Box<Handovers>>,
     /// Present if prompts queue for the front end.
     renderers: Option<Box<Renderers>>,
+    /// Present if the run has one.
+    warmup: Option<Box<Warmup>>,
     ranks: Ranks,
 }
 
-rollback_fields!(Group { fleet, seat, handovers, renderers, ranks });
+rollback_fields!(Group { fleet, seat, handovers, renderers, warmup, ranks });
 
 /// A lone rank lies within its process, where the executor prefetches it.
 type Ranks = SmallVec<[Rank; 1]>;
@@ -118,12 +123,16 @@ impl Group {
                 .is_some()
                 .then(|| Box::new(Handovers::new(fleet, pool.ranks))),
             renderers: Renderers::new(fleet, pool),
+            warmup: None,
             ranks: (0..pool.ranks).map(rank).collect(),
         }
     }
 
     #[inline]
     pub fn handle(&mut self, message: &FleetMessage, journal: &Journal, context: &mut Context<'_>) {
+        if self.warmup.is_some() {
+            self.pass_warmup(context.now(), journal);
+        }
         match *message {
             FleetMessage::Step { rank } => self.step(rank, journal, context),
             _ if self.renderers.is_some() && self.hold(message, journal, context) => {}

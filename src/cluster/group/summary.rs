@@ -30,6 +30,8 @@ pub struct Usage {
     pub running: u128,
     pub waiting: u128,
     pub used_blocks: u128,
+    /// The gauges during the last step, and after it.
+    during: Gauges,
     latest: Gauges,
     /// The requests that have come since.
     arrivals: u32,
@@ -56,12 +58,29 @@ impl Usage {
             self.used_blocks += micros * u128::from(gauges.used_blocks);
         }
         self.busy_us += (end - now).micros();
-        self.until = end;
+        (self.during, self.until) = (during, end);
+    }
+
+    /// Keeps only the time from `start`. `early` is this as it was then, which may be inside a step.
+    pub(super) fn leave_out(&mut self, early: &Usage, start: SimTime) {
+        let (ahead, behind) = ((early.until - start).micros(), (start - early.until).micros());
+        let since = |sum: fn(&Usage) -> u128, gauge: fn(&Gauges) -> u32| {
+            let over = |micros: u64, gauges| u128::from(micros) * u128::from(gauge(gauges));
+            (sum(self) + over(ahead, &early.during))
+                .saturating_sub(sum(early) + over(behind, &early.latest))
+        };
+        *self = Usage {
+            busy_us: (self.busy_us + ahead).saturating_sub(early.busy_us),
+            running: since(|it| it.running, |it| it.running),
+            waiting: since(|it| it.waiting, |it| it.waiting),
+            used_blocks: since(|it| it.used_blocks, |it| it.used_blocks),
+            ..*self
+        };
     }
 }
 
 impl Group {
-    pub fn summaries(&self) -> Vec<InstanceSummary> {
+    pub(super) fn whole_summaries(&self) -> Vec<InstanceSummary> {
         let instances = self.ranks.chunks(self.pool().ranks_per_instance as usize);
         let mut summaries: Vec<_> = instances.map(summarise).collect();
         if let Some(handovers) = &self.handovers {

@@ -1,6 +1,8 @@
 //! Compares a replay's results with the latencies that its trace recorded, request by request.
 
+mod adapters;
 mod errors;
+mod figures;
 mod goodput;
 mod pairs;
 #[cfg(test)]
@@ -8,17 +10,18 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::marker::PhantomData;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+pub use adapters::AdapterCalibration;
+
 use crate::spec::InputError;
-use crate::spec::table::{JsonObjects, TextFile};
 use crate::spec::workload::Targets;
 use crate::workload::trace::v2::Header;
 use errors::Comparison;
+use figures::Figures;
 use goodput::Goodput;
 use pairs::{Latencies, Pair, Pairs, TraceInfo};
 
@@ -143,7 +146,7 @@ fn hit_rate(
         }
         return Ok(None);
     };
-    let simulated = simulated_hit_rate(path)?;
+    let simulated = Figures::read(path)?.number("cache_hit_rate")?;
     let (error_pp, tolerance_pp) =
         (100.0 * (simulated - real).abs(), options.hit_rate_tolerance_pp);
     Ok(Some(json!({
@@ -154,17 +157,4 @@ fn hit_rate(
         "within": error_pp <= tolerance_pp,
         "source": source,
     })))
-}
-
-fn simulated_hit_rate(path: &Path) -> Result<f64, InputError> {
-    #[derive(Deserialize)]
-    struct Metrics {
-        cache_hit_rate: f64,
-    }
-    let file = TextFile::new(path)?;
-    let remedy = "give the file that --metrics-path wrote";
-    let not_json = || InputError::new(file.origin(), "", "is not JSON", remedy);
-    let mut objects = JsonObjects::open(&file)?.ok_or_else(not_json)?;
-    objects.advance()?;
-    Ok(objects.parse(PhantomData::<Metrics>)?.cache_hit_rate)
 }

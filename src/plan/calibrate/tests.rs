@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use super::*;
 use crate::spec::testing::assert_json_close;
 

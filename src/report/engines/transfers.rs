@@ -121,7 +121,8 @@ impl Results {
     ) -> Metrics {
         let prefills = self.totals.engines.handovers.as_ref().map(|it| it.prefills[instance]);
         if let Some(Prefills { count: count @ 1.., tokens, last_end }) = prefills {
-            let seconds = metrics.vllm_estimated_duration_s.max(last_end.as_secs_f64());
+            let prefilling_s = (last_end - self.measure.start).micros() as f64 / 1e6;
+            let seconds = metrics.vllm_estimated_duration_s.max(prefilling_s);
             metrics.completed_requests += count;
             metrics.injected_requests += count;
             metrics.total_input_tokens += tokens;

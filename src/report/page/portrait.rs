@@ -38,7 +38,7 @@ impl Portrait {
                 counted(results.deployment.topology.instances().into(), "instance"),
                 counted(results.deployment.gpus(), "GPU"),
                 rounded(cluster.responses_per_sec),
-                rounded(cluster.ttft_p99_ms),
+                rounded(cluster.latencies.ttft_p99_ms),
             ),
             cautions: Vec::new(),
             summary: vec![

@@ -75,3 +75,27 @@ fn tiers_that_cannot_be_are_refused() {
         check_refused(&fleet(&flags).1, &parts);
     }
 }
+
+#[test]
+fn a_warmup_is_left_out_of_the_tiers_counters() {
+    let [early, late, whole] = ["--horizon 8s", "--warmup 8s", ""]
+        .map(|flags| json(&fleet(&format!("--kv-offload-config @disk.yaml {flags}")).1));
+    for key in ["kv_tiers.1.stored_tokens", "kv_tiers.1.evicted_tokens", "kv_tiers.2.reads"] {
+        assert!(at(&early, key) > 0.0 && at(&late, key) > 0.0, "{key}");
+        assert_eq!(at(&early, key) + at(&late, key), at(&whole, key), "{key}");
+    }
+    assert!((0.0..0.4).contains(&at(&late, "kv_tiers.0.hit_rate")), "{late:#}");
+}
+
+#[test]
+fn a_warmup_is_left_out_of_a_pools_means_under_every_executor() {
+    let steady = format!(
+        "--scenario llama-70b-pd-h100 {SHORT} --output-tokens-stdev 0 --rate 50 --num-requests 200"
+    );
+    let late = format!("{steady} --warmup 2s");
+    check_identity(&late);
+    for key in ["pools.0.busy_fraction", "pools.1.running_requests_mean"] {
+        let ratio = at(&json(&late), key) / at(&json(&steady), key);
+        assert!((0.85..1.15).contains(&ratio), "{key}: {ratio}");
+    }
+}

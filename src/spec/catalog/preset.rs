@@ -6,17 +6,19 @@ use serde_yaml::Value;
 
 use super::parse_commented;
 use crate::spec::bounded::{Int, MAX_TOKENS, OrUnset};
-use crate::spec::{InputError, Source, yaml};
+use crate::spec::scenario::Thinking;
+use crate::spec::{InputError, Source, WorkloadAcceptance, yaml};
 
 /// The request lengths of a named kind of traffic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Preset {
     /// Tokens that all requests share.
     pub prefix_tokens: u32,
     pub prompt: Lengths,
     pub output: Lengths,
-    /// Whether it states an `acceptance` or a `routing`, which are read only from a scenario.
-    pub has_unread_keys: bool,
+    pub acceptance: WorkloadAcceptance,
+    /// Whether it states a `routing`, which is read only from a scenario.
+    pub states_routing: bool,
 }
 
 /// A normal distribution of token counts, clamped so that `1 <= min <= mean <= max`.
@@ -35,12 +37,9 @@ struct PresetFile {
     prefix_tokens: OrUnset<MAX_TOKENS>,
     prompt: LengthsFile,
     output: LengthsFile,
-    // These two only choose among a registry's acceptance profiles, which are not read.
-    #[serde(rename = "category")]
-    _category: Option<String>,
-    #[serde(rename = "thinking")]
-    _thinking: Option<String>,
-    acceptance: Option<IgnoredAny>,
+    category: Option<String>,
+    thinking: Option<Thinking>,
+    acceptance: Option<Value>,
     routing: Option<IgnoredAny>,
 }
 
@@ -73,7 +72,13 @@ impl Preset {
             prefix_tokens: file.prefix_tokens.0,
             prompt: file.prompt.resolve(origin, "prompt.tokens")?,
             output: file.output.resolve(origin, "output.tokens")?,
-            has_unread_keys: file.acceptance.or(file.routing).is_some(),
+            states_routing: file.routing.is_some(),
+            acceptance: WorkloadAcceptance {
+                origin: origin.clone(),
+                thinking: file.thinking,
+                category: file.category,
+                stated: file.acceptance,
+            },
         })
     }
 }

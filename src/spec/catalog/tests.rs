@@ -129,8 +129,8 @@ fn presets_resolve_their_bounds() {
     let parse = |output: &str| Preset::parse(&source(format!("prompt: {{tokens: 9}}\n{output}")));
     let preset = parse("output: {tokens: 5, tokens_max: 7, _comment: x}").unwrap();
     assert_eq!(preset.output, Lengths { mean: 5, stdev: 0, min: 1, max: 7 });
-    assert!(!preset.has_unread_keys);
-    assert!(parse("output: {tokens: 5}\nrouting: {value: {}}").unwrap().has_unread_keys);
+    assert!(!preset.states_routing);
+    assert!(parse("output: {tokens: 5}\nrouting: {value: {}}").unwrap().states_routing);
     assert_refused(parse("output: {tokens: 5, tokens_min: 6}"), &["output.tokens", "bounds"]);
     assert_refused(parse("output: {tokens: 5}\nprefix_tokens: 10"), &["prefix_tokens"]);
     let chatbot = Catalog::open(None).unwrap().preset("chatbot").unwrap();

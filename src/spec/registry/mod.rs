@@ -19,6 +19,7 @@ use super::{InputError, Pool, Scenario};
 use set::{Entry, Set};
 
 const SHELF: &str = "coefficients/";
+const PROFILE_SHELF: &str = "acceptance/";
 
 /// A scenario that lists no sets gets those of these that the registry has.
 const USUAL_SETS: [&str; 8] = [
@@ -89,6 +90,13 @@ impl Registry {
         let read =
             |name: String| Ok((name.clone(), self.folder.read(&format!("{SHELF}{name}.yaml"))?));
         self.folder.names(SHELF, ".yaml").into_iter().map(read).collect()
+    }
+
+    /// The file of acceptance profiles called `name`, or without a name all that there are.
+    pub(super) fn acceptance_sets(&self, name: Option<&str>) -> Result<Vec<Source>, LookupError> {
+        let all = || self.folder.names(PROFILE_SHELF, ".yaml");
+        let names = name.map_or_else(all, |name| vec![name.to_owned()]);
+        names.iter().map(|name| self.folder.entry(PROFILE_SHELF, name, ".yaml")).collect()
     }
 
     /// Reads the sets of `scenario` and keeps what applies to `pool`.

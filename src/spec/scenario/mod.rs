@@ -1,5 +1,6 @@
 //! A scenario file: what is served on which cluster, and how the engines and routers are set up.
 
+mod acceptance_profiles;
 mod cluster;
 mod documents;
 mod engine;
@@ -23,6 +24,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_yaml::Value;
 
+pub use acceptance_profiles::{Thinking, WorkloadAcceptance};
 pub use cluster::Cluster;
 pub use documents::ScenarioDocuments;
 pub use engine::{EngineSettings, GraphMode, SchedulingPolicy};
@@ -38,6 +40,7 @@ use super::offload::OffloadKeys;
 use super::release::Release;
 use super::source::{LookupError, Source};
 use super::{InputError, yaml};
+use acceptance_profiles::ProfileChoice;
 use cluster::ClusterKeys;
 use features::{ExpertSkew, RoutingKeys};
 use overrides::Overrides;
@@ -86,6 +89,7 @@ pub struct Scenario {
     /// How unevenly expert-parallel ranks are loaded, if not evenly.
     pub expert_skew: Option<ExpertSkew>,
     acceptance: Option<Acceptance>,
+    profile_choice: ProfileChoice,
     /// One line for each key that is accepted but not modelled.
     pub warnings: Vec<String>,
     overrides: Overrides,
@@ -201,6 +205,7 @@ impl Scenario {
         )?;
         request.instances.apply(reader, &mut pools, cluster.gpus_per_node)?;
         let (model, model_config) = read_model(reader, keys.model)?;
+        let (acceptance, profile_choice) = keys.acceptance.unwrap_or_default().read(reader)?;
         Ok(Scenario {
             origin: reader.origin.clone(),
             name: keys.name,
@@ -208,7 +213,8 @@ impl Scenario {
             model_config,
             release,
             expert_skew: keys.routing.and_then(RoutingKeys::skew),
-            acceptance: keys.acceptance.map(|keys| keys.read(reader)).transpose()?.flatten(),
+            acceptance,
+            profile_choice,
             coefficients: keys.coefficients,
             pools,
             cluster,

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 
+use super::acceptance_profiles::{ProfileChoice, Thinking};
 use super::reader::Reader;
 use super::{Pool, Scenario};
 use crate::spec::InputError;
@@ -32,8 +33,8 @@ pub struct Drafter {
     pub tokens: u8,
     /// The key path that names a separate model of the catalog, and the name.
     model: Option<(String, String)>,
-    /// vLLM's `synthetic_acceptance_length`.
-    acceptance: Option<Acceptance>,
+    /// vLLM's `synthetic_acceptance_length`, or what the workload or the registry has supplied.
+    pub(super) acceptance: Option<Acceptance>,
 }
 
 /// How many drafts pass.
@@ -67,16 +68,20 @@ pub(super) struct DrafterKeys {
     synthetic_acceptance_length: Option<Positive>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct AcceptanceKeys {
     value: Option<ValueKeys>,
+    profiles: Option<String>,
+    thinking: Option<Thinking>,
+    category: Option<String>,
+    fallback_category: Option<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct ValueKeys {
-    num_spec_tokens: Option<Int<1, 255>>,
+pub(super) struct ValueKeys {
+    pub num_spec_tokens: Option<Int<1, 255>>,
     acceptance_length: Option<Positive>,
     acceptance_rate: Option<Fraction>,
     per_position_rates: Option<Vec<Fraction>>,
@@ -174,19 +179,30 @@ impl DrafterKeys {
 }
 
 impl AcceptanceKeys {
-    pub fn read(self, reader: &Reader) -> Result<Option<Acceptance>, InputError> {
-        let Some(value) = self.value else { return Ok(None) };
-        let place = "acceptance.value";
-        let listed = value.per_position_rates.as_ref().map(|rates| rates.len() as u32);
-        let tokens = value.num_spec_tokens.map(|tokens| tokens.0).or(listed);
-        let measure = value
-            .measure(tokens.unwrap_or(0))
-            .map_err(|(why, remedy)| reader.error(place, why, remedy))?;
-        Ok(Some(Acceptance { place: place.to_owned(), measure, tokens }))
+    pub fn read(self, reader: &Reader) -> Result<(Option<Acceptance>, ProfileChoice), InputError> {
+        let AcceptanceKeys { value, profiles: set, thinking, category, fallback_category } = self;
+        let stated = value.map(|value| value.read(&reader.origin, "acceptance.value"));
+        Ok((stated.transpose()?, ProfileChoice { set, thinking, category, fallback_category }))
     }
 }
 
 impl ValueKeys {
+    /// What a file other than the scenario states, for an engine that makes `drafts` drafts.
+    pub fn suiting(self, drafts: u8, origin: &str, place: &str) -> Result<Acceptance, InputError> {
+        let stated = self.read(origin, place)?;
+        let error = |(problem, remedy)| InputError::new(origin, place, problem, remedy);
+        stated.rates(drafts).map_err(error)?;
+        Ok(stated)
+    }
+
+    fn read(self, origin: &str, place: &str) -> Result<Acceptance, InputError> {
+        let listed = self.per_position_rates.as_ref().map(|rates| rates.len() as u32);
+        let tokens = self.num_spec_tokens.map(|tokens| tokens.0).or(listed);
+        let error = |(problem, remedy)| InputError::new(origin, place, problem, remedy);
+        let measure = self.measure(tokens.unwrap_or(0)).map_err(error)?;
+        Ok(Acceptance { place: place.to_owned(), measure, tokens })
+    }
+
     fn measure(self, drafts: u32) -> Result<AcceptanceMeasure, (&'static str, &'static str)> {
         let (mean, passing) = match (self.acceptance_length, self.acceptance_rate) {
             (Some(_), Some(_)) => return Err(("states both a length and a rate", "keep one")),

@@ -29,10 +29,6 @@ const OFFLOAD: Rule = Warn(
 
 const SCENARIO: &[Rule] = &[
     Refuse("a trace or replay inside a scenario", &["workload.trace", "workload.replay"]),
-    Warn(
-        "is not read: acceptance comes from `acceptance.value`",
-        &["acceptance.profiles", "acceptance.fallback_category"],
-    ),
     Warn("is not read: the experts' load comes from `routing.value`", &["routing.profiles"]),
     Warn(
         "is not modelled: every node gets the fabric's full rate",

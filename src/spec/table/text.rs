@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
-use crate::spec::InputError;
+use crate::spec::{InputError, reservation};
 use crate::spill::Temporary;
 
 const GZIP: &[u8] = b"\x1f\x8b";
@@ -33,6 +33,7 @@ pub struct TextFile {
 
 impl TextFile {
     pub fn new(path: &Path) -> Result<TextFile, InputError> {
+        reservation::check_input(path)?;
         let origin = path.display().to_string();
         let metadata = path.metadata().map_err(|error| unreadable(&origin, error))?;
         if metadata.is_dir() {

@@ -78,7 +78,9 @@ pub fn benchmark(spec: &AgenticSpec, settings: Settings) -> Result<Replay, Input
     ];
     let warming = Client { phase: WARMUP_PHASE.to_owned(), ..Client::default() };
     let workload = Workload::scripted(Script { seed, senders: Vec::new(), phases });
-    let workload = Workload { clients: vec![Client::default(), warming], warnings, ..workload };
+    let clients = vec![Client::default(), warming];
+    let benchmark = Some(AgenticSpec { seed: Some(seed), ..spec.clone() });
+    let workload = Workload { clients, warnings, benchmark, ..workload };
     Ok(Replay { workload, seed, horizon: settings.horizon })
 }
 

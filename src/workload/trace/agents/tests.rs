@@ -173,6 +173,18 @@ fn the_benchmark_warms_each_lane_and_then_sends_for_its_duration() {
     let last_us = spans[spans.len() - 1].0 - start_us;
     assert!((1_800_000..2_000_000).contains(&last_us) && measured.len() > 50, "{last_us}");
     assert!(json["timed_out_requests"].as_u64().unwrap() > 0);
+    assert_eq!(file["cancelled_requests"], json["timed_out_requests"]);
+    assert!(file["measured_window_source"] == "explicit" && file["agentic"]["concurrency"] == 6);
+    assert_eq!(file["measured_window_s"].as_f64(), Some(2.0));
+}
+
+#[test]
+fn an_endless_grace_period_lets_every_request_finish_inside_the_window() {
+    let keys = "concurrency: 6, benchmark_duration_s: 1, grace_period_s: .inf, ignore_eos: true";
+    let (corpus, descriptor) = (weka_corpus(3), saved(format!("replay: {{{keys}}}")));
+    let more = format!("--workload-spec {}", descriptor.path().display());
+    let (_, file) = results(&benchmark_flags(&corpus, &more));
+    assert!(file["cancelled_requests"] == 0 && file["measured_window_s"].as_f64() > Some(1.0));
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use super::fleet::RouterKeys;
 use crate::spec::workload::Targets;
 use crate::spec::{InputError, yaml};
 use crate::warp::{SimDuration, SimTime};
@@ -58,7 +59,7 @@ struct Keys {
     #[serde(skip_serializing)]
     observed_kv_metrics: Option<Observed>,
     #[serde(skip_serializing)]
-    router: Option<IgnoredAny>,
+    router: Option<RouterKeys>,
     #[serde(skip_serializing)]
     kv_offload: Option<IgnoredAny>,
     // These four tell where the trace came from, and have no bearing on a replay.
@@ -117,13 +118,13 @@ impl Header {
         let annex = Annex::read(&text).map_err(|problem| {
             error(ANNEX.trim_end_matches([':', ' ']), problem, "remove that comment")
         })?;
-        let unapplied = [("router", keys.router), ("kv_offload", keys.kv_offload)];
-        let unapplied = unapplied.into_iter().filter(|(_, block)| block.is_some());
-        let warning = |(key, _)| format!("{origin}: {key}: is not applied; the scenario's is used");
+        let is_unapplied = !path.is_file() && (keys.router.is_some() || keys.kv_offload.is_some());
+        let warning =
+            || format!("{origin}: is a pipe, so `router` and `kv_offload` are not applied");
         Ok(Header {
             mode: keys.mode,
             time_unit,
-            seed: keys.workload_seed.map(i64::cast_unsigned),
+            seed: keys.workload_seed.or(keys.router.and_then(|it| it.seed)).map(i64::cast_unsigned),
             warm_up_requests: keys.warm_up_requests,
             accumulates: keys.session_context_growth == ACCUMULATE,
             targets: keys.goodput_slo_targets,
@@ -131,7 +132,7 @@ impl Header {
             observed_hit_rate: keys.observed_kv_metrics.map(|it| (it.hit_rate, it.source)),
             horizon: annex.horizon_us.map(SimTime::from_micros),
             clients: annex.clients.into_iter().map(client_of).collect(),
-            warnings: unapplied.map(warning).collect(),
+            warnings: Vec::from_iter(is_unapplied.then(warning)),
         })
     }
 

@@ -1,5 +1,6 @@
 //! TraceV2, BLIS's own format: a YAML header and a CSV file.
 
+mod fleet;
 mod header;
 mod line;
 mod reader;
@@ -8,6 +9,7 @@ mod replay;
 mod tests;
 mod writer;
 
+pub use fleet::{RecordedFleet, RecordedRouter};
 pub use header::Header;
 pub use line::{Line, Status};
 pub use reader::LineReader;

@@ -50,7 +50,7 @@ pub fn read(file: &TextFile, options: &ReplayOptions) -> Result<Option<Reading>,
     Ok(Some(Reading { shelf: shelver.shelf, clients, warnings, header }))
 }
 
-fn header_beside(options: &ReplayOptions) -> Option<PathBuf> {
+pub(super) fn header_beside(options: &ReplayOptions) -> Option<PathBuf> {
     let path = &options.path;
     let is_gzipped = path.extension().is_some_and(|it| it == "gz");
     let data = if is_gzipped { path.with_extension("") } else { path.clone() };
