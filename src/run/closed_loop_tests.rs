@@ -156,6 +156,21 @@ fn windows_curves_and_open_rounds_survive_rollbacks() {
 }
 
 #[test]
+fn media_repeated_prompts_and_cohort_patterns_survive_rollbacks() {
+    let constant = "{type: constant, params: {value: 9}}";
+    let rows = checked_rows(&format!(
+        "num_requests: 120, clients: [{{@, tenant_id: same, concurrency: 4, repeated_prompt: q}},
+           {{@, tenant_id: same, rate: 30, repeated_prompt: q}},
+           {{@, rate: 30, multimodal: {{image_distribution: {constant}, image_count_distribution: {constant}}}}}],
+         cohorts: [{{@, population: 2, rate: 40, prefix_group: g, prefix_sharing: per_member,
+           drain: {{ramp_duration_us: 1e6}}}}]"
+    ));
+    let same = rows.iter().filter(|row| row["tenant_id"] == "same");
+    let lengths: Vec<_> = same.map(|row| &row["num_prefill_tokens"]).collect();
+    assert!(lengths.len() > 30 && lengths.iter().all(|it| *it == lengths[0]), "{lengths:?}");
+}
+
+#[test]
 #[ignore = "reads ../shared/data"]
 fn every_spec_that_blis_ships_or_prints_runs() {
     let specs = std::fs::read_dir(third_party("blis/workloads/specs")).unwrap();

@@ -10,7 +10,7 @@ use super::conversation::Conversation;
 use super::random::{Purpose, stream};
 use super::sample::Sampler;
 use super::session::{Reply, Session};
-use super::{Request, Turn};
+use super::{Request, Turn, repeated};
 use crate::spec::InputError;
 use crate::spec::workload::{ClientSpec, Lengths, Pace, Rounds, WorkloadSpec};
 use crate::warp::{SimDuration, SimTime, digest};
@@ -84,7 +84,11 @@ impl Generator {
         let request = match client.rounds {
             None => {
                 let drawn = sender.lengths.request(lengths, client.prefix);
-                drawn.sent(self.next_id, sender.client, self.now, client.timeout)
+                let mut request = drawn.sent(self.next_id, sender.client, self.now, client.timeout);
+                if let Some(name) = client.repeated_prompt {
+                    request.prompt = repeated::prompt(self.spec.seed, name, lengths, client.prefix);
+                }
+                request
             }
             Some(rounds) => {
                 let rounds = self.sessions.cut(rounds, client, self.end_id - self.next_id);

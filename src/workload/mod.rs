@@ -4,6 +4,7 @@ mod clock;
 mod conversation;
 mod generate;
 pub mod random;
+mod repeated;
 mod request;
 mod sample;
 pub mod script;

@@ -25,6 +25,8 @@ pub enum Purpose {
     PromptOrder = 18,
     /// The lengths of one round of a session.
     RoundLengths = 19,
+    /// The length of a prompt that is sent again and again.
+    RepeatedPrompt = 20,
     /// The pause before one round of a replayed session.
     ThinkTime = 32,
     /// The order in which a pool takes a trace's sessions.

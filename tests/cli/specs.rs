@@ -30,7 +30,7 @@ fn bad_measurement_flags_are_named() {
         ("--fitness-weights speed:1", "`speed` is not one of throughput"),
         ("--fitness-weights throughput:-1", "a weight of 0 or more"),
         ("--warmup 1m --horizon 10s", "--warmup: does not end before the run does"),
-        ("--concurrency 2 --rate-scale 2", "--rate-scale: a closed loop has no rate"),
+        ("--concurrency 9 --rate-scale 1e6", "--rate-scale: makes over"),
     ] {
         let output = command(&format!("{ONE} {flags}")).output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::CalibrateOptions;
 use crate::report::ReplayResult;
 use crate::spec::InputError;
-use crate::spec::table::{BadCell, JsonObjects, Table, TextFile};
+use crate::spec::table::{JsonObjects, Table, TextFile, whole};
 use crate::workload::trace::v2::{Header, Line, LineReader, Status};
 
 /// What BLIS takes a token to weigh on the wire.
@@ -151,21 +151,20 @@ fn read_results(path: &Path) -> Result<HashMap<u64, ReplayResult>, InputError> {
 
 fn read_chunks(path: &Path) -> Result<HashMap<u64, Chunks>, InputError> {
     const COLUMNS: [&str; 3] = ["request_id", "chunk_index", "timestamp_us"];
-    const NOT_WHOLE: BadCell = BadCell { problem: "is not a whole number", remedy: "correct it" };
     let file = TextFile::new(path)?;
     let remedy = format!("give a table with the columns {}", COLUMNS.join(", "));
-    let unknown = || InputError::new(file.origin(), "", "has no times of chunks", remedy);
+    let unknown = || InputError::new(file.origin(), "", "has no times of chunks", &remedy);
     let mut table = Table::open(&file, COLUMNS)?.ok_or_else(unknown)?;
     let positions = COLUMNS.map(|name| table.position(name).ok().flatten().unwrap_or_default());
     let mut requests = HashMap::<u64, Chunks>::new();
     while table.advance()? {
         let [id, index, time_us] =
-            positions.map(|at| table.parse_at(at, |cell| cell.parse::<u64>().or(Err(NOT_WHOLE))));
+            positions.map(|at| table.parse_at(at, |cell| whole(cell, u64::MAX)));
         let chunk = (index?, time_us?);
         let [first, last] = requests.entry(id?).or_insert([chunk; 2]);
         (*first, *last) = (chunk.min(*first), chunk.max(*last));
     }
-    Ok(requests)
+    if requests.is_empty() { Err(unknown()) } else { Ok(requests) }
 }
 
 fn is_zero(count: &u64) -> bool {

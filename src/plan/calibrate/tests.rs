@@ -19,7 +19,10 @@ fn warm_up_network_chunks_and_hit_rates_are_applied() {
         header: file("t.yaml", header),
         data: file("t.csv", data),
         results: file("results.json", &json!([result(0), result(1), result(2)]).to_string()),
-        itl_data: Some(file("itl.csv", "request_id,chunk_index,timestamp_us\n1,1,9000\n1,0,5000")),
+        itl_data: Some(file(
+            "itl.csv",
+            "request_id,chunk_index,timestamp_us\n1,1.0,9000\n1,0,5 000",
+        )),
         metrics: Some(file("metrics.json", r#"{"cache_hit_rate": 0.25}"#)),
         bandwidth_mbps: 1.0,
         ..CalibrateOptions::default()

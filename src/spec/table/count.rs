@@ -7,6 +7,8 @@ const NOT_A_COUNT: BadCell = BadCell {
     problem: "is not a whole number from 0 to 1000000000",
     remedy: "correct it or remove the row",
 };
+const NOT_WHOLE: BadCell =
+    BadCell { problem: "is not a whole number in range", remedy: "write it as plain digits" };
 const AMBIGUOUS: BadCell = BadCell {
     problem: "may have a decimal mark or a thousands separator",
     remedy: "write token counts as plain digits",
@@ -52,6 +54,18 @@ impl CountColumn {
         };
         without_zero_decimals().or_else(|| scientific(cell)).ok_or(NOT_A_COUNT)
     }
+}
+
+/// An id or a time: `1482`, `1482.0` or `1,482`. `1.000` may be either, and `1.7E+15` has lost its
+/// digits.
+pub fn whole(cell: &str, most: u64) -> Result<u64, BadCell> {
+    let (digits, decimals) = cell.split_once(['.', ',']).unwrap_or((cell, ""));
+    let number = match decimals.bytes().all(|digit| digit == b'0') {
+        true if decimals.len() == 3 => None,
+        true => digits.parse().ok().or_else(|| grouped(digits)),
+        false => grouped(cell),
+    };
+    number.filter(|&number| number <= most).ok_or(NOT_WHOLE)
 }
 
 /// Digits in groups of three with one kind of mark between them, such as `12,345`.

@@ -9,7 +9,7 @@ mod text;
 
 use std::borrow::Cow;
 
-pub use count::{CountColumn, grouped};
+pub use count::{CountColumn, grouped, whole};
 pub use delimited::Table;
 pub use json::JsonObjects;
 pub use records::Records;

@@ -56,6 +56,8 @@ pub struct ClientSpec {
     pub labels: Client,
     pub pace: Pace,
     pub prefix: Option<Prefix>,
+    /// Stands for the name of the one prompt that follows the prefix, if it is always the same.
+    pub repeated_prompt: Option<u64>,
     pub lengths: Arc<Lengths>,
     /// With these, each arrival starts a session.
     pub rounds: Option<Rounds>,
@@ -152,7 +154,7 @@ impl Pace {
                     }
                 }
             }
-            Pace::Closed(_) => {}
+            Pace::Closed(users) => users.count = scaled_users(users.count, factor),
         }
     }
 
@@ -166,6 +168,11 @@ impl Pace {
             Pace::Closed(_) => false,
         }
     }
+}
+
+/// At least one is left.
+pub(super) fn scaled_users(count: u32, factor: f64) -> u32 {
+    ((f64::from(count) * factor).round() as u32).max(1)
 }
 
 impl Quota {

@@ -16,7 +16,7 @@ use super::tokens::{DistributionKeys, TOKENS};
 use super::window::{LifecycleKeys, Window};
 use super::{Client, ClientSpec, Lengths, Pace, Prefix, Rounds};
 use crate::spec::InputError;
-use crate::warp::SimDuration;
+use crate::warp::{SimDuration, digest};
 
 pub const SLO_CLASSES: [&str; 5] = ["critical", "standard", "batch", "sheddable", "background"];
 const DEFAULT_PREFIX_TOKENS: u32 = 50;
@@ -49,6 +49,7 @@ pub struct EntryKeys {
     multimodal: Option<MultimodalKeys>,
     prefix_group: Text,
     prefix_length: Whole,
+    repeated_prompt: Text,
     reasoning: Option<ReasoningKeys>,
     closed_loop: Option<bool>,
 
@@ -179,13 +180,28 @@ impl<'a> Entry<'a> {
             None => waits.then_some(DEFAULT_TIMEOUT),
             Some(Whole(micros)) => (micros > 0).then_some(SimDuration::from_micros(micros)),
         };
+        let repeated_prompt = self.repeated_prompt()?;
         let client = |member: u32| {
             let labels = keys.labels(member);
             let prefix = self.prefix(&labels.prefix_group, groups, member == 0)?;
             let (pace, lengths) = (pace.clone(), Arc::clone(&self.lengths));
-            Ok(ClientSpec { labels, pace, prefix, lengths, rounds: self.rounds, timeout })
+            let rounds = self.rounds;
+            Ok(ClientSpec { labels, pace, prefix, repeated_prompt, lengths, rounds, timeout })
         };
         (0..self.members).map(client).collect()
+    }
+
+    fn repeated_prompt(&self) -> Result<Option<u64>, InputError> {
+        let Text(name) = &self.keys.repeated_prompt;
+        if name.is_empty() {
+            return Ok(None);
+        }
+        let others = [
+            ("reasoning.multi_turn", self.rounds.is_some()),
+            ("multimodal", self.keys.multimodal.is_some()),
+        ];
+        self.place.refuse_any(&others, "cannot be combined with `repeated_prompt`", "keep one")?;
+        Ok(Some(digest::of(name.as_bytes())))
     }
 
     fn prefix(

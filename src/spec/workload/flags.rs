@@ -57,6 +57,7 @@ impl WorkloadSpec {
         let tokens = flags.prefix_tokens;
         Place::top("--prefix-tokens", &warnings).within(tokens.into(), TOKENS)?;
         let client = ClientSpec {
+            repeated_prompt: None,
             labels: Client {
                 id: "distribution".to_owned(),
                 prefix_group: if tokens > 0 { "shared" } else { "" }.to_owned(),

@@ -65,14 +65,18 @@ impl WorkloadSpec {
         }
     }
 
-    /// Multiplies every rate, and every window's count, by `factor`.
+    /// Multiplies every rate, every window's count and every closed loop's users by `factor`.
     pub fn scale_rate(&mut self, factor: f64) -> Result<(), InputError> {
-        let users = self.clients.iter().any(|client| client.users().is_some());
-        if users || self.phases.iter().any(|phase| phase.concurrency.is_some()) {
-            let (problem, remedy) = ("a closed loop has no rate", "change its concurrency instead");
-            return Err(InputError::new("--rate-scale", "", problem, remedy));
-        }
         self.clients.iter_mut().for_each(|client| client.pace.scale(factor));
+        for limit in self.phases.iter_mut().filter_map(|phase| phase.concurrency.as_mut()) {
+            *limit = client::scaled_users(*limit, factor);
+        }
+        let users = self.clients.iter().filter_map(ClientSpec::users).map(|it| u64::from(it.count));
+        let lanes = self.phases.iter().filter_map(|phase| phase.concurrency).max().unwrap_or(0);
+        if users.sum::<u64>().max(lanes.into()) > MAX_USERS.into() {
+            let problem = format!("makes over {MAX_USERS} users");
+            return Err(InputError::new("--rate-scale", "", problem, "lower it"));
+        }
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use crate::spec::workload::{ClientSpec, Lengths, Prefix};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::random::{Purpose, stream};
 use crate::workload::sample::Sampler;
-use crate::workload::{ContentId, Prompt, Request, Segment};
+use crate::workload::{ContentId, Prompt, Request, Segment, repeated};
 
 /// A sender's requests are numbered below this many bits of a stream's address.
 const TURN_BITS: u32 = 40;
@@ -24,6 +24,8 @@ pub struct Sender {
 pub enum Prompts {
     /// After the prefix, every prompt is new.
     Fresh(Option<Prefix>),
+    /// After the prefix comes the prompt of this name.
+    Repeated(Option<Prefix>, u64),
     Cycled(PromptCycle),
 }
 
@@ -41,7 +43,11 @@ pub struct PromptCycle {
 impl From<&ClientSpec> for Sender {
     fn from(client: &ClientSpec) -> Sender {
         let lengths = Arc::clone(&client.lengths);
-        Sender { prompts: Prompts::Fresh(client.prefix), lengths, timeout: client.timeout }
+        let prompts = match client.repeated_prompt {
+            Some(name) => Prompts::Repeated(client.prefix, name),
+            None => Prompts::Fresh(client.prefix),
+        };
+        Sender { prompts, lengths, timeout: client.timeout }
     }
 }
 
@@ -61,6 +67,10 @@ impl Sender {
         };
         match &self.prompts {
             Prompts::Fresh(prefix) => draw(turn, *prefix).sent(id, client, arrival, self.timeout),
+            &Prompts::Repeated(prefix, name) => {
+                let prompt = repeated::prompt(seed, name, &self.lengths, prefix);
+                Request { prompt, ..draw(turn, None).sent(id, client, arrival, self.timeout) }
+            }
             Prompts::Cycled(cycle) => {
                 let (own, place) = (draw(turn, None), turn % cycle.order.len() as u64);
                 // A prompt that comes round again has the length that it had the first time.

@@ -78,6 +78,18 @@ fn native_lengths_keep_their_means() {
 }
 
 #[test]
+fn a_native_benchmark_sends_each_of_its_questions_again_in_every_stage() {
+    let config = "{load: {stages: [{rate: 12, duration: 1}, {rate: 6, duration: 1}]},
+        data: {type: shared_prefix, shared_prefix: {num_groups: 2, num_prompts_per_group: 3,
+          question_len: {mean: 300, std_dev: 90}}}}";
+    let sent = sent_by(reread(&Document::of_inference_perf("c.yml", config).unwrap()));
+    let mut times = std::collections::HashMap::<_, u32>::new();
+    sent.iter().for_each(|request| *times.entry(&request.prompt).or_default() += 1);
+    assert_eq!(Vec::from_iter(times.values()), [&3; 6]);
+    assert!(times.keys().all(|prompt| prompt.named.len() == 2 && prompt.anonymous_tokens == 0));
+}
+
+#[test]
 fn native_concurrent_stages_become_phases() {
     let config =
         "{load: {type: concurrent, stages: [{num_requests: 9, concurrency_level: 2}], sweep: {}},
@@ -150,8 +162,13 @@ fn servegen_data_is_averaged_over_the_days_that_it_is_active() {
             && sent.iter().all(|it| (280.0..380.0).contains(&it.arrival.as_secs_f64()))
     );
 
-    std::fs::write(folder.path().join("chunk-1-trace.csv"), "0,0,0,,0,0\n600,1\n").unwrap();
     let data = ServeGen { folder: folder.path().into(), window_s: 1, drain_s: 1, period: None };
+    let clean = data.document().unwrap().to_yaml();
+    let saved = format!("sep=;\r\n{}", rates.replace(',', ";").replace('.', ","));
+    std::fs::write(folder.path().join("chunk-1-trace.csv"), saved).unwrap();
+    assert_eq!(data.document().unwrap().to_yaml(), clean);
+
+    std::fs::write(folder.path().join("chunk-1-trace.csv"), "0,0,0,,0,0\n600,1\n").unwrap();
     assert_refused(data.document(), &["chunk-1-trace.csv: line 2"]);
 }
 

@@ -156,12 +156,16 @@ fn a_curve_of_points_ramps_steps_pauses_and_then_holds_or_repeats() {
 }
 
 #[test]
-fn scaling_the_rate_scales_flows_and_windows() {
+fn scaling_the_rate_scales_flows_windows_and_users() {
     let mut spec = parsed(
         "horizon: 1000001, clients: [{@, rate: 10, arrival: {process: constant}},
          {@, arrival: {process: poisson}, lifecycle: {windows: [{end_us: 1e6, num_requests: 4}]}}]",
     );
     spec.scale_rate(2.5).unwrap();
     assert_eq!(sent_by(spec).len(), 35);
-    assert!(parsed("clients: [{@, concurrency: 1}]").scale_rate(2.0).is_err());
+    for (factor, users) in [(2.5, 8), (0.01, 1)] {
+        let mut spec = parsed("clients: [{@, concurrency: 3}]");
+        spec.scale_rate(factor).unwrap();
+        assert_eq!(spec.clients[0].users().unwrap().count, users);
+    }
 }

@@ -42,7 +42,34 @@ impl Labels {
         Ok(number)
     }
 
+    /// For each kind of label, the first two that are likely to be one name spelled two ways.
+    pub fn warnings(&self, origin: &str) -> Vec<String> {
+        let warning = |kind: &str, label: fn(&Client) -> &String| {
+            let [one, other] = lookalikes(self.clients.iter().map(label))?;
+            Some(format!("{origin}: {kind}: {one:?} and {other:?} look alike, but count as two"))
+        };
+        let warnings = [
+            warning("tenant_id", |client| &client.tenant_id),
+            warning("slo_class", |client| &client.slo_class),
+            warning("model", |client| &client.model),
+            warning("adapter", |client| &client.adapter),
+            warning("prefix_group", |client| &client.prefix_group),
+        ];
+        warnings.into_iter().flatten().collect()
+    }
+
     pub fn into_clients(self) -> Vec<Client> {
         self.clients
     }
+}
+
+/// Two names that differ only in letter case, in what cannot be seen, or in a full stop at the end.
+fn lookalikes<'a>(mut names: impl Iterator<Item = &'a String>) -> Option<[&'a String; 2]> {
+    let mut seen = FxHashMap::<String, &String>::default();
+    names.find_map(|name| {
+        let visible = name.trim_end_matches('.').chars();
+        let visible = visible.filter(|letter| !letter.is_whitespace() && !letter.is_control());
+        let first = *seen.entry(visible.flat_map(char::to_lowercase).collect()).or_insert(name);
+        (first != name).then_some([first, name])
+    })
 }

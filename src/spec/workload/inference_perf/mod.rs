@@ -49,6 +49,8 @@ struct Benchmark {
     prompts: u64,
     users_a_prompt: u64,
     prefix_tokens: u64,
+    /// Whether a user asks the same question every time, in every stage.
+    repeats: bool,
     /// The keys that every client has.
     common: Mapping,
     /// With this `context_growth`, a user's requests in a stage are one session.
@@ -77,6 +79,7 @@ pub fn write_out(block: Value, place: &Place) -> Result<Mapping, InputError> {
         prompts: shared.num_unique_system_prompts.0,
         users_a_prompt: shared.num_users_per_system_prompt.0,
         prefix_tokens: tokens("system_prompt_len", shared.system_prompt_len)? as u64,
+        repeats: false,
         common: mapping! {
             "input_distribution": constant(tokens("question_len", shared.question_len)?),
             "output_distribution": constant(tokens("output_len", shared.output_len)?),
@@ -170,6 +173,9 @@ impl Benchmark {
         client.extend(self.common.clone());
         if self.prefix_tokens > 0 {
             client.extend(mapping!("prefix_group": name, "prefix_length": self.prefix_tokens));
+        }
+        if self.repeats {
+            client.extend(mapping!("repeated_prompt": format!("{name}-user-{user}")));
         }
         Some(client)
     }

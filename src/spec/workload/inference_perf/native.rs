@@ -196,6 +196,7 @@ impl DataKeys {
                     prompts,
                     users_a_prompt,
                     prefix_tokens,
+                    repeats: false,
                     common,
                     chat,
                 })
@@ -220,29 +221,26 @@ impl SharedPrefixKeys {
         ];
         let output =
             [("output_distribution", &self.output_distribution), ("output_len", &self.output_len)];
-        let benchmark = Benchmark {
+        let chats = self.enable_multi_turn_chat.unwrap_or(false);
+        if chats && matches!(stages.first(), Some(Stage::Closed { .. })) {
+            let problem = "cannot be combined with concurrent stages in a spec";
+            return Err(place
+                .key("enable_multi_turn_chat")
+                .error(problem, "give the stages rates"));
+        }
+        let mut benchmark = Benchmark {
             stages,
+            repeats: false,
             exact_counts: true,
             prompts: self.num_unique_system_prompts.map_or(10, |count| count.0),
             users_a_prompt: self.num_users_per_system_prompt.map_or(10, |count| count.0),
             prefix_tokens: self.system_prompt_len.map_or(100, |tokens| tokens.0),
             common: mapping!("input_distribution": length(question)?, "output_distribution": length(output)?),
-            chat: self.enable_multi_turn_chat.unwrap_or(false).then_some("accumulate"),
+            chat: chats.then_some("accumulate"),
         };
         let requests = benchmark.stages.iter().fold(0, |sum, it| it.requests().saturating_add(sum));
-        match (benchmark.chat, benchmark.stages.first()) {
-            (Some(_), Some(Stage::Closed { .. })) => {
-                let problem = "cannot be combined with concurrent stages in a spec";
-                return Err(place
-                    .key("enable_multi_turn_chat")
-                    .error(problem, "give the stages rates"));
-            }
-            (None, _) if requests > benchmark.users() => place.warn(
-                "inference-perf sends its questions again once all are used, and those hit the \
-                 cache whole; in the spec every question is new",
-            ),
-            _ => {}
-        }
+        // The tool has one question for each user, and sends them again once all are used.
+        benchmark.repeats = !chats && requests > benchmark.users();
         Ok(benchmark)
     }
 }

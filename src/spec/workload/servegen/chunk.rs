@@ -66,14 +66,15 @@ fn read_slots(path: &Path) -> Result<Vec<Slot>, InputError> {
         .has_headers(false)
         .flexible(true)
         .trim(csv::Trim::All);
-    let mut slots = Vec::new();
+    let (has_decimal_commas, mut slots) = (delimiter.is_some() && !text.contains('.'), Vec::new());
     for row in rows.from_reader(text.as_bytes()).records() {
         let row =
             row.map_err(|error| InputError::new(path.display(), "", error, "correct the file"))?;
-        if row.iter().all(str::is_empty) {
+        // A spreadsheet may name the delimiter in a line of its own.
+        if row.iter().all(|cell| cell.is_empty() || cell == "sep=") {
             continue;
         }
-        slots.push(slot(&row).map_err(|problem| {
+        slots.push(slot(&row, has_decimal_commas).map_err(|problem| {
             let line = format!("line {}", row.position().map_or(0, csv::Position::line));
             let remedy = "write start, rate, cv, Gamma or Weibull, shape and scale, with no header";
             InputError::new(path.display(), line, problem, remedy)
@@ -83,7 +84,7 @@ fn read_slots(path: &Path) -> Result<Vec<Slot>, InputError> {
     Ok(slots)
 }
 
-fn slot(row: &csv::StringRecord) -> Result<Slot, String> {
+fn slot(row: &csv::StringRecord, has_decimal_commas: bool) -> Result<Slot, String> {
     if row.len() < 6 || row.iter().skip(6).any(|cell| !cell.is_empty()) {
         return Err(format!("has {} cells, not 6", row.len()));
     }
@@ -93,7 +94,9 @@ fn slot(row: &csv::StringRecord) -> Result<Slot, String> {
         _ => return Err(format!("{:?} is not an arrival process", &row[3])),
     };
     let [start_s, rate, cv, shape, scale_s] = [0, 1, 2, 4, 5].map(|column| {
-        amount(&row[column])
+        // The start is whole, so a comma in it would part thousands.
+        let mark = if has_decimal_commas && column > 0 { "." } else { "," };
+        amount(&row[column].replace(',', mark))
             .ok_or_else(|| format!("{:?} is not a number such as 2.5", &row[column]))
     });
     Ok(Slot {

@@ -88,6 +88,7 @@ impl Pass {
         }
         let LogRows { records, columns, times, labels, .. } = self.reader;
         let mut warnings = records.warnings(origin, |column, name| columns.is_known(column, name));
+        warnings.extend(labels.warnings(origin));
         let mut warn_if = |odd: bool, what: &str| {
             warnings.extend(odd.then(|| format!("{origin}: {what}")));
         };

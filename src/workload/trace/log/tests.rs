@@ -65,6 +65,9 @@ fn what_is_skipped_or_changed_gets_a_warning() {
 
     let (_, warnings) = read(format!("{HEADER}3/15/2024 9:05,1,1\n3/15/2024 9:06,1,1"));
     assert!(warnings.contains("every timestamp is a whole minute"));
+
+    let (_, warnings) = read("time_ms,isl,osl,tenant_id\n0,1,1,Acme\n1,1,1,other\n2,1,1,ACME");
+    assert!(warnings.ends_with(r#"tenant_id: "Acme" and "ACME" look alike, but count as two"#));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::line::{COLUMNS, Column, Line, Status};
 use crate::spec::InputError;
 use crate::spec::table::{
-    BadCell, CountColumn, Records, TextFile, grouped, plain_name, restore_text,
+    BadCell, CountColumn, Records, TextFile, plain_name, restore_text, whole,
 };
 use crate::warp::SimDuration;
 use crate::workload::Client;
@@ -16,8 +16,7 @@ const MAX_ID: u64 = 1 << 48;
 /// About the year 9999.
 const MAX_MICROS: u64 = 250_000_000_000_000_000;
 
-const NOT_WHOLE: BadCell =
-    BadCell { problem: "is not a whole number in range", remedy: "write it as plain digits" };
+const EMPTY: BadCell = BadCell { problem: "is empty", remedy: "fill it in or remove the row" };
 const NOT_A_RATIO: BadCell = BadCell { problem: "is not from 0 to 1", remedy: "correct it" };
 const NOT_A_FLAG: BadCell = BadCell { problem: "is not true or false", remedy: "correct it" };
 const NOT_RUNS: BadCell =
@@ -71,7 +70,8 @@ impl LineReader {
     }
 
     pub fn warnings(&self, origin: &str) -> Vec<String> {
-        self.records.warnings(origin, |column, _| self.positions.contains(&Some(column)))
+        let is_read = |column, _: &str| self.positions.contains(&Some(column));
+        [self.records.warnings(origin, is_read), self.labels.warnings(origin)].concat()
     }
 
     pub fn next_line(&mut self) -> Result<Option<Line>, InputError> {
@@ -79,7 +79,7 @@ impl LineReader {
             return Ok(None);
         }
         for column in REQUIRED {
-            let filled = |cell: &str| if cell.is_empty() { Err(NOT_WHOLE) } else { Ok(()) };
+            let filled = |cell: &str| if cell.is_empty() { Err(EMPTY) } else { Ok(()) };
             self.records.parse(self.position(column).unwrap_or_default(), filled)?;
         }
         let mut session = String::new();
@@ -158,17 +158,6 @@ impl LineReader {
 fn is_header(names: &[String]) -> bool {
     let has = |wanted| names.iter().any(|name| plain_name(name) == wanted);
     has("requestid") && has("arrivaltimeus")
-}
-
-/// `1482`, `1482.0` or `1,482`. `1.000` may be either, and `1.7E+15` has lost its digits.
-fn whole(cell: &str, most: u64) -> Result<u64, BadCell> {
-    let (digits, decimals) = cell.split_once(['.', ',']).unwrap_or((cell, ""));
-    let number = match decimals.bytes().all(|digit| digit == b'0') {
-        true if decimals.len() == 3 => None,
-        true => digits.parse().ok().or_else(|| grouped(digits)),
-        false => grouped(cell),
-    };
-    number.filter(|&number| number <= most).ok_or(NOT_WHOLE)
 }
 
 fn percent(cell: &str) -> Result<u8, BadCell> {
