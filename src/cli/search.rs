@@ -3,14 +3,15 @@
 use std::io::Write;
 use std::path::{Path, PathBuf, absolute};
 
-use super::Failure;
 use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::output::OutputFile;
 use super::study::{self, SeedFlags, StudyFlags};
+use super::{Failure, tell};
 use crate::plan::search::{Exported, Search};
 use crate::plan::trial::{Judge, Target};
 use crate::report::page::Portrait;
+use crate::report::printable;
 use crate::spec::study::SearchSpace;
 use crate::spec::{InputError, Source};
 
@@ -35,10 +36,10 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
+    let report = ReportFile::check(args.flags.report.as_deref())?;
     let space = SearchSpace::read(&Source::read(&args.study)?)?;
     study::check_flags(&space.grid)?;
     let targets = if args.slo.is_empty() { stated_targets(&space)? } else { args.slo };
-    let report = ReportFile::check(args.flags.report.as_deref())?;
     let folder = args.output.as_deref().map(prepare_folder).transpose()?;
     study::enter_folder_of(&args.study)?;
     args.flags.answer.start_threads()?;
@@ -81,7 +82,7 @@ fn prepare_folder(folder: &Path) -> Result<PathBuf, Failure> {
             let problem = format!("cannot be made a folder: {error}");
             InputError::new("--output", folder.display(), problem, "choose another path")
         })?;
-    OutputFile::check("--output", Some(&made.join("cheapest.yaml")))?;
+    OutputFile::check("--output", Some(&made.join(Exported::file_name(1))))?;
     Ok(made)
 }
 
@@ -89,6 +90,13 @@ fn save(exported: &[Exported], folder: &Path) -> Result<(), Failure> {
     for file in exported.iter().flat_map(|it| &it.files) {
         let target = OutputFile::check("--output", Some(&folder.join(&file.origin)))?;
         target.map_or(Ok(()), |it| it.write(|out| out.write_all(file.text.as_bytes())))?;
+    }
+    let earlier = (exported.len() + 1..).map(|rank| folder.join(Exported::file_name(rank)));
+    for path in earlier.take_while(|path| path.exists()) {
+        let path = printable(&path.display().to_string());
+        tell(format_args!(
+            "warning: {path}: is left from an earlier search, and is not on this front"
+        ));
     }
     Ok(())
 }

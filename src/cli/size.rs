@@ -15,9 +15,12 @@ pub struct Args {
     /// A target, such as 'ttft_p99<500ms' or 'critical:attainment>99%'; may be repeated
     #[arg(long, value_name = "TARGET", required = true)]
     slo: Vec<Target>,
-    /// Find the highest rate that the given fleet sustains, in place of the fewest instances
+    /// Find the highest rate, or the most users, that the given fleet sustains
     #[arg(long)]
     max_rate: bool,
+    /// Size only this pool, counting from 0, and keep the others as they are
+    #[arg(long, value_name = "I", conflicts_with = "max_rate")]
+    pool: Option<usize>,
     /// Require the targets to hold with one rack of each pool down
     #[arg(long)]
     rack_down: bool,
@@ -36,21 +39,16 @@ pub struct Args {
 pub fn main(args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
     let setup = Setup::try_from(args.setup)?;
-    let (total, engines) = (setup.options.instances, &setup.options.engines);
-    if total.or(engines.prefill_instances).or(engines.decode_instances).is_some() && !args.max_rate
-    {
-        let remedy = "leave it out, or add --max-rate to learn what that many can take";
-        return Err(format!("the number of instances is what `size` finds; {remedy}").into());
-    }
     args.flags.answer.start_threads()?;
-    let fewest = Goal::FewestInstances { most: args.max_instances };
+    let fewest = Goal::FewestInstances { most: args.max_instances, only: args.pool };
     let goal = if args.max_rate { Goal::HighestRate } else { fewest };
 
     let console = Console::counting_runs();
     let judge =
         Judge { targets: &args.slo, seeds: args.seeds.seeds, gives_up: false, listener: &console };
     let question = Question { goal, rack_down: args.rack_down };
-    let sizing = Sizing::find(question, &setup, judge, Cores::all())?;
+    let mut sizing = Sizing::find(question, &setup, judge, Cores::all())?;
+    sizing.diagnose(&setup, judge)?;
     console.finish();
 
     answer::print(args.flags.answer.format, &sizing.page(Vec::new()), || sizing.to_json())?;

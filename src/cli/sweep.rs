@@ -14,8 +14,8 @@ use crate::plan::sweep::slurm::Jobs;
 use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
 use crate::plan::trial::Listener;
 use crate::report::{SCHEMA_VERSION, printable, write_pretty};
-use crate::spec::Source;
 use crate::spec::study::{Grid, read_sweep};
+use crate::spec::{InputError, Source};
 
 /// The rows have all of them.
 const FAILURES_SHOWN: usize = 5;
@@ -48,17 +48,18 @@ pub struct Args {
 }
 
 pub fn main(mut args: Args) -> Result<(), Failure> {
+    let report = ReportFile::check(args.flags.report.as_deref())?;
     let grid = read_sweep(&Source::read(&args.study)?)?;
     study::check_flags(&grid)?;
     let format = RowFormat::of(&args.output)?;
     (args.study, args.output) = (absolute(&args.study)?, absolute(&args.output)?);
     let rows_file = OutputFile::check("--output", Some(&args.output))?;
-    let report = ReportFile::check(args.flags.report.as_deref())?;
     let folder = Journals::folder_for(&args.output);
     if let Some(tasks) = args.slurm {
         return submit(&args, &grid, tasks, &folder);
     }
     study::enter_folder_of(&args.study)?;
+    keep_inputs(&grid, &args.output)?;
     args.flags.answer.start_threads()?;
 
     let mut sweep = Sweep::open(&grid, &study::parse_setup, &folder)?;
@@ -77,6 +78,17 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     }
     let written = if args.shard.is_some() { &folder } else { &args.output };
     sum_up(&sweep, shard, simulated, written, args.flags.answer.format)
+}
+
+/// Rows are written even if every run fails, so the runs' own checks would not save an input.
+fn keep_inputs(grid: &Grid, output: &Path) -> Result<(), InputError> {
+    let Ok(output) = output.canonicalize() else { return Ok(()) };
+    let is_output = |value: &String| Path::new(value).canonicalize().is_ok_and(|it| it == output);
+    let input = grid.all_settings().find(|setting| setting.values.iter().flatten().any(is_output));
+    input.map_or(Ok(()), |setting| {
+        let problem = "is the file that --output would replace";
+        Err(InputError::new(&grid.origin, &setting.place, problem, "choose another --output"))
+    })
 }
 
 fn sum_up(

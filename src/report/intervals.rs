@@ -6,6 +6,8 @@ use crate::warp::{OutsideError, SimDuration, SimTime};
 
 const MAX_INTERVALS: u64 = 256;
 const FIRST_WIDTH_US: u64 = 1_000;
+/// A wait that has grown by less is no sign of overload.
+const LEAST_ADDED_WAIT_MS: f64 = 1_000.0;
 
 /// Equal intervals from time 0. Their width doubles whenever the run outgrows them.
 pub struct Intervals {
@@ -90,6 +92,19 @@ impl Intervals {
             *open = *open + interval.arrivals - interval.completions - interval.losses;
             Some((end, *open))
         })
+    }
+
+    /// For traffic whose rate may change, where more requests in flight prove nothing: whether the
+    /// wait for a first token grew through every quarter of the arrivals, and more than doubled.
+    pub fn waits_keep_growing(&self) -> bool {
+        let waits = self.iter().map(|(_, interval)| interval.ttft.mean_ms());
+        let waits: Vec<f64> = waits.filter(|wait| *wait > 0.0).collect();
+        let quarters = [0, 1, 2, 3].map(|index| {
+            let quarter = &waits[index * waits.len() / 4..(index + 1) * waits.len() / 4];
+            quarter.iter().sum::<f64>() / quarter.len().max(1) as f64
+        });
+        let has_grown = quarters[3] > 2.0 * quarters[0] + LEAST_ADDED_WAIT_MS;
+        waits.len() >= 4 && quarters.is_sorted() && has_grown
     }
 
     /// Merges neighbours until there are at most `count` intervals.

@@ -1,6 +1,6 @@
 //! Study files: the settings that all runs share, and a grid of those that vary.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -23,6 +23,13 @@ const TOP_LEVEL_KEYS: [&str; 9] = [
     "router",
     "offload",
     "pd_transfer",
+];
+/// The flags that a scenario has a key for.
+pub const FLAGS_WITH_KEYS: [(&str, &str); 4] = [
+    ("router-config", "router.endpoint_picker_config"),
+    ("router-shards", "router.shards"),
+    ("router-layout", "router.layout"),
+    ("workload-spec", "workload.spec"),
 ];
 /// Columns that every row has.
 const RESERVED_NAMES: [&str; 2] = ["run", "error"];
@@ -54,6 +61,8 @@ pub struct Choice {
 pub struct Setting {
     /// Where the file has it, for messages.
     pub place: String,
+    /// The flag or the scenario key.
+    name: String,
     /// A flag's name without its dashes, or `None` for a scenario key.
     pub flag: Option<String>,
     /// What follows the flag, once for each time that it is given. A switch has `None`.
@@ -136,7 +145,31 @@ impl Grid {
             let problem = format!("has more than {MAX_POINTS} combinations");
             return Err(InputError::new(origin, place, problem, "split the study"));
         }
-        Ok(Grid { origin: origin.to_owned(), shared: reader.settings("run", run)?, axes })
+        let grid = Grid { origin: origin.to_owned(), shared: reader.settings("run", run)?, axes };
+        grid.check_axes_take_effect().map(|()| grid)
+    }
+
+    /// Refuses an axis that another setting would override, since its rows would be mislabelled.
+    fn check_axes_take_effect(&self) -> Result<(), InputError> {
+        for (index, axis) in self.axes.iter().enumerate() {
+            for own in axis.distinct_settings() {
+                let later = self.axes[index + 1..].iter().flat_map(Axis::distinct_settings);
+                let earlier = self.axes[..index].iter().flat_map(Axis::distinct_settings);
+                let repeated = later.clone().find(|it| it.name == own.name && own.name != "set");
+                let outranking =
+                    || self.shared.iter().chain(earlier).chain(later).find(|it| it.outranks(own));
+                if let Some(other) = repeated.or_else(outranking) {
+                    let problem = format!("is overridden by `{}`", other.place);
+                    return Err(InputError::new(
+                        &self.origin,
+                        &own.place,
+                        problem,
+                        "remove one of the two",
+                    ));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// How many combinations there are.
@@ -198,7 +231,22 @@ impl Grid {
     }
 }
 
+impl Axis {
+    /// The first setting of each name among its choices.
+    fn distinct_settings(&self) -> impl Iterator<Item = &Setting> + Clone {
+        let mut seen = BTreeSet::new();
+        let settings = self.choices.iter().flat_map(|choice| &choice.settings);
+        settings.filter(move |setting| seen.insert(&setting.name))
+    }
+}
+
 impl Setting {
+    /// Whether it is a flag that wins over the scenario key that `other` sets.
+    fn outranks(&self, other: &Setting) -> bool {
+        let counts = self.name == "num-instances" && other.name.ends_with(".replicas");
+        !self.values.is_empty() && (counts || FLAGS_WITH_KEYS.contains(&(&self.name, &other.name)))
+    }
+
     pub fn arguments(&self) -> impl Iterator<Item = String> {
         let flag = self.flag.as_deref().unwrap_or("set");
         self.values.iter().map(move |value| match value {
@@ -253,7 +301,7 @@ impl Reader<'_> {
         let place = format!("{parent}.{key}");
         if key.contains('.') || TOP_LEVEL_KEYS.contains(&key) {
             let values = vec![Some(format!("{key}={}", self.in_yaml(&place, &value)?))];
-            return Ok(Setting { place, flag: None, values });
+            return Ok(Setting { place, name: key.to_owned(), flag: None, values });
         }
         let text = |value: &Value| match scalar_text(value) {
             Some(text) => Ok(Some(text)),
@@ -265,8 +313,8 @@ impl Reader<'_> {
             Value::Sequence(values) => values.iter().map(text).collect::<Result<_, _>>()?,
             value => vec![text(value)?],
         };
-        let flag = key.trim_start_matches('-').replace('_', "-");
-        Ok(Setting { place, flag: Some(flag).filter(|flag| flag != "set"), values })
+        let name = key.trim_start_matches('-').replace('_', "-");
+        Ok(Setting { place, flag: (name != "set").then(|| name.clone()), name, values })
     }
 
     /// `value` as one line of YAML, with no quotes that it can do without.
@@ -343,6 +391,14 @@ mod tests {
             ("run: {}\ngrid: {rate: [{a: 1}]}", "s.yaml: grid.rate: is not a flag's value"),
             ("run: {}\ngrid: {chip: {a: 1}}", "s.yaml: grid.chip.a: invalid type"),
             ("run: {}\ngrid: {error: [1]}", "s.yaml: grid.error: is the name of a column"),
+            (
+                "run: {}\ngrid: {rate: [1], b: {c: {rate: 2}}}",
+                "s.yaml: grid.rate: is overridden by `grid.b.c.rate`",
+            ),
+            (
+                "run: {router_shards: 2}\ngrid: {router.shards: [1]}",
+                "s.yaml: grid.router.shards: is overridden",
+            ),
             (&format!("run: {{}}\ngrid: {{{huge}}}"), "s.yaml: grid: has more than"),
         ] {
             let error = sweep(body).unwrap_err().to_string();

@@ -21,6 +21,17 @@ space:
   pools.0.parallel.tp: [1, 4, 8]
   num-instances: [1, 2]
 ";
+const MIXED: &str = "kind: Scenario
+name: mixed
+model: llama-3.1-8b-instruct
+cluster: {hardware: a100-sxm, fabric: ib-400g, nodes: 2, gpus_per_node: 8, gpu_hour_usd: 1}
+---
+kind: Deployment
+name: mixed
+pools:
+  - {role: colocated, nodes: 1, replicas: 2, parallel: {tp: 1}}
+  - {role: colocated, nodes: 1, replicas: 1, parallel: {tp: 1}, hardware: h100, gpu_hour_usd: 3}
+";
 
 fn write_traffic(folder: &std::path::Path, clients: &[(&str, u32)]) {
     let client = |(class, prompt): &(&str, u32)| {
@@ -61,6 +72,7 @@ fn the_size_meets_the_target_on_another_seed_and_one_fewer_misses_it() {
     let instances = number(&answer["instances"]);
     assert_eq!(number(&answer["cost_usd_per_hour"]), 2.0 * instances);
     assert!(number(&answer["targets"][0]["high"]) <= 300.0);
+    assert!(answer["cautions"].to_string().contains("spaces its requests evenly"));
 
     let run = format!("run {traffic} --seed 7 --horizon 1m {}", run_flags(&answer));
     assert!(number(&json(&run)["ttft_p90_ms"]) < 300.0);
@@ -95,6 +107,60 @@ fn the_highest_rate_is_just_below_what_a_saturated_fleet_completes() {
 }
 
 #[test]
+fn a_closed_loop_gets_the_most_users() {
+    let question = format!("size {SMALL} --concurrency 3 --max-rate --seeds 1");
+    let answer = json(&format!("{question} --slo e2e_mean<500ms"));
+    let users = number(&answer["concurrency"]);
+    assert!(run_flags(&answer).ends_with(&format!("--concurrency={users}")), "{answer}");
+    let mean = |users: f64| {
+        let run = format!("run {SMALL} --concurrency {users} --horizon 1m --warmup 5s");
+        number(&json(&run)["e2e_mean_ms"])
+    };
+    assert!(mean(users) < 500.0 && mean(users + 1.0) > 500.0, "{users}");
+
+    let unbounded = command(&format!("{question} --slo itl_mean<1s --format json")).output();
+    assert!(unanswered(unbounded.unwrap())["reason"].to_string().contains("users only wait"));
+}
+
+#[test]
+fn a_mixed_fleet_grows_in_proportion_or_in_one_pool() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("mixed.yaml"), MIXED).unwrap();
+    let size = |flags: &str| {
+        let traffic = "--rate 55 --prompt-tokens 2000 --output-tokens 2 --output-tokens-stdev 0";
+        let question = "--slo e2e_mean<1s --seeds 1 --format json";
+        let mut command =
+            command(&format!("size --scenario mixed.yaml {traffic} {question} {flags}"));
+        command.current_dir(&folder);
+        command
+    };
+    let counts = |flags: &str| {
+        let answer: Value = stdout_of(size(flags).output().unwrap()).parse().unwrap();
+        let counts = [0, 1].map(|pool| number(&answer["pools"][pool]["instances"]));
+        assert_eq!(number(&answer["cost_usd_per_hour"]), counts[0] + 3.0 * counts[1]);
+        counts
+    };
+    let [old, new] = counts("");
+    assert!(old > 2.0 && new == (old / 2.0).ceil(), "{old} and {new}");
+    let [kept, added] = counts("--pool 1");
+    assert!(kept == 2.0 && added >= new && added > 1.0, "{kept} and {added}");
+    assert!(refusal(size("--pool 2")).contains("the scenario has 2 pools"));
+}
+
+#[test]
+fn a_router_that_bunches_requests_is_named() {
+    // Three requests come between two scrapes, and the default router sends them to one instance.
+    let traffic = "--rate 60 --prompt-tokens 1000 --prompt-tokens-stdev 0 --output-tokens 2";
+    let line = format!(
+        "size --scenario llama-8b-single-h100 {traffic} --output-tokens-stdev 0 \
+         --slo ttft_mean<50ms --seeds 1 --format json"
+    );
+    let output = command(&line).output().unwrap();
+    let answer = String::from_utf8(output.stdout).unwrap();
+    assert!(answer.contains("other router configs"), "{answer}");
+}
+
+#[test]
 fn a_target_out_of_reach_gets_the_reason_and_the_best_figure() {
     let size = |flags: &str| {
         let line = format!("size {SMALL} --rate 2 --seeds 1 --format json {flags}");
@@ -102,7 +168,8 @@ fn a_target_out_of_reach_gets_the_reason_and_the_best_figure() {
     };
     let too_fast = size("--slo ttft_mean<1ms");
     assert!(too_fast["instances"].is_null());
-    assert!(too_fast["reason"].as_str().unwrap().contains("stopped helping"));
+    let reason = too_fast["reason"].as_str().unwrap();
+    assert!(reason.contains("run alone achieve") && reason.contains("faster chip"), "{reason}");
     let alone = json(&format!("run {SMALL} --rate 1"));
     let best = number(&too_fast["closest"]["targets"][0]["mean"]);
     assert!((best / number(&alone["ttft_mean_ms"]) - 1.0).abs() < 0.1, "{best}");
@@ -129,6 +196,7 @@ fn targets_can_be_of_one_class_and_of_attainment() {
     assert!(critical < 50.0 && batch > 50.0 && (50.0..100.0).contains(&attained), "{answer}");
 
     assert!(refusal(size("--slo gold:ttft_p50<1s")).contains("choose one of batch, critical"));
+    assert!(refusal(size("--slo ttft_p50<1s --num-instances 2")).contains("what `size` finds"));
     assert!(refusal(size("--slo attainment>90%")).contains("no goodput targets"));
 }
 
@@ -181,6 +249,9 @@ fn a_comparison_pairs_its_runs_by_seed() {
     let [same, faster] = [1, 2].map(|at| &answer["variants"][at]["differences"]["e2e_mean_ms"]);
     assert_eq!((number(&same["low"]), number(&same["high"])), (0.0, 0.0));
     assert!(same["significant"] == false && faster["significant"] == true);
+    let cautions = answer["cautions"].to_string();
+    assert_eq!(cautions.matches("every event is the baseline's").count(), 1, "{cautions}");
+    assert!(cautions.contains("A run has 40 requests"), "{cautions}");
 
     let mean = |flags: String| number(&json(&format!("run {baseline} {flags}"))["e2e_mean_ms"]);
     let gain = |seed| {

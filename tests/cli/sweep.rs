@@ -116,6 +116,24 @@ fn only_the_runs_whose_inputs_changed_are_simulated_again() {
     write_trace("b.csv", 30);
     assert_eq!(sweep(&folder, "rows.jsonl", "")["simulated"], 1);
     assert!(read(&folder, "rows.jsonl").contains("\"total_input_tokens\":30"));
+
+    assert!(refusal(&folder, "b.csv", "").contains("grid.trace: is the file that --output would"));
+    assert!(read(&folder, "b.csv").starts_with("TIMESTAMP"));
+}
+
+#[test]
+fn a_change_to_a_file_that_no_setting_names_is_noticed() {
+    let folder = folder_with(
+        "kind: Sweep\nrun: {scenario: llama-8b-single-h100}\ngrid: {trace: [recorded.yaml]}",
+    );
+    for requests in [2, 3] {
+        let run = "run --scenario llama-8b-single-h100 --output-tokens 2 --trace-output recorded";
+        let mut run = command(&format!("{run} --num-requests {requests}"));
+        stdout_of(run.current_dir(&folder).output().unwrap());
+        sweep(&folder, "rows.jsonl", "");
+        let row: Value = read(&folder, "rows.jsonl").parse().unwrap();
+        assert_eq!(row["results"]["generated_requests"], requests);
+    }
 }
 
 #[test]

@@ -5,15 +5,15 @@
 
 mod present;
 
-use super::trial::{
-    Cores, Estimate, Listener, Setup, TrialError, follow, portray, results_json, waits_keep_growing,
-};
+use super::trial::{Cores, Estimate, Listener, Setup, TrialError, follow, portray, results_json};
 use crate::report::page::Portrait;
 use crate::run::Run;
 use crate::spec::InputError;
 
+/// The one metric that is no key of a run's results.
+const LOST_KEY: &str = "lost_pct";
 /// The results that are compared, where a run has them: the key, and its name in a table.
-const METRICS: [(&str, &str); 15] = [
+const METRICS: [(&str, &str); 16] = [
     ("ttft_mean_ms", "TTFT mean (ms)"),
     ("ttft_p50_ms", "TTFT p50 (ms)"),
     ("ttft_p99_ms", "TTFT p99 (ms)"),
@@ -22,6 +22,7 @@ const METRICS: [(&str, &str); 15] = [
     ("e2e_mean_ms", "E2E mean (ms)"),
     ("e2e_p99_ms", "E2E p99 (ms)"),
     ("completed_requests", "Completed requests"),
+    (LOST_KEY, "Lost requests (%)"),
     ("tokens_per_sec", "Output tokens/s"),
     ("goodput_rps", "Goodput (requests/s)"),
     ("slo_attainment", "SLO attainment"),
@@ -47,7 +48,9 @@ pub struct Comparison<'a> {
 struct Sample {
     figures: [Option<f64>; METRICS.len()],
     backlog_grows: bool,
+    requests: u64,
     has_losses: bool,
+    event_digest: u64,
 }
 
 impl<'a> Comparison<'a> {
@@ -112,11 +115,16 @@ impl<'a> Comparison<'a> {
 impl Sample {
     fn of(run: &Run, cores: Cores) -> Result<Sample, TrialError> {
         let (results, intervals) = follow(run, cores)?;
-        let results = results_json(&results);
+        let (event_digest, mut results) = (results.event_digest, results_json(&results));
+        let requests: u64 = intervals.iter().map(|(_, interval)| interval.arrivals).sum();
+        let losses: u64 = intervals.iter().map(|(_, interval)| interval.losses).sum();
+        results[LOST_KEY] = (100.0 * losses as f64 / requests.max(1) as f64).into();
         Ok(Sample {
             figures: METRICS.map(|(key, _)| results[key].as_f64()),
-            backlog_grows: waits_keep_growing(&intervals),
-            has_losses: intervals.iter().any(|(_, interval)| interval.losses > 0),
+            backlog_grows: intervals.waits_keep_growing(),
+            requests,
+            has_losses: losses > 0,
+            event_digest,
         })
     }
 }

@@ -11,6 +11,8 @@ use crate::report::{SCHEMA_VERSION, counted};
 const HEADLINES: [(&str, &str); 2] =
     [("ttft_p99_ms", "the p99 time to first token"), ("e2e_mean_ms", "the mean end-to-end time")];
 
+const REQUESTS_FOR_A_P99: u64 = 500;
+
 impl Comparison<'_> {
     pub fn to_json(&self) -> Value {
         let variant = |variant: usize| {
@@ -35,6 +37,7 @@ impl Comparison<'_> {
         json!({
             "schema_version": SCHEMA_VERSION,
             "seeds": self.seeds,
+            "cautions": self.cautions(),
             "variants": (0..self.variants.len()).map(variant).collect::<Value>(),
         })
     }
@@ -56,7 +59,7 @@ impl Comparison<'_> {
         Page {
             title: format!("Comparing with {}", self.variants[0].setup.options.scenario),
             answer: others.map(|variant| self.headline(variant)).collect::<Vec<_>>().join(" "),
-            cautions: (0..self.variants.len()).flat_map(|it| self.cautions(it)).collect(),
+            cautions: self.cautions(),
             summary,
             sections: charts,
             assumptions: Vec::new(),
@@ -71,8 +74,8 @@ impl Comparison<'_> {
     fn headline(&self, variant: usize) -> String {
         let [first, second] = HEADLINES.map(|(key, what)| {
             let metric = METRICS.iter().position(|(known, _)| *known == key);
-            let clear =
-                metric.filter(|&it| self.difference(variant, it).is_some_and(is_significant));
+            let is_told = |it: Estimate| is_significant(it) || (it.low.is_none() && it.mean != 0.0);
+            let clear = metric.filter(|&it| self.difference(variant, it).is_some_and(is_told));
             match clear.and_then(|metric| self.change_pct(variant, metric)) {
                 Some(change) if change < 0.0 => format!("{what} is {}% lower", rounded(-change)),
                 Some(change) => format!("{what} is {}% higher", rounded(change)),
@@ -102,7 +105,19 @@ impl Comparison<'_> {
         Block::Table { header: header.map(String::from).into(), rows }
     }
 
-    fn cautions(&self, variant: usize) -> impl Iterator<Item = String> {
+    fn cautions(&self) -> Vec<String> {
+        let requests = self.samples_of(0)[0].requests;
+        let brevity = (requests < REQUESTS_FOR_A_P99).then(|| {
+            let requests = counted(requests, "request");
+            format!("A run has {requests}, too few to fill a fleet or to settle a p99. Send more.")
+        });
+        let chance = (self.seeds.len() == 1)
+            .then(|| "One seed cannot tell a difference from chance. Raise --seeds.".to_owned());
+        let each = (0..self.variants.len()).flat_map(|variant| self.cautions_of(variant));
+        each.chain(brevity).chain(chance).collect()
+    }
+
+    fn cautions_of(&self, variant: usize) -> impl Iterator<Item = String> {
         let (name, samples) = (&self.variants[variant].name, self.samples_of(variant));
         let backlog = samples.iter().any(|it| it.backlog_grows).then(|| {
             format!(
@@ -112,7 +127,16 @@ impl Comparison<'_> {
         let losses = samples.iter().any(|it| it.has_losses).then(|| {
             format!("With {name} some requests are lost, and its latencies may leave them out.")
         });
-        backlog.into_iter().chain(losses)
+        let mut pairs = samples.iter().zip(self.samples_of(0));
+        let is_baseline =
+            variant > 0 && pairs.all(|(own, base)| own.event_digest == base.event_digest);
+        let sameness = is_baseline.then(|| {
+            format!(
+                "With {name} every event is the baseline's. Either this traffic never feels the \
+                 change, or a flag of the baseline overrides it."
+            )
+        });
+        [backlog, losses, sameness].into_iter().flatten()
     }
 }
 

@@ -3,16 +3,9 @@
 use std::path::{Path, absolute};
 
 use super::{Candidate, Search};
-use crate::spec::study::Setting;
+use crate::spec::study::{FLAGS_WITH_KEYS, Setting};
 use crate::spec::{InputError, Source};
 
-/// The flags that a scenario has a key for.
-const KEYS: [(&str, &str); 4] = [
-    ("router-config", "router.endpoint_picker_config"),
-    ("router-shards", "router.shards"),
-    ("router-layout", "router.layout"),
-    ("workload-spec", "workload.spec"),
-];
 /// The flags that the file itself stands for.
 const REPLACED: [&str; 3] = ["scenario", "scenarios", "num-instances"];
 const FOLDER_FLAGS: [&str; 2] = ["catalog", "registry"];
@@ -25,13 +18,18 @@ pub struct Exported {
     pub files: Vec<Source>,
 }
 
+impl Exported {
+    /// That of the scenario at `rank` in the front, from 1.
+    pub fn file_name(rank: usize) -> String {
+        if rank == 1 { "cheapest.yaml".to_owned() } else { format!("front-{rank}.yaml") }
+    }
+}
+
 impl Search<'_> {
     /// One for each configuration of the front, to be saved in `folder`.
     pub fn export(&self, folder: &Path) -> Result<Vec<Exported>, InputError> {
-        let export = |(rank, candidate)| {
-            let name = if rank == 1 { "cheapest".to_owned() } else { format!("front-{rank}") };
-            self.export_one(candidate, format!("{name}.yaml"), folder)
-        };
+        let export =
+            |(rank, candidate)| self.export_one(candidate, Exported::file_name(rank), folder);
         (1..).zip(self.front()).map(export).collect()
     }
 
@@ -49,7 +47,7 @@ impl Search<'_> {
             let Some(flag) = setting.flag.as_deref().filter(|it| !REPLACED.contains(it)) else {
                 continue;
             };
-            let key = KEYS.iter().find(|(known, _)| *known == flag).map(|(_, key)| key);
+            let key = FLAGS_WITH_KEYS.iter().find(|(known, _)| *known == flag).map(|(_, key)| key);
             match (key, setting.values.as_slice()) {
                 (Some(&"workload.spec"), _) if verb == "replay" => {
                     words.extend(portable(flag, setting))

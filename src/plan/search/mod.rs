@@ -152,7 +152,7 @@ fn screen(
         None => Ok(()),
     };
     if space.size {
-        let goal = Goal::FewestInstances { most: MOST_INSTANCES };
+        let goal = Goal::FewestInstances { most: MOST_INSTANCES, only: None };
         let judge = Judge { gives_up: false, ..judge };
         let sizing = Sizing::find(Question { goal, rack_down: false }, &setup, judge, cores)?;
         let (fleet, judgement) = sizing.outcome();

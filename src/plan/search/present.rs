@@ -166,9 +166,10 @@ impl Search<'_> {
             x: Axis::new(if is_priced { "dollars an hour" } else { "GPUs" }, Spacing::Wide),
             y: Axis::new(target.unit(), Spacing::Wide),
             series: vec![
-                Series::new("meets", Mark::Dots, those(true).map(point)),
+                Series::new("passes", Mark::Dots, those(true).map(point)),
                 Series::new("does not", Mark::Crosses, those(false).map(point)),
                 Series::new("front", Mark::DottedLine, self.front().into_iter().map(point)),
+                Series::new("cheapest", Mark::Rings, self.front().into_iter().take(1).map(point)),
                 Series::limit("target", target.limit),
             ],
         }

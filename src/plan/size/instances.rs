@@ -1,20 +1,21 @@
-//! The fewest instances that meet the targets: of one pool, or of a prefill and a decode pool.
+//! The fewest instances that meet the targets: of one pool, of a mix, or of a prefill and a decode
+//! pool.
 
 use super::prober::{Point, Prober, Seeds};
 use super::{Found, Obstacle};
-use crate::plan::trial::{Judgement, TrialError};
+use crate::plan::trial::{Fleet, Judgement, TrialError};
 
 const GROWTH: u32 = 4;
 /// With fewer requests than this on an instance, they hardly slow each other.
 const UNCROWDED_REQUESTS: f64 = 8.0;
 
-pub fn fewest(prober: &Prober, most: u32) -> Result<Found, TrialError> {
+/// Varies the pool at `only`, or else all of them.
+pub fn fewest(prober: &Prober, most: u32, only: Option<usize>) -> Result<Found, TrialError> {
     let least = prober.fleet.least_instances();
-    let pools = prober.fleet.pools.len();
-    let evenly = |count: i64| Point::of(vec![count as u32; pools]);
+    let line = |count: i64| Point::of(counts(prober.fleet, only, count as u32));
     let (mut count, mut smaller) = (least, None::<(u32, Judgement)>);
     loop {
-        let probe = prober.probe(&evenly(count.into()), Seeds::First)?;
+        let probe = prober.probe(&line(count.into()), Seeds::First)?;
         if probe.meets() {
             break;
         } else if smaller.is_some_and(|(_, it)| has_levelled_off(prober, &it, &probe, count)) {
@@ -26,14 +27,31 @@ pub fn fewest(prober: &Prober, most: u32) -> Result<Found, TrialError> {
         count = count.saturating_mul(GROWTH).min(most);
     }
     let misses = smaller.map_or(least - 1, |(count, _)| count).into();
-    let enough = prober.narrow(&evenly, (misses, count.into()), Seeds::First)?;
-    let ample = (i64::from(GROWTH) * enough).min(most.max(least).into());
-    let found = match pools {
-        1 => prober.confirm(&evenly, enough, ample)?.map(evenly),
-        _ => best_split(prober, enough, ample)?,
+    let enough = prober.narrow(&line, (misses, count.into()), Seeds::First)?;
+    let ample = (i64::from(GROWTH) * enough).min(most.into());
+    let found = match only.is_none() && prober.fleet.is_disaggregated() {
+        true => best_split(prober, enough, ample)?,
+        false => prober.confirm(&line, enough, ample)?.map(line),
     };
     let is_capped = ample == i64::from(most);
     Ok(found.ok_or(if is_capped { Obstacle::MostInstances(most) } else { Obstacle::Floor }))
+}
+
+/// Each pool's instances when the largest that is varied has `count`. Colocated pools keep their
+/// proportions.
+fn counts(fleet: &Fleet, only: Option<usize>, count: u32) -> Vec<u32> {
+    let mut counts = fleet.counts();
+    let largest = counts.iter().copied().max().unwrap_or(1);
+    let in_proportion = |stated: u32| {
+        let scaled = (u64::from(count) * u64::from(stated)).div_ceil(largest.into());
+        (scaled as u32).max(fleet.least_instances())
+    };
+    match only {
+        Some(pool) => counts[pool] = count,
+        None if fleet.is_disaggregated() => counts.fill(count),
+        None => counts.iter_mut().for_each(|it| *it = in_proportion(*it)),
+    }
+    counts
 }
 
 /// Whether growing the fleet has stopped helping. Past the point where requests take as long as

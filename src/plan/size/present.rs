@@ -3,10 +3,14 @@
 use serde_json::{Value, json};
 
 use super::prober::Point;
+use super::reason::TRY_ANOTHER_ROUTER;
 use super::{Goal, Obstacle, Sizing};
 use crate::plan::trial::{Fleet, Judgement, Target, Verdict};
 use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded};
 use crate::report::{SCHEMA_VERSION, counted};
+
+/// A probe that is over a limit by more than this factor would flatten the rest of the curve.
+const MOST_DRAWN_EXCESS: f64 = 8.0;
 
 impl Sizing<'_> {
     pub fn to_json(&self) -> Value {
@@ -20,6 +24,7 @@ impl Sizing<'_> {
         for (key, value) in outcome.as_object().into_iter().flatten() {
             document[key] = if self.has_answer() { value.clone() } else { Value::Null };
         }
+        document["cautions"] = json!(self.cautions());
         document["closest"] = if self.has_answer() { Value::Null } else { outcome };
         let probe = |(point, judgement): (&Point, &Judgement)| {
             let mut probe =
@@ -46,7 +51,7 @@ impl Sizing<'_> {
         Page {
             title: format!("Sizing {}", fleet.scenario),
             answer: self.answer(&fleet, judgement),
-            cautions: self.reason().map_or_else(|| verdict.cautions(), |reason| vec![reason]),
+            cautions: self.reason().into_iter().chain(self.cautions()).collect(),
             summary: vec![verdict.target_table(), Block::Facts(facts)],
             sections: charts.into_iter().chain([curve]).collect(),
             assumptions: Vec::new(),
@@ -54,52 +59,41 @@ impl Sizing<'_> {
     }
 
     fn answer(&self, fleet: &Fleet, judgement: &Judgement) -> String {
-        let rate = format!("{} requests a second", rounded(judgement.requests_per_s()));
+        let rate = Some(judgement.requests_per_s()).filter(|rate| rate.is_finite());
+        let load = match (judgement.setup.concurrency(), rate) {
+            (Some(users), _) => counted(users.into(), "concurrent user"),
+            (None, Some(rate)) => format!("{} requests a second", rounded(rate)),
+            (None, None) => "this traffic".to_owned(),
+        };
         let down = if self.question.rack_down { " with a rack down" } else { "" };
         match (&self.found, self.question.goal) {
-            (Ok(_), Goal::FewestInstances { .. }) => format!("{rate} take {fleet}{down}."),
-            (Ok(_), Goal::HighestRate) => format!("{fleet} can take {rate}{down}."),
-            (Err(Obstacle::TooLittleTraffic), _) => format!("No rate is too high for {fleet}."),
+            (Ok(_), Goal::FewestInstances { .. }) => format!("Serving {load} takes {fleet}{down}."),
+            (Ok(_), Goal::HighestRate) => format!("{fleet} can take {load}{down}."),
+            (Err(Obstacle::TooLittleTraffic | Obstacle::UnlimitedWait), _) => {
+                format!("No load is too high for {fleet}.")
+            }
             (Err(_), _) => {
-                format!("The targets are out of reach. The closest is {fleet} at {rate}.")
+                format!("The targets are out of reach. The closest is {fleet}, with {load}.")
             }
         }
     }
 
-    /// Why there is no answer.
-    pub fn reason(&self) -> Option<String> {
-        let (_, closest) = self.closest();
-        let too_long = closest.mean(|it| it.counts.too_long as f64 / it.counts.requests as f64);
-        let is_lost = closest.margin(self.targets) == f64::NEG_INFINITY;
-        Some(match *self.found.as_ref().err()? {
-            Obstacle::TooLittleTraffic => "The traffic is too short to fill the fleet, however \
-                                           fast it is sent. Give it more requests."
-                .to_owned(),
-            _ if is_lost && too_long > closest.lost_share() / 2.0 => format!(
-                "{}% of the requests are too long for an instance. Raise `max_model_len`, or give \
-                 an instance more GPUs.",
-                rounded(100.0 * too_long)
-            ),
-            Obstacle::MostInstances(most) => format!(
-                "The search stopped at {} in a pool. Raise --max-instances.",
-                counted(most.into(), "instance")
-            ),
-            Obstacle::Floor if is_lost => format!(
-                "{}% of the requests are rejected or time out even under a light load. Check the \
-                 admission policy and the timeouts.",
-                rounded(100.0 * closest.lost_share())
-            ),
-            Obstacle::Floor => "A lighter load on each instance has stopped helping: the requests \
-                                themselves take this long. Relax the target, or try more tensor \
-                                parallelism or a faster chip."
-                .to_owned(),
-        })
+    fn cautions(&self) -> Vec<String> {
+        let (fleet, judgement) = self.outcome();
+        let mut cautions = self.verdict(&fleet, judgement).cautions();
+        if self.is_routed_badly {
+            cautions.push(format!(
+                "An instance meets the targets with twice its even share of this traffic, so a \
+                 better spread could halve the fleet. {TRY_ANOTHER_ROUTER}"
+            ));
+        }
+        if self.has_answer() { cautions } else { Vec::new() }
     }
 
     /// What to add to the traffic's flags to `run` the outcome.
     fn run_flags(&self, fleet: &Fleet) -> Vec<String> {
         let (point, judgement) = self.closest();
-        let rate = (point.rate_steps != 0).then(|| judgement.setup.rate_flag());
+        let rate = (point.rate_steps != 0).then(|| judgement.setup.load_flag());
         fleet.flags().into_iter().chain(rate).collect()
     }
 
@@ -107,25 +101,37 @@ impl Sizing<'_> {
         Verdict { fleet, judgement, targets: self.targets }
     }
 
+    /// What the search varied, and its unit.
+    fn across(&self, point: &Point, judgement: &Judgement) -> (f64, &'static str) {
+        let fleet = self.fleet.resized(&point.instances);
+        match (self.question.goal, judgement.setup.concurrency()) {
+            (Goal::HighestRate, Some(users)) => (users.into(), "concurrent users"),
+            (Goal::HighestRate, None) => (judgement.requests_per_s(), "requests a second"),
+            _ if fleet.pools.len() == 1 => (fleet.instances().into(), "instances"),
+            _ => (fleet.gpus() as f64, "GPUs"),
+        }
+    }
+
     fn curves(&self) -> Vec<Chart> {
-        let across = |point: &Point, judgement: &Judgement| match self.question.goal {
-            Goal::FewestInstances { .. } => self.fleet.resized(&point.instances).gpus() as f64,
-            Goal::HighestRate => judgement.requests_per_s(),
-        };
-        let unit =
-            if self.question.goal == Goal::HighestRate { "requests a second" } else { "GPUs" };
+        let (best, best_probe) = self.closest();
         let chart = |(index, target): (usize, &Target)| {
+            let place = |(point, probe): (&Point, &Judgement)| {
+                (self.across(point, probe).0, probe.estimate(index).mean)
+            };
+            let highest = MOST_DRAWN_EXCESS * target.limit.max(place((best, best_probe)).1);
             let points = |meets: bool| {
                 let probes = self.probes.iter().filter(move |(_, probe)| probe.meets() == meets);
-                probes.map(move |(point, probe)| (across(point, probe), probe.estimate(index).mean))
+                probes.map(place).filter(move |(_, figure)| *figure <= highest)
             };
+            let answer = self.has_answer().then(|| place((best, best_probe)));
             Chart {
                 title: target.to_string(),
-                x: Axis::new(unit, Spacing::Wide),
+                x: Axis::new(self.across(best, best_probe).1, Spacing::Wide),
                 y: Axis::new(target.unit(), Spacing::Wide),
                 series: vec![
-                    Series::new("meets", Mark::Dots, points(true)),
+                    Series::new("passes", Mark::Dots, points(true)),
                     Series::new("does not", Mark::Crosses, points(false)),
+                    Series::new("answer", Mark::Rings, answer),
                     Series::limit("target", target.limit),
                 ],
             }
@@ -137,12 +143,14 @@ impl Sizing<'_> {
         let row = |(point, judgement): (&Point, &Judgement)| {
             let fleet = self.fleet.resized(&point.instances);
             let mut row = vec![fleet.to_string(), rounded(judgement.requests_per_s())];
+            row.extend(judgement.setup.concurrency().map(|users| users.to_string()));
             row.extend(self.verdict(&fleet, judgement).figures());
             row.push(judgement.observations.len().to_string());
             row.push(judgement.finding.in_words().to_owned());
             row
         };
         let mut header = vec!["Probe".to_owned(), "requests/s".to_owned()];
+        header.extend(self.closest().1.setup.concurrency().map(|_| "users".to_owned()));
         header.extend(self.targets.iter().map(Target::to_string));
         header.extend(["seeds", "finding"].map(String::from));
         Block::Table { header, rows: self.probes.iter().map(row).collect() }

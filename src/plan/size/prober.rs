@@ -30,7 +30,7 @@ pub enum Seeds {
 pub struct Prober<'a> {
     pub judge: Judge<'a>,
     pub fleet: &'a Fleet,
-    setup: &'a Setup,
+    pub setup: &'a Setup,
     cores: Cores,
     judged: Mutex<BTreeMap<Point, Judgement>>,
 }
@@ -94,6 +94,13 @@ impl<'a> Prober<'a> {
         Ok(None)
     }
 
+    /// Judges the fewest instances that can be deployed on `share` of the traffic, off the record.
+    pub fn probe_smallest(&self, share: f64) -> Result<Judgement, TrialError> {
+        let smallest = vec![self.fleet.least_instances(); self.fleet.pools.len()];
+        let setup = self.fleet.resized(&smallest).deploy(self.setup);
+        self.judge.screen(&setup.with_load(share)?, self.cores)
+    }
+
     pub fn into_probes(self) -> BTreeMap<Point, Judgement> {
         self.judged.into_inner()
     }
@@ -104,7 +111,7 @@ impl<'a> Prober<'a> {
             Some(judgement) => judgement,
             None => {
                 let setup = self.fleet.resized(&point.instances).deploy(self.setup);
-                self.judge.screen(&setup.with_rate_scale(point.rate_scale())?, cores)?
+                self.judge.screen(&setup.with_load(point.rate_scale())?, cores)?
             }
         };
         if seeds == Seeds::All && self.judge.awaits_seeds(&judgement) {

@@ -1,36 +1,69 @@
-//! The highest rate at which a given fleet meets the targets.
+//! The highest rate, or the most users, at which a given fleet meets the targets.
 
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
 use super::{Found, Obstacle};
-use crate::plan::trial::TrialError;
+use crate::plan::trial::{Judgement, Setup, Target, TrialError};
 
 const STRIDE: i64 = 2 * RATE_STEPS_IN_A_DOUBLING;
 /// A million times the traffic's own rate, or a millionth of it.
 const MOST_STEPS: i64 = 20 * RATE_STEPS_IN_A_DOUBLING;
 /// With fewer requests than this on an instance, nearly all of them run alone.
-const IDLE_REQUESTS: f64 = 0.02;
+pub const IDLE_REQUESTS: f64 = 0.02;
+/// A fleet is full if a stride's more users raise its throughput by less than this factor.
+const LEAST_GAIN: f64 = 1.05;
 
 pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> {
     // A line gets easier as its index grows, so the index counts steps down.
-    let slowed = |steps: i64| Point { instances: instances.to_vec(), rate_steps: -steps };
+    let slowed = |steps: i64| point(prober.setup, instances, -steps);
     let idle = IDLE_REQUESTS * f64::from(instances.iter().sum::<u32>());
     let mut passes = 0;
-    loop {
+    let mut passed = loop {
         let probe = prober.probe(&slowed(passes), Seeds::First)?;
+        let is_lightest = probe.mean(|seen| seen.in_flight.mean) < idle
+            || probe.setup.concurrency() == Some(1)
+            || passes >= MOST_STEPS;
         if probe.meets() {
-            break;
-        } else if probe.mean(|seen| seen.in_flight.mean) < idle || passes >= MOST_STEPS {
+            break probe;
+        } else if is_lightest {
             return Ok(Err(Obstacle::Floor));
         }
         passes += STRIDE;
-    }
-    while prober.probe(&slowed(passes - STRIDE), Seeds::First)?.meets() {
-        passes -= STRIDE;
-        if passes <= -MOST_STEPS {
+    };
+    loop {
+        let heavier = prober.probe(&slowed(passes - STRIDE), Seeds::First)?;
+        passes -= if heavier.meets() { STRIDE } else { break };
+        if only_waits_grow(prober, &passed, &heavier) {
+            return Ok(Err(Obstacle::UnlimitedWait));
+        } else if passes <= -MOST_STEPS || has_sent_everything(&passed, &heavier) {
             return Ok(Err(Obstacle::TooLittleTraffic));
         }
+        passed = heavier;
     }
     let screened = prober.narrow(&slowed, (passes - STRIDE, passes), Seeds::First)?;
     let confirmed = prober.confirm(&slowed, screened, screened + 2 * STRIDE)?;
     Ok(confirmed.map(slowed).ok_or(Obstacle::Floor))
+}
+
+/// Steps that round to the same number of users become the same point.
+fn point(setup: &Setup, instances: &[u32], steps: i64) -> Point {
+    let mut point = Point { instances: instances.to_vec(), rate_steps: steps };
+    if let Some((given, scaled)) =
+        setup.concurrency().zip(setup.scaled_concurrency(point.rate_scale()))
+    {
+        let doublings = libm::log2(f64::from(scaled) / f64::from(given));
+        point.rate_steps = (doublings * RATE_STEPS_IN_A_DOUBLING as f64).round() as i64;
+    }
+    point
+}
+
+/// A closed loop has no backlog to grow, so only a target can limit its users' wait.
+fn only_waits_grow(prober: &Prober, before: &Judgement, after: &Judgement) -> bool {
+    prober.judge.targets.iter().all(Target::is_between_tokens)
+        && after.requests_per_s() < LEAST_GAIN * before.requests_per_s()
+}
+
+/// Whether a trace has too few sessions for more of them to be alive at once.
+fn has_sent_everything(before: &Judgement, after: &Judgement) -> bool {
+    let [was, is] = [before, after].map(|probe| probe.mean(|seen| seen.in_flight.mean));
+    after.window.is_none() && after.setup.concurrency() > before.setup.concurrency() && was == is
 }

@@ -3,43 +3,72 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::plan::trial::{Cores, Parser};
-use crate::spec::InputError;
+use crate::plan::trial::{Cores, Parser, Setup};
+use crate::run::Traffic;
 use crate::spec::study::{Grid, Setting};
-
-/// The flags that name a folder all of whose files count.
-const LIBRARY_FLAGS: [&str; 2] = ["catalog", "registry"];
+use crate::spec::{InputError, Scenario, ScenarioWorkload, Source};
 
 pub type Fingerprint = u128;
 
-/// Covers fleetwarp's version, the run's arguments, the files that they name, and the scenario
-/// as it is read, which holds the text of the files that it names in turn.
+/// Covers fleetwarp's version, the run's arguments, the files that it reads, and the scenario as it
+/// is read, which holds the text of the files that it names in turn.
 pub fn of_each_run(grid: &Grid, parser: Parser) -> Result<Vec<Fingerprint>, InputError> {
-    let mut contents = BTreeMap::new();
-    for path in grid.all_settings().flat_map(named_paths) {
-        if !contents.contains_key(path) {
-            contents.insert(path, of_content(path)?);
-        }
-    }
+    let contents = Mutex::new(BTreeMap::new());
+    let content = |path: PathBuf| {
+        contents.lock().entry(path).or_insert_with_key(|path| of_content(path)).clone()
+    };
     let runs: Vec<usize> = (0..grid.points()).collect();
-    Ok(Cores::all().map(&runs, |&run, _| {
+    Cores::all().try_map(&runs, |&run, _| {
         let arguments = grid.arguments(run);
-        let scenario = parser(&arguments).map(|setup| setup.scenario());
-        let paths = grid.settings(run).into_iter().flat_map(named_paths);
-        let files: Vec<_> = paths.map(|path| contents.get(path)).collect();
+        let setup = parser(&arguments);
+        let scenario = setup.as_ref().map(Setup::scenario);
+        let mut paths: Vec<_> = grid.settings(run).into_iter().flat_map(named_files).collect();
+        if let (Ok(setup), Ok(Ok(scenario))) = (&setup, &scenario) {
+            paths.extend(implied_paths(setup, scenario));
+        }
+        let files: Vec<_> = paths.into_iter().map(content).collect::<Result<_, _>>()?;
         let inputs = (env!("CARGO_PKG_VERSION"), arguments, scenario, files);
-        xxhash_rust::xxh3::xxh3_128(format!("{inputs:?}").as_bytes())
-    }))
+        Ok(xxhash_rust::xxh3::xxh3_128(format!("{inputs:?}").as_bytes()))
+    })
 }
 
-fn named_paths(setting: &Setting) -> impl Iterator<Item = &Path> {
-    let is_library = setting.flag.as_deref().is_some_and(|flag| LIBRARY_FLAGS.contains(&flag));
-    let paths = setting.values.iter().flatten().map(Path::new);
-    paths.filter(move |path| path.is_file() || (is_library && path.is_dir()))
+fn named_files(setting: &Setting) -> impl Iterator<Item = PathBuf> {
+    setting.values.iter().flatten().map(PathBuf::from).filter(|path| path.is_file())
+}
+
+/// The folders that a run reads, and the files that no flag names.
+fn implied_paths(setup: &Setup, scenario: &Scenario) -> Vec<PathBuf> {
+    let traffic = match &setup.traffic {
+        Traffic::Synthetic(flags) => Vec::from_iter(match (&flags.spec, &scenario.workload) {
+            (Some(path), _) => Source::read(path).ok().as_ref().and_then(servegen_folder),
+            (None, Some(ScenarioWorkload::Spec(spec))) => servegen_folder(spec),
+            (None, _) => None,
+        }),
+        Traffic::Trace(trace) => trace_paths(&trace.path),
+        Traffic::Agentic(flags) => Vec::from_iter(flags.resolve().map(|spec| spec.corpus)),
+    };
+    let libraries = [&setup.options.catalog, &setup.options.registry];
+    libraries.into_iter().flatten().cloned().chain(traffic).collect()
+}
+
+/// A TraceV2 is a header and data under one name, either of which stands for both.
+fn trace_paths(path: &Path) -> Vec<PathBuf> {
+    let is_gzipped = path.extension().is_some_and(|it| it == "gz");
+    let plain = if is_gzipped { path.with_extension("") } else { path.to_owned() };
+    let is_header = plain.extension().is_some_and(|it| it == "yaml" || it == "yml");
+    let others: &[&str] = if is_header { &["csv"] } else { &["yaml", "yml"] };
+    others.iter().map(|it| plain.with_extension(it)).chain([path.to_owned()]).collect()
+}
+
+fn servegen_folder(spec: &Source) -> Option<PathBuf> {
+    let document: serde_yaml::Value = serde_yaml::from_str(&spec.text).ok()?;
+    let path = Path::new(document["servegen_data"]["path"].as_str()?);
+    Some(if path.exists() { path.to_owned() } else { Path::new(&spec.origin).parent()?.join(path) })
 }
 
 fn of_content(path: &Path) -> Result<Fingerprint, InputError> {

@@ -10,13 +10,14 @@ use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spaci
 use crate::spec::study::label_text;
 
 /// The key of each figure that is shown, its title and its unit.
-const FIGURES: [(&str, &str, &str); 6] = [
+const FIGURES: [(&str, &str, &str); 7] = [
     ("ttft_mean_ms", "TTFT mean", "ms"),
     ("ttft_p99_ms", "TTFT p99", "ms"),
     ("itl_mean_ms", "ITL mean", "ms"),
     ("e2e_p99_ms", "E2E p99", "ms"),
     ("responses_per_sec", "Completed", "requests/s"),
     ("tokens_per_sec", "Output", "tokens/s"),
+    ("cost_usd", "Cost", "$"),
 ];
 /// The rows' own file has the rest.
 const ROWS_SHOWN: usize = 2_000;

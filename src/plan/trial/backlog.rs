@@ -7,8 +7,6 @@ use crate::warp::SimTime;
 const SLICES: usize = 12;
 /// How many standard errors from zero a slope must be to be more than chance.
 const SIGNIFICANCE: f64 = 3.0;
-/// A wait that has grown by less is no sign of overload.
-const LEAST_ADDED_WAIT_MS: f64 = 1_000.0;
 
 /// A straight line through some counts over time.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,16 +49,6 @@ impl Trend {
         let is_significant = slope > SIGNIFICANCE * standard_error;
         Trend { mean: level, rise: slope * SLICES as f64, is_significant }
     }
-}
-
-/// For traffic whose rate may change, where more requests in flight prove nothing: whether the
-/// wait for a first token grew through every quarter of the arrivals, and more than doubled.
-pub fn waits_keep_growing(intervals: &Intervals) -> bool {
-    let waits = intervals.iter().map(|(_, interval)| interval.ttft.mean_ms());
-    let waits: Vec<f64> = waits.filter(|wait| *wait > 0.0).collect();
-    let quarters = [0, 1, 2, 3].map(|index| mean(&waits[part(waits.len(), 4, index)]));
-    let has_grown = quarters[3] > 2.0 * quarters[0] + LEAST_ADDED_WAIT_MS;
-    waits.len() >= 4 && quarters.is_sorted() && has_grown
 }
 
 fn part(length: usize, parts: usize, index: usize) -> std::ops::Range<usize> {

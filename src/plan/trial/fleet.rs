@@ -88,6 +88,15 @@ impl Fleet {
         self.pools.iter().map(|pool| pool.replicas).sum()
     }
 
+    /// The instances of each pool.
+    pub fn counts(&self) -> Vec<u32> {
+        self.pools.iter().map(|pool| pool.replicas).collect()
+    }
+
+    pub fn is_disaggregated(&self) -> bool {
+        self.pools.iter().any(|pool| pool.role != Role::Colocated)
+    }
+
     pub fn gpus(&self) -> u64 {
         self.pools.iter().map(gpus_of).sum()
     }
@@ -123,15 +132,6 @@ impl Fleet {
             spanned => (nodes + spanned - 1).div_ceil(spanned),
         };
         Ok(self.pools.iter().map(lost).collect())
-    }
-
-    pub fn check_sizeable(&self) -> Result<(), InputError> {
-        if self.pools.len() > 1 && self.pools[0].role == Role::Colocated {
-            let problem = "`size` varies one pool, or a prefill and a decode pool";
-            let remedy = "list the mixes to try in a `search`, or add --max-rate";
-            return Err(InputError::new(&self.scenario, "pools", problem, remedy));
-        }
-        Ok(())
     }
 
     /// The `--set` values that make the cluster hold the fleet, if it does not already.

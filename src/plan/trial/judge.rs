@@ -131,19 +131,14 @@ impl Judge<'_> {
     }
 
     fn check_samples(&self, observations: &[Observation]) -> Result<(), InputError> {
-        for (target, &samples) in
-            observations.iter().flat_map(|it| self.targets.iter().zip(&it.samples))
-        {
-            if samples == 0 {
-                let remedy = "send more of its requests, or shorten --warmup";
-                return Err(InputError::new("--slo", target, "has no request to measure", remedy));
-            }
-            if (samples as f64) < target.requests_needed() {
-                let needed = target.requests_needed().round();
-                self.listener.warn(&format!("{target}: rests on fewer than {needed} requests"));
-            }
-        }
-        Ok(())
+        let mut samples = observations.iter().flat_map(|it| self.targets.iter().zip(&it.samples));
+        samples.find(|(_, count)| **count == 0).map_or(Ok(()), |(target, _)| {
+            let remedy = match target.is_between_tokens() {
+                true => "send it requests that ask for two tokens or more, or shorten --warmup",
+                false => "send more of its requests, or shorten --warmup",
+            };
+            Err(InputError::new("--slo", target, "has no request to measure", remedy))
+        })
     }
 
     fn finding(&self, observations: &[Observation]) -> Finding {

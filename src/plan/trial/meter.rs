@@ -32,7 +32,8 @@ impl<'a> Meter<'a> {
     }
 
     pub fn add(&mut self, request: &RequestRecord, fate: Fate) {
-        if !self.counts[request.client as usize] {
+        let has_no_gap = self.target.is_between_tokens() && request.planned_tokens < 2;
+        if !self.counts[request.client as usize] || (has_no_gap && fate != Fate::Lost) {
             return;
         }
         self.requests += 1;

@@ -1,10 +1,12 @@
 //! How the planning commands reach a simulation, and how they judge one.
 
+mod accuracy;
 mod backlog;
 mod cores;
 mod estimate;
 mod fleet;
 mod judge;
+mod load;
 mod meter;
 mod observe;
 mod present;
@@ -12,12 +14,12 @@ mod setup;
 mod target;
 mod window;
 
-pub use backlog::waits_keep_growing;
+pub use accuracy::model_assumption;
 pub use cores::Cores;
 pub use estimate::Estimate;
 pub use fleet::Fleet;
 pub use judge::{Finding, Judge, Judgement};
-pub use present::{Verdict, model_assumption};
+pub use present::Verdict;
 pub use setup::Setup;
 pub use target::Target;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::backlog::{Trend, waits_keep_growing};
+use super::backlog::Trend;
 use super::meter::Meter;
 use super::target::Target;
 use super::{Cores, TrialError, simulate};
@@ -125,7 +125,7 @@ impl<'a> Observer<'a> {
             in_flight,
             backlog_grows: match is_steady {
                 true => in_flight.is_rising(),
-                false => waits_keep_growing(&self.intervals),
+                false => self.intervals.waits_keep_growing(),
             },
             is_ramping: self.has_sessions && Trend::of_arrivals(&self.intervals, start).is_rising(),
             lifetime: SimDuration::from_micros_f64(1e3 * self.lifetimes.percentile_ms(99.0)),

@@ -1,19 +1,15 @@
 //! A judgement as JSON and in words, for `size` and `search` alike.
 
+use indicatif::HumanCount;
 use serde_json::{Value, json};
 
+use super::accuracy::model_error_pct;
 use super::fleet::{Fleet, gpus_of};
 use super::judge::Judgement;
-use super::target::{Latency, Target};
+use super::target::Target;
 use crate::report::counted;
 use crate::report::page::{Block, Fact, dollars, rounded};
 use crate::spec::Pool;
-
-/// The median error of each mean latency on deployments held out of the fit, as `fleetwarp fit`
-/// gives it for the built-in registry. A new fit changes them.
-const TTFT_ERROR: f64 = 0.10;
-const TOKEN_GAP_ERROR: f64 = 0.05;
-const END_TO_END_ERROR: f64 = 0.06;
 
 /// A fleet, and how it fared.
 #[derive(Clone, Copy)]
@@ -37,7 +33,7 @@ impl Verdict<'_> {
                 "low": estimate.low,
                 "high": estimate.high,
                 "margin_pct": 100.0 * target.margin(estimate.mean),
-                "within_model_error": is_within_model_error(target, estimate.mean),
+                "within_model_error": self.is_within_model_error(target, estimate.mean),
             })
         };
         json!({
@@ -48,6 +44,7 @@ impl Verdict<'_> {
             "pools": fleet.pools.iter().map(pool).collect::<Value>(),
             "finding": judgement.finding,
             "requests_per_s": judgement.requests_per_s(),
+            "concurrency": judgement.setup.concurrency(),
             "lost_pct": 100.0 * judgement.lost_share(),
             "seeds": judgement.observations.len(),
             "warmup_s": judgement.window.map(|window| window.warmup_s),
@@ -95,26 +92,52 @@ impl Verdict<'_> {
         vec![("Cost", cost), ("Traffic", traffic), ("Measured", self.measured())]
     }
 
-    /// A warning for each target that is met by less than the model is typically wrong by.
+    /// What could make a fleet that passed here fall short in service.
     pub fn cautions(self) -> Vec<String> {
-        let caution = |(index, target): (usize, &Target)| {
-            let mean = self.judgement.estimate(index).mean;
-            is_within_model_error(target, mean).filter(|is_within| *is_within)?;
-            Some(format!(
-                "{target} has a margin of {:.0}%, which is within the model's median error of \
-                 {:.0}%. Add headroom, or confirm it on hardware.",
-                100.0 * target.margin(mean),
-                100.0 * model_error(target)?,
-            ))
-        };
-        self.targets.iter().enumerate().filter_map(caution).collect()
+        let targets = || self.targets.iter().enumerate();
+        let margins = targets().filter_map(|(index, target)| self.thin_margin(index, target));
+        let samples = targets().filter_map(|(index, target)| self.few_samples(index, target));
+        let spacing = self.judgement.setup.is_evenly_spaced().then(|| {
+            "--rate spaces its requests evenly, which queues less than real traffic does. Use a \
+             trace, or a workload spec with Poisson arrivals."
+                .to_owned()
+        });
+        margins.chain(samples).chain(spacing).collect()
+    }
+
+    fn thin_margin(self, index: usize, target: &Target) -> Option<String> {
+        let mean = self.judgement.estimate(index).mean;
+        self.is_within_model_error(target, mean).filter(|is_within| *is_within)?;
+        Some(format!(
+            "{target} has a margin of {:.1}%, which is within the model's median error of {}%. \
+             Add headroom, or confirm it on hardware.",
+            100.0 * target.margin(mean),
+            model_error_pct(target, self.fleet)?,
+        ))
+    }
+
+    fn few_samples(self, index: usize, target: &Target) -> Option<String> {
+        let samples = self.judgement.observations.first()?.samples[index];
+        let needed = target.requests_needed().round();
+        ((samples as f64) < needed).then(|| {
+            let samples = counted(samples, "request");
+            format!("{target} rests on {samples}, and takes {} to judge well.", rounded(needed))
+        })
+    }
+
+    /// `None` where no error has been measured, or there is no figure.
+    fn is_within_model_error(self, target: &Target, figure: f64) -> Option<bool> {
+        let error_pct = model_error_pct(target, self.fleet).filter(|_| figure.is_finite())?;
+        Some(100.0 * target.margin(figure).abs() < error_pct)
     }
 
     fn measured(self) -> String {
         let seeds = counted(self.judgement.observations.len() as u64, "seed");
         match self.judgement.window {
             Some(it) => {
-                format!("{} s after a warm-up of {} s, on {seeds}", it.measured_s, it.warmup_s)
+                let [measured, warmup] =
+                    [it.measured_s, it.warmup_s].map(|it| HumanCount(it as u64));
+                format!("{measured} s after a warm-up of {warmup} s, on {seeds}")
             }
             None => format!("the traffic as it is given, on {seeds}"),
         }
@@ -125,29 +148,4 @@ impl Verdict<'_> {
         let cost = self.fleet.cost_usd_per_hour()? / (3_600.0 * tokens_per_s / 1e6);
         (cost.is_finite() && tokens_per_s.is_finite()).then_some(cost)
     }
-}
-
-/// What every answer takes for granted.
-pub fn model_assumption() -> Fact {
-    let [ttft, gaps, all] = [TTFT_ERROR, TOKEN_GAP_ERROR, END_TO_END_ERROR].map(|it| 100.0 * it);
-    let text = format!(
-        "These are predictions. Against measured runs, the median error is {ttft:.0}% for the mean \
-         time to first token, {gaps:.0}% between tokens and {all:.0}% end to end. Intervals cover \
-         the choice of seed alone."
-    );
-    ("Accuracy", text)
-}
-
-fn model_error(target: &Target) -> Option<f64> {
-    Some(match target.latency()? {
-        Latency::Ttft => TTFT_ERROR,
-        Latency::Itl | Latency::Tpot => TOKEN_GAP_ERROR,
-        Latency::EndToEnd => END_TO_END_ERROR,
-    })
-}
-
-/// `None` where no error has been measured, or there is no figure.
-fn is_within_model_error(target: &Target, figure: f64) -> Option<bool> {
-    let error = model_error(target).filter(|_| figure.is_finite())?;
-    Some(target.margin(figure).abs() < error)
 }

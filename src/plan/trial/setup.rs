@@ -54,38 +54,6 @@ impl Setup {
         setup
     }
 
-    /// The same traffic at `factor` times the rate.
-    pub fn with_rate_scale(mut self, factor: f64) -> Result<Setup, InputError> {
-        match &mut self.traffic {
-            _ if factor == 1.0 => {}
-            Traffic::Synthetic(flags) => {
-                flags.rate_scale = Some(factor * flags.rate_scale.unwrap_or(1.0))
-            }
-            Traffic::Trace(trace) => trace.pace.speed *= factor,
-            Traffic::Agentic(_) => {
-                let problem = "an agentic replay has no rate to scale";
-                return Err(InputError::new(
-                    "--max-rate",
-                    "",
-                    problem,
-                    "`sweep` its concurrency instead",
-                ));
-            }
-        }
-        Ok(self)
-    }
-
-    /// The flag that gives the traffic its rate.
-    pub fn rate_flag(&self) -> String {
-        match &self.traffic {
-            Traffic::Synthetic(flags) => {
-                format!("--rate-scale={}", flags.rate_scale.unwrap_or(1.0))
-            }
-            Traffic::Trace(trace) => format!("--trace-speed={}", trace.pace.speed),
-            Traffic::Agentic(_) => unreachable!("its rate is never scaled"),
-        }
-    }
-
     /// Whether the flags ask for the same requests and measure the same ones.
     pub fn has_the_traffic_of(&self, other: &Setup) -> bool {
         let traffic = |Setup { options, traffic }: &Setup| {

@@ -11,7 +11,7 @@ use crate::workload::Client;
 
 const EXAMPLES: &str = "such as ttft_p99<500ms, itl_mean<30ms or critical:attainment>99%";
 /// Enough requests for a mean, and for a percentile enough to have this many beyond it.
-const LEAST_REQUESTS: f64 = 1_000.0;
+pub(super) const LEAST_REQUESTS: f64 = 1_000.0;
 const REQUESTS_IN_THE_TAIL: f64 = 20.0;
 const MOST_REQUESTS: f64 = 2e6;
 
@@ -84,6 +84,10 @@ impl Target {
             Measure::Mean(latency) | Measure::Percentile(latency, _) => Some(latency),
             Measure::Attainment => None,
         }
+    }
+
+    pub fn is_between_tokens(&self) -> bool {
+        matches!(self.latency(), Some(Latency::Itl | Latency::Tpot))
     }
 
     /// The share of requests that may miss the limit, or `None` for a mean.

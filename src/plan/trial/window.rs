@@ -3,12 +3,14 @@
 use std::ops::Range;
 
 use super::observe::Observation;
-use super::target::{Latency, Target};
+use super::target::{LEAST_REQUESTS, Latency, Target};
 use crate::warp::SimTime;
 
 const LEAST_WARMUP_S: f64 = 20.0;
 const LEAST_MEASURED_S: f64 = 60.0;
 const MOST_MEASURED_S: f64 = 30.0 * 86_400.0;
+/// A rare class would otherwise lengthen a run without bound.
+const MOST_MEASURED_REQUESTS: f64 = 3e6;
 /// A backlog may only be settling. It gets this many doublings of the run to show that.
 const DOUBLINGS_FOR_A_BACKLOG: u32 = 2;
 /// A backlog that gains this share of the arrivals is not settling.
@@ -53,18 +55,19 @@ impl Window {
     /// A longer window, if `seen` in this one settles nothing.
     pub fn after(&self, seen: &Observation, targets: &[Target]) -> Option<Window> {
         let next = Window { lengthenings: self.lengthenings + 1, ..*self };
-        let needed = targets.iter().map(Target::requests_needed).zip(&seen.samples);
-        let needed = needed.chain([(self.least_requests, &seen.counts.requests)]);
-        let shortfall = needed.map(|(need, &have)| need / have.max(1) as f64).fold(0.0, f64::max);
         let settling_s = 2.0 * seen.lifetime.micros() as f64 / 1e6;
-        let is_overloaded = seen.in_flight.rise > PLAIN_OVERLOAD * seen.counts.requests as f64;
+        let requests = seen.counts.requests as f64;
+        let is_overloaded = seen.in_flight.rise > PLAIN_OVERLOAD * requests;
+        let is_plain_miss = seen.backlog_grows
+            && is_overloaded
+            && requests >= LEAST_REQUESTS
+            && !seen.meets(targets);
 
-        if self.lengthenings == MOST_LENGTHENINGS || self.measured_s >= MOST_MEASURED_S {
+        if self.lengthenings == MOST_LENGTHENINGS || is_plain_miss {
             None
-        } else if shortfall > 1.0 {
-            let measured_s = (1.1 * shortfall.min(100.0) * self.measured_s).min(MOST_MEASURED_S);
-            Some(Window { measured_s: measured_s.ceil(), ..next })
-        } else if !seen.meets(targets) {
+        } else if let Some(measured_s) = self.time_for_enough_requests(seen, targets) {
+            Some(Window { measured_s, ..next })
+        } else if !seen.meets(targets) || self.measured_s >= MOST_MEASURED_S {
             None
         } else if settling_s > self.warmup_s || seen.is_ramping {
             Some(next.with_warmup(settling_s.max(2.0 * self.warmup_s)))
@@ -76,6 +79,18 @@ impl Window {
         } else {
             None
         }
+    }
+
+    /// `None` if `seen` had enough requests, or nearly as many as a run may have.
+    fn time_for_enough_requests(&self, seen: &Observation, targets: &[Target]) -> Option<f64> {
+        let times = |need: f64, have: u64| need / have.max(1) as f64;
+        let each =
+            targets.iter().zip(&seen.samples).map(|(it, &have)| times(it.requests_needed(), have));
+        let allowed = times(MOST_MEASURED_REQUESTS, seen.counts.requests);
+        let for_targets = each.fold(0.0, f64::max).min(allowed);
+        let shortfall = for_targets.max(times(self.least_requests, seen.counts.requests));
+        let measured_s = (1.1 * shortfall.min(100.0) * self.measured_s).min(MOST_MEASURED_S).ceil();
+        (shortfall > 1.0 && measured_s > self.measured_s).then_some(measured_s)
     }
 
     fn with_warmup(self, seconds: f64) -> Window {

@@ -112,6 +112,11 @@ impl Prefills {
 }
 
 impl Results {
+    /// How many prompts an instance computed for others.
+    pub(in crate::report) fn prefills(&self, instance: usize) -> u64 {
+        self.totals.engines.handovers.as_ref().map_or(0, |it| it.prefills[instance].count)
+    }
+
     /// Counts an instance's prefills for others among its own requests, as BLIS does. The cluster
     /// counts each request once, with its decoder.
     pub(in crate::report) fn with_prefills(

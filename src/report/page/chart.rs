@@ -44,6 +44,8 @@ pub enum Mark {
     Dots,
     DottedLine,
     Crosses,
+    /// Singles out points that another series draws.
+    Rings,
     /// A dashed line across the chart, at the height of its one point.
     Limit,
 }
@@ -80,6 +82,12 @@ impl Chart {
         coloured.filter(|(series, _)| !series.points.is_empty()).map(|(series, colour)| {
             (series, if series.mark == Mark::Limit { INK.rgb() } else { colour.rgb() })
         })
+    }
+
+    /// Whether it has points, and all of them are at zero.
+    pub(super) fn is_flat(&self) -> bool {
+        let mut heights = self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
+        heights.next() == Some(0.0) && heights.all(|height| height == 0.0)
     }
 
     /// `None` if there are no points.
@@ -129,6 +137,7 @@ impl Series {
                 plot.draw_series(points.map(|point| Circle::new(point, 3, colour.filled())))?
             }
             Mark::Crosses => plot.draw_series(points.map(|point| Cross::new(point, 3, stroke)))?,
+            Mark::Rings => plot.draw_series(points.map(|point| Circle::new(point, 8, stroke)))?,
             Mark::Limit => {
                 let (across, height) = (plot.x_range(), self.points[0].1);
                 let ends = [(across.start, height), (across.end, height)];

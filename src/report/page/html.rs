@@ -69,9 +69,12 @@ fn write_row(tag: &str, cells: &[String], out: &mut dyn Write) -> io::Result<()>
 
 fn write_chart(chart: &Chart, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "<figure>\n<figcaption>{}</figcaption>", Escaped(&chart.title))?;
+    if chart.is_flat() {
+        return writeln!(out, "<p class=\"blank\">Zero throughout.</p>\n</figure>");
+    }
     match chart.to_svg().map_err(io::Error::other)? {
         Some(svg) => write!(out, "{svg}")?,
-        None => writeln!(out, "<p>There is nothing to draw.</p>")?,
+        None => writeln!(out, "<p class=\"blank\">There is nothing to draw.</p>")?,
     }
     writeln!(out, "<ul>")?;
     for (series, (red, green, blue)) in chart.legend().filter(|(series, _)| !series.name.is_empty())
@@ -81,6 +84,7 @@ fn write_chart(chart: &Chart, out: &mut dyn Write) -> io::Result<()> {
             Mark::Limit => "╍",
             Mark::Dots | Mark::DottedLine => "●",
             Mark::Crosses => "✕",
+            Mark::Rings => "◯",
         };
         let (colour, name) = (format!("#{red:02x}{green:02x}{blue:02x}"), Escaped(&series.name));
         writeln!(out, "<li><span style=\"color: {colour}\">{symbol}</span> {name}</li>")?;

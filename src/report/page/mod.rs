@@ -54,6 +54,14 @@ impl Page {
     }
 }
 
+impl From<comfy_table::Table> for Block {
+    fn from(table: comfy_table::Table) -> Block {
+        let texts = |row: &comfy_table::Row| row.cell_iter().map(|cell| cell.content()).collect();
+        let header = table.header().map(texts).unwrap_or_default();
+        Block::Table { header, rows: table.row_iter().map(texts).collect() }
+    }
+}
+
 impl Block {
     fn write_plain(&self, out: &mut dyn Write) -> io::Result<()> {
         let clean = |row: &Vec<String>| row.iter().map(|it| printable(it)).collect::<Vec<_>>();
@@ -75,7 +83,9 @@ impl Block {
 /// A figure with at least three significant digits, and commas between its thousands.
 pub fn rounded(value: f64) -> String {
     let size = value.abs();
-    if size >= 99.95 {
+    if !size.is_finite() {
+        return "-".to_owned();
+    } else if size >= 99.95 {
         let sign = if value < 0.0 { "-" } else { "" };
         return format!("{sign}{}", indicatif::HumanCount(size.round() as u64));
     }

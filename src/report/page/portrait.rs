@@ -4,7 +4,7 @@ use super::{Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, doll
 use crate::report::intervals::{Interval, Intervals};
 use crate::report::latency::{Fine, Latencies};
 use crate::report::table::{LATENCY_HEADER, counted, latency_rows, summary_lines};
-use crate::report::{Deployment, Results};
+use crate::report::{Deployment, PoolFacts, Results};
 
 /// With fewer requests than this in an interval, a timeline shows mostly noise.
 const REQUESTS_IN_AN_INTERVAL: u64 = 200;
@@ -31,6 +31,12 @@ impl Portrait {
     pub fn page(&self) -> Page {
         let (results, cluster) = (&self.results, self.results.cluster_metrics());
         let header = LATENCY_HEADER.map(String::from).into();
+        let mut summary = vec![
+            Block::Facts(summary_lines(results)),
+            Block::Table { header, rows: latency_rows(results) },
+        ];
+        summary
+            .extend(results.class_table().into_iter().chain(results.pool_table()).map(Block::from));
         Page {
             title: format!("A run of {}", results.deployment.scenario),
             answer: format!(
@@ -40,11 +46,8 @@ impl Portrait {
                 rounded(cluster.responses_per_sec),
                 rounded(cluster.latencies.ttft_p99_ms),
             ),
-            cautions: Vec::new(),
-            summary: vec![
-                Block::Facts(summary_lines(results)),
-                Block::Table { header, rows: latency_rows(results) },
-            ],
+            cautions: self.cautions(),
+            summary,
             sections: Portrait::sections(std::slice::from_ref(self)),
             assumptions: self.assumptions(),
         }
@@ -77,6 +80,36 @@ impl Portrait {
         [simulated].into_iter().chain(warnings).collect()
     }
 
+    fn cautions(&self) -> Vec<String> {
+        let sum =
+            |count: fn(&Interval) -> u64| self.intervals.iter().map(|(_, it)| count(it)).sum();
+        let (lost, sent): (u64, u64) = (sum(|it| it.losses), sum(|it| it.arrivals));
+        let losses = (lost > 0).then(|| {
+            let share = rounded(100.0 * lost as f64 / sent as f64);
+            format!("{share}% of the requests were lost, and the latencies may leave them out.")
+        });
+        let backlog = self.intervals.waits_keep_growing().then(|| {
+            "The backlog keeps growing, so the latencies depend on the run's length.".to_owned()
+        });
+        backlog.into_iter().chain(losses).collect()
+    }
+
+    /// The figures of each pool, or of the whole fleet if it has one pool or stands beside others.
+    fn by_pool(&self, figures: Vec<f64>) -> Vec<(String, Vec<f64>)> {
+        let Deployment { pools, topology, .. } = &self.results.deployment;
+        if pools.len() == 1 || !self.name.is_empty() {
+            return vec![(String::new(), figures)];
+        }
+        let named = |(index, pool): (usize, &PoolFacts)| {
+            (format!("pool {index}: {}, {}", pool.role, pool.hardware), Vec::new())
+        };
+        let mut parts: Vec<_> = pools.iter().enumerate().map(named).collect();
+        for (instance, figure) in (0..).zip(figures) {
+            parts[topology.seat(instance).pool as usize].1.push(figure);
+        }
+        parts
+    }
+
     fn series(&self, what: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
         Series::new(if self.name.is_empty() { what } else { &self.name }, Mark::Line, points)
     }
@@ -100,7 +133,8 @@ impl Portrait {
 fn distributions(runs: &[Portrait]) -> Vec<Chart> {
     let chart = |title: &str, latencies: fn(&Results) -> &Latencies<Fine>| {
         let curve = |run: &Portrait| {
-            let percents = (0..=60).map(|step| 100.0 - 10f64.powf(2.0 - f64::from(step) / 20.0));
+            // From 10 to 99.9, evenly spaced on the axis.
+            let percents = (0..=60).map(|step| 100.0 - 90.0 * 900f64.powf(-f64::from(step) / 60.0));
             run.series("", percents.map(|it| (it, latencies(&run.results).percentile_ms(it))))
         };
         Chart {
@@ -136,7 +170,7 @@ fn timeline(runs: &[Portrait]) -> Vec<Chart> {
         titles = ["Requests", "Time to first token, by arrival"];
     }
     vec![
-        chart(titles[0], Axis::new("a second", Spacing::Linear), rates),
+        chart(titles[0], Axis::new("requests a second", Spacing::Linear), rates),
         chart(titles[1], Axis::new("ms", Spacing::Wide), waits),
         chart("Requests in flight", Axis::new("requests", Spacing::Linear), in_flight),
     ]
@@ -144,12 +178,11 @@ fn timeline(runs: &[Portrait]) -> Vec<Chart> {
 
 fn load(runs: &[Portrait]) -> Vec<Chart> {
     let chart = |title: &str, unit, figures: fn(&Results) -> Vec<f64>| {
-        let ranked = |run: &Portrait| {
-            let mut figures = figures(&run.results);
+        let ranked = |run: &Portrait, (pool, mut figures): (String, Vec<f64>)| {
             figures.sort_by(|a, b| b.total_cmp(a));
             let (last, drawn) = (figures.len() - 1, figures.len().min(INSTANCES_DRAWN));
             let ranks = (0..drawn).map(|step| step * last / (drawn - 1).max(1));
-            let mut series = run.series("", ranks.map(|it| (it as f64 + 1.0, figures[it])));
+            let mut series = run.series(&pool, ranks.map(|it| (it as f64 + 1.0, figures[it])));
             series.mark = if drawn <= 32 { Mark::DottedLine } else { Mark::Line };
             series
         };
@@ -157,12 +190,17 @@ fn load(runs: &[Portrait]) -> Vec<Chart> {
             title: title.to_owned(),
             x: Axis::new("instances, highest first", Spacing::Linear),
             y: Axis::new(unit, Spacing::Linear),
-            series: runs.iter().map(ranked).collect(),
+            series: Vec::from_iter(runs.iter().flat_map(|run| {
+                run.by_pool(figures(&run.results)).into_iter().map(move |pool| ranked(run, pool))
+            })),
         }
     };
     vec![
-        chart("Requests completed", "requests", |results| {
-            results.totals.counts.iter().map(|it| it.completed() as f64).collect()
+        chart("Requests served", "requests", |results| {
+            let counts = results.totals.counts.iter().enumerate();
+            counts
+                .map(|(instance, it)| (it.completed() + results.prefills(instance)) as f64)
+                .collect()
         }),
         chart("Mean queue", "requests", |results| {
             results.summaries.iter().map(|it| it.mean_queue_length).collect()

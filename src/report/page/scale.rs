@@ -78,7 +78,7 @@ impl Ranged for Scale {
         match self.spacing {
             Spacing::Linear => RangedCoordf64::from(self.range()).key_points(hint),
             Spacing::Wide => self.round_numbers(hint.max_num_points()),
-            Spacing::Tail => vec![0.0, 50.0, 90.0, 99.0, 99.9],
+            Spacing::Tail => vec![10.0, 50.0, 90.0, 99.0, 99.9],
         }
     }
 
