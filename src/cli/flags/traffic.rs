@@ -21,7 +21,7 @@ pub struct TrafficFlags {
     /// Requests a second, evenly spaced [default: 1]
     #[arg(long, value_name = "PER_S", allow_negative_numbers = true)]
     rate: Option<f64>,
-    /// Multiply every rate of the workload by this
+    /// Multiply the workload's rates, and its closed-loop users, by this
     #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = rate_scale)]
     rate_scale: Option<f64>,
     /// Users who each send again when their reply ends, in place of a rate; 0 is none
