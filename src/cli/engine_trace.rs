@@ -1,15 +1,17 @@
 //! `fleetwarp engine-trace`.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use super::{Failure, output};
 use crate::engine::trace;
 
+const MAX_LINE_MIB: u64 = 64;
+
 pub fn main() -> Result<(), Failure> {
     let mut failure = None;
     output::print(|out| {
-        for (number, line) in (1u64..).zip(std::io::stdin().lock().lines()) {
-            match line.map_err(unreadable).and_then(|line| answer(&line)) {
+        for (number, line) in (1u64..).zip(std::iter::from_fn(next_line)) {
+            match line.and_then(|line| answer(&line)) {
                 Ok(None) => {}
                 Ok(Some(steps)) => writeln!(out, "{steps}").and_then(|()| out.flush())?,
                 Err(problem) => {
@@ -21,6 +23,17 @@ pub fn main() -> Result<(), Failure> {
         Ok(())
     })?;
     failure.map_or(Ok(()), |failure| Err(failure.into()))
+}
+
+fn next_line() -> Option<Result<String, String>> {
+    let (mut input, mut line) = (std::io::stdin().lock().take(MAX_LINE_MIB << 20), String::new());
+    match input.read_line(&mut line) {
+        Ok(0) => None,
+        _ if input.limit() == 0 => {
+            Some(Err(format!("is longer than {MAX_LINE_MIB} MiB; give one case on each line")))
+        }
+        read => Some(read.map(|_| line).map_err(unreadable)),
+    }
 }
 
 fn answer(line: &str) -> Result<Option<String>, String> {

@@ -1,6 +1,5 @@
 //! `fleetwarp fit`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
@@ -71,11 +70,9 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let fitted = fitted?;
 
     fitted.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
-    for (name, set) in &fitted.sets {
-        if let Some(file) = OutputFile::check("--out", Some(&shelf.join(format!("{name}.yaml"))))? {
-            file.write(|out| out.write_all(set.text.as_bytes()))?;
-        }
-    }
+    let sets = fitted.sets.iter();
+    let files = sets.map(|(name, set)| (shelf.join(format!("{name}.yaml")), set.text.as_str()));
+    output::write_together("--out", files)?;
     output::print(|out| match args.study.format {
         Format::Table => fitted.write_table(out),
         Format::Json => fitted.write_json(out),

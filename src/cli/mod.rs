@@ -12,6 +12,7 @@ mod engine_trace;
 mod explain;
 mod fit;
 mod flags;
+mod library;
 mod list;
 mod output;
 mod progress;
@@ -32,6 +33,8 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{CommandFactory, Parser, Subcommand};
+
+pub use library::{Simulated, simulate};
 
 /// Why a command failed, in words for the user.
 type Failure = Box<dyn std::error::Error>;
@@ -91,6 +94,7 @@ enum Command {
 
 /// Runs the `fleetwarp` command with this process's arguments.
 pub fn main() -> ExitCode {
+    crate::spill::clean_up_on_signals();
     let words = blis::plain_switches(std::env::args_os(), Cli::command);
     let Cli { command, log } = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
@@ -115,6 +119,10 @@ pub fn main() -> ExitCode {
         Command::Completion { shell } => complete(shell),
         Command::EngineTrace => engine_trace::main(),
     };
+    conclude(outcome)
+}
+
+fn conclude(outcome: Result<(), Failure>) -> ExitCode {
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
@@ -127,11 +135,10 @@ pub fn main() -> ExitCode {
 /// As in BLIS, every error exits with 1. Help and the version are not errors.
 fn refuse(error: &clap::Error) -> ExitCode {
     if let Some(replacement) = blis::replacement(error) {
-        tell(format_args!("error: {replacement}"));
-    } else if error.print().is_ok() && !error.use_stderr() {
-        return ExitCode::SUCCESS;
+        return conclude(Err(replacement.into()));
     }
-    ExitCode::FAILURE
+    let printed = error.print();
+    if error.use_stderr() { ExitCode::FAILURE } else { conclude(output::printed(printed)) }
 }
 
 fn complete(shell: clap_complete::Shell) -> Result<(), Failure> {

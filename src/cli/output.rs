@@ -40,26 +40,71 @@ impl OutputFile {
         &self,
         content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<T>,
     ) -> Result<T, Failure> {
+        let mut drafts = Drafts::default();
+        let value = drafts.add(self, content)?;
+        drafts.keep().map(|()| value)
+    }
+
+    fn failure(&self, error: &io::Error) -> Failure {
+        unwritable(self.flag, &self.path, error)
+    }
+}
+
+/// Files of one flag that belong together, so that none replaces an earlier one until all are whole.
+#[derive(Default)]
+pub struct Drafts {
+    flag: &'static str,
+    /// Each with the file that it is to replace.
+    written: Vec<(Temporary, PathBuf)>,
+}
+
+impl Drafts {
+    pub fn add<T>(
+        &mut self,
+        file: &OutputFile,
+        content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<T>,
+    ) -> Result<T, Failure> {
         let fill = |file: &File| {
             let mut out = BufWriter::with_capacity(1 << 16, file);
             let value = content(&mut out)?;
             out.flush().map(|()| value)
         };
-        let written = match replaceable(&self.path) {
+        self.flag = file.flag;
+        let written = match replaceable(&file.path) {
             Some(target) => Temporary::new(|| draft_beside(&target)).and_then(|draft| {
                 let value = fill(draft.as_file())?;
-                draft.persist(&target).map(|()| value)
+                // A network file system may tell of a full disk only now.
+                draft.as_file().sync_data()?;
+                self.written.push((draft, target));
+                Ok(value)
             }),
-            None => File::options().append(true).open(&self.path).and_then(|file| fill(&file)),
+            None => File::options().append(true).open(&file.path).and_then(|file| fill(&file)),
         };
-        written.map_err(|error| self.failure(&error))
+        written.map_err(|error| file.failure(&error))
     }
 
-    fn failure(&self, error: &io::Error) -> Failure {
-        let remedy = "name a file in a folder that exists, is writable and has room";
-        let problem = format!("cannot be written: {error}");
-        InputError::new(self.flag, self.path.display(), problem, remedy).into()
+    pub fn keep(self) -> Result<(), Failure> {
+        Temporary::persist_all(self.written)
+            .map_err(|(path, error)| unwritable(self.flag, &path, &error))
     }
+}
+
+/// Writes each text to its path: all of them, or none.
+pub fn write_together<'a>(
+    flag: &'static str,
+    texts: impl IntoIterator<Item = (PathBuf, &'a str)>,
+) -> Result<(), Failure> {
+    let mut drafts = Drafts::default();
+    for (path, text) in texts {
+        let file = OutputFile::check(flag, Some(&path))?.expect("a path was given");
+        drafts.add(&file, |out| out.write_all(text.as_bytes()))?;
+    }
+    drafts.keep()
+}
+
+fn unwritable(flag: &str, path: &Path, error: &io::Error) -> Failure {
+    let remedy = "name a file in a folder that exists, is writable and has room";
+    InputError::new(flag, path.display(), format!("cannot be written: {error}"), remedy).into()
 }
 
 /// The file to replace, with links followed. A pipe or a device is written in place instead,
@@ -81,10 +126,15 @@ fn draft_beside(target: &Path) -> io::Result<NamedTempFile> {
         .make_in(folder.unwrap_or(Path::new(".")), |path| File::create_new(path))
 }
 
-/// Writes to stdout. A reader that has seen enough and left, as `head` does, is no error.
+/// Writes to stdout.
 pub fn print(content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
     let mut out = BufWriter::new(io::stdout().lock());
-    match content(&mut out).and_then(|()| out.flush()) {
+    printed(content(&mut out).and_then(|()| out.flush()))
+}
+
+/// Judges a write to stdout. A reader that has seen enough and left, as `head` does, is no error.
+pub fn printed(written: io::Result<()>) -> Result<(), Failure> {
+    match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(format!("the results cannot be written to stdout: {error}").into())
         }

@@ -52,7 +52,9 @@ pub fn simulate(
     };
     let stats = RunStats::new(&run, &executor, &outcome.stats, start.elapsed());
 
-    warn_of(&outcome.results, traffic);
+    warnings_of(&outcome.results, traffic)
+        .iter()
+        .for_each(|it| tell(format_args!("warning: {it}")));
     // Each output is attempted, so that one full disk does not lose the others.
     let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.results);
     let printed = output::print(|out| results.layout().write(&outcome.results, out));
@@ -73,20 +75,20 @@ pub fn simulate(
     printed.and(judged).and(listed).and(saved).and(logged).and(drawn).and(counted)
 }
 
-fn warn_of(results: &Results, traffic: &Traffic) {
-    results.router_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
+/// What only the finished run can be warned of.
+pub fn warnings_of(results: &Results, traffic: &Traffic) -> Vec<String> {
+    let mut warnings = results.router_warnings();
     if results.is_all_warmup() {
-        tell(format_args!(
-            "warning: every request arrived during --warmup, so nothing is measured"
-        ));
+        warnings.push("every request arrived during --warmup, so nothing is measured".to_owned());
     }
     let unserved = results.unserved_requests();
     if unserved > 0 && matches!(traffic, Traffic::Trace(trace) if trace.sessions.is_closed()) {
-        tell(format_args!(
-            "warning: a request that is not served ends its session, whose later rounds are not \
-             sent ({unserved} such in all)"
+        warnings.push(format!(
+            "a request that is not served ends its session, whose later rounds are not sent \
+             ({unserved} such in all)"
         ));
     }
+    warnings
 }
 
 pub fn assemble(fleet: FleetFlags, traffic: &Traffic) -> Result<Run, Failure> {

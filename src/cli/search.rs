@@ -1,11 +1,10 @@
 //! `fleetwarp search`.
 
-use std::io::Write;
 use std::path::{Path, PathBuf, absolute};
 
 use super::answer::{self, ReportFile};
 use super::console::Console;
-use super::output::OutputFile;
+use super::output::{self, OutputFile};
 use super::study::{self, SeedFlags, StudyFlags};
 use super::{Failure, tell};
 use crate::plan::search::{Exported, Search};
@@ -87,10 +86,11 @@ fn prepare_folder(folder: &Path) -> Result<PathBuf, Failure> {
 }
 
 fn save(exported: &[Exported], folder: &Path) -> Result<(), Failure> {
-    for file in exported.iter().flat_map(|it| &it.files) {
-        let target = OutputFile::check("--output", Some(&folder.join(&file.origin)))?;
-        target.map_or(Ok(()), |it| it.write(|out| out.write_all(file.text.as_bytes())))?;
-    }
+    let files = exported.iter().flat_map(|it| &it.files);
+    output::write_together(
+        "--output",
+        files.map(|it| (folder.join(&it.origin), it.text.as_str())),
+    )?;
     let earlier = (exported.len() + 1..).map(|rank| folder.join(Exported::file_name(rank)));
     for path in earlier.take_while(|path| path.exists()) {
         let path = printable(&path.display().to_string());

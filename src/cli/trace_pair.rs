@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::Failure;
-use super::output::OutputFile;
+use super::output::{Drafts, OutputFile};
 use crate::spill::Tape;
 use crate::workload::Client;
 use crate::workload::trace::v2::{Header, Line, write_lines};
@@ -40,8 +40,10 @@ impl TracePair {
         lines: &Tape<Line>,
         clients: &[Client],
     ) -> Result<(), Failure> {
-        self.data.write(|out| write_lines(lines, clients, out))?;
-        self.header.write(|out| header.write(out))
+        let mut drafts = Drafts::default();
+        drafts.add(&self.data, |out| write_lines(lines, clients, out))?;
+        drafts.add(&self.header, |out| header.write(out))?;
+        drafts.keep()
     }
 }
 

@@ -64,6 +64,8 @@ pub struct Fleet {
     /// Each instance's pod's.
     pub labels: Vec<Arc<Labels>>,
     pub rewrites: Rewrites,
+    /// A router that holds this many unfinished requests ends the run at its next arrival.
+    pub max_open_requests: u64,
     /// From a client to the shard that routes its request.
     pub approach: SimDuration,
     /// One way, between a router and an instance.

@@ -39,6 +39,12 @@ impl Router {
         self.flow.as_ref().is_some_and(|flow| flow.has_backlog())
     }
 
+    /// How many requests wait in flow control's queues.
+    #[inline]
+    pub fn backlog(&self) -> u64 {
+        self.flow.as_ref().map_or(0, |flow| flow.backlog())
+    }
+
     /// The requests in flow control's queues.
     pub fn waiting(&self) -> impl Iterator<Item = &Waiting> {
         self.flow.iter().flat_map(|flow| flow.waiting())

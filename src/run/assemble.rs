@@ -102,7 +102,9 @@ impl Run {
         let deployment = deployment(scenario, &routers, &pools);
         let host = if options.timed_in_engine { HostCosts::default() } else { pools.host() };
         let (pools, transfers) = pools.into_models(config.reads.kv_events);
+        let open_requests = options.router.max_open_requests;
         let fleet = Fleet {
+            max_open_requests: Fleet::open_request_limit(open_requests, &routers.topology, &pools),
             topology: routers.topology,
             shortest_step: pools.iter().map(Pool::shortest_step).min().unwrap_or_default(),
             pools,

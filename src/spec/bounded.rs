@@ -7,6 +7,9 @@ use serde::{Deserialize, Deserializer};
 
 /// The most tokens in a context or a step. Sums of a few stay far inside a `u32`.
 pub const MAX_TOKENS: u32 = 1 << 26;
+pub const MIB: u64 = 1 << 20;
+/// The most of a file that is read whole, as all are but tables and traces.
+pub const MAX_FILE_BYTES: u64 = 128 * MIB;
 
 /// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,6 +2,9 @@
 
 use std::fmt::Display;
 
+/// The longest that a part of a message is shown, since it may quote any amount of the input.
+const MAX_PART_BYTES: usize = 3_000;
+
 /// What is wrong with a user's input, where, and how to put it right.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{origin}: {}{problem}; {remedy}", if place.is_empty() { String::new() } else { format!("{place}: ") })]
@@ -21,9 +24,9 @@ impl InputError {
         remedy: impl Display,
     ) -> InputError {
         InputError {
-            origin: origin.to_string(),
-            place: place.to_string(),
-            problem: problem.to_string(),
+            origin: shortened(origin),
+            place: shortened(place),
+            problem: shortened(problem),
             remedy: remedy.to_string(),
         }
     }
@@ -35,6 +38,17 @@ impl InputError {
 
     /// The same error, charged to another file or flag.
     pub fn with_origin(self, origin: impl Display) -> InputError {
-        InputError { origin: origin.to_string(), ..self }
+        InputError { origin: shortened(origin), ..self }
     }
+}
+
+fn shortened(part: impl Display) -> String {
+    const KEPT_BYTES: usize = 200;
+    let mut text = part.to_string();
+    if text.len() > MAX_PART_BYTES {
+        let [start, end] =
+            [KEPT_BYTES, text.len() - KEPT_BYTES].map(|at| text.floor_char_boundary(at));
+        text.replace_range(start..end, " [...] ");
+    }
+    text
 }

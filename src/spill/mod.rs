@@ -7,7 +7,7 @@ mod tape;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use named::Temporary;
+pub use named::{Temporary, clean_up_on_signals};
 pub use sorter::{Sorted, Sorter};
 pub use tape::{Tape, TapeReader, TapeWriter};
 

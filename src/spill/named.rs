@@ -2,15 +2,30 @@
 
 use std::io;
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
 /// The files that exist. Holding the lock keeps a signal from ending the process.
 static FILES: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+/// Set before any other thread starts, so it needs no ordering.
+static OWNS_SIGNALS: AtomicBool = AtomicBool::new(false);
 
-/// A file that is removed when it is dropped, and also on Ctrl-C or `kill`.
+/// Has Ctrl-C and `kill` remove the temporary files, and a file size limit fail a write as a full
+/// disk does. Signals belong to the whole process, so only its `main` may ask for this.
+pub fn clean_up_on_signals() {
+    OWNS_SIGNALS.store(true, Ordering::Relaxed);
+    // Any handler will do to keep the signal from killing. If there is none, a draft is left behind.
+    #[cfg(unix)]
+    let _ = signal_hook::flag::register(
+        signal_hook::consts::SIGXFSZ,
+        std::sync::Arc::new(AtomicBool::new(false)),
+    );
+}
+
+/// A file that is removed when it is dropped, or by [`clean_up_on_signals`].
 pub struct Temporary {
     file: NamedTempFile,
     _listed: Listed,
@@ -21,18 +36,25 @@ struct Listed(PathBuf);
 impl Temporary {
     pub fn new(create: impl FnOnce() -> io::Result<NamedTempFile>) -> io::Result<Temporary> {
         #[cfg(unix)]
-        remove_files_on_a_signal();
+        if OWNS_SIGNALS.load(Ordering::Relaxed) {
+            remove_files_on_a_signal();
+        }
         let mut files = FILES.lock();
         let file = create()?;
         files.push(file.path().to_owned());
         Ok(Temporary { _listed: Listed(file.path().to_owned()), file })
     }
 
-    /// Keeps the file, in place of `target`.
-    pub fn persist(self, target: &Path) -> io::Result<()> {
-        let files = FILES.lock();
-        let renamed = self.file.persist(target).map(drop).map_err(|failed| failed.error);
-        drop(files);
+    /// Keeps each file in place of its target, with no signal between them. An error comes with
+    /// the target that it is about.
+    pub fn persist_all(files: Vec<(Temporary, PathBuf)>) -> Result<(), (PathBuf, io::Error)> {
+        let (files, listed): (Vec<_>, Vec<_>) =
+            files.into_iter().map(|(it, target)| ((it.file, target), it._listed)).unzip();
+        let no_signals = FILES.lock();
+        let renamed = files.into_iter().try_for_each(|(file, target)| {
+            file.persist(&target).map(drop).map_err(|failed| (target, failed.error))
+        });
+        drop((no_signals, listed));
         renamed
     }
 }

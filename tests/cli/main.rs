@@ -2,10 +2,13 @@
 
 mod bad_input;
 mod benchmark;
+mod endings;
 mod execution;
 mod explain;
 mod fit;
 mod identity;
+mod library;
+mod limits;
 mod list;
 mod planning;
 mod report;

@@ -48,6 +48,9 @@ pub struct RouterFlags {
     /// Bound on each scrape timer's offset, in microseconds [default: one scrape period]
     #[arg(long, value_name = "US", value_parser = value_parser!(u64).range(..=MAX_DELAY))]
     epp_scrape_jitter: Option<u64>,
+    /// Stop an overloaded run once the routers hold this many unfinished requests, each an even share [default: 2,000,000, or 512 an engine]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=u32::MAX.into()))]
+    max_open_requests: Option<u64>,
 }
 
 impl From<RouterFlags> for RouterOptions {
@@ -64,6 +67,7 @@ impl From<RouterFlags> for RouterOptions {
             kv_event_delay: SimDuration::from_micros(flags.kv_event_delay),
             network_latency: SimDuration::from_micros(flags.network_latency),
             scrape_jitter: flags.epp_scrape_jitter.map(SimDuration::from_micros),
+            max_open_requests: flags.max_open_requests,
         }
     }
 }

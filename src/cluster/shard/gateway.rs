@@ -13,6 +13,9 @@ use crate::workload::Request;
 impl RouterShard {
     /// Every request passes here once.
     pub fn arrive(&mut self, request: &Request, journal: &Journal, context: &mut Context<'_>) {
+        if self.is_overwhelmed() {
+            return self.give_up(context);
+        }
         self.clients.arrived(request, journal, context);
         let rewritten = self.fleet.rewrites.apply(request, self.fleet.seed);
         let request = rewritten.as_ref().unwrap_or(request);

@@ -2,6 +2,7 @@
 
 mod endpoints;
 mod gateway;
+mod overload;
 
 use std::sync::Arc;
 

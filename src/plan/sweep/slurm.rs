@@ -1,11 +1,13 @@
 //! A sweep as a Slurm job array, followed by a job that merges it.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::journal::unwritable;
 use crate::spec::InputError;
+use crate::spill::Temporary;
 
 /// The two jobs of a sweep. The nodes must see every path as this machine does.
 pub struct Jobs<'a> {
@@ -59,7 +61,12 @@ impl Jobs<'_> {
 
     fn write(&self, name: &str, script: &str) -> Result<PathBuf, InputError> {
         let path = self.folder.join(name);
-        let written = fs::create_dir_all(self.folder).and_then(|()| fs::write(&path, script));
+        let create = || tempfile::Builder::new().make_in(self.folder, |it| File::create_new(it));
+        let written = fs::create_dir_all(self.folder).and_then(|()| {
+            let draft = Temporary::new(create)?;
+            draft.as_file().write_all(script.as_bytes())?;
+            Temporary::persist_all(vec![(draft, path.clone())]).map_err(|(_, error)| error)
+        });
         written.map_err(|error| unwritable(&path, &error)).map(|()| path)
     }
 }

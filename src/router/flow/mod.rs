@@ -89,6 +89,10 @@ impl FlowControl {
         self.queues.total().requests > 0
     }
 
+    pub fn backlog(&self) -> u64 {
+        self.queues.total().requests
+    }
+
     pub fn waiting(&self) -> impl Iterator<Item = &Waiting> {
         self.queues.iter()
     }

@@ -36,6 +36,7 @@ pub struct RouterOptions {
     pub gateway_latency: SimDuration,
     pub kv_event_delay: SimDuration,
     pub scrape_jitter: Option<SimDuration>,
+    pub max_open_requests: Option<u64>,
 }
 
 /// All of the routers that is settled before the traffic is read.

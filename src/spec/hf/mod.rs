@@ -33,10 +33,16 @@ use self::stack::LayerKinds;
 use super::InputError;
 
 const MAX_LAYERS: u64 = 1024;
+/// Parsed, JSON can take fifty times its size.
+const MAX_CONFIG_MIB: usize = 16;
 
 /// The graph of the model whose `config.json`, called `origin` in messages, holds `json_text`.
 pub fn graph(origin: &str, json_text: &str) -> Result<serde_yaml::Value, InputError> {
     let remedy = "give the config.json of a Hugging Face model";
+    if json_text.len() > MAX_CONFIG_MIB << 20 {
+        let problem = format!("is larger than {MAX_CONFIG_MIB} MiB");
+        return Err(InputError::new(origin, "", problem, remedy));
+    }
     let config: Value = serde_json::from_str(json_text)
         .or_else(|_| serde_json::from_str(&quote_non_finite(json_text)))
         .map_err(|error| InputError::new(origin, "", format!("is not JSON: {error}"), remedy))?;

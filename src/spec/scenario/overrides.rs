@@ -3,7 +3,7 @@
 use serde_yaml::{Mapping, Value};
 
 use super::Scenario;
-use crate::spec::InputError;
+use crate::spec::{InputError, yaml};
 
 /// Top-level keys of the Deployment. Any other path starts in the Scenario.
 const DEPLOYMENT_KEYS: [&str; 4] = ["pools", "router", "offload", "pd_transfer"];
@@ -83,9 +83,7 @@ fn parse<'a>(flag: &str, setting: &'a str) -> Result<(Vec<&'a str>, Value), Inpu
         let remedy = "write it like `pools.0.engine.max_num_seqs=128`";
         return Err(InputError::new(flag, "", "is not a key path, `=` and a value", remedy));
     }
-    let value = serde_yaml::from_str(value)
-        .map_err(|error| InputError::new(flag, "", error, "write the value in YAML"))?;
-    Ok((keys, value))
+    Ok((keys, yaml::value(&flag, value)?))
 }
 
 /// Steps from `value` to its `key`, creating the key in a map, and extends `place` to match.

@@ -6,13 +6,17 @@ use std::io::{Cursor, Read};
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
 
+use super::capped::Capped;
 use super::text::unreadable;
 use super::{BadCell, END_MARK, TextFile, is_blank, letters, shown};
 use crate::spec::InputError;
+use crate::spec::bounded::MIB;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far into the file the header is sought.
 const HEAD_BYTES: u64 = 16 << 10;
+/// Also bounds what an open quote can draw into memory.
+const MAX_ROW_MIB: u64 = 16;
 
 /// The rows under a header, whose columns may come in any order.
 pub struct Table {
@@ -20,7 +24,7 @@ pub struct Table {
     header: Header,
     /// The fewest cells that a row may have.
     least_cells: usize,
-    reader: Reader<Box<dyn Read + Send>>,
+    reader: Reader<Capped<Box<dyn Read + Send>>>,
     row: ByteRecord,
 }
 
@@ -68,7 +72,8 @@ impl Table {
         // mark that is added as a last line.
         let body: Box<dyn Read + Send> =
             Box::new(Cursor::new(head.split_off(header.end)).chain(text).chain(END_MARK));
-        let reader = csv_reader(header.delimiter, body);
+        let excess = format!("the row is longer than {MAX_ROW_MIB} MiB");
+        let reader = csv_reader(header.delimiter, Capped::new(body, MAX_ROW_MIB * MIB, excess));
         Ok(Some(Table { origin, header, least_cells: 0, reader, row: ByteRecord::new() }))
     }
 
@@ -95,8 +100,7 @@ impl Table {
     /// The same, but leaves [`Table::check_shape`] to a caller that can go on after a bad row.
     pub fn advance_to_any_shape(&mut self) -> Result<bool, InputError> {
         loop {
-            let read = self.reader.read_byte_record(&mut self.row);
-            if !read.map_err(|error| unreadable(&self.origin, error))? {
+            if !self.read_row()? {
                 return Ok(false);
             }
             // A table pasted from Markdown ends in a code fence.
@@ -108,6 +112,18 @@ impl Table {
                 return Ok(true);
             }
         }
+    }
+
+    fn read_row(&mut self) -> Result<bool, InputError> {
+        self.reader.get_mut().restart();
+        let line = self.header.line + self.reader.position().line();
+        self.reader.read_byte_record(&mut self.row).map_err(|error| {
+            if !self.reader.get_ref().is_exceeded() {
+                return unreadable(&self.origin, error);
+            }
+            let remedy = "look there for a quote that is not closed, or a missing line end";
+            InputError::new(&self.origin, format!("line {line}"), error, remedy)
+        })
     }
 
     /// The line on which the current row starts, or before the first the header's.

@@ -9,7 +9,7 @@ use super::text::{TextFile, unreadable};
 use crate::spec::InputError;
 
 /// Bounds what a missing brace can draw into memory.
-const MAX_OBJECT_BYTES: usize = 1 << 30;
+const MAX_OBJECT_MIB: usize = 256;
 /// How far into the file the first object is sought.
 const HEAD_LINES: u64 = 20;
 
@@ -80,9 +80,13 @@ impl JsonObjects {
             let bytes = self.text.fill_buf().map_err(|error| unreadable(&self.origin, error))?;
             let end = bytes.iter().position(|&byte| nesting.ends_with(byte));
             let length = end.map_or(bytes.len(), |end| end + 1);
+            if self.object.len() + length > MAX_OBJECT_MIB << 20 {
+                let problem = format!("the object is larger than {MAX_OBJECT_MIB} MiB");
+                return Err(self.error(problem, "look there for a missing brace or quote"));
+            }
             self.object.extend_from_slice(&bytes[..length]);
             self.text.consume(length);
-            if end.is_some() || length == 0 || self.object.len() > MAX_OBJECT_BYTES {
+            if end.is_some() || length == 0 {
                 self.next_line += nesting.lines;
                 return Ok(true);
             }

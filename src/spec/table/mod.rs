@@ -1,5 +1,6 @@
 //! Reads rows of named cells from delimited text and from JSON, however the file was saved.
 
+mod capped;
 mod count;
 mod delimited;
 mod json;

@@ -8,10 +8,14 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
+use super::capped::Capped;
+use crate::spec::bounded::{MAX_FILE_BYTES, MIB};
 use crate::spec::{InputError, reservation};
 use crate::spill::Temporary;
 
 const GZIP: &[u8] = b"\x1f\x8b";
+/// Real traces shrink by less than a hundred times, and gzip can do no more than 1,032.
+const MAX_EXPANSION: u64 = 500;
 /// The first bytes of files that are not text, what they are, and the remedy.
 const CONTAINERS: &[(&[u8], &str, &str)] = &[
     (b"BZh9", "is compressed with bzip2", "decompress it, or use gzip"),
@@ -54,7 +58,7 @@ impl TextFile {
         let path = self.copy.as_ref().map_or(self.path.as_path(), |copy| copy.path());
         let mut raw = BufReader::new(File::open(path).map_err(failed)?);
         let mut file: Box<dyn BufRead + Send> = match raw.fill_buf().map_err(failed)? {
-            start if start.starts_with(GZIP) => Box::new(BufReader::new(MultiGzDecoder::new(raw))),
+            start if start.starts_with(GZIP) => Box::new(decompressed(raw).map_err(failed)?),
             _ => Box::new(raw),
         };
         let start = file.fill_buf().map_err(failed)?;
@@ -75,16 +79,41 @@ impl TextFile {
     }
 }
 
+fn decompressed(file: BufReader<File>) -> io::Result<impl BufRead> {
+    let limit_bytes = file.get_ref().metadata()?.len().saturating_mul(MAX_EXPANSION);
+    let excess = format!("it expands to over {MAX_EXPANSION} times its size");
+    Ok(BufReader::new(Capped::new(MultiGzDecoder::new(file), limit_bytes.max(16 * MIB), excess)))
+}
+
 pub fn unreadable(origin: &str, error: impl std::fmt::Display) -> InputError {
     let remedy = "check the path, and that the file is whole";
     InputError::new(origin, "", format!("cannot be read: {error}"), remedy)
 }
 
 fn copy_of(path: &Path, origin: &str) -> Result<Temporary, InputError> {
-    let mut pipe = File::open(path).map_err(|error| unreadable(origin, error))?;
+    let pipe = File::open(path).map_err(|error| unreadable(origin, error))?;
+    let limit_bytes = if is_device(&pipe) { MAX_FILE_BYTES } else { u64::MAX };
+    let mut pipe = pipe.take(limit_bytes);
     let copy = Temporary::new(NamedTempFile::new)
         .and_then(|copy| io::copy(&mut pipe, &mut copy.as_file()).and(Ok(copy)));
+    if pipe.limit() == 0 {
+        let problem = format!("is a device that gives over {} MiB", MAX_FILE_BYTES / MIB);
+        return Err(InputError::new(origin, "", problem, "name a file or a pipe"));
+    }
     copy.map_err(|error| temporary_file_error(origin, error))
+}
+
+/// Such as `/dev/zero`, which would fill the disk with its copy.
+#[cfg(unix)]
+fn is_device(file: &File) -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    let kind = file.metadata().map(|found| found.file_type());
+    kind.is_ok_and(|kind| kind.is_char_device() || kind.is_block_device())
+}
+
+#[cfg(not(unix))]
+fn is_device(_: &File) -> bool {
+    false
 }
 
 /// Turns CRLF and CR into LF, so that lines are numbered as an editor numbers them.

@@ -13,6 +13,7 @@ const NO_SLOT: u32 = u32::MAX;
 pub struct UndoSlab<T> {
     slots: Vec<Slot<T>>,
     first_free: u32,
+    used: u32,
     log: Log<Change<T>>,
 }
 
@@ -33,6 +34,7 @@ impl<T: Clone> UndoSlab<T> {
     #[inline]
     pub fn insert(&mut self, journal: &Journal, value: T) -> u32 {
         let key = self.first_free;
+        self.used += 1;
         let Some(&Slot::Free { next }) = self.slots.get(key as usize) else {
             self.log.record(journal, || Change::Grew);
             self.slots.push(Slot::Used(value));
@@ -65,12 +67,19 @@ impl<T: Clone> UndoSlab<T> {
             free_key(key)
         };
         self.first_free = key;
+        self.used -= 1;
         self.log.record(journal, || Change::Removed(key, value.clone()));
         value
     }
 }
 
 impl<T> UndoSlab<T> {
+    /// How many keys are in use.
+    #[inline]
+    pub fn used(&self) -> u32 {
+        self.used
+    }
+
     #[inline]
     pub fn get(&self, key: u32) -> Option<&T> {
         match self.slots.get(key as usize)? {
@@ -100,16 +109,21 @@ fn free_key(key: u32) -> ! {
 impl<T> Rollback for UndoSlab<T> {
     fn rollback(&mut self, stamp: Stamp) {
         self.log.unwind(stamp, |change| match change {
-            Change::Grew => drop(self.slots.pop()),
+            Change::Grew => {
+                self.slots.pop();
+                self.used -= 1;
+            }
             Change::Reused(key) => {
                 self.slots[key as usize] = Slot::Free { next: self.first_free };
                 self.first_free = key;
+                self.used -= 1;
             }
             Change::Edited(key, old) => self.slots[key as usize] = Slot::Used(old),
             Change::Removed(key, old) => {
                 let slot = std::mem::replace(&mut self.slots[key as usize], Slot::Used(old));
                 let Slot::Free { next } = slot else { unreachable!("a removal frees its slot") };
                 self.first_free = next;
+                self.used += 1;
             }
         });
     }
@@ -117,7 +131,7 @@ impl<T> Rollback for UndoSlab<T> {
 
 impl<T> Default for UndoSlab<T> {
     fn default() -> Self {
-        UndoSlab { slots: Vec::new(), first_free: NO_SLOT, log: Log::default() }
+        UndoSlab { slots: Vec::new(), first_free: NO_SLOT, used: 0, log: Log::default() }
     }
 }
 
@@ -132,6 +146,11 @@ impl<T> Index<u32> for UndoSlab<T> {
 
 impl<T: fmt::Debug> fmt::Debug for UndoSlab<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple("UndoSlab").field(&self.slots).field(&self.first_free).finish()
+        formatter
+            .debug_tuple("UndoSlab")
+            .field(&self.slots)
+            .field(&self.first_free)
+            .field(&self.used)
+            .finish()
     }
 }

@@ -1,20 +1,36 @@
 //! Reads YAML files into typed values, with errors that name the file and the key.
 
+mod extent;
+
 use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
+use super::bounded::{MAX_FILE_BYTES, MIB};
 use super::{InputError, reservation};
 
 /// Reads a text file in UTF-8, or in UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
     reservation::check_input(path)?;
-    let bytes = std::fs::read(path).map_err(|error| {
+    let mut bytes = Vec::new();
+    let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    File::open(path).and_then(read).map_err(|error| {
         InputError::new(path.display(), "", format!("cannot be read: {error}"), "check the path")
     })?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let problem = format!("is larger than {} MiB", MAX_FILE_BYTES / MIB);
+        return Err(InputError::new(
+            path.display(),
+            "",
+            problem,
+            "check that it is the right file",
+        ));
+    }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed {
         return Err(InputError::new(path.display(), "", "is not UTF-8 text", "save it as UTF-8"));
@@ -24,6 +40,7 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
 
 /// Parses every document of `text`, leaving out empty ones and resolving merge keys.
 pub fn documents(origin: &dyn Display, text: &str) -> Result<Vec<Value>, InputError> {
+    extent::check(origin, text)?;
     let syntax = |error| InputError::new(origin, "", error, "correct the YAML syntax there");
     let mut documents = Vec::new();
     for document in serde_yaml::Deserializer::from_str(text) {
@@ -34,6 +51,13 @@ pub fn documents(origin: &dyn Display, text: &str) -> Result<Vec<Value>, InputEr
         }
     }
     Ok(documents)
+}
+
+/// Parses a value that was typed into the flag `origin`.
+pub fn value(origin: &dyn Display, text: &str) -> Result<Value, InputError> {
+    extent::check(origin, text)?;
+    serde_yaml::from_str(text)
+        .map_err(|error| InputError::new(origin, "", error, "write the value in YAML"))
 }
 
 /// Parses a text that holds exactly one document.

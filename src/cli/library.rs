@@ -1,0 +1,66 @@
+//! A run for a Rust caller: flags in, JSON out, and nothing printed.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+
+use clap::{Parser, value_parser};
+
+use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS};
+use super::run::warnings_of;
+use crate::report::{Detail, Layout};
+use crate::run::{Execution, ExecutorChoice, Run};
+
+#[derive(Parser)]
+#[command(name = "simulate", no_binary_name = true, args_override_self = true)]
+#[command(disable_help_flag = true)]
+struct Flags {
+    #[command(flatten)]
+    fleet: FleetFlags,
+    #[command(flatten)]
+    traffic: AnyTrafficFlags,
+    #[arg(long)]
+    per_instance: bool,
+    #[arg(long, value_parser = value_parser!(u64).range(1..=MAX_THREADS))]
+    threads: Option<u64>,
+}
+
+/// What [`simulate`] found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Simulated {
+    /// The results, byte for byte as `--format json` prints them.
+    pub json: String,
+    /// What the command would have warned of, such as a setting that has no effect.
+    pub warnings: Vec<String>,
+}
+
+/// Simulates one run, given the flags of `fleetwarp run` or of `fleetwarp replay`.
+///
+/// It takes every flag that describes the fleet, the traffic or the measurement, and also
+/// `--per-instance` and `--threads`. It prints nothing, writes no result file and leaves the
+/// process's signals alone. Several threads may call it at once.
+///
+/// # Errors
+///
+/// Any other flag, bad input or a failed run gives an error that says what to put right.
+pub fn simulate(
+    flags: impl IntoIterator<Item = impl Into<OsString>>,
+) -> Result<Simulated, Box<dyn Error + Send + Sync>> {
+    let Flags { fleet, traffic, per_instance, threads } =
+        Flags::try_parse_from(flags.into_iter().map(Into::into))?;
+    let traffic = traffic.traffic()?;
+    let run = Run::assemble(&fleet.into(), &traffic)?;
+
+    let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+    let threads = threads.map_or_else(cores, |threads| threads as usize);
+    let executor =
+        run.executor(&Execution { choice: ExecutorChoice::Auto, threads, optimism: None });
+    let detail = Detail { instance_latencies: per_instance, ..Detail::default() };
+    let results = run.execute_logging(&executor, detail, &|_| (), None, &mut |_| ())?.results;
+
+    let mut json = Vec::new();
+    Layout::Json { per_instance }.write(&results, &mut json)?;
+    let warnings = [run.warnings, warnings_of(&results, &traffic)].concat();
+    Ok(Simulated { json: String::from_utf8(json)?, warnings })
+}
