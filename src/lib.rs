@@ -23,6 +23,7 @@ mod pricing;
 mod report;
 mod router;
 mod run;
+mod scaling;
 mod spec;
 mod spill;
 mod warp;

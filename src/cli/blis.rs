@@ -73,10 +73,6 @@ const REPLACED: &[(&str, &str)] = &[
         "only colocated, prefill and decode pools are simulated; use --num-instances, \
          --prefill-instances and --decode-instances",
     ),
-    (
-        "model-autoscaler-interval-us",
-        "autoscaling is not simulated; compare fixed fleets with --num-instances",
-    ),
     ("output view from-result", "use --format and --metrics-path"),
     ("catalog-overlay registry-overlay", "use --catalog or --registry"),
 ];

@@ -33,6 +33,7 @@ pub use topology::{PoolSize, Seat, Topology};
 
 use crate::pricing::HostCosts;
 use crate::router::{Adapters, Reads, RouterConfig};
+use crate::scaling::Plan;
 use crate::spec::Role;
 use crate::spec::router::Labels;
 use crate::warp::journal::{Journal, Rollback, Stamp};
@@ -51,6 +52,9 @@ pub struct Fleet {
     pub pools: Vec<Pool>,
     /// Present in a disaggregated fleet.
     pub transfers: Option<Transfers>,
+    /// Present if the fleet scales or fails.
+    #[allow(dead_code)]
+    pub changes: Option<Arc<Plan>>,
     pub reports: Reports,
     /// Each client's LoRA adapter, or nothing if there are none.
     pub adapters: Vec<u32>,

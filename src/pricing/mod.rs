@@ -28,7 +28,7 @@ pub use batch::{BatchShape, PrefillChunk};
 pub use cost::Cost;
 pub use host::HostCosts;
 pub use kv_groups::{KvGroup, KvSizing};
-pub use memory::KvCache;
+pub use memory::{KvCache, Memory};
 pub use step::StepPricer;
 pub use transfer::{Handoff, Links, TierLink};
 

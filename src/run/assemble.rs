@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::adapters;
+use super::changes::{ChangeOptions, Changes};
 use super::pools::{EngineOptions, Pools};
 use super::routers::{RouterOptions, Routers, rewrite_models};
 use super::traffic::{Resolved, SEED};
@@ -26,6 +27,7 @@ pub struct RunOptions {
     pub instances: Option<u32>,
     pub engines: EngineOptions,
     pub scheduling: SchedulingOptions,
+    pub changes: ChangeOptions,
     pub router: RouterOptions,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
@@ -79,9 +81,10 @@ impl Run {
         registry: &Registry,
     ) -> Result<Run, InputError> {
         let mut pools = Pools::build(&options.engines, scenario, catalog, registry)?;
-        let mut routers = Routers::read(&options.router, scenario, &pools.sizes())?;
+        let scheduling = options.scheduling.resolve(scenario)?;
+        let mut changes = Changes::read(&options.changes, &scheduling.0, scenario, &pools)?;
+        let mut routers = Routers::read(&options.router, scenario, &changes.sizes, &changes.nodes)?;
         pools.check_router(&routers.spec);
-        let scheduling = options.scheduling.resolve()?;
         pools.schedule_by(&scheduling);
         let traffic = traffic(pools.max_model_len())?;
         let script = traffic.workload.script().cloned();
@@ -91,9 +94,11 @@ impl Run {
 
         let adapters = adapters::of_clients(pools.lora.as_ref(), &clients, &mut pools.warnings)?;
         let (config, hub) = routers.wire(&clients, &adapters)?;
+        let plan = changes.plan(&pools, &routers, catalog, traffic.seed)?;
         let warnings = [
             &scenario.warnings,
             &pools.warnings,
+            &changes.warnings,
             &config.warnings,
             &traffic.warnings,
             &scheduling.warnings(&clients),
@@ -103,13 +108,16 @@ impl Run {
         let host = if options.timed_in_engine { HostCosts::default() } else { pools.host() };
         let (pools, transfers) = pools.into_models(config.reads.kv_events);
         let open_requests = options.router.max_open_requests;
+        let mut reports = Reports::read_by(&config, options.router.kv_event_delay);
+        reports.running |= plan.as_ref().is_some_and(|plan| plan.reads_running);
         let fleet = Fleet {
             max_open_requests: Fleet::open_request_limit(open_requests, &routers.topology, &pools),
             topology: routers.topology,
             shortest_step: pools.iter().map(Pool::shortest_step).min().unwrap_or_default(),
             pools,
             transfers,
-            reports: Reports::read_by(&config, options.router.kv_event_delay),
+            changes: plan,
+            reports,
             adapters,
             host,
             front_end: options.scheduling.front_end,

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod assemble;
+mod changes;
 #[cfg(test)]
 mod closed_loop_tests;
 #[cfg(test)]
@@ -11,6 +12,7 @@ mod engine_config;
 #[cfg(test)]
 mod engine_tests;
 mod facts;
+mod node_map;
 mod offload;
 mod placement;
 mod pools;
@@ -29,6 +31,7 @@ use std::sync::Arc;
 
 pub use adapters::AdapterOptions;
 pub use assemble::RunOptions;
+pub use changes::ChangeOptions;
 pub use placement::{Execution, ExecutorChoice};
 pub use pools::EngineOptions;
 pub use routers::RouterOptions;

@@ -9,7 +9,7 @@ use super::offload;
 use super::scheduling::Scheduling;
 use crate::cluster::{self, PoolSize, Transfers};
 use crate::engine::EngineConfig;
-use crate::pricing::{Handoff, HostCosts, PricedPool};
+use crate::pricing::{Handoff, HostCosts, Memory, PricedPool};
 use crate::report::PoolFacts;
 use crate::spec::lora::LoraSpec;
 use crate::spec::offload::OffloadSpec;
@@ -129,6 +129,11 @@ impl Pools {
             instances_per_group: spec.parallel.dp / ranks_per_instance,
         };
         self.pools.iter().map(size).collect()
+    }
+
+    /// Of one GPU.
+    pub fn memory(&self, pool: usize) -> Memory {
+        self.pools[pool].priced.kv.memory
     }
 
     /// The front end's costs, which are those of the first pool that answers clients.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::cluster::FrontEnd;
 use crate::engine::Policy;
-use crate::spec::InputError;
 use crate::spec::policy::{PolicySpec, Preemption, Scheduler};
+use crate::spec::{InputError, Scenario, Source};
 use crate::workload::Client;
 
 /// A typed flag wins over the policy file, and that over the scenario.
@@ -18,15 +18,16 @@ pub struct SchedulingOptions {
     pub front_end: Option<FrontEnd>,
 }
 
-pub(super) struct Scheduling(PolicySpec);
+pub(super) struct Scheduling(pub PolicySpec);
 
 impl SchedulingOptions {
-    pub(super) fn resolve(&self) -> Result<Scheduling, InputError> {
-        let file = self.policy_config.as_deref().map(PolicySpec::read).transpose()?;
-        let PolicySpec { scheduler, preemption, priorities } = file.unwrap_or_default();
+    pub(super) fn resolve(&self, scenario: &Scenario) -> Result<Scheduling, InputError> {
+        let typed = self.policy_config.as_deref().map(Source::read).transpose()?;
+        let file = typed.as_ref().or(scenario.change_files.policy_config.as_ref());
+        let policy = file.map(PolicySpec::read).transpose()?.unwrap_or_default();
         let (scheduler, preemption) =
-            (self.scheduler.or(scheduler), self.preemption.or(preemption));
-        Ok(Scheduling(PolicySpec { scheduler, preemption, priorities }))
+            (self.scheduler.or(policy.scheduler), self.preemption.or(policy.preemption));
+        Ok(Scheduling(PolicySpec { scheduler, preemption, ..policy }))
     }
 }
 
@@ -146,9 +147,8 @@ mod tests {
     }
 
     #[test]
-    fn autoscaling_and_older_blocks_are_refused() {
+    fn older_blocks_are_refused() {
         for (text, expected) in [
-            ("autoscaler: {interval_us: 1}", "autoscaler: autoscaling is not simulated"),
             ("routing: {policy: weighted}", "--router-config"),
             ("scheduler: lifo", "scheduler: unknown variant `lifo`"),
         ] {

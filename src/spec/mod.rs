@@ -1,11 +1,15 @@
 //! Users' files, read into validated types.
 
 pub mod agentic;
+pub mod autoscaler;
 mod bounded;
 pub mod catalog;
 mod error;
+#[allow(dead_code)]
+pub mod faults;
 pub mod hf;
 pub mod inventory;
+pub mod keda;
 pub mod lora;
 pub mod offload;
 pub mod op_timings;
@@ -31,7 +35,7 @@ pub use registry::{Coefficients, Method, Quantity, Registry};
 pub use reservation::Reservation;
 pub use scenario::{
     Balancing, DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode, InstanceCounts,
-    Origin, Parallel, Pool, Role, RouterLayout, Scenario, ScenarioDocuments, ScenarioRequest,
-    ScenarioWorkload, SchedulingPolicy, Setting, WorkloadAcceptance,
+    MAX_INSTANCES, Origin, Parallel, Pool, Role, RouterLayout, Scenario, ScenarioDocuments,
+    ScenarioRequest, ScenarioWorkload, SchedulingPolicy, Setting, WorkloadAcceptance,
 };
 pub use source::Source;

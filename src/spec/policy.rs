@@ -1,25 +1,18 @@
-//! BLIS's `--policy-config` file, as far as it sets how engines order their requests.
+//! BLIS's `--policy-config` file: how engines order their requests, and how the fleet scales.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::Deserialize;
 use serde_yaml::Value;
 
-use super::{InputError, yaml};
+use super::autoscaler::{
+    AutoscalerKeys, ClusterAutoscalerKeys, Lifecycle, NodePool, ScalingPolicy,
+};
+use super::{InputError, Source, keda, yaml};
 
-const AUTOSCALING: (&str, &str) =
-    ("autoscaling is not simulated", "remove it, and compare fixed fleets with --num-instances");
 const ROUTER: (&str, &str) =
     ("belongs to an older BLIS", "remove it, and describe the router with --router-config");
-const REFUSED: [(&str, (&str, &str)); 6] = [
-    ("node_pools", AUTOSCALING),
-    ("instance_lifecycle", AUTOSCALING),
-    ("autoscaler", AUTOSCALING),
-    ("admission", ROUTER),
-    ("routing", ROUTER),
-    ("tenant_budgets", ROUTER),
-];
+const ROUTER_KEYS: [&str; 3] = ["admission", "routing", "tenant_budgets"];
 
 /// The order in which an engine admits the requests that wait. Equals go by arrival.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -44,6 +37,8 @@ pub enum Preemption {
 
 #[derive(Clone, Debug, Default)]
 pub struct PolicySpec {
+    pub origin: String,
+    pub scaling: ScalingPolicy,
     pub scheduler: Option<Scheduler>,
     pub preemption: Option<Preemption>,
     /// By SLO class. Higher is more urgent.
@@ -56,6 +51,10 @@ struct Keys {
     scheduler: Option<Scheduler>,
     preemption: Option<PreemptionKeys>,
     priority: Option<PriorityKeys>,
+    node_pools: Option<Vec<NodePool>>,
+    instance_lifecycle: Option<Lifecycle>,
+    autoscaler: Option<AutoscalerKeys>,
+    cluster_autoscaler: Option<ClusterAutoscalerKeys>,
 }
 
 #[derive(Deserialize)]
@@ -72,22 +71,35 @@ struct PriorityKeys {
 }
 
 impl PolicySpec {
-    pub fn read(path: &Path) -> Result<PolicySpec, InputError> {
-        let origin = path.display();
-        let document: Value = yaml::parse(&origin, &yaml::read_text(path)?)?;
-        if let Some((key, (problem, remedy))) =
-            REFUSED.iter().find(|it| document.get(it.0).is_some())
-        {
-            return Err(InputError::new(origin, key, problem, remedy));
+    pub fn read(Source { origin, text }: &Source) -> Result<PolicySpec, InputError> {
+        if yaml::documents(origin, text)?.iter().any(|document| document["kind"] == keda::KIND) {
+            let problem = format!("a {} is not BLIS's policy file", keda::KIND);
+            return Err(InputError::new(origin, "kind", problem, "give it to --scaled-object"));
         }
-        let keys: Keys = yaml::decode(&origin, "", document)?;
+        let document: Value = yaml::parse(origin, text)?;
+        if let Some(key) = ROUTER_KEYS.iter().find(|key| document.get(key).is_some()) {
+            return Err(InputError::new(origin, key, ROUTER.0, ROUTER.1));
+        }
+        let keys: Keys = yaml::decode(origin, "", document)?;
         let priority = keys.priority.unwrap_or_default();
         if priority.policy.is_some() {
             let remedy = "remove it; a request's priority is that of its SLO class";
             return Err(InputError::new(origin, "priority.policy", ROUTER.0, remedy));
         }
         let preemption = keys.preemption.and_then(|preemption| preemption.policy);
+        let scaling = ScalingPolicy {
+            node_pools: keys.node_pools.unwrap_or_default(),
+            lifecycle: keys.instance_lifecycle.unwrap_or_default(),
+            autoscaler: keys.autoscaler.map(|keys| keys.read(origin)).transpose()?,
+            cluster_autoscaler: keys
+                .cluster_autoscaler
+                .map(|keys| keys.read(origin))
+                .transpose()?,
+        };
+        scaling.check(origin)?;
         Ok(PolicySpec {
+            origin: origin.clone(),
+            scaling,
             scheduler: keys.scheduler,
             preemption,
             priorities: priority.slo_priorities,

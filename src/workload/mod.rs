@@ -6,7 +6,7 @@ mod generate;
 pub mod random;
 mod repeated;
 mod request;
-mod sample;
+pub mod sample;
 pub mod script;
 pub mod session;
 #[cfg(test)]

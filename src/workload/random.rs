@@ -33,6 +33,14 @@ pub enum Purpose {
     CorpusOrder = 33,
     /// How far through its first session a lane of the agentic benchmark starts.
     JoiningTime = 34,
+    /// How long a replica loads.
+    Loading = 48,
+    /// How long a node takes to come up.
+    Provisioning = 49,
+    /// How long an autoscaler's decision takes to have effect.
+    Actuation = 50,
+    /// How long a part of the fleet runs before it fails.
+    Failures = 51,
 }
 
 /// The start of the stream at this address.

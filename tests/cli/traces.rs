@@ -101,7 +101,6 @@ fn what_is_gone_from_blis_names_its_replacement() {
     for (line, replacement) in [
         ("run --tp 4", "pools.0.parallel.tp"),
         ("replay --routing-policy=weighted", "--router-config"),
-        ("run --model-autoscaler-interval-us 5", "autoscaling is not simulated"),
         ("observe --server-url x", "fleetwarp replay --trace"),
     ] {
         let output = command(line).output().unwrap();

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::changes::ChangeFlags;
 use super::duration;
 use super::engine::EngineFlags;
 use super::measure::MeasureFlags;
@@ -43,6 +44,8 @@ pub struct FleetFlags {
     #[command(flatten)]
     scheduling: SchedulingFlags,
     #[command(flatten)]
+    changes: ChangeFlags,
+    #[command(flatten)]
     measure: MeasureFlags,
 }
 
@@ -67,6 +70,7 @@ impl From<FleetFlags> for RunOptions {
             instances: flags.num_instances,
             engines: flags.engines.into(),
             scheduling: flags.scheduling.into(),
+            changes: flags.changes.into(),
             router: flags.router.into(),
             seed: flags.seed,
             horizon: flags.horizon,

@@ -1,6 +1,7 @@
 //! The flags that `run`, `replay` and `verify` share, one file for each heading of `--help`.
 
 mod agentic;
+mod changes;
 mod decisions;
 mod engine;
 mod execution;

@@ -19,7 +19,7 @@ pub struct SchedulingFlags {
     /// Preempt the request admitted last, or the least urgent [default: the scenario's]
     #[arg(long, value_name = "POLICY", value_parser = one_of::<Preemption>(&["fcfs", "priority"]))]
     preemption_policy: Option<Preemption>,
-    /// BLIS's policy file: scheduler, preemption.policy and priority.slo_priorities
+    /// BLIS's policy file: scheduling, node pools and autoscaling [default: the scenario's]
     #[arg(long, value_name = "FILE")]
     policy_config: Option<PathBuf>,
     /// Threads of each API server that prepare prompts; 0 is no limit [default: 0, or 1 with --api-server-count]

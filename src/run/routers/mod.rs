@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub use rewrites::rewrite_models;
 
+use super::node_map::NodeMap;
 use crate::cluster::{HubSetup, PoolSize, Topology};
 use crate::router::{RouterConfig, Sender};
 use crate::spec::router::{Labels, RouterSpec, Rules};
@@ -55,10 +56,11 @@ impl Routers {
         options: &RouterOptions,
         scenario: &Scenario,
         pools: &[PoolSize],
+        nodes: &NodeMap,
     ) -> Result<Routers, InputError> {
         let Specs { mut spec, hub } = Specs::read(options, scenario)?;
         let topology = topology(options, scenario, pools, &mut spec, hub.is_some())?;
-        let labels = pods::labels(scenario, &topology, &mut spec)?;
+        let labels = pods::labels(scenario, &topology, nodes, &mut spec)?;
         // Replies pass the hub unseen, so the way back through it is charged on the way in.
         let hop = if hub.is_some() { options.network_latency } else { SimDuration::ZERO };
         Ok(Routers { spec, hub, topology, labels, approach: options.gateway_latency + hop + hop })

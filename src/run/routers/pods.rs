@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::cluster::Topology;
+use crate::run::node_map::NodeMap;
 use crate::spec::router::{HOSTNAME_LABEL, Labels, ROLE_LABEL, RouterSpec};
 use crate::spec::{InputError, Pool, Role, Scenario};
 
@@ -12,6 +13,7 @@ const RACK_LABEL: &str = "topology.kubernetes.io/rack";
 pub fn labels(
     scenario: &Scenario,
     topology: &Topology,
+    map: &NodeMap,
     spec: &mut RouterSpec,
 ) -> Result<Vec<Arc<Labels>>, InputError> {
     let of_pools = scenario.pools.iter().map(|pool| of_pool(scenario, pool, spec).map(Arc::new));
@@ -22,15 +24,15 @@ pub fn labels(
     if !spec.reads_places() {
         return Ok(pools.map(|pool| Arc::clone(&of_pools[pool])).collect());
     }
-    let (stated, nodes) = (spec.nodes.len(), scenario.cluster.nodes as usize);
+    let (stated, nodes) = (spec.nodes.len(), map.count() as usize);
     if stated != 0 && stated != nodes {
         let warning = format!("{stated} Node manifests describe a cluster of {nodes} nodes");
         spec.warnings.push(format!("{}: {warning}", scenario.origin));
     }
-    let places: Vec<(usize, u32)> = pools.zip(nodes_of_instances(scenario, topology)).collect();
+    let places: Vec<(usize, u32)> = pools.zip(nodes_of_instances(map, topology)).collect();
     let shared = places.chunk_by(PartialEq::eq).flat_map(|neighbours| {
         let (pool, node) = neighbours[0];
-        let mut labels = of_node(scenario, spec, node);
+        let mut labels = of_node(map, spec, node);
         labels.extend(Labels::clone(&of_pools[pool]));
         std::iter::repeat_n(Arc::new(labels), neighbours.len())
     });
@@ -70,34 +72,22 @@ fn check_ports(topology: &Topology, spec: &mut RouterSpec) {
     }
 }
 
-fn of_node(scenario: &Scenario, spec: &RouterSpec, node: u32) -> Labels {
-    let cluster = &scenario.cluster;
+fn of_node(nodes: &NodeMap, spec: &RouterSpec, node: u32) -> Labels {
     let mut labels = Labels::from([(HOSTNAME_LABEL.to_owned(), format!("node-{node}"))]);
-    if let Some(gpus) = cluster.gpus_per_rack {
-        let rack = node / (gpus / cluster.gpus_per_node);
+    if let Some(rack) = nodes.rack_of(node) {
         labels.insert(RACK_LABEL.to_owned(), format!("rack-{rack}"));
     }
     labels.extend(spec.nodes.get(node as usize).cloned().unwrap_or_default());
     labels
 }
 
-/// The node of each instance's first GPU. Pools take the nodes in order, and so do their groups.
-fn nodes_of_instances(scenario: &Scenario, topology: &Topology) -> Vec<u32> {
-    let per_node = scenario.cluster.gpus_per_node;
+/// The node of each instance's first GPU.
+fn nodes_of_instances(nodes: &NodeMap, topology: &Topology) -> Vec<u32> {
     let seats: Vec<_> = (0..topology.instances()).map(|it| topology.seat(it)).collect();
-    let mut groups_placed = vec![0; scenario.pools.len()];
-    let mut nodes = Vec::with_capacity(seats.len());
-    for members in seats.chunk_by(PartialEq::eq) {
-        let (index, count) = (members[0].pool as usize, members.len() as u32);
-        let parallel = scenario.pools[index].parallel;
-        let spanned = parallel.nodes_spanned(per_node);
-        let offset = match spanned {
-            1 => groups_placed[index] / (per_node / parallel.gpus()),
-            _ => groups_placed[index] * spanned,
-        };
-        let first = offset + scenario.pools[..index].iter().map(|pool| pool.nodes).sum::<u32>();
-        nodes.extend((0..count).map(|member| first + member * spanned / count));
-        groups_placed[index] += 1;
-    }
-    nodes
+    let groups = seats.chunk_by(PartialEq::eq).zip(nodes.of_groups(topology));
+    let firsts = groups.flat_map(|(members, nodes)| {
+        let (count, spanned) = (members.len() as u32, nodes.len() as u32);
+        (0..count).map(move |member| nodes.start + member * spanned / count)
+    });
+    firsts.collect()
 }

@@ -106,6 +106,10 @@ impl Bundle {
         match kind.as_str() {
             "ConfigMap" => self.configs.extend(manifest.configs_at("data")),
             "Deployment" | "StatefulSet" => self.routers.extend(manifest.router()?),
+            crate::spec::keda::KIND => {
+                let warning = "is not read here; to autoscale, give the file to --scaled-object";
+                self.warnings.push(format!("{}: {warning}", manifest.origin));
+            }
             _ if kind.ends_with("List") => {
                 for item in manifest.list("items")? {
                     self.add(file, item)?;

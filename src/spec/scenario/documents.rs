@@ -9,8 +9,16 @@ use super::{ScenarioRequest, split_documents};
 use crate::spec::{InputError, Source};
 
 /// The keys that name files, by document.
-const FILE_KEYS: [&[&str]; 2] =
-    [&["model", "workload.spec"], &["router.endpoint_picker_config", "router.manifests"]];
+const FILE_KEYS: [&[&str]; 2] = [
+    &[
+        "model",
+        "workload.spec",
+        "autoscaling.policy_config",
+        "autoscaling.scaled_objects",
+        "faults",
+    ],
+    &["router.endpoint_picker_config", "router.manifests"],
+];
 
 /// They are not checked, so the fleet need not fit on the cluster.
 pub struct ScenarioDocuments {

@@ -1,6 +1,7 @@
 //! A scenario file: what is served on which cluster, and how the engines and routers are set up.
 
 mod acceptance_profiles;
+mod changes;
 mod cluster;
 mod documents;
 mod engine;
@@ -32,7 +33,7 @@ pub use engine_listing::{Origin, Setting};
 pub use features::{DcpBackend, DispatchBackend};
 pub use parallel::{Balancing, Parallel};
 pub use pool::{Pool, Role};
-pub use replicas::InstanceCounts;
+pub use replicas::{InstanceCounts, MAX_INSTANCES};
 pub use router_block::{RouterLayout, RouterSetup};
 pub use speculation::Drafter;
 
@@ -41,6 +42,7 @@ use super::release::Release;
 use super::source::{LookupError, Source};
 use super::{InputError, yaml};
 use acceptance_profiles::ProfileChoice;
+use changes::{AutoscalingKeys, ChangeFiles};
 use cluster::ClusterKeys;
 use features::{ExpertSkew, RoutingKeys};
 use overrides::Overrides;
@@ -86,6 +88,7 @@ pub struct Scenario {
     pub pools: Vec<Pool>,
     pub router: RouterSetup,
     pub workload: Option<ScenarioWorkload>,
+    pub change_files: ChangeFiles,
     /// How unevenly expert-parallel ranks are loaded, if not evenly.
     pub expert_skew: Option<ExpertSkew>,
     acceptance: Option<Acceptance>,
@@ -114,6 +117,8 @@ struct ScenarioKeys {
     coefficients: Option<Vec<String>>,
     cluster: ClusterKeys,
     workload: Option<WorkloadKeys>,
+    autoscaling: Option<AutoscalingKeys>,
+    faults: Option<String>,
     acceptance: Option<AcceptanceKeys>,
     routing: Option<RoutingKeys>,
 }
@@ -220,6 +225,7 @@ impl Scenario {
             cluster,
             router: deployment.router.unwrap_or_default().read(reader)?,
             workload: keys.workload.map(|workload| workload.read(reader)).transpose()?,
+            change_files: ChangeFiles::read(reader, keys.autoscaling, keys.faults)?,
             warnings: std::mem::take(&mut reader.warnings),
             overrides: reader.overrides.clone(),
         })

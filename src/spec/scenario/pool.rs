@@ -22,6 +22,8 @@ const PULLING_CONNECTORS: [&str; 3] = ["NixlConnector", "NixlPullConnector", "Mu
 pub struct Pool {
     /// The pool's key path, for messages.
     pub place: String,
+    /// As stated, or else its role, with its index if others have that role too.
+    pub name: String,
     pub role: Role,
     pub nodes: u32,
     /// The number of instances, each a whole data-parallel group. They fit on the pool's GPUs.
@@ -73,6 +75,7 @@ impl Role {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PoolKeys {
+    name: Option<String>,
     role: Role,
     nodes: Int<1, MAX_NODES>,
     replicas: Option<Int<1, MAX_INSTANCES>>,
@@ -106,10 +109,31 @@ pub(super) fn read(
     }
     let offload = offload.map(|keys| keys.read(&reader.origin, "offload", &cluster.storage));
     let offload = offload.transpose()?.flatten();
-    let read = |(index, pool): (usize, PoolKeys)| {
-        pool.read(reader, format!("pools[{index}]"), cluster, offload.as_ref())
+    let names = names(reader, &pools)?;
+    let read = |(index, (pool, name)): (usize, (PoolKeys, String))| {
+        pool.read(reader, format!("pools[{index}]"), name, cluster, offload.as_ref())
     };
-    pools.into_iter().enumerate().map(read).collect()
+    pools.into_iter().zip(names).enumerate().map(read).collect()
+}
+
+fn names(reader: &Reader, pools: &[PoolKeys]) -> Result<Vec<String>, InputError> {
+    let mut names = Vec::new();
+    for (index, pool) in pools.iter().enumerate() {
+        let role = pool.role.name();
+        let is_alone = pools.iter().filter(|other| other.role == pool.role).count() == 1;
+        let usual = if is_alone { role.to_owned() } else { format!("{role}-{index}") };
+        let name = pool.name.clone().unwrap_or(usual);
+        let is_plain = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
+        if !name.starts_with(char::is_alphanumeric)
+            || !name.chars().all(is_plain)
+            || names.contains(&name)
+        {
+            let remedy = "give each pool a name of its own, in letters, digits, `-`, `_` and `.`";
+            return Err(reader.error(&format!("pools[{index}].name"), "cannot be used", remedy));
+        }
+        names.push(name);
+    }
+    Ok(names)
 }
 
 fn check_roles(reader: &Reader, pools: &[PoolKeys]) -> Result<(), InputError> {
@@ -146,6 +170,7 @@ impl PoolKeys {
         self,
         reader: &mut Reader,
         place: String,
+        name: String,
         cluster: &Cluster,
         shared_offload: Option<&OffloadSpec>,
     ) -> Result<Pool, InputError> {
@@ -157,6 +182,7 @@ impl PoolKeys {
         // The cluster's price is that of its own chip.
         let usual_price = cluster.gpu_hour_usd.filter(|_| hardware == cluster.hardware);
         Ok(Pool {
+            name,
             role: self.role,
             labels: checked_labels(reader, &place, self.role, self.labels.unwrap_or_default())?,
             nodes: self.nodes.0,

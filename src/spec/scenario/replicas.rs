@@ -6,7 +6,7 @@ use super::reader::Reader;
 use crate::spec::InputError;
 
 /// Every engine holds memory for the whole run, so their number needs a bound.
-pub(super) const MAX_INSTANCES: u32 = 1 << 18;
+pub const MAX_INSTANCES: u32 = 1 << 18;
 
 /// The counts on the command line, which win over `pools[].replicas`.
 #[derive(Clone, Copy, Debug, Default)]

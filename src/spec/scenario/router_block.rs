@@ -55,7 +55,7 @@ pub(super) struct RouterKeys {
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "expected a path or a list of paths")]
-enum Paths {
+pub(super) enum Paths {
     One(String),
     Several(Vec<String>),
 }
@@ -75,7 +75,11 @@ impl RouterKeys {
     }
 }
 
-fn files(reader: &Reader, place: &str, paths: Option<Paths>) -> Result<Vec<Source>, InputError> {
+pub(super) fn files(
+    reader: &Reader,
+    place: &str,
+    paths: Option<Paths>,
+) -> Result<Vec<Source>, InputError> {
     let paths = match paths {
         None => Vec::new(),
         Some(Paths::One(path)) => vec![path],

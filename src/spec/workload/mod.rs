@@ -17,7 +17,7 @@ mod lengths;
 mod pace;
 mod phase;
 mod place;
-mod scalar;
+pub(super) mod scalar;
 mod servegen;
 mod targets;
 #[cfg(test)]

@@ -1,0 +1,31 @@
+//! How a fleet changes during a run.
+
+use std::path::PathBuf;
+
+use crate::run::ChangeOptions;
+use crate::warp::SimDuration;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Autoscaling and faults")]
+pub struct ChangeFlags {
+    /// KEDA ScaledObjects that scale the pools; may be repeated [default: the scenario's]
+    #[arg(long, value_name = "FILE")]
+    scaled_object: Vec<PathBuf>,
+    /// The period of BLIS's autoscaler; 0 turns it off [default: that of --policy-config]
+    #[arg(long, value_name = "US")]
+    model_autoscaler_interval_us: Option<u64>,
+    /// Instances, nodes, racks and router shards that fail or run slow [default: the scenario's]
+    #[arg(long, value_name = "FILE")]
+    faults: Option<PathBuf>,
+}
+
+impl From<ChangeFlags> for ChangeOptions {
+    fn from(flags: ChangeFlags) -> ChangeOptions {
+        ChangeOptions {
+            scaled_objects: flags.scaled_object,
+            autoscaler_interval: flags.model_autoscaler_interval_us.map(SimDuration::from_micros),
+            faults: flags.faults,
+            added_faults: Vec::new(),
+        }
+    }
+}

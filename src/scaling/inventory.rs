@@ -1,0 +1,207 @@
+//! The state of every replica and node, with running counts, so that no event need visit them all.
+
+use std::ops::Range;
+
+use super::{Census, Plan};
+use crate::warp::SimTime;
+use crate::warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Off,
+    /// It waits for its nodes.
+    Pending,
+    Loading,
+    Ready,
+    Draining,
+    /// It keeps its place, and loads again when its last fault ends.
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Replica {
+    state: State,
+    /// When its present wait ends. A task for another time belongs to an earlier life.
+    pub due: SimTime,
+    /// By then routers have noticed its last stop.
+    pub noticed: SimTime,
+    /// The faults that now hold its seat.
+    pub faults: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum NodeState {
+    Up,
+    Provisioning,
+    Off,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub state: NodeState,
+    /// The replicas on it that are not off.
+    pub tenants: u32,
+}
+
+/// How many of a pool's replicas and nodes are in each state.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Counts {
+    replicas: [u32; 6],
+    nodes: [u32; 3],
+}
+
+#[derive(Debug)]
+pub struct Inventory {
+    replicas: UndoVec<Replica>,
+    nodes: UndoVec<Node>,
+    counts: UndoVec<Counts>,
+    /// The nodes that are up and have no tenant.
+    vacant: UndoOrderedMap<u32, ()>,
+}
+rollback_fields!(Inventory { replicas, nodes, counts, vacant });
+
+impl State {
+    /// Whether an autoscaler counts it among the replicas that it has.
+    pub fn is_current(self) -> bool {
+        !matches!(self, State::Off | State::Draining)
+    }
+}
+
+impl Replica {
+    pub fn state(&self) -> State {
+        self.state
+    }
+}
+
+impl Counts {
+    pub fn of(&self, state: State) -> u32 {
+        self.replicas[state as usize]
+    }
+
+    pub fn nodes(&self, state: NodeState) -> u32 {
+        self.nodes[state as usize]
+    }
+
+    pub fn current(&self) -> u32 {
+        self.of(State::Pending) + self.placed() - self.of(State::Draining)
+    }
+
+    /// Those that hold GPUs.
+    pub fn placed(&self) -> u32 {
+        [State::Loading, State::Ready, State::Draining, State::Failed]
+            .map(|it| self.of(it))
+            .iter()
+            .sum()
+    }
+}
+
+impl Inventory {
+    /// As it is at time 0.
+    pub fn new(plan: &Plan) -> Inventory {
+        let all_off = plan.pools.iter().map(|pool| Counts {
+            replicas: [pool.replicas.len() as u32, 0, 0, 0, 0, 0],
+            nodes: [0, 0, pool.nodes.len() as u32],
+        });
+        let mut inventory = Inventory {
+            replicas: vec![Replica::default(); plan.seats.len()].into(),
+            nodes: vec![Node { state: NodeState::Off, tenants: 0 }; plan.starts_up.len()].into(),
+            counts: all_off.collect::<Vec<_>>().into(),
+            vacant: UndoOrderedMap::default(),
+        };
+        let journal = &Journal::off();
+        for (index, pool) in (0..).zip(&plan.pools) {
+            for node in pool.nodes.clone().filter(|node| plan.starts_up[*node as usize]) {
+                inventory.set_node(journal, index, node, NodeState::Up);
+            }
+        }
+        for (replica, seat) in (0..).zip(&plan.seats).filter(|(_, seat)| seat.starts_taken) {
+            let state = match inventory.readiness(seat.nodes.clone()) {
+                NodeState::Up if plan.starts_ready[replica as usize] => State::Ready,
+                NodeState::Up => State::Loading,
+                _ => State::Pending,
+            };
+            inventory.set(plan, journal, replica, state);
+        }
+        inventory
+    }
+
+    pub fn replica(&self, replica: u32) -> Replica {
+        self.replicas[replica as usize]
+    }
+
+    pub fn state(&self, replica: u32) -> State {
+        self.replica(replica).state
+    }
+
+    pub fn edit(&mut self, journal: &Journal, replica: u32) -> &mut Replica {
+        self.replicas.edit(journal, replica as usize)
+    }
+
+    pub fn node(&self, node: u32) -> Node {
+        self.nodes[node as usize]
+    }
+
+    pub fn counts(&self, pool: u32) -> Counts {
+        self.counts[pool as usize]
+    }
+
+    /// The state of the one that is furthest from being up.
+    pub fn readiness(&self, nodes: Range<u32>) -> NodeState {
+        nodes.map(|node| self.node(node).state).max().unwrap_or(NodeState::Up)
+    }
+
+    pub fn last_vacant(&self, nodes: Range<u32>) -> Option<u32> {
+        self.vacant.range(nodes).next_back().map(|(node, ())| *node)
+    }
+
+    pub fn set(&mut self, plan: &Plan, journal: &Journal, replica: u32, state: State) {
+        let seat = &plan.seats[replica as usize];
+        let before = std::mem::replace(&mut self.edit(journal, replica).state, state);
+        let counts = &mut self.counts.edit(journal, seat.pool as usize).replicas;
+        counts[before as usize] -= 1;
+        counts[state as usize] += 1;
+        if (before == State::Off) == (state == State::Off) {
+            return;
+        }
+        for node in seat.nodes.clone() {
+            let tenants = &mut self.nodes.edit(journal, node as usize).tenants;
+            *tenants = if state == State::Off { *tenants - 1 } else { *tenants + 1 };
+            self.note_vacancy(journal, node);
+        }
+    }
+
+    pub fn set_node(&mut self, journal: &Journal, pool: u32, node: u32, state: NodeState) {
+        let before = std::mem::replace(&mut self.nodes.edit(journal, node as usize).state, state);
+        let counts = &mut self.counts.edit(journal, pool as usize).nodes;
+        counts[before as usize] -= 1;
+        counts[state as usize] += 1;
+        self.note_vacancy(journal, node);
+    }
+
+    fn note_vacancy(&mut self, journal: &Journal, node: u32) {
+        if let Node { state: NodeState::Up, tenants: 0 } = self.node(node) {
+            self.vacant.insert(journal, node, ());
+        } else {
+            self.vacant.remove(journal, node);
+        }
+    }
+
+    pub fn censuses(&self, plan: &Plan) -> Vec<Census> {
+        let censuses = plan.pools.iter().zip(self.counts.iter()).map(|(pool, counts)| {
+            let instances = |state| counts.of(state) * pool.instances;
+            let nodes = counts.nodes(NodeState::Up) + counts.nodes(NodeState::Provisioning);
+            Census {
+                ready: instances(State::Ready),
+                loading: instances(State::Pending) + instances(State::Loading),
+                draining: instances(State::Draining),
+                failed: instances(State::Failed),
+                paid_gpus: match pool.node_rules {
+                    Some(_) => u64::from(nodes) * u64::from(pool.gpus_per_node),
+                    None => u64::from(counts.placed()) * u64::from(pool.gpus),
+                },
+            }
+        });
+        censuses.collect()
+    }
+}

@@ -1,0 +1,107 @@
+//! The cluster autoscaler: it orders nodes for pending replicas, and releases empty ones.
+
+use super::ChangeKind;
+use super::inventory::{NodeState, State};
+use super::manager::{Task, Turn};
+use crate::warp::SimTime;
+use crate::workload::random::Purpose;
+
+/// Spare initial nodes last this long, which is how long Kubernetes keeps an unneeded node.
+const SPARE_NODES_UNTIL: SimTime = SimTime::from_micros(600_000_000);
+
+impl Turn<'_> {
+    pub fn start_nodes(&mut self) {
+        for pool in 0..self.plan.pools.len() as u32 {
+            if self.next_to_release(pool).is_some() {
+                self.schedule(SPARE_NODES_UNTIL, Task::ReleaseNodes { pool });
+            }
+        }
+    }
+
+    pub fn await_nodes(&mut self, pool: u32, replicas: Vec<u32>, since: SimTime) {
+        let rules = self.plan.pools[pool as usize].node_rules;
+        let Some(rules) = rules.filter(|_| !replicas.is_empty()) else { return };
+        let due = since + rules.patience;
+        for &replica in &replicas {
+            self.set(replica, State::Pending);
+            self.books.inventory.edit(self.journal, replica).due = due;
+        }
+        self.schedule(due, Task::OrderNodes { pool, replicas });
+    }
+
+    pub fn order_nodes(&mut self, pool: u32, replicas: &[u32], due: SimTime) {
+        let plan = self.plan;
+        let Some(rules) = plan.pools[pool as usize].node_rules else { return };
+        let waiting = replicas.iter().filter(|it| self.still_waits(**it, State::Pending, due));
+        let mut nodes: Vec<u32> =
+            waiting.flat_map(|replica| plan.seats[*replica as usize].nodes.clone()).collect();
+        nodes.retain(|node| self.books.inventory.node(*node).state == NodeState::Off);
+        nodes.sort_unstable();
+        nodes.dedup();
+        if nodes.is_empty() {
+            return;
+        }
+        let mut arrivals = Vec::with_capacity(nodes.len());
+        for &node in &nodes {
+            self.books.inventory.set_node(self.journal, pool, node, NodeState::Provisioning);
+            arrivals.push((due + self.draw(rules.provisioning, Purpose::Provisioning, node), node));
+        }
+        self.schedule_batches(arrivals, |nodes| Task::NodesUp { pool, nodes });
+        let cause = "pending instances have no room".to_owned();
+        self.log(ChangeKind::NodesOrdered, Some(pool), nodes.len(), cause);
+    }
+
+    pub fn add_nodes(&mut self, pool: u32, nodes: &[u32]) {
+        let plan = self.plan;
+        let seats = &plan.pools[pool as usize].replicas;
+        let nodes_of = |replica: &u32| &plan.seats[*replica as usize].nodes;
+        let mut placed = Vec::new();
+        for &node in nodes {
+            self.books.inventory.set_node(self.journal, pool, node, NodeState::Up);
+            let from = seats.partition_point(|replica| nodes_of(replica).end <= node);
+            let tenants = seats[from..].iter().take_while(|it| nodes_of(it).start <= node);
+            placed.extend(tenants.filter(|it| self.can_be_placed(**it)));
+        }
+        self.load(&placed, self.now, |pool| pool.loading);
+        self.log(ChangeKind::NodesAdded, Some(pool), nodes.len(), "provisioned".to_owned());
+        if nodes.iter().any(|node| self.books.inventory.node(*node).tenants == 0) {
+            self.release_nodes(pool);
+        }
+    }
+
+    pub fn can_be_placed(&self, replica: u32) -> bool {
+        self.state(replica) == State::Pending && self.has_room(replica)
+    }
+
+    pub fn release_all_nodes(&mut self) {
+        (0..self.plan.pools.len() as u32).for_each(|pool| self.release_nodes(pool));
+    }
+
+    pub fn release_nodes(&mut self, pool: u32) {
+        let (used, mut released) = (self.share_in_use(pool), 0);
+        while let Some(node) = self.next_to_release(pool) {
+            self.books.inventory.set_node(self.journal, pool, node, NodeState::Off);
+            released += 1;
+        }
+        if released > 0 {
+            let cause = format!("empty, with {:.0}% of the pool's GPUs in use", 100.0 * used);
+            self.log(ChangeKind::NodesRemoved, Some(pool), released, cause);
+        }
+    }
+
+    fn next_to_release(&self, pool: u32) -> Option<u32> {
+        let (inventory, members) = (&self.books.inventory, &self.plan.pools[pool as usize]);
+        let rules = members.node_rules?;
+        let has_spare = inventory.counts(pool).nodes(NodeState::Up) > rules.min_nodes
+            && self.share_in_use(pool) < rules.low_water_mark;
+        inventory.last_vacant(members.nodes.clone()).filter(|_| has_spare)
+    }
+
+    /// Of the GPUs on the pool's nodes that are up.
+    fn share_in_use(&self, pool: u32) -> f64 {
+        let (counts, members) =
+            (self.books.inventory.counts(pool), &self.plan.pools[pool as usize]);
+        let gpus = f64::from(counts.nodes(NodeState::Up)) * f64::from(members.gpus_per_node);
+        f64::from(counts.placed()) * f64::from(members.gpus) / gpus.max(1.0)
+    }
+}

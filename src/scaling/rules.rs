@@ -1,0 +1,131 @@
+//! Runs the autoscalers: each ticks, has the routers polled, and decides on what they saw.
+
+use super::inventory::{Inventory, State};
+use super::manager::{Task, Turn};
+use super::{Observation, Rule, analyzer, hpa};
+use crate::warp::{SimDuration, SimTime};
+use crate::workload::random::Purpose;
+
+/// What a tick reads the routers for.
+#[derive(Clone, Copy, Debug)]
+pub enum Reading {
+    /// KEDA's check of whether any replica is needed.
+    Activity,
+    Load,
+}
+
+/// What a rule keeps from one tick to the next.
+#[derive(Clone, Debug, Default)]
+pub struct Memory {
+    /// For each reading, the time of the tick whose poll has not been answered.
+    asked: [Option<SimTime>; 2],
+    signal: analyzer::Signal,
+    history: hpa::History,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    /// Pools, each with the replicas that it is to have.
+    pub sizes: Vec<(u32, u32)>,
+    pub cause: String,
+}
+
+impl Memory {
+    pub fn new(rule: &Rule, inventory: &Inventory) -> Memory {
+        let history = match rule {
+            Rule::Hpa { pool, .. } => hpa::History::new(inventory.counts(*pool).current()),
+            Rule::Analyzer { .. } => hpa::History::default(),
+        };
+        Memory { history, ..Memory::default() }
+    }
+}
+
+impl Rule {
+    fn period(&self, reading: Reading) -> Option<SimDuration> {
+        match (self, reading) {
+            (Rule::Analyzer { settings, .. }, Reading::Load) => Some(settings.interval),
+            (Rule::Analyzer { .. }, Reading::Activity) => None,
+            (Rule::Hpa { .. }, Reading::Load) => Some(hpa::SYNC_PERIOD),
+            (Rule::Hpa { object, .. }, Reading::Activity) => {
+                object.sleeps.then_some(object.polling_interval)
+            }
+        }
+    }
+}
+
+impl Turn<'_> {
+    pub fn start_rules(&mut self) {
+        for rule in 0..self.plan.rules.len() as u32 {
+            self.await_tick(rule, Reading::Activity, SimTime::ZERO);
+            self.await_tick(rule, Reading::Load, SimTime::ZERO);
+        }
+    }
+
+    fn await_tick(&mut self, rule: u32, reading: Reading, last: SimTime) {
+        if let Some(period) = self.plan.rules[rule as usize].period(reading) {
+            self.schedule(last + period, Task::Tick { rule, reading });
+        }
+    }
+
+    pub fn tick(&mut self, rule: u32, reading: Reading, due: SimTime) {
+        self.books.memories.edit(self.journal, rule as usize).asked[reading as usize] = Some(due);
+        self.await_tick(rule, reading, due);
+    }
+
+    pub fn decide(&mut self, seen: &Observation) {
+        for rule in 0..self.plan.rules.len() {
+            for reading in [Reading::Activity, Reading::Load] {
+                let Some(decision) = self.consult(rule, reading, seen) else { continue };
+                let delay = match &self.plan.rules[rule] {
+                    Rule::Analyzer { settings, .. } => settings.delay,
+                    Rule::Hpa { .. } => Default::default(),
+                };
+                match self.draw(delay, Purpose::Actuation, rule as u32) {
+                    SimDuration::ZERO => self.carry_out(&decision),
+                    delay => self.schedule(self.now + delay, Task::Carry(decision)),
+                }
+            }
+        }
+    }
+
+    /// Windows are measured between ticks, so they do not depend on how long a poll takes.
+    fn consult(&mut self, rule: usize, reading: Reading, seen: &Observation) -> Option<Decision> {
+        let tick = self.books.memories[rule].asked[reading as usize]?;
+        let (inventory, memory) =
+            (&self.books.inventory, self.books.memories.edit(self.journal, rule));
+        memory.asked[reading as usize] = None;
+        match &self.plan.rules[rule] {
+            Rule::Analyzer { settings, pools } => {
+                let variants = analyzer::variants(self.plan, inventory, pools);
+                analyzer::decide(settings, &variants, seen, tick, &mut memory.signal)
+            }
+            Rule::Hpa { object, pool, sources } => {
+                let counts = inventory.counts(*pool);
+                let (current, ready) = (counts.current(), counts.of(State::Ready));
+                let case = hpa::Case { object, sources, seen, current, ready, now: tick };
+                let (replicas, cause) = match reading {
+                    Reading::Activity => case.poll(&mut memory.history),
+                    Reading::Load => case.sync(&mut memory.history),
+                }?;
+                Some(Decision { sizes: vec![(*pool, replicas)], cause })
+            }
+        }
+    }
+
+    pub fn carry_out(&mut self, decision: &Decision) {
+        for &(pool, replicas) in &decision.sizes {
+            self.resize(pool, replicas, &decision.cause);
+        }
+    }
+
+    /// BLIS's autoscaler answers a request at once. KEDA waits for its next poll.
+    pub fn wake_pools(&mut self) {
+        for rule in &self.plan.rules {
+            let Rule::Analyzer { settings, pools } = rule else { continue };
+            let variants = analyzer::variants(self.plan, &self.books.inventory, pools);
+            if let Some(decision) = analyzer::wake(settings, &variants) {
+                self.carry_out(&decision);
+            }
+        }
+    }
+}
