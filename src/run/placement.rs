@@ -39,11 +39,11 @@ impl Run {
         // Pinning the window asks for the executor that has one.
         let may_use_fewer = choice == ExecutorChoice::Auto && optimism.is_none();
         if choice == ExecutorChoice::Profiled {
-            return Executor::Profiled(self.traffic_graph());
+            return Executor::Profiled { graph: self.traffic_graph(), islands: self.islands() };
         }
         if choice == ExecutorChoice::Sequential || may_use_fewer && (threads < 2 || self.is_small())
         {
-            return Executor::Sequential;
+            return Executor::ByIslands(self.islands());
         }
         let cores = std::thread::available_parallelism().map_or(threads, usize::from);
         Executor::TimeWarp(Adaptive {

@@ -60,7 +60,7 @@ pub(crate) fn forcing_rollbacks(run: &Run, workers: usize, seed: u64) -> Executo
     Executor::Placed(TimeWarp { interleaving: Some(seed), islands: run.islands(), ..options })
 }
 
-/// Asserts that do, undo, redo and forced rollbacks both give the sequential run's bytes.
+/// Asserts that do, undo, redo, forced rollbacks and islands all give the sequential run's bytes.
 pub(crate) fn check_identity(flags: &str) {
     let run = assemble(flags);
     let (expected, _) = outputs(&run, &Executor::Sequential);
@@ -68,6 +68,10 @@ pub(crate) fn check_identity(flags: &str) {
     let (actual, stats) = outputs(&run, &forcing_rollbacks(&run, 3, 1));
     assert!(actual == expected, "Time Warp differs: {flags}");
     assert!(stats.events_rolled_back > 50 && stats.anti_messages > 50, "{stats:?}: {flags}");
+    if run.islands().contains(&1) {
+        let apart = Execution { choice: ExecutorChoice::TimeWarp, threads: 2, optimism: None };
+        assert!(outputs(&run, &run.executor(&apart)).0 == expected, "islands differ: {flags}");
+    }
 }
 
 /// The `--format json` object and the metrics file.
@@ -210,7 +214,7 @@ fn verification_names_the_first_event_that_differs() {
 fn auto_keeps_small_runs_sequential_and_measures_large_ones() {
     let is_sequential = |flags: &str| {
         let execution = Execution { choice: ExecutorChoice::Auto, threads: 64, optimism: None };
-        matches!(assemble(&format!("{CHAT} {flags}")).executor(&execution), Executor::Sequential)
+        matches!(assemble(&format!("{CHAT} {flags}")).executor(&execution), Executor::ByIslands(_))
     };
     assert!(is_sequential("--num-instances 4") && is_sequential("--num-requests 100"));
     assert!(!is_sequential(""));

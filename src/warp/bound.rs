@@ -18,6 +18,7 @@ use fleetwarp_partitioner::Graph;
 use rustc_hash::FxHashMap;
 
 use super::event::Envelope;
+use super::islands::{self, Did, Schedule};
 use super::meter::LONGEST_EVENT;
 use super::world::World;
 use super::{
@@ -63,17 +64,55 @@ pub enum Limit {
 pub(super) fn run<P: Process, L: Ledger<P::Record>>(
     simulation: Simulation<'_, P, L>,
     graph: &Graph,
+    islands: &[u32],
+) -> Result<Finished<P, L>, RunError> {
+    let processes = simulation.processes.len();
+    let mut profile = Profile::new(processes);
+    let (reading, writing) = (Stopwatch::new(), Stopwatch::new());
+    let mut finished = match Schedule::new(islands, processes, 1) {
+        Some(schedule) => by_islands(simulation, &schedule, &mut profile, &reading, &writing),
+        None => in_one_queue(simulation, &mut profile, &reading, &writing),
+    }?;
+    let [input, output] = [&reading, &writing].map(|it| it.worked_nanos.load(Relaxed));
+    finished.stats.speedup_bound = Some(profile.bound(graph, input, output));
+    Ok(finished)
+}
+
+fn by_islands<P: Process, L: Ledger<P::Record>>(
+    simulation: Simulation<'_, P, L>,
+    schedule: &Schedule,
+    profile: &mut Profile,
+    reading: &Stopwatch,
+    writing: &Stopwatch,
+) -> Result<Finished<P, L>, RunError> {
+    World::run(simulation, |world| {
+        let (running, mut start) = (Stopwatch::new(), Instant::now());
+        islands::run_watched(world, schedule, |did| {
+            let nanos = start.elapsed().as_nanos() as u64;
+            match did {
+                Did::Event(key, sends) => profile.add(key, sends, running.add(nanos, 1)),
+                Did::Read => increase(&reading.worked_nanos, nanos),
+                Did::Stream => increase(&writing.worked_nanos, nanos),
+            }
+            start = Instant::now();
+        })
+    })
+}
+
+fn in_one_queue<P: Process, L: Ledger<P::Record>>(
+    simulation: Simulation<'_, P, L>,
+    profile: &mut Profile,
+    reading: &Stopwatch,
+    writing: &Stopwatch,
 ) -> Result<Finished<P, L>, RunError> {
     let Simulation { processes, inputs, until, new_ledger, stream } = simulation;
-    let (reading, writing) = (Stopwatch::new(), Stopwatch::new());
     let slab = || reading.time(SLAB_INPUTS, || inputs.take(SLAB_INPUTS).collect::<Vec<_>>());
     let mut inputs = std::iter::repeat_with(slab).take_while(|slab| !slab.is_empty()).flatten();
-    let mut stream = TimedStream { stream, stopwatch: &writing };
-    let mut profile = Profile::new(processes.len());
+    let mut stream = TimedStream { stream, stopwatch: writing };
     let simulation =
         Simulation { processes, inputs: &mut inputs, until, new_ledger, stream: &mut stream };
 
-    let mut finished = World::run(simulation, |world| {
+    World::run(simulation, |world| {
         let aside = || reading.passed_nanos.load(Relaxed) + writing.passed_nanos.load(Relaxed);
         let (running, mut aside_before, mut start) = (Stopwatch::new(), aside(), Instant::now());
         sequential::run(world, sequential::execute, |key, sends| {
@@ -82,10 +121,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
             (aside_before, start) = (aside(), Instant::now());
             true
         })
-    })?;
-    let [input, output] = [&reading, &writing].map(|it| it.worked_nanos.load(Relaxed));
-    finished.stats.speedup_bound = Some(profile.bound(graph, input, output));
-    Ok(finished)
+    })
 }
 
 /// Nanoseconds of work.

@@ -12,11 +12,14 @@ mod adaptive;
 #[cfg(test)]
 mod audit;
 mod bound;
+mod committed;
 pub mod digest;
 mod event;
+mod islands;
 pub mod journal;
 mod meter;
 mod optimistic;
+mod ordered;
 mod prefetch;
 mod process;
 mod queue;
@@ -24,6 +27,7 @@ mod sequential;
 mod simulation;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod time;
 mod world;
 

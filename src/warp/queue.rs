@@ -11,19 +11,31 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::event::Sending;
-use super::{Process, ProcessId, SimTime, prefetch};
+use super::{EventKey, Process, ProcessId, SimTime, prefetch};
 
 /// With 256 µs buckets the wheel spans 262 ms, which is longer than most engine steps.
 const BUCKET_SHIFT: u32 = 8;
 const BUCKETS: usize = 1 << 10;
 /// How many events ahead a message and its receiver are prefetched.
 const PREFETCH_DISTANCE: usize = 3;
+/// A rank has this many bits for its event's index in the bucket.
+const INDEX_BITS: u32 = 24;
+/// Buckets of these sizes are sorted by rank.
+const RANKED: std::ops::Range<usize> = 6..1 << INDEX_BITS;
 
 /// A pending event, and the slot that holds its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Pending {
-    pub sending: Sending,
+    pub key: EventKey,
+    incarnation: u32,
     slot: u32,
+}
+
+impl Pending {
+    #[inline]
+    pub fn sending(&self) -> Sending {
+        Sending { key: self.key, incarnation: self.incarnation }
+    }
 }
 
 pub(super) struct EventQueue<M> {
@@ -39,6 +51,8 @@ pub(super) struct EventQueue<M> {
     on_wheel: usize,
     /// Emptied buckets. Reusing the newest keeps the wheel's memory small and in the cache.
     spare_buckets: Vec<Vec<Pending>>,
+    /// Scratch space for sorting.
+    ranks: Vec<u64>,
     messages: Vec<Option<M>>,
     free_slots: Vec<u32>,
 }
@@ -55,6 +69,7 @@ impl<M> EventQueue<M> {
             occupied: [0; BUCKETS / 64],
             on_wheel: 0,
             spare_buckets: Vec::new(),
+            ranks: Vec::new(),
             messages: Vec::new(),
             free_slots: Vec::new(),
         }
@@ -71,7 +86,7 @@ impl<M> EventQueue<M> {
             (self.messages.len() - 1) as u32
         });
         self.messages[slot as usize] = Some(message);
-        self.put_back(Pending { sending, slot });
+        self.put_back(Pending { key: sending.key, incarnation: sending.incarnation, slot });
     }
 
     /// Makes an event pending again. Its slot must not have been released.
@@ -104,6 +119,12 @@ impl<M> EventQueue<M> {
         } else {
             self.sorted.last()
         }
+    }
+
+    /// The time of the earliest pending event, or `NEVER`.
+    #[inline]
+    pub fn next_time(&mut self) -> SimTime {
+        self.peek().map_or(SimTime::NEVER, |event| event.key.time)
     }
 
     /// Takes the earliest event. Its message stays in its slot until that is released.
@@ -146,11 +167,11 @@ impl<M> EventQueue<M> {
         let Some(fresh) = self.sorted.get(from..until.min(self.sorted.len())) else { return };
         for event in fresh.iter().rev() {
             prefetch(&self.messages[event.slot as usize]);
-            prefetch(find(event.sending.key.receiver));
+            prefetch(find(event.key.receiver));
         }
         self.prefetched_from = from;
         if let Some(next) = self.sorted.last().filter(|_| until < self.sorted.len()) {
-            find(next.sending.key.receiver).prefetch(self.message(next));
+            find(next.key.receiver).prefetch(self.message(next));
         }
     }
 
@@ -160,7 +181,7 @@ impl<M> EventQueue<M> {
         let all: Vec<Pending> = std::iter::from_fn(|| self.pop()).collect();
         self.cursor = cursor;
         for event in all {
-            if doomed(&event.sending) { self.release(&event) } else { self.put_back(event) }
+            if doomed(&event.sending()) { self.release(&event) } else { self.put_back(event) }
         }
     }
 
@@ -172,7 +193,7 @@ impl<M> EventQueue<M> {
         let wheel: Box<[Vec<Pending>]> = wheel;
         for event in sorted.into_iter().chain(heaped).chain(wheel.into_iter().flatten()) {
             let message = messages[event.slot as usize].take();
-            take(event.sending, message.expect("a pending event holds its slot"));
+            take(event.sending(), message.expect("a pending event holds its slot"));
         }
     }
 
@@ -198,8 +219,28 @@ impl<M> EventQueue<M> {
         while self.distant.peek().is_some_and(|event| bucket_of(&event.0) == bucket) {
             self.sorted.extend(self.distant.pop().map(|event| event.0));
         }
-        self.sorted.sort_unstable_by(|a, b| b.cmp(a));
+        self.sort_bucket();
         self.prefetched_from = self.sorted.len();
+    }
+
+    /// Sorts one word for each event, which takes no branches, and then the few that tie.
+    fn sort_bucket(&mut self) {
+        let latest_first = |events: &mut [Pending]| events.sort_unstable_by(|a, b| b.cmp(a));
+        if !RANKED.contains(&self.sorted.len()) {
+            return latest_first(&mut self.sorted);
+        }
+        self.ranks.clear();
+        let indexed = self.sorted.iter().enumerate();
+        self.ranks.extend(indexed.map(|(index, event)| rank(event) << INDEX_BITS | index as u64));
+        self.ranks.sort_unstable();
+        let mut events = self.spare_buckets.pop().unwrap_or_default();
+        let indices = self.ranks.iter().rev().map(|rank| *rank as usize % (1 << INDEX_BITS));
+        events.extend(indices.map(|index| self.sorted[index]));
+        if self.ranks.windows(2).any(|pair| (pair[0] ^ pair[1]) >> INDEX_BITS == 0) {
+            events.chunk_by_mut(|a, b| rank(a) == rank(b)).for_each(latest_first);
+        }
+        self.sorted.clear();
+        self.spare_buckets.push(std::mem::replace(&mut self.sorted, events));
     }
 
     fn next_occupied_bucket(&self) -> u64 {
@@ -216,7 +257,15 @@ impl<M> EventQueue<M> {
 }
 
 fn bucket_of(event: &Pending) -> u64 {
-    event.sending.key.time.micros() >> BUCKET_SHIFT
+    event.key.time.micros() >> BUCKET_SHIFT
+}
+
+/// Forty bits that order the events of one bucket as their keys do, wherever they differ.
+#[inline]
+fn rank(event: &Pending) -> u64 {
+    let EventKey { time, depth, receiver, .. } = event.key;
+    let among_ties = if depth == 0 { receiver.0 } else { u32::MAX };
+    (time.micros() % (1 << BUCKET_SHIFT)) << u32::BITS | u64::from(among_ties)
 }
 
 #[cfg(test)]
@@ -226,7 +275,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::warp::EventKey;
 
     #[test]
     fn a_far_timer_does_not_take_nearer_events_off_the_wheel() {
@@ -242,12 +290,27 @@ mod tests {
         };
         let mut queue = EventQueue::new();
         queue.push(at(3_600_000_000), ());
-        assert_eq!(queue.peek().map(|event| event.sending), Some(at(3_600_000_000)));
+        assert_eq!(queue.peek().map(|event| event.sending()), Some(at(3_600_000_000)));
         queue.push(at(20_000), ());
         assert_eq!((queue.on_wheel, queue.late.len()), (1, 0));
     }
 
     proptest! {
+        #[test]
+        fn a_full_bucket_leaves_in_key_order_whatever_ties_it_has(
+            events in prop::collection::vec((0..6u64, 0..3u32, 0..4u32, 0..3u32), 1..200),
+        ) {
+            let (mut queue, mut keys) = (EventQueue::new(), Vec::new());
+            for (sequence, (step, depth, receiver, sender)) in (0..).zip(events) {
+                let time = SimTime::from_micros(1_024 + step * 51);
+                let (receiver, sender) = (ProcessId(receiver), ProcessId(sender));
+                keys.push(EventKey { time, depth, receiver, sender, sequence });
+                queue.push(keys[sequence as usize].into(), ());
+            }
+            keys.sort_unstable();
+            prop_assert!(std::iter::from_fn(|| queue.pop()).map(|event| event.key).eq(keys));
+        }
+
         #[test]
         fn events_leave_in_key_order_however_near_far_or_late_they_are(
             operations in prop::collection::vec((0..20u8, 0..22u32, any::<u64>()), 1..400),
@@ -265,13 +328,13 @@ mod tests {
                     queue.purge(|sending| sending.key.sequence % 3 == 0);
                     model.retain(|key| key.sequence % 3 != 0);
                 } else {
-                    prop_assert_eq!(queue.peek().map(|event| event.sending.key), model.first().copied());
+                    prop_assert_eq!(queue.peek().map(|event| event.key), model.first().copied());
                     let popped = queue.pop();
-                    prop_assert_eq!(popped.map(|event| event.sending.key), model.pop_first());
+                    prop_assert_eq!(popped.map(|event| event.key), model.pop_first());
                     if let Some(event) = popped {
-                        prop_assert_eq!(*queue.message(&event), event.sending.key.sequence);
+                        prop_assert_eq!(*queue.message(&event), event.key.sequence);
                         queue.release(&event);
-                        now = event.sending.key.time.micros();
+                        now = event.key.time.micros();
                     }
                 }
                 prop_assert_eq!(queue.len(), model.len());

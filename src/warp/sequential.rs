@@ -9,6 +9,12 @@ use super::{
     CommittedEvent, Context, EventKey, Ledger, Message, Process, RunError, SimTime, Stream, digest,
 };
 
+pub(super) fn run_all<P: Process, L: Ledger<P::Record>>(
+    world: &mut World<'_, P, L>,
+) -> Result<(), RunError> {
+    run(world, execute, |_, _| true)
+}
+
 /// Runs events until the run ends or `goes_on` says no, which is shown each one that has committed
 /// and what it sent.
 pub(super) fn run<P: Process, L: Ledger<P::Record>>(
@@ -25,7 +31,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 
     while let Some(event) = next_event(queue, &mut inputs, until)? {
         queue.prefetch(|receiver| &processes[receiver.index()]);
-        let (key, message) = (event.sending.key, queue.message(&event));
+        let (key, message) = (event.key, queue.message(&event));
         let sequence = &mut counts[key.receiver.index()].sequence;
         let mut context = Context { key, sequence, sends: &mut sends, outputs: &mut outputs };
         execute(&mut processes[key.receiver.index()], message, &mut context);
@@ -67,7 +73,7 @@ fn next_event<M>(
     until: SimTime,
 ) -> Result<Option<Pending>, RunError> {
     loop {
-        let next = queue.peek().map_or(SimTime::NEVER, |event| event.sending.key.time);
+        let next = queue.next_time();
         if next.min(inputs.frontier()) >= until {
             return Ok(None);
         }

@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fleetwarp_partitioner::Graph;
 
+use super::islands::{self, Schedule};
 use super::world::World;
 use super::{Adaptive, EventKey, Process, ProcessId, SimTime, SpeedupBound, TimeWarp};
 use super::{adaptive, bound, optimistic, sequential};
@@ -75,13 +76,16 @@ pub struct CommittedEvent {
 pub enum Executor {
     /// One event queue and no journal: the reference.
     Sequential,
+    /// Sequential, but one island at a time where that is faster. It has the island of each
+    /// process, as [`TimeWarp`] does.
+    ByIslands(Vec<u32>),
     /// Time Warp with one placement throughout.
     #[cfg_attr(not(test), allow(dead_code))]
     Placed(TimeWarp),
     /// Time Warp, with the processes placed and moved by their measured load.
     TimeWarp(Adaptive),
-    /// Sequential, but times every event to bound the speedup. The graph has the processes' traffic.
-    Profiled(Graph),
+    /// As `ByIslands`, but times every event to bound the speedup, given the processes' traffic.
+    Profiled { graph: Graph, islands: Vec<u32> },
     /// Sequential, but runs each event, undoes it and runs it again, comparing whole states.
     #[cfg(test)]
     Audited,
@@ -102,7 +106,7 @@ pub struct Finished<P, L> {
 pub struct Stats {
     /// The events that each worker committed.
     pub worker_events: Vec<u64>,
-    /// How many of those ran under Time Warp. The rest ran sequentially, on the first worker.
+    /// How many of those ran in parallel. The rest ran sequentially, on the first worker.
     pub time_warp_events: u64,
     pub events_rolled_back: u64,
     pub anti_messages: u64,
@@ -130,14 +134,16 @@ pub enum RunError {
 impl<P: Process, L: Ledger<P::Record>> Simulation<'_, P, L> {
     pub fn run(self, executor: &Executor) -> Result<Finished<P, L>, RunError> {
         catching_panics(|| match executor {
-            Executor::Sequential => {
-                World::run(self, |world| sequential::run(world, sequential::execute, |_, _| true))
-            }
+            Executor::Sequential => World::run(self, sequential::run_all),
+            Executor::ByIslands(islands) => match Schedule::new(islands, self.processes.len(), 1) {
+                Some(schedule) => World::run(self, |world| islands::run(world, &schedule)),
+                None => World::run(self, sequential::run_all),
+            },
             Executor::Placed(options) => {
                 World::run(self, |world| optimistic::run(world, options, world.until))
             }
             Executor::TimeWarp(options) => World::run(self, |world| adaptive::run(world, options)),
-            Executor::Profiled(graph) => bound::run(self, graph),
+            Executor::Profiled { graph, islands } => bound::run(self, graph, islands),
             #[cfg(test)]
             Executor::Audited => World::run(self, |world| {
                 sequential::run(world, super::audit::executor(), |_, _| true)

@@ -35,6 +35,8 @@ const BUSY: Model = Model {
     panics_after: SimTime::NEVER,
 };
 
+const ISLANDS: Model = Model { processes: 120, islands: 4, ..BUSY };
+
 #[derive(Debug, Hash)]
 struct Token {
     value: u64,
@@ -119,8 +121,25 @@ impl Model {
         let place = |process| (digest::of((self.seed, process)) % workers as u64) as u32;
         let placement = (0..self.processes).map(place).collect();
         let options = TimeWarp::new(workers, placement, optimism.map(SimDuration::from_micros));
-        let islands = (0..self.processes).map(|process| process % self.islands).collect();
-        TimeWarp { interleaving: seed, islands, ..options }
+        TimeWarp { interleaving: seed, islands: self.island_of_each(), ..options }
+    }
+
+    fn island_of_each(&self) -> Vec<u32> {
+        (0..self.processes).map(|process| process % self.islands).collect()
+    }
+
+    /// Time Warp on `threads`, told that the model has the islands of [`ISLANDS`].
+    fn as_islands(&self, threads: usize) -> Executor {
+        Executor::TimeWarp(Adaptive {
+            threads,
+            cores: threads,
+            may_use_fewer: false,
+            optimism: None,
+            graph: Default::default(),
+            islands: Model { islands: ISLANDS.islands, ..*self }.island_of_each(),
+            slack: SimDuration::ZERO,
+            expected_inputs: 0,
+        })
     }
 
     fn run(self, executor: &Executor) -> Result<(Observed, Stats), String> {
@@ -273,6 +292,29 @@ proptest! {
     }
 
     #[test]
+    fn running_islands_apart_changes_nothing(
+        model in models(),
+        islands in 1..6u32,
+        threads in 1..5usize,
+        slab_inputs in prop::sample::select(vec![1, 7, 1_000]),
+        turn_events in prop::sample::select(vec![1, 20, 1_000]),
+        turn_items in prop::sample::select(vec![1, 20, 1_000]),
+    ) {
+        let model = Model { islands, ..model };
+        let schedule = islands::Schedule {
+            threads,
+            group_of: model.island_of_each(),
+            groups: islands as usize,
+            slab_inputs,
+            turn_events,
+            turn_items,
+        };
+        let apart = |world: &mut world::World<'_, Mixer, Sum>| islands::run(world, &schedule);
+        let actual = model.drive(|id| model.mixer(id), |it| world::World::run(it, apart));
+        prop_assert!(actual.map(|it| it.0) == model.run(&Executor::Sequential).map(|it| it.0));
+    }
+
+    #[test]
     fn real_threads_change_nothing(
         model in models(),
         workers in 1..9usize,
@@ -298,13 +340,13 @@ fn adaptive_and_profiled_runs_give_the_sequential_result() {
             expected_inputs: 0,
         })
     };
+    let profiled = Executor::Profiled { graph: Default::default(), islands: Vec::new() };
     let (expected, _) = model.run(&Executor::Sequential).unwrap();
-    let [forced, _, profiled] =
-        [adaptive(false), adaptive(true), Executor::Profiled(Default::default())].map(|executor| {
-            let (observed, stats) = model.run(&executor).unwrap();
-            assert!(observed == expected, "{executor:?}");
-            stats
-        });
+    let [forced, _, profiled] = [adaptive(false), adaptive(true), profiled].map(|executor| {
+        let (observed, stats) = model.run(&executor).unwrap();
+        assert!(observed == expected, "{executor:?}");
+        stats
+    });
     assert_eq!(forced.time_warp_events, expected.events.len() as u64);
     assert!(forced.worker_events.iter().all(|&events| events > 0), "{forced:?}");
     let rows = profiled.speedup_bound.unwrap().rows;
@@ -381,6 +423,20 @@ fn whole_islands_keep_no_history_and_no_message_may_leave_one() {
 }
 
 #[test]
+fn every_executor_that_knows_of_islands_runs_them_apart() {
+    let (expected, _) = ISLANDS.run(&Executor::Sequential).unwrap();
+    let islands = ISLANDS.island_of_each();
+    let profiled = Executor::Profiled { graph: Default::default(), islands: islands.clone() };
+    for executor in [Executor::ByIslands(islands), profiled, ISLANDS.as_islands(3)] {
+        let (observed, stats) = ISLANDS.run(&executor).unwrap();
+        assert!(observed == expected && stats.gvt_rounds == 0, "{executor:?}");
+        assert!(stats.speedup_bound.is_none_or(|bound| bound.input_share > 0.0));
+        let error = Model { islands: 1, ..ISLANDS }.run(&executor).unwrap_err();
+        assert!(error.contains("left its island"), "{error}");
+    }
+}
+
+#[test]
 fn a_broken_promise_of_lookahead_ends_the_run() {
     let boastful = |id| Model { lookahead: if id == 0 { 100 } else { 0 }, ..BUSY }.mixer(id);
     let error = BUSY.run_with(&Executor::Placed(BUSY.time_warp(2, None, None)), boastful);
@@ -389,13 +445,15 @@ fn a_broken_promise_of_lookahead_ends_the_run() {
 
 #[test]
 fn a_failing_input_ends_the_run_with_its_error() {
-    for executor in [Executor::Sequential, Executor::Placed(BUSY.time_warp(3, None, None))] {
+    let model = ISLANDS;
+    let time_warp = Executor::Placed(model.time_warp(3, None, None));
+    for executor in [Executor::Sequential, time_warp, model.as_islands(3)] {
         let input = |index| {
             let (time, message) = (SimTime::from_micros(index), Token { value: index, hops: 2 });
             Ok(Input { time, receiver: ProcessId(0), message })
         };
         let simulation = Simulation {
-            processes: (0..BUSY.processes).map(|id| BUSY.mixer(id)).collect(),
+            processes: (0..model.processes).map(|id| model.mixer(id)).collect(),
             inputs: &mut (0..1_000).map(input).chain([Err("the disk is gone".into())]),
             until: SimTime::NEVER,
             new_ledger: &|| Sum(0),

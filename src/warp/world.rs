@@ -77,7 +77,7 @@ impl<'a, P: Process, L: Ledger<P::Record>> World<'a, P, L> {
 
     /// The time of the next event or input, or `NEVER`.
     pub fn next_time(&mut self) -> SimTime {
-        let pending = self.queue.peek().map_or(SimTime::NEVER, |event| event.sending.key.time);
+        let pending = self.queue.next_time();
         self.next_input.as_ref().map_or(pending, |input| input.key.time.min(pending))
     }
 
@@ -99,6 +99,7 @@ impl<M> InputReader<'_, M> {
         self.next.as_ref().map_or(SimTime::NEVER, |next| next.key.time)
     }
 
+    #[inline]
     pub fn take(&mut self) -> Result<Option<Envelope<M>>, RunError> {
         let Some(taken) = self.next.take() else { return Ok(None) };
         *self.next = read(self.inputs, taken.key.sequence.wrapping_add(1))?;
@@ -107,6 +108,7 @@ impl<M> InputReader<'_, M> {
     }
 }
 
+#[inline]
 fn read<M>(inputs: Inputs<'_, M>, sequence: u32) -> Result<Option<Envelope<M>>, RunError> {
     Ok(inputs.next().transpose()?.map(|Input { time, receiver, message }| Envelope {
         key: EventKey { time, depth: 0, receiver, sender: ProcessId::OUTSIDE, sequence },

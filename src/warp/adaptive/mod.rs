@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 use fleetwarp_partitioner::{Assignment, Graph};
 use pilot::{Pilot, Plan, Stretch};
 
+use super::islands::{self, Schedule};
 use super::world::World;
 use super::{Ledger, Process, RunError, SimDuration, TimeWarp, optimistic, sequential};
 
@@ -32,10 +33,23 @@ pub struct Adaptive {
     pub expected_inputs: u64,
 }
 
+impl Adaptive {
+    /// Whole islands need no speculation, so they are split only to occupy far more threads, or
+    /// because a pinned window asks for it.
+    fn schedule_of_islands(&self, processes: usize) -> Option<Schedule> {
+        let schedule = Schedule::new(&self.islands, processes, self.threads)?;
+        (self.optimism.is_none() && schedule.threads * 2 >= self.threads).then_some(schedule)
+    }
+}
+
 pub(super) fn run<P: Process, L: Ledger<P::Record>>(
     world: &mut World<'_, P, L>,
     options: &Adaptive,
 ) -> Result<(), RunError> {
+    if let Some(schedule) = options.schedule_of_islands(world.processes.len()) {
+        world.make_room_for(if options.may_use_fewer { 1 } else { options.threads });
+        return islands::run(world, &schedule);
+    }
     let mut pilot = Pilot::new(options, world.processes.len());
     let mut placer = Placer { graph: options.graph.clone(), assignment: None };
     if !options.may_use_fewer {

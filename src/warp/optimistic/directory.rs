@@ -5,18 +5,20 @@ use rustc_hash::FxHashMap;
 use super::TimeWarp;
 use super::history::Trail;
 use crate::warp::world::Counts;
-use crate::warp::{Process, ProcessId, SimDuration, SimTime};
+use crate::warp::{EventKey, Process, ProcessId, SimDuration, SimTime};
 
-/// Indexed by [`ProcessId`].
-pub(super) struct Directory(pub Vec<Home>);
+/// Each list is indexed by [`ProcessId`].
+pub(super) struct Directory {
+    /// Among its worker's processes. Every event reads this, so it is kept apart and small.
+    positions: Vec<u32>,
+    homes: Vec<Home>,
+}
 
 #[derive(Clone, Copy)]
-pub(super) struct Home {
-    pub worker: u32,
-    /// Among that worker's processes.
-    pub position: u32,
-    pub lookahead: SimDuration,
-    pub island: u32,
+struct Home {
+    worker: u32,
+    island: u32,
+    lookahead: SimDuration,
 }
 
 /// One worker's processes, by position.
@@ -34,7 +36,7 @@ impl Directory {
         assert_eq!(processes.len(), options.placement.len(), "every process is placed");
         let nobody = |_| Residents { processes: Vec::new(), trails: Vec::new() };
         let mut groups: Vec<_> = (0..options.workers).map(nobody).collect();
-        let mut homes = Vec::with_capacity(processes.len());
+        let (mut positions, mut homes) = (Vec::new(), Vec::new());
         let has_islands = options.islands.len() == processes.len();
         let island_of = |index: usize| if has_islands { options.islands[index] } else { 0 };
         // The worker that has the whole of each island, if one does.
@@ -45,23 +47,36 @@ impl Directory {
         for (index, process) in processes.iter_mut().enumerate() {
             let (worker, island) = (options.placement[index], island_of(index));
             let (group, lookahead) = (&mut groups[worker as usize], process.lookahead());
-            homes.push(Home { worker, position: group.processes.len() as u32, lookahead, island });
+            homes.push(Home { worker, island, lookahead });
+            positions.push(group.processes.len() as u32);
             group.processes.push(process);
             // A worker runs its events in order, so stragglers come only by way of other workers.
             let is_whole = owners.get(&island) == Some(&Some(worker));
             let safe_for = if is_whole { SimTime::NEVER - SimTime::ZERO } else { lookahead };
             group.trails.push(Trail::new(safe_for, counts[index]));
         }
-        (Directory(homes), groups)
+        (Directory { positions, homes }, groups)
+    }
+
+    /// The worker of a message that the event `cause` has `sent` to another process.
+    #[inline]
+    pub fn route(&self, cause: &EventKey, sent: &EventKey) -> usize {
+        let (from, to) = (self.homes[cause.receiver.index()], self.homes[sent.receiver.index()]);
+        assert!(
+            sent.time >= cause.time + to.lookahead,
+            "a message came sooner than its receiver's lookahead allows"
+        );
+        assert!(to.island == from.island, "a message left its island");
+        to.worker as usize
     }
 
     #[inline]
     pub fn worker_of(&self, process: ProcessId) -> usize {
-        self.0[process.index()].worker as usize
+        self.homes[process.index()].worker as usize
     }
 
     #[inline]
     pub fn position_of(&self, process: ProcessId) -> usize {
-        self.0[process.index()].position as usize
+        self.positions[process.index()] as usize
     }
 }

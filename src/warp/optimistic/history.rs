@@ -86,7 +86,7 @@ impl<R> History<R> {
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
         self.bytes += bytes as usize;
         let trail = &mut self.trails[process];
-        trail.clock = event.sending.key.time;
+        trail.clock = event.key.time;
         trail.executed += 1;
         let previous = std::mem::replace(&mut trail.newest, self.entries.len() as u32);
         self.entries.push(Entry {
@@ -110,9 +110,7 @@ impl<R> History<R> {
     ) -> Option<(Pending, &[Sending])> {
         let trail = &self.trails[process];
         let index = trail.newest as usize;
-        if trail.executed == trail.committed
-            || self.entries[index].event.sending.key < straggler.key
-        {
+        if trail.executed == trail.committed || self.entries[index].event.key < straggler.key {
             return None;
         }
         let sent = self.starts(index).0..self.entries[index].sent_end as usize;
@@ -140,7 +138,7 @@ impl<R> History<R> {
             sent = sent.end..entry.sent_end as usize;
             outputs = outputs.end..entry.outputs_end as usize;
             let trail = &mut self.trails[entry.process as usize];
-            if entry.undone || entry.event.sending.key.time < gvt.max(settled + trail.lookahead) {
+            if entry.undone || entry.event.key.time < gvt.max(settled + trail.lookahead) {
                 if !entry.undone {
                     trail.committed += 1;
                     commit(entry, &self.outputs[outputs.clone()]);

@@ -5,16 +5,11 @@
 
 use parking_lot::Mutex;
 
-use crate::warp::{CommittedEvent, EventKey, RunError, SimTime, Stream};
+use crate::warp::ordered::{Backlog, Items};
+use crate::warp::{RunError, SimTime, Stream};
 
 /// With this many items waiting, a worker waits for the merger, and wakes whoever holds them up.
 const BACKLOG: usize = 1 << 14;
-
-pub(super) enum Item<Row> {
-    Event(CommittedEvent),
-    Row(Row),
-    Note(Box<[u8]>),
-}
 
 pub(super) struct Merger<'a, Row> {
     state: Mutex<State<'a, Row>>,
@@ -22,8 +17,7 @@ pub(super) struct Merger<'a, Row> {
 }
 
 struct State<'a, Row> {
-    stream: &'a mut dyn Stream<Row>,
-    waiting: Vec<(EventKey, Item<Row>)>,
+    waiting: Backlog<'a, Row>,
     watermarks: Vec<SimTime>,
     streamed_below: SimTime,
 }
@@ -33,7 +27,7 @@ impl<'a, Row> Merger<'a, Row> {
         let wants_events = stream.wants_events();
         let watermarks = vec![SimTime::ZERO; workers];
         let state =
-            State { stream, waiting: Vec::new(), watermarks, streamed_below: SimTime::ZERO };
+            State { waiting: Backlog::new(stream), watermarks, streamed_below: SimTime::ZERO };
         Merger { state: Mutex::new(state), wants_events }
     }
 
@@ -43,15 +37,16 @@ impl<'a, Row> Merger<'a, Row> {
         &self,
         worker: usize,
         watermark: SimTime,
-        items: &mut Vec<(EventKey, Item<Row>)>,
+        items: &mut Items<Row>,
         is_last: bool,
     ) -> Result<Option<usize>, RunError> {
-        // Sorted here, by every worker at once, the runs need only be merged under the lock.
+        // Sorted here, by every worker at once, the batches need only be merged under the lock.
+        // The sort is stable, which keeps an event's rows in order.
         items.sort_by_key(|(key, _)| *key);
         let must = is_last || items.len() >= BACKLOG;
         let state = if must { Some(self.state.lock()) } else { self.state.try_lock() };
         let Some(mut state) = state else { return Ok(None) };
-        state.waiting.append(items);
+        state.waiting.add(std::mem::take(items));
         state.watermarks[worker] = watermark;
         state.stream_complete()?;
         let laggard = || state.watermarks.iter().position(|&time| time == state.streamed_below);
@@ -62,19 +57,7 @@ impl<'a, Row> Merger<'a, Row> {
 impl<Row> State<'_, Row> {
     fn stream_complete(&mut self) -> Result<(), RunError> {
         let below = self.watermarks.iter().copied().fold(SimTime::NEVER, SimTime::min);
-        if below == std::mem::replace(&mut self.streamed_below, below) {
-            return Ok(());
-        }
-        // A stable sort keeps an event's rows in order, and is fast on sorted runs like these.
-        self.waiting.sort_by_key(|(key, _)| *key);
-        let complete = self.waiting.partition_point(|(key, _)| key.time < below);
-        for (_, item) in self.waiting.drain(..complete) {
-            match item {
-                Item::Event(event) => self.stream.event(event)?,
-                Item::Row(row) => self.stream.row(row)?,
-                Item::Note(bytes) => self.stream.note(&bytes)?,
-            }
-        }
-        Ok(())
+        self.streamed_below = below;
+        self.waiting.stream_below(below)
     }
 }

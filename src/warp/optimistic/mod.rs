@@ -6,7 +6,6 @@
 //! each runs up to a window ahead of global virtual time (GVT), the earliest time that any of them
 //! can still reach, and commits what falls below it.
 
-mod committed;
 mod directory;
 mod feeder;
 mod history;
@@ -25,9 +24,9 @@ use merger::Merger;
 use network::Network;
 use worker::{Shared, Turn, Worker};
 
-use super::simulation::catching_panics;
+use super::threads::on_threads;
 use super::world::{Counts, InputReader, World};
-use super::{Ledger, Process, RunError, SimDuration, SimTime};
+use super::{Ledger, Process, ProcessId, RunError, SimDuration, SimTime};
 
 /// The history that all workers together may hold, unless that leaves one less than the minimum.
 const HISTORY_BYTES: usize = 32 << 20;
@@ -111,10 +110,12 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 
     queue.start_at(until);
     workers.iter_mut().for_each(|worker| worker.hand_back(queue));
-    for (process, home) in shared.directory.0.iter().enumerate() {
-        let (worker, position) = (&workers[home.worker as usize], home.position as usize);
+    for (process, counts) in counts.iter_mut().enumerate() {
+        let id = ProcessId(process as u32);
+        let (worker, position) =
+            (&workers[shared.directory.worker_of(id)], shared.directory.position_of(id));
         let trail = &worker.shard.history.trails[position];
-        counts[process] = Counts { journaled: trail.committed, sequence: trail.sequence };
+        *counts = Counts { journaled: trail.committed, sequence: trail.sequence };
         world.meter.absorb(process, &worker.meter, position);
     }
     world.windows = workers.iter().map(|worker| worker.window.width()).collect();
@@ -136,23 +137,7 @@ fn drive<P: Process, L: Ledger<P::Record>>(
     if let Some(seed) = options.interleaving {
         return interleave(workers, network, seed);
     }
-    let stopping = |error| {
-        network.stop();
-        error
-    };
-    let work = |worker| catching_panics(|| work(worker, network)).map_err(stopping);
-    let (first, others) = workers.split_first_mut().expect("there is a worker");
-    let scope = crossbeam::scope(|scope| {
-        let mut threads = Vec::new();
-        for (index, worker) in (1..).zip(others) {
-            let thread = scope.builder().name(format!("worker-{index}"));
-            let thread = thread.spawn(move |_| work(worker));
-            threads.push(thread.map_err(RunError::Spawn).map_err(stopping)?);
-        }
-        work(first)?;
-        threads.into_iter().try_for_each(|thread| thread.join().expect("workers catch panics"))
-    });
-    scope.expect("workers catch panics")
+    on_threads(workers, |worker| work(worker, network), || network.stop())
 }
 
 fn work<P: Process, L: Ledger<P::Record>>(

@@ -12,25 +12,14 @@ use rustc_hash::FxHashSet;
 use super::directory::{Directory, Residents};
 use super::history::History;
 use super::mail::{Outbox, Packet};
+use crate::warp::committed::Committed;
 use crate::warp::event::{Envelope, Sending};
 use crate::warp::journal::Journal;
-use crate::warp::process::Output;
 use crate::warp::queue::EventQueue;
-use crate::warp::{Context, EventKey, Process, SimTime, digest};
+use crate::warp::{Context, EventKey, Ledger, Process, SimTime, digest, prefetch};
 
 /// Fewer cancelled messages than this are not worth a pass over the queue.
 const MIN_PURGE: usize = if cfg!(test) { 16 } else { 1 << 12 };
-
-/// Takes the events that can no longer be rolled back.
-pub(super) trait Commit<P: Process> {
-    fn commit(
-        &mut self,
-        key: &EventKey,
-        message: &P::Message,
-        outputs: &[Output<P::Record>],
-        digest: u64,
-    );
-}
 
 pub(super) struct Shard<'s, P: Process> {
     worker: usize,
@@ -79,8 +68,8 @@ impl<'s, P: Process> Shard<'s, P> {
     #[inline]
     pub fn next_time(&mut self) -> SimTime {
         while let Some(&next) = self.queue.peek() {
-            if self.cancelled.peek() != Some(&Reverse(next.sending)) {
-                return next.sending.key.time;
+            if self.cancelled.peek() != Some(&Reverse(next.sending())) {
+                return next.key.time;
             }
             self.cancelled.pop();
             self.queue.pop();
@@ -93,10 +82,17 @@ impl<'s, P: Process> Shard<'s, P> {
     /// lookahead of `settled` cannot be rolled back, so it keeps no journal and commits at once.
     /// Returns the position of its process.
     #[inline]
-    pub fn execute_next(&mut self, commit: &mut impl Commit<P>) -> usize {
+    pub fn execute_next<L: Ledger<P::Record>>(
+        &mut self,
+        committed: &mut Committed<L, L::Row>,
+    ) -> usize {
         let event = self.queue.pop().expect("an event is pending");
-        self.queue.prefetch(|receiver| &*self.processes[self.directory.position_of(receiver)]);
-        let (key, message) = (event.sending.key, self.queue.message(&event));
+        self.queue.prefetch(|receiver| {
+            let position = self.directory.position_of(receiver);
+            prefetch(&self.history.trails[position]);
+            &*self.processes[position]
+        });
+        let (key, message) = (event.key, self.queue.message(&event));
         let position = self.directory.position_of(key.receiver);
         let History { trails, outputs, sent, .. } = &mut self.history;
         let (trail, outputs_start) = (&mut trails[position], outputs.len());
@@ -114,7 +110,7 @@ impl<'s, P: Process> Shard<'s, P> {
 
         let digest = digest::of_event(&key, message, &outputs[outputs_start..]);
         if is_safe {
-            commit.commit(&key, message, &outputs[outputs_start..], digest);
+            committed.commit(&key, message, &outputs[outputs_start..], digest);
             outputs.truncate(outputs_start);
             self.queue.release(&event);
         } else {
@@ -128,17 +124,15 @@ impl<'s, P: Process> Shard<'s, P> {
 
     #[inline]
     fn deliver_sends(&mut self, cause: &EventKey) {
-        let (now, island) = (cause.time, self.directory.0[cause.receiver.index()].island);
         let (mut sends, incarnation) = (std::mem::take(&mut self.sends), self.incarnation);
         for Envelope { key, message } in sends.drain(..) {
-            let (sending, home) =
-                (Sending { key, incarnation }, self.directory.0[key.receiver.index()]);
-            assert!(
-                key.time >= now + home.lookahead || key.sender == key.receiver,
-                "a message came sooner than its receiver's lookahead allows"
-            );
-            assert!(home.island == island, "a message left its island");
-            match home.worker as usize {
+            let sending = Sending { key, incarnation };
+            if key.receiver == cause.receiver {
+                // It follows the process's newest event, so it is no straggler.
+                self.queue.push(sending, message);
+                continue;
+            }
+            match self.directory.route(cause, &key) {
                 worker if worker == self.worker => self.accept(sending, message),
                 worker => self.outbox.push(worker, Packet { sending, message: Some(message) }),
             }
@@ -159,11 +153,15 @@ impl<'s, P: Process> Shard<'s, P> {
         self.follow_rollbacks();
     }
 
-    /// Hands `commit` each event that can no longer be rolled back, and frees it.
-    pub fn collect(&mut self, gvt: SimTime, commit: &mut impl Commit<P>) {
+    /// Commits each event that can no longer be rolled back, and frees it.
+    pub fn collect<L: Ledger<P::Record>>(
+        &mut self,
+        gvt: SimTime,
+        committed: &mut Committed<L, L::Row>,
+    ) {
         self.history.collect(gvt, self.settled, |entry, outputs| {
             let message = self.queue.message(&entry.event);
-            commit.commit(&entry.event.sending.key, message, outputs, entry.digest);
+            committed.commit(&entry.event.key, message, outputs, entry.digest);
             self.queue.release(&entry.event);
         });
         if self.cancelled.len() >= MIN_PURGE.max(self.queue.len() / 2) {

@@ -1,7 +1,6 @@
 //! A worker's loop: exchange mail, run a few events, commit, and wait when there is nothing to do.
 
 use super::TimeWarp;
-use super::committed::Committed;
 use super::directory::{Directory, Residents};
 use super::feeder::{Fed, Feeder};
 use super::mail::Packet;
@@ -9,6 +8,7 @@ use super::merger::Merger;
 use super::network::{Network, Sleeper};
 use super::shard::Shard;
 use super::window::Window;
+use crate::warp::committed::Committed;
 use crate::warp::meter::Meter;
 use crate::warp::queue::EventQueue;
 use crate::warp::{EventKey, Ledger, Process, RunError, SimDuration, SimTime, Stats};

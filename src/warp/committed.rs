@@ -1,15 +1,16 @@
 //! What one worker has committed.
 
-use super::merger::Item;
-use super::shard::Commit;
-use crate::warp::process::Output;
-use crate::warp::{CommittedEvent, EventKey, Ledger, Message, Process};
+use super::ordered::{Item, Items};
+use super::process::Output;
+use super::{CommittedEvent, EventKey, Ledger, Message};
 
+/// Aligned so that neighbours in a list share no cache line.
+#[repr(align(128))]
 pub(super) struct Committed<L, Row> {
     pub ledger: L,
     wants_events: bool,
-    /// Not yet taken by the merger.
-    pub ordered: Vec<(EventKey, Item<Row>)>,
+    /// Not yet handed on to be merged.
+    pub ordered: Items<Row>,
     /// The earliest so far.
     pub failure: Option<(EventKey, String)>,
     pub digest: u64,
@@ -20,17 +21,18 @@ impl<L, Row> Committed<L, Row> {
     pub fn new(ledger: L, wants_events: bool) -> Self {
         Committed { ledger, wants_events, ordered: Vec::new(), failure: None, digest: 0, events: 0 }
     }
-}
 
-impl<P: Process, L: Ledger<P::Record>> Commit<P> for Committed<L, L::Row> {
+    /// Takes an event that can no longer be rolled back.
     #[inline]
-    fn commit(
+    pub fn commit<R>(
         &mut self,
         key: &EventKey,
-        message: &P::Message,
-        outputs: &[Output<P::Record>],
+        message: &impl Message,
+        outputs: &[Output<R>],
         digest: u64,
-    ) {
+    ) where
+        L: Ledger<R, Row = Row>,
+    {
         self.digest = self.digest.wrapping_add(digest);
         self.events += 1;
         if self.wants_events {

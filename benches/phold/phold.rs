@@ -3,16 +3,19 @@
 //! Each process starts with one event. Each event sends one more after 0.1 + Exp(mean 0.9) time
 //! units, to a random process a quarter of the time and otherwise to itself. No lookahead is
 //! declared, so Time Warp journals every event. The yardstick is a plain binary heap.
+//!
+//! Prints one round, as a line of JSON for each size. `scripts/benchmark.py phold` makes the table.
 
-// The kernel is private to the library and imports nothing from it, so it is compiled in here.
+// The kernel is private to the library and imports nothing from it, so it is compiled in here,
+// in a crate that builds without the rest.
 #[allow(dead_code, unused_imports)]
-#[path = "../src/warp/mod.rs"]
+#[path = "../../src/warp/mod.rs"]
 mod warp;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::time::Instant;
 
-use criterion::{Criterion, SamplingMode, Throughput};
 use warp::journal::{Fixed, Journal, rollback_fields};
 use warp::*;
 
@@ -106,20 +109,24 @@ fn run(processes: u32, executor: &Executor) -> u64 {
     simulation.run(executor).expect("PHOLD cannot fail").stats.worker_events.iter().sum()
 }
 
+/// What `work` returns, and the seconds that it takes.
+fn timed(work: impl FnOnce() -> u64) -> (u64, f64) {
+    let start = Instant::now();
+    (work(), start.elapsed().as_secs_f64())
+}
+
 fn main() {
-    let mut criterion = Criterion::default().configure_from_args();
     for processes in [1_024, 16_384] {
-        let mut group = criterion.benchmark_group(format!("phold-{processes}"));
-        let events = run_on_a_heap(processes);
-        group.throughput(Throughput::Elements(events));
-        group.sample_size(10).sampling_mode(SamplingMode::Flat);
-        group.bench_function("binary-heap", |bencher| bencher.iter(|| run_on_a_heap(processes)));
+        let (events, heap_s) = timed(|| run_on_a_heap(processes));
         let halves = (0..processes).map(|process| process * 2 / processes).collect();
         let two_threads = Executor::Placed(TimeWarp::new(2, halves, None));
-        for (name, executor) in [("sequential", Executor::Sequential), ("time-warp", two_threads)] {
-            let checked = || assert_eq!(run(processes, &executor), events);
-            group.bench_function(name, |bencher| bencher.iter(checked));
-        }
+        let [sequential_s, time_warp_s] = [Executor::Sequential, two_threads].map(|executor| {
+            let (committed, wall_s) = timed(|| run(processes, &executor));
+            assert_eq!(committed, events, "the kernel and the heap ran different events");
+            wall_s
+        });
+        println!(
+            r#"{{"processes": {processes}, "events": {events}, "heap_s": {heap_s}, "sequential_s": {sequential_s}, "time_warp_s": {time_warp_s}}}"#
+        );
     }
-    criterion.final_summary();
 }

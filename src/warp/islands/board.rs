@@ -1,0 +1,185 @@
+//! Decides what a free thread does next.
+//!
+//! Invariant: every event earlier than [`Board::floor`] has committed, and its ordered output is
+//! with the board or has been streamed. The island at the floor can always run once that output
+//! has been streamed and its inputs have been read, so while the run is not over there is a task,
+//! or one under way.
+
+use std::collections::VecDeque;
+
+use super::island::Island;
+use super::reader::{Reader, Slab};
+use crate::warp::event::Envelope;
+use crate::warp::ordered::{Backlog, Items};
+use crate::warp::{EventKey, Process, RunError, SimDuration, SimTime};
+
+/// Whatever a task needs goes with it, and comes back to the board afterwards.
+pub(super) enum Task<'a, P: Process, Row> {
+    Stream { backlog: Backlog<'a, Row>, batches: Vec<Items<Row>>, below: SimTime },
+    Read(Reader<'a, P::Message>),
+    Turn { island: Box<Island<'a, P>>, inputs: Vec<Vec<Envelope<P::Message>>>, end: SimTime },
+}
+
+pub(super) struct Board<'a, P: Process, Row> {
+    berths: Vec<Berth<'a, P>>,
+    reader: Option<Reader<'a, P::Message>>,
+    /// The time of the first input that has not been dealt.
+    frontier: SimTime,
+    /// The ends of the slabs that some island has yet to finish.
+    slab_ends: VecDeque<SimTime>,
+    slabs_ahead: usize,
+    backlog: Option<Backlog<'a, Row>>,
+    batches: Vec<Items<Row>>,
+    streamed_below: SimTime,
+    /// An error brings this forward, so that the run's first is found as one queue would find it.
+    until: SimTime,
+    failure: Option<(EventKey, String)>,
+    input_error: Option<RunError>,
+    tasks_under_way: usize,
+    stopped: bool,
+}
+
+struct Berth<'a, P: Process> {
+    /// Absent during its turn, and once it has failed.
+    island: Option<Box<Island<'a, P>>>,
+    inputs: Vec<Vec<Envelope<P::Message>>>,
+    /// None of its events that are yet to be taken back is earlier, but for unread inputs.
+    next: SimTime,
+    /// Its next turn waits until the output before this is streamed, so it holds two turns' worth.
+    last_turn_from: SimTime,
+}
+
+impl<'a, P: Process, Row> Board<'a, P, Row> {
+    pub fn new(
+        islands: Vec<Island<'a, P>>,
+        reader: Reader<'a, P::Message>,
+        backlog: Backlog<'a, Row>,
+        until: SimTime,
+        threads: usize,
+    ) -> Self {
+        let berth = |island| Berth {
+            island: Some(Box::new(island)),
+            inputs: Vec::new(),
+            next: SimTime::NEVER,
+            last_turn_from: SimTime::ZERO,
+        };
+        Board {
+            berths: islands.into_iter().map(berth).collect(),
+            frontier: reader.frontier(),
+            reader: Some(reader),
+            slab_ends: VecDeque::new(),
+            // The other threads run one slab while the next is read.
+            slabs_ahead: threads.min(2),
+            backlog: Some(backlog),
+            batches: Vec::new(),
+            streamed_below: SimTime::ZERO,
+            until,
+            failure: None,
+            input_error: None,
+            tasks_under_way: 0,
+            stopped: false,
+        }
+    }
+
+    /// What only one thread can do at a time comes first.
+    pub fn take_task(&mut self) -> Option<Task<'a, P, Row>> {
+        if self.stopped {
+            return None;
+        }
+        let floor = self.floor();
+        let task = self.streaming(floor).or_else(|| self.reading(floor)).or_else(|| self.turn());
+        self.tasks_under_way += usize::from(task.is_some());
+        task
+    }
+
+    /// Given that there is no task to take, whether none will come.
+    pub fn is_over(&self) -> bool {
+        self.stopped || self.tasks_under_way == 0
+    }
+
+    pub fn stop(&mut self) {
+        self.stopped = true;
+    }
+
+    fn floor(&self) -> SimTime {
+        self.berths.iter().map(|berth| berth.next).fold(self.frontier, SimTime::min)
+    }
+
+    fn streaming(&mut self, floor: SimTime) -> Option<Task<'a, P, Row>> {
+        let below = self.failure.as_ref().map_or(floor, |(key, _)| key.time.min(floor));
+        let backlog = self.backlog.take_if(|_| below > self.streamed_below)?;
+        Some(Task::Stream { backlog, batches: std::mem::take(&mut self.batches), below })
+    }
+
+    fn reading(&mut self, floor: SimTime) -> Option<Task<'a, P, Row>> {
+        self.slab_ends.retain(|&end| end > floor);
+        let is_due = self.frontier < self.until && self.slab_ends.len() < self.slabs_ahead;
+        self.reader.take_if(|_| is_due).map(Task::Read)
+    }
+
+    /// A turn of the island that is furthest behind, to the end of the slab that it is in.
+    fn turn(&mut self) -> Option<Task<'a, P, Row>> {
+        let limit = self.frontier.min(self.until);
+        let can_run = |berth: &&mut Berth<'a, P>| {
+            berth.island.is_some()
+                && berth.next < limit
+                && berth.last_turn_from <= self.streamed_below
+        };
+        let berth = self.berths.iter_mut().filter(can_run).min_by_key(|berth| berth.next)?;
+        berth.last_turn_from = berth.next;
+        let slab_end = self.slab_ends.iter().copied().find(|&end| end > berth.next);
+        let end = slab_end.map_or(limit, |end| end.min(limit));
+        let inputs = std::mem::take(&mut berth.inputs);
+        Some(Task::Turn { island: berth.island.take()?, inputs, end })
+    }
+
+    pub fn streamed(&mut self, backlog: Backlog<'a, Row>, below: SimTime) {
+        self.tasks_under_way -= 1;
+        (self.backlog, self.streamed_below) = (Some(backlog), below);
+    }
+
+    pub fn deal(&mut self, reader: Reader<'a, P::Message>, slab: Slab<P::Message>) {
+        self.tasks_under_way -= 1;
+        for (berth, inputs) in self.berths.iter_mut().zip(slab.inputs) {
+            if let Some(first) = inputs.first() {
+                berth.next = berth.next.min(first.key.time);
+                berth.inputs.push(inputs);
+            }
+        }
+        (self.reader, self.frontier) = (Some(reader), slab.end);
+        self.slab_ends.push_back(slab.end);
+        if slab.error.is_some() {
+            (self.input_error, self.until) = (slab.error, self.until.min(slab.end));
+        }
+    }
+
+    /// Ends a turn, which committed `items` and perhaps stopped at a `failure`.
+    pub fn take_back(
+        &mut self,
+        mut island: Box<Island<'a, P>>,
+        items: Items<Row>,
+        failure: Option<(EventKey, String)>,
+    ) {
+        self.tasks_under_way -= 1;
+        self.batches.push(items);
+        let berth = &mut self.berths[island.group];
+        if let Some((key, _)) = &failure {
+            berth.next = SimTime::NEVER;
+            self.until = self.until.min(key.time + SimDuration::from_micros(1));
+            self.failure = self.failure.take().into_iter().chain(failure).min();
+        } else {
+            let dealt = berth.inputs.first().map_or(SimTime::NEVER, |inputs| inputs[0].key.time);
+            berth.next = island.next_time().min(dealt);
+            berth.island = Some(island);
+        }
+    }
+
+    /// The first error of a run that is over, if it had one.
+    pub fn outcome(self) -> Result<(), RunError> {
+        assert!(self.floor() >= self.until, "the islands stopped short of the end");
+        match self.failure {
+            Some((key, reason)) => Err(RunError::Model { key, reason }),
+            None => self.input_error.map_or(Ok(()), Err),
+        }
+    }
+}

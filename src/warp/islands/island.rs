@@ -1,0 +1,114 @@
+//! One island, or a group of small ones, with its own queue.
+
+use std::collections::VecDeque;
+
+use super::{Did, Schedule};
+use crate::warp::committed::Committed;
+use crate::warp::event::Envelope;
+use crate::warp::journal::Journal;
+use crate::warp::queue::{EventQueue, Pending};
+use crate::warp::{Context, Ledger, Process, ProcessId, SimTime, digest};
+
+/// Where a process is.
+#[derive(Clone, Copy)]
+pub(super) struct Home {
+    group: u32,
+    position: u32,
+}
+
+pub(super) struct Island<'a, P: Process> {
+    pub group: usize,
+    /// Each process, and how many messages it has sent.
+    residents: Vec<(&'a mut P, u32)>,
+    queue: EventQueue<P::Message>,
+    /// In time order, and not yet in the queue.
+    inputs: VecDeque<Envelope<P::Message>>,
+}
+
+impl<'a, P: Process> Island<'a, P> {
+    /// The home of each process, and the island of each group.
+    pub fn distribute(processes: &'a mut [P], schedule: &Schedule) -> (Vec<Home>, Vec<Self>) {
+        let empty = |group| Island {
+            group,
+            residents: Vec::new(),
+            queue: EventQueue::new(),
+            inputs: VecDeque::new(),
+        };
+        let mut islands: Vec<Self> = (0..schedule.groups).map(empty).collect();
+        let settle = |(process, &group): (&'a mut P, &u32)| {
+            let residents = &mut islands[group as usize].residents;
+            residents.push((process, 0));
+            Home { group, position: residents.len() as u32 - 1 }
+        };
+        (processes.iter_mut().zip(&schedule.group_of).map(settle).collect(), islands)
+    }
+
+    pub fn receive(&mut self, slabs: Vec<Vec<Envelope<P::Message>>>) {
+        for inputs in slabs {
+            match self.inputs.is_empty() {
+                true => self.inputs = inputs.into(),
+                false => self.inputs.extend(inputs),
+            }
+        }
+    }
+
+    /// The time of its next event or input, or `NEVER`.
+    pub fn next_time(&mut self) -> SimTime {
+        self.queue.next_time().min(self.next_input_time())
+    }
+
+    /// Runs and commits the events before `end`, or as many as make a turn, or up to a failure.
+    pub fn run<L: Ledger<P::Record>>(
+        &mut self,
+        end: SimTime,
+        homes: &[Home],
+        schedule: &Schedule,
+        committed: &mut Committed<L, L::Row>,
+        watch: &mut impl FnMut(Did<'_, P::Message>),
+    ) {
+        let (mut sends, mut outputs) = (Vec::new(), Vec::new());
+        let position_of = |process: ProcessId| homes[process.index()].position as usize;
+        for _ in 0..schedule.turn_events {
+            let Some(event) = self.next_event(end) else { break };
+            self.queue.prefetch(|receiver| &*self.residents[position_of(receiver)].0);
+            let (key, message) = (event.key, self.queue.message(&event));
+            let (process, sequence) = &mut self.residents[position_of(key.receiver)];
+            let mut context = Context { key, sequence, sends: &mut sends, outputs: &mut outputs };
+            process.handle(message, &Journal::off(), &mut context);
+
+            committed.commit(&key, message, &outputs, digest::of_event(&key, message, &outputs));
+            outputs.clear();
+            self.queue.release(&event);
+            watch(Did::Event(&key, &sends));
+            for Envelope { key, message } in sends.drain(..) {
+                let group = homes[key.receiver.index()].group as usize;
+                assert!(group == self.group, "a message left its island");
+                self.queue.push(key.into(), message);
+            }
+            if committed.failure.is_some() || committed.ordered.len() >= schedule.turn_items {
+                break;
+            }
+        }
+    }
+
+    /// Takes the earliest event before `end`, first queueing the inputs that could precede it.
+    #[inline]
+    fn next_event(&mut self, end: SimTime) -> Option<Pending> {
+        loop {
+            let (pending, input) = (self.queue.next_time(), self.next_input_time());
+            if pending.min(input) >= end {
+                return None;
+            }
+            if pending < input {
+                return self.queue.pop();
+            }
+            let Envelope { key, message } = self.inputs.pop_front()?;
+            self.queue.push(key.into(), message);
+        }
+    }
+
+    #[inline]
+    fn next_input_time(&self) -> SimTime {
+        self.inputs.front().map_or(SimTime::NEVER, |input| input.key.time)
+    }
+}
