@@ -37,6 +37,7 @@ pub fn simulate(
 ) -> Result<(), Failure> {
     let metrics_file = OutputFile::check("--metrics-path", results.metrics_path.as_deref())?;
     let stats_file = OutputFile::check("--run-stats", execution.run_stats.as_deref())?;
+    let timeline_file = OutputFile::check("--timeline", results.timeline.as_deref())?;
     let decisions_file = results.decisions.check()?;
     let report_file = ReportFile::check(results.report.as_deref())?;
     let outputs = RequestOutputs::check(&results.requests)?;
@@ -62,6 +63,8 @@ pub fn simulate(
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {
         file.write(|out| report::write_metrics_file(&outcome.results, rows, run.clients(), out))
     });
+    let charted = (timeline_file.zip(outcome.timeline.as_ref()))
+        .map_or(Ok(()), |(file, timeline)| file.write(|out| timeline.write_csv(out)));
     let drawn = report_file.map_or(Ok(()), |file| {
         file.write_run(Portrait::new(outcome.results, intervals, &run.warnings))
     });
@@ -72,7 +75,7 @@ pub fn simulate(
     if std::io::stderr().is_terminal() {
         tell(format_args!("\nSimulated {stats}."));
     }
-    printed.and(judged).and(listed).and(saved).and(logged).and(drawn).and(counted)
+    printed.and(judged).and(listed).and(saved).and(logged).and(charted).and(drawn).and(counted)
 }
 
 /// What only the finished run can be warned of.

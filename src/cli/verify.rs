@@ -31,6 +31,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     }
     let traffic = args.traffic.traffic()?;
     let metrics_file = OutputFile::check("--metrics-path", args.results.metrics_path.as_deref())?;
+    let timeline_file = OutputFile::check("--timeline", args.results.timeline.as_deref())?;
     let decisions_file = args.results.decisions.check()?;
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&args.results.requests)?;
@@ -55,6 +56,9 @@ pub fn main(args: Args) -> Result<(), Failure> {
     outputs.judge(reference.rows.as_ref(), &mut reference.results)?;
     outputs.judge(subject.rows.as_ref(), &mut subject.results)?;
     outputs.write(&run, reference.rows.as_ref(), reference.arrivals.take())?;
+    if let Some((file, timeline)) = timeline_file.zip(reference.timeline.as_ref()) {
+        file.write(|out| timeline.write_csv(out))?;
+    }
     let expected = match metrics_file {
         Some(file) => file.write(|out| fingerprint(&run, reference, out))?,
         None => fingerprint(&run, reference, &mut io::sink())?,
@@ -85,6 +89,7 @@ fn fingerprint(run: &Run, outcome: Outcome, metrics: &mut dyn Write) -> io::Resu
     for layout in [Layout::Blis, Layout::Json { per_instance: true }] {
         layout.write(&outcome.results, &mut text)?;
     }
+    outcome.timeline.map_or(Ok(()), |timeline| timeline.write_csv(&mut text))?;
     if let Some(rows) = outcome.rows {
         let mut out = BufWriter::new(Hashing { hasher: &mut hasher, copy: metrics });
         report::write_metrics_file(&outcome.results, rows, run.clients(), &mut out)?;

@@ -5,7 +5,8 @@
 
 use super::arrival_note::note_arrival;
 use super::{Context, Fleet, FleetMessage, RequestRecord};
-use crate::warp::journal::{Fixed, Journal, rollback_fields};
+use crate::warp::SimTime;
+use crate::warp::journal::{Fixed, Journal, Undo, rollback_fields};
 use crate::workload::Request;
 use crate::workload::script::{Cue, Player};
 use crate::workload::session::{Reply, Sessions};
@@ -18,9 +19,11 @@ pub struct Clients {
     sessions: Sessions,
     player: Option<Player>,
     notes_arrivals: Fixed<bool>,
+    /// The latest time for which it has set a request or a cue.
+    last_due: Undo<SimTime>,
 }
 
-rollback_fields!(Clients { sessions, player, notes_arrivals });
+rollback_fields!(Clients { sessions, player, notes_arrivals, last_due });
 
 impl Clients {
     pub fn new(fleet: &Fleet, shard: u32) -> Clients {
@@ -29,11 +32,16 @@ impl Clients {
             sessions: Sessions::default(),
             player: script.map(Player::new),
             notes_arrivals: Fixed::new(false),
+            last_due: Undo::default(),
         }
     }
 
     pub fn note_arrivals(&mut self) {
         self.notes_arrivals = Fixed::new(true);
+    }
+
+    pub fn last_due(&self) -> SimTime {
+        *self.last_due
     }
 
     /// Sees each request that reaches the shard.
@@ -43,14 +51,15 @@ impl Clients {
             note_arrival(request, context);
         }
         if request.extra.is_some() {
-            self.sessions.open(request, journal, |next| send_here(next, context));
+            let send = |next| send_here(next, &mut self.last_due, journal, context);
+            self.sessions.open(request, journal, send);
         }
     }
 
     pub fn cued(&mut self, cue: &Cue, fleet: &Fleet, journal: &Journal, context: &mut Context<'_>) {
         let player = self.player.as_mut().expect("only the shard with the script has cues");
-        let (me, now) = (context.me(), context.now());
-        let mut set = |time, cue| context.send(me, time, FleetMessage::Cue(cue));
+        let (now, last_due) = (context.now(), &mut self.last_due);
+        let mut set = |time, cue| remind(time, FleetMessage::Cue(cue), last_due, journal, context);
         if let Some(request) = player.act(cue, now, journal, &mut set) {
             let (receiver, time) = match fleet.hub {
                 Some(_) => (fleet.topology.hub_process(), now),
@@ -88,7 +97,8 @@ impl Clients {
         let session_goes_on = request.turn.is_some_and(|turn| {
             let tokens = request.prompt_tokens.saturating_add(request.output_tokens);
             let reply = Reply { id: request.id, turn, tokens, end, served };
-            self.sessions.ended(reply, journal, |next| send_here(next, context))
+            let send = |next| send_here(next, &mut self.last_due, journal, context);
+            self.sessions.ended(reply, journal, send)
         });
         if fleet.script.is_some() && !session_goes_on {
             let client = fleet.rewrites.origin(request.client);
@@ -98,6 +108,25 @@ impl Clients {
     }
 }
 
-fn send_here(request: Request, context: &mut Context<'_>) {
-    context.send(context.me(), request.arrival.max(context.now()), FleetMessage::Due(request));
+fn send_here(
+    request: Request,
+    last_due: &mut Undo<SimTime>,
+    journal: &Journal,
+    context: &mut Context<'_>,
+) {
+    let time = request.arrival.max(context.now());
+    remind(time, FleetMessage::Due(request), last_due, journal, context);
+}
+
+fn remind(
+    time: SimTime,
+    message: FleetMessage,
+    last_due: &mut Undo<SimTime>,
+    journal: &Journal,
+    context: &mut Context<'_>,
+) {
+    if time > **last_due && time != SimTime::NEVER {
+        *last_due.edit(journal) = time;
+    }
+    context.send(context.me(), time, message);
 }

@@ -22,12 +22,11 @@ impl Fleet {
         &self,
         placement: Placement,
         slot: u32,
-        request: &Request,
+        request: Request,
         context: &mut Context<'_>,
     ) {
         let placement = self.servable(placement);
         let (group, delay) = self.first_stop(placement, request.prompt.tokens());
-        let request = request.clone();
         let message = if placement.prefiller.is_some() {
             let ticket = Ticket { id: request.id, slot, shard: context.me().0 };
             FleetMessage::Prefill(Box::new(PrefillOrder { ticket, placement, request }))

@@ -8,6 +8,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::order::RouterOrder;
 use super::{Context, Fleet, FleetMessage};
 use crate::router::{CacheInfo, Endpoint, Load, Router, RouterConfig, Sent};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
@@ -37,16 +38,21 @@ pub struct Hub {
 rollback_fields!(Hub { fleet, router, sessions, by_latest_arrival });
 
 impl Hub {
-    pub fn new(fleet: &Arc<Fleet>, setup: &HubSetup) -> Hub {
+    pub fn new(fleet: &Arc<Fleet>, setup: &HubSetup, available: &[u32]) -> Hub {
         let cells = (0..fleet.topology.shards()).map(|cell| Endpoint {
             labels: Arc::default(),
             cache: cache_of(fleet, cell),
             max_adapters: 0,
             first_sample: SimTime::ZERO,
         });
+        let mut router = Router::new(Arc::clone(&setup.router), cells.collect(), fleet.seed);
+        for cell in (0..fleet.topology.shards()).filter(|_| fleet.has_failover()) {
+            let is_available = available.binary_search(&cell).is_ok();
+            router.set_listed(&Journal::off(), cell..cell + 1, is_available);
+        }
         Hub {
             fleet: Fixed::new(Arc::clone(fleet)),
-            router: Router::new(Arc::clone(&setup.router), cells.collect(), fleet.seed),
+            router,
             sessions: UndoMap::default(),
             by_latest_arrival: UndoOrderedMap::default(),
         }
@@ -56,6 +62,9 @@ impl Hub {
         match *message {
             FleetMessage::Arrival(ref request) => self.forward(request, journal, context),
             FleetMessage::CellLoad { cell, load } => self.router.scraped(journal, cell, load),
+            FleetMessage::ToRouter(RouterOrder::Availability { shard, is_available }) => {
+                self.router.set_listed(journal, shard..shard + 1, is_available);
+            }
             _ => unreachable!("{message:?} went to the hub"),
         }
     }
@@ -186,7 +195,7 @@ impl Fleet {
     }
 
     /// From when a cell works out its means to when the hub reads them, on the hub's clock.
-    fn hub_notice(&self) -> SimDuration {
+    pub(super) fn hub_notice(&self) -> SimDuration {
         let period = self.hub.as_ref().map_or(0, |setup| setup.scrape_period.micros());
         SimDuration::from_micros(period - self.hub_lead().micros())
     }
@@ -198,7 +207,7 @@ impl Fleet {
     }
 
     /// The inputs, in time order, by which `requests` enter the fleet.
-    pub fn arrivals<E>(
+    pub(super) fn arrivals<E>(
         &self,
         requests: impl Iterator<Item = Result<Request, E>>,
     ) -> impl Iterator<Item = Result<Input<FleetMessage>, E>> {

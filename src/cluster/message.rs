@@ -1,7 +1,9 @@
 //! What the processes send each other.
 
-use super::Placement;
 use super::group::{Handover, PrefillOrder};
+use super::order::{GroupOrder, News, RouterOrder};
+use super::shard::Past;
+use super::{Placement, RequestRecord};
 use crate::engine::{Handle, KvEvent};
 use crate::router::Load;
 use crate::warp::{Message, SimDuration, SimTime};
@@ -61,6 +63,7 @@ pub enum FleetMessage {
     Release {
         rank: u32,
         blocks: Handle,
+        incarnation: u32,
     },
     /// From a group to itself: this rank's GPUs are free.
     Step {
@@ -96,6 +99,17 @@ pub enum FleetMessage {
     },
     /// From a shard to itself: flow control may have a request to release or to expire.
     Wake,
+    ToRouter(RouterOrder),
+    ToGroup(GroupOrder),
+    ToController(News),
+    /// From a shard to itself: a back-off or a hold may have run out.
+    Unpark {
+        request: u64,
+    },
+    /// From a shard that clients do not send to, to the one that they use instead.
+    Failover(Box<(Request, Past)>),
+    /// Back to the shard that has the client of such a request.
+    Concluded(Box<RequestRecord>),
 }
 
 /// Finds a request among its shard's open ones. Slots are reused, and the id tells whose it is.
@@ -125,6 +139,11 @@ impl Message for FleetMessage {
             FleetMessage::CellLoad { .. } => "a cell's load",
             FleetMessage::Cue(_) => "a client's cue",
             FleetMessage::Wake => "flow control's timer",
+            FleetMessage::ToRouter(_) | FleetMessage::ToGroup(_) => "the controller's order",
+            FleetMessage::ToController(_) => "news for the controller",
+            FleetMessage::Unpark { .. } => "the end of a wait",
+            FleetMessage::Failover(_) => "a request for another shard",
+            FleetMessage::Concluded(_) => "another shard's outcome",
             FleetMessage::Dispatch { .. } => "a dispatch",
             FleetMessage::Rendered(_) => "a prepared prompt",
             FleetMessage::Abort { .. } => "an abort",

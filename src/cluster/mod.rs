@@ -2,15 +2,18 @@
 //!
 //! A request arrives at a shard, which dispatches it to an instance. The instance answers with its
 //! first token and its end, and reports its load to each shard's scrapes. The shard alone decides
-//! the request's outcome.
+//! the request's outcome. In a fleet that changes, a controller starts and stops the instances.
 
 mod arrival_note;
 mod clients;
+mod controller;
 mod decisions;
 mod dispatch;
 mod group;
 mod hub;
 mod message;
+mod moment;
+mod order;
 mod pool;
 mod record;
 mod rewrites;
@@ -26,22 +29,25 @@ pub use dispatch::Placement;
 pub use group::{FrontEnd, InstanceSummary, TransferCounts, Usage, warm_up_until};
 pub use hub::HubSetup;
 pub use message::FleetMessage;
+pub use moment::{Moment, RankLoad, note_moments};
 pub use pool::{Pool, Transfers};
 pub use record::{Ceiling, HandoverRecord, NO_INSTANCE, Outcome, Record, RequestRecord};
 pub use rewrites::Rewrites;
 pub use topology::{PoolSize, Seat, Topology};
 
 use crate::pricing::HostCosts;
-use crate::router::{Adapters, Reads, RouterConfig};
-use crate::scaling::Plan;
+use crate::router::{Reads, RouterConfig};
+use crate::scaling::{Change, Plan};
 use crate::spec::Role;
 use crate::spec::router::Labels;
 use crate::warp::journal::{Journal, Rollback, Stamp};
-use crate::warp::{self, Input, Process, SimDuration, SimTime};
+use crate::warp::{self, Input, Process, ProcessId, SimDuration, SimTime};
 use crate::workload::script::{Cue, Script};
 use crate::workload::{Client, Request, Turn};
+use controller::Controller;
 use group::Group;
 use hub::Hub;
+use order::News;
 use shard::RouterShard;
 
 type Context<'a> = warp::Context<'a, FleetMessage, Record>;
@@ -53,7 +59,6 @@ pub struct Fleet {
     /// Present in a disaggregated fleet.
     pub transfers: Option<Transfers>,
     /// Present if the fleet scales or fails.
-    #[allow(dead_code)]
     pub changes: Option<Arc<Plan>>,
     pub reports: Reports,
     /// Each client's LoRA adapter, or nothing if there are none.
@@ -110,6 +115,7 @@ pub enum FleetProcess {
     Shard(Box<RouterShard>),
     Group(Group),
     Hub(Box<Hub>),
+    Controller(Box<Controller>),
 }
 
 /// What the processes still knew when the run ended.
@@ -118,16 +124,56 @@ pub struct Remains {
     pub unfinished: Vec<RequestRecord>,
     pub instances: Vec<InstanceSummary>,
     pub decisions: DecisionSummary,
+    #[allow(dead_code)]
+    pub changes: Vec<Change>,
 }
 
 impl Fleet {
     /// The processes in the order that [`Topology`] numbers them.
     pub fn processes(self: &Arc<Self>) -> Vec<FleetProcess> {
+        let available = self.available_at_start();
         let shards = (0..self.topology.shards())
-            .map(|shard| FleetProcess::Shard(Box::new(RouterShard::new(self, shard))));
+            .map(|shard| FleetProcess::Shard(Box::new(RouterShard::new(self, shard, &available))));
         let groups = self.topology.groups().map(|seat| FleetProcess::Group(Group::new(self, seat)));
-        let hub = self.hub.iter().map(|setup| FleetProcess::Hub(Box::new(Hub::new(self, setup))));
-        shards.chain(groups).chain(hub).collect()
+        let hub = self
+            .hub
+            .iter()
+            .map(|setup| FleetProcess::Hub(Box::new(Hub::new(self, setup, &available))));
+        let controller = self.changes.iter().map(|plan| Box::new(Controller::new(self, plan)));
+        shards.chain(groups).chain(hub).chain(controller.map(FleetProcess::Controller)).collect()
+    }
+
+    /// A controller, if there is one, is the last process.
+    fn controller_process(&self) -> ProcessId {
+        ProcessId(self.topology.hub_process().0 + u32::from(self.hub.is_some()))
+    }
+
+    /// A process's name in messages.
+    pub fn process_name(&self, process: ProcessId) -> String {
+        match self.changes.is_some() && process == self.controller_process() {
+            true => "the controller".to_owned(),
+            false => self.topology.name(process),
+        }
+    }
+
+    /// All of a run's inputs, in time order.
+    pub fn inputs<E>(
+        &self,
+        requests: impl Iterator<Item = Result<Request, E>>,
+    ) -> impl Iterator<Item = Result<Input<FleetMessage>, E>> {
+        let news = move |time, news| {
+            let message = FleetMessage::ToController(news);
+            Input { time, receiver: self.controller_process(), message }
+        };
+        let script = self.script.is_some().then(|| self.cue(SimTime::ZERO, Cue::START));
+        let controller = self.changes.is_some().then(|| news(SimTime::ZERO, News::Begin));
+        let (mut arrivals, mut latest) = (self.arrivals(requests).fuse(), SimTime::ZERO);
+        let mut owes_end = self.changes.is_some();
+        let rest = std::iter::from_fn(move || match arrivals.next() {
+            Some(arrival) => Some(arrival.inspect(|input| latest = input.time)),
+            None => std::mem::take(&mut owes_end).then(|| Ok(news(latest, News::InputsEnded))),
+        });
+        script.into_iter().chain(controller).map(Ok).chain(rest)
     }
 
     /// The input that takes `request` straight to a shard, or offers it to the script.
@@ -148,11 +194,6 @@ impl Fleet {
     #[inline]
     fn dealt_shard(&self, request: &Request) -> u32 {
         self.topology.shard_for(request.turn().map_or(request.id, Turn::session))
-    }
-
-    /// The input that starts the script, if there is one.
-    pub fn opening(&self) -> Option<Input<FleetMessage>> {
-        self.script.is_some().then(|| self.cue(SimTime::ZERO, Cue::START))
     }
 
     fn cue(&self, time: SimTime, cue: Cue) -> Input<FleetMessage> {
@@ -180,6 +221,7 @@ impl Fleet {
                 }
                 FleetProcess::Group(group) => remains.instances.extend(group.summaries()),
                 FleetProcess::Hub(_) => {}
+                FleetProcess::Controller(controller) => remains.changes = controller.log().to_vec(),
             }
         }
         let mut running: Vec<u32> = remains.instances.iter().map(|it| it.running).collect();
@@ -213,30 +255,9 @@ impl Process for FleetProcess {
     #[inline]
     fn handle(&mut self, message: &FleetMessage, journal: &Journal, context: &mut Context<'_>) {
         match (self, message) {
-            (Self::Shard(shard), FleetMessage::Arrival(request)) => {
-                shard.arrive(request, journal, context)
-            }
-            (Self::Shard(shard), FleetMessage::Due(request)) => shard.due(request, context),
-            (Self::Shard(shard), FleetMessage::RefreshGauges) => {
-                shard.refresh_gauges(journal, context)
-            }
-            (Self::Shard(shard), FleetMessage::Cue(cue)) => shard.cued(cue, journal, context),
-            (Self::Shard(shard), &FleetMessage::Load { instance, load }) => {
-                shard.scraped(instance, load, journal, context)
-            }
-            (Self::Shard(shard), FleetMessage::Adapters { instance, running, waiting }) => {
-                let adapters = Adapters { running: running.clone(), waiting: waiting.clone() };
-                shard.scraped_adapters(*instance, adapters, journal);
-            }
-            (Self::Shard(shard), FleetMessage::KvEvents { instance, events }) => {
-                shard.heard(*instance, events, journal, context);
-            }
-            (Self::Shard(shard), FleetMessage::Wake) => shard.wake(journal, context),
-            (Self::Shard(shard), &FleetMessage::FirstToken { ticket, scheduled }) => {
-                shard.first_token(ticket, scheduled, journal, context);
-            }
-            (Self::Shard(shard), &FleetMessage::Ended { ticket, tokens, end }) => {
-                shard.close(ticket, tokens, end, journal, context);
+            (Self::Shard(shard), _) => shard.handle(message, journal, context),
+            (Self::Controller(controller), FleetMessage::ToController(news)) => {
+                controller.handle(news, journal, context);
             }
             (Self::Hub(hub), _) => hub.handle(message, journal, context),
             (Self::Group(group), _) => group.handle(message, journal, context),
@@ -260,6 +281,7 @@ impl Process for FleetProcess {
             Self::Shard(shard) => shard.lookahead(),
             Self::Group(group) => group.lookahead(),
             Self::Hub(hub) => hub.lookahead(),
+            Self::Controller(_) => SimDuration::ZERO,
         }
     }
 }
@@ -270,6 +292,7 @@ impl Rollback for FleetProcess {
             FleetProcess::Shard(shard) => shard.rollback(stamp),
             FleetProcess::Group(group) => group.rollback(stamp),
             FleetProcess::Hub(hub) => hub.rollback(stamp),
+            FleetProcess::Controller(controller) => controller.rollback(stamp),
         }
     }
 }

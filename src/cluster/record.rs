@@ -106,6 +106,8 @@ pub struct RequestRecord {
     pub planned_tokens: u32,
     pub output_tokens: u32,
     pub outcome: Outcome,
+    /// How many times its client sent it again. The times above are those of the last attempt.
+    pub retries: u8,
 }
 
 /// Every request has exactly one.
@@ -128,11 +130,13 @@ pub enum Outcome {
     GatewayEvicted,
     /// Still in flow control's queues.
     GatewayQueued,
+    /// Its last attempt was lost, or found no replica.
+    Failed,
 }
 
 impl Outcome {
     /// In the order of their discriminants.
-    pub const ALL: [Outcome; 12] = [
+    pub const ALL: [Outcome; 13] = [
         Outcome::Completed,
         Outcome::LengthCapped,
         Outcome::StillQueued,
@@ -145,6 +149,7 @@ impl Outcome {
         Outcome::GatewayExpired,
         Outcome::GatewayEvicted,
         Outcome::GatewayQueued,
+        Outcome::Failed,
     ];
 
     /// Whether BLIS counts it among `injected_requests`, which leave out those a router stopped.
@@ -158,6 +163,12 @@ impl Outcome {
 }
 
 impl RequestRecord {
+    /// What engines know the attempt by. They may still have an earlier one.
+    #[inline]
+    pub(super) fn attempt_id(&self) -> u64 {
+        self.id ^ u64::from(self.retries) << 56
+    }
+
     pub fn reached_instance(&self) -> bool {
         self.instance != NO_INSTANCE
     }

@@ -98,14 +98,23 @@ impl Topology {
         ProcessId(self.shards + self.seat(instance).group)
     }
 
-    /// A hub, if there is one, is the last process.
+    pub fn group_process(&self, group: u32) -> ProcessId {
+        ProcessId(self.shards + group)
+    }
+
+    pub fn instances_of_group(&self, group: u32) -> Range<u32> {
+        let start = |group: u32| self.seats.partition_point(|seat| seat.group < group) as u32;
+        start(group)..start(group + 1)
+    }
+
+    pub fn shards_of_group(&self, group: u32) -> Range<u32> {
+        self.shards_of(self.instances_of_group(group).start)
+    }
+
+    /// A hub, if there is one, follows the groups.
     #[inline]
     pub fn hub_process(&self) -> ProcessId {
         ProcessId(self.instance_process(self.instances() - 1).0 + 1)
-    }
-
-    fn first_instance_at(&self, process: ProcessId) -> usize {
-        self.seats.partition_point(|seat| seat.group < process.0 - self.shards)
     }
 
     /// A process's name in messages.
@@ -114,7 +123,7 @@ impl Topology {
             ProcessId::OUTSIDE => "a client".to_owned(),
             ProcessId(shard) if shard < self.shards => format!("router_{shard}"),
             _ if process == self.hub_process() => "the hub".to_owned(),
-            _ => format!("instance_{}", self.first_instance_at(process)),
+            _ => format!("instance_{}", self.instances_of_group(process.0 - self.shards).start),
         }
     }
 }

@@ -115,6 +115,21 @@ impl<T: Copy> Engine<T> {
         true
     }
 
+    /// Has the next step abort the waiting jobs that have never run, and says whether there are any.
+    pub fn cancel_unstarted(&mut self, journal: &Journal) -> bool {
+        let unstarted = self.requests.progress.iter().filter(|(_, progress)| {
+            matches!(progress.status, Status::Waiting(_)) && !progress.has_run()
+        });
+        let keys: Vec<Key> = unstarted.map(|(key, _)| key).collect();
+        keys.iter().for_each(|key| self.set_deadline(journal, *key, SimTime::ZERO));
+        !keys.is_empty()
+    }
+
+    /// The tags of all its jobs.
+    pub fn tags(&self) -> impl Iterator<Item = T> {
+        self.requests.terms.iter().map(|(_, terms)| terms.tag)
+    }
+
     /// Aborts the jobs that are due, schedules a batch and applies the result of the oldest batch
     /// in flight, which the GPU starts at `now`.
     ///

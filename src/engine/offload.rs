@@ -51,6 +51,17 @@ pub struct TierCounts {
     pub read_time: SimDuration,
 }
 
+impl TierCounts {
+    pub fn add(&mut self, other: &TierCounts) {
+        self.hit += other.hit;
+        self.stored += other.stored;
+        self.evicted += other.evicted;
+        self.reads += other.reads;
+        self.refused_reads += other.refused_reads;
+        self.read_time = self.read_time + other.read_time;
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Tiers {
     config: Fixed<Offload>,

@@ -6,7 +6,7 @@ use super::Results;
 use crate::cluster::{Ceiling, Outcome};
 
 /// Each outcome that a router decides, with its JSON key, BLIS's line and its words in the table.
-const OUTCOMES: [(Outcome, &str, &str, &str); 6] = [
+const OUTCOMES: [(Outcome, &str, &str, &str); 7] = [
     (Outcome::Rejected, "rejected_requests", "Rejected Requests (Admission)", "shed"),
     (
         Outcome::RoutingRejected,
@@ -28,6 +28,7 @@ const OUTCOMES: [(Outcome, &str, &str, &str); 6] = [
     ),
     (Outcome::GatewayEvicted, "gateway_evicted", "Gateway Evicted (in-flight)", "evicted"),
     (Outcome::GatewayExpired, "gateway_expired", "Gateway Expired (TTL)", "expired at the router"),
+    (Outcome::Failed, "failed", "Failed Requests", "failed"),
 ];
 
 /// How many requests had each of those outcomes.

@@ -22,6 +22,7 @@ mod saturation;
 mod table;
 #[cfg(test)]
 mod tests;
+mod timeline;
 mod totals;
 mod window;
 
@@ -42,6 +43,9 @@ pub use requests_csv::write_requests_csv;
 pub use rows::{RowSorter, Rows};
 pub use saturation::Saturation;
 pub use table::{counted, printable, table};
+#[cfg(test)]
+pub use timeline::TimelineRow;
+pub use timeline::{Timeline, TimelineWriter};
 pub use totals::{Detail, Tally, Totals};
 
 use crate::cluster::{InstanceSummary, Topology};

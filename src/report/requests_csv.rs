@@ -15,7 +15,7 @@ use crate::workload::{Client, Turn};
 
 const COLUMNS: &str = "request_id,arrival_s,outcome,instance,client_id,tenant_id,slo_class,model,\
     adapter,phase,session_id,round_index,input_tokens,planned_output_tokens,output_tokens,\
-    gateway_queue_delay_ms,scheduling_delay_ms,ttft_ms,itl_ms,e2e_ms,schema_version";
+    gateway_queue_delay_ms,scheduling_delay_ms,ttft_ms,itl_ms,e2e_ms,retries,schema_version";
 
 /// The cells of [`COLUMNS`]. One is empty where the request never got that far.
 #[derive(Serialize)]
@@ -28,6 +28,7 @@ struct Cells<'a> {
     session: (Option<String>, Option<u32>),
     tokens: [u32; 3],
     times_ms: [Option<f64>; 5],
+    retries: u8,
     schema_version: u32,
 }
 
@@ -61,6 +62,7 @@ impl<'a> Cells<'a> {
                 mean_gap_us(request).map(|micros| micros / 1e3),
                 ms(request.end_to_end()),
             ],
+            retries: request.retries,
             schema_version: SCHEMA_VERSION,
         }
     }
@@ -80,5 +82,6 @@ fn outcome_name(outcome: Outcome) -> &'static str {
         Outcome::GatewayExpired => "gateway_expired",
         Outcome::GatewayEvicted => "gateway_evicted",
         Outcome::GatewayQueued => "gateway_queued",
+        Outcome::Failed => "failed",
     }
 }

@@ -57,7 +57,7 @@ impl RowSorter {
 }
 
 impl Rows {
-    pub(super) fn requests(&self) -> impl Iterator<Item = io::Result<RequestRecord>> {
+    pub fn requests(&self) -> impl Iterator<Item = io::Result<RequestRecord>> {
         self.tape.read().map(|row| row.map(|row| row.request))
     }
 }

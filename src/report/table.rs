@@ -66,6 +66,11 @@ fn summary(results: &Results, cluster: &Metrics) -> Vec<(&'static str, String)> 
         others.into_iter().chain(results.stopped().in_words()).filter(|(count, _)| *count > 0);
     let others: String =
         others.map(|(count, what)| format!(", {} {what}", grouped(count))).collect();
+    let others = match results.totals.fleet_counts().retries {
+        0 => others,
+        1 => others + "; 1 retry",
+        retries => format!("{others}; {} retries", grouped(retries)),
+    };
     let (completed, sent) = (
         grouped(cluster.completed_requests),
         grouped(cluster.injected_requests + results.stopped().total()),

@@ -22,6 +22,8 @@ pub struct Detail {
     /// What each request was when it arrived, for an exported trace. It needs the rows too.
     pub arrivals: bool,
     pub decisions: Option<crate::cluster::Tracing>,
+    /// The interval of a timeline's rows.
+    pub timeline: Option<SimDuration>,
 }
 
 /// One worker's totals, or a run's.
@@ -47,6 +49,7 @@ pub(super) struct Counts {
     pub input_tokens: u64,
     pub output_tokens: u64,
     pub preemptions: u64,
+    pub retries: u64,
     pub hit_tokens: u64,
     pub looked_up_tokens: u64,
     /// When the last request ended.
@@ -224,6 +227,7 @@ impl Ledger<Record> for Tally {
 impl Counts {
     fn add_request(&mut self, request: &RequestRecord) {
         self.outcomes[request.outcome as usize] += 1;
+        self.retries += u64::from(request.retries);
         if request.reached_instance() && request.outcome != Outcome::DroppedUnservable {
             self.input_tokens += u64::from(request.prompt_tokens);
         }
@@ -238,6 +242,7 @@ impl Counts {
         self.input_tokens += other.input_tokens;
         self.output_tokens += other.output_tokens;
         self.preemptions += other.preemptions;
+        self.retries += other.retries;
         self.hit_tokens += other.hit_tokens;
         self.looked_up_tokens += other.looked_up_tokens;
         self.clock = self.clock.max(other.clock);

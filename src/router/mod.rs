@@ -11,6 +11,7 @@ mod endpoints;
 mod explain;
 mod flow;
 mod gate;
+mod membership;
 mod memory;
 mod plugins;
 mod policy;
@@ -270,22 +271,14 @@ impl Router {
         events: &[KvEvent],
     ) -> bool {
         let mut overflowed = false;
-        for index in &mut self.prefix_indexes {
+        for index in
+            self.prefix_indexes.iter_mut().filter(|_| self.endpoints.listed().contains(endpoint))
+        {
             events
                 .iter()
                 .for_each(|event| overflowed |= index.heard(journal, now, endpoint, event));
         }
         overflowed
-    }
-
-    /// The endpoints' mean queue length and mean KV usage, as last scraped.
-    pub fn mean_load(&self) -> (f64, f64) {
-        let endpoints = &self.endpoints;
-        let mean = |figure: &dyn Fn(u32) -> f64| {
-            endpoints.everyone().iter().map(|&it| figure(it)).sum::<f64>()
-                / endpoints.count() as f64
-        };
-        (mean(&|it| endpoints.waiting.get(it).into()), mean(&|it| endpoints.kv_usage(it)))
     }
 }
 

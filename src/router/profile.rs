@@ -77,6 +77,10 @@ impl ProfileRun {
         let ProfileRun { pick, candidates, ranking, verdicts } = self;
         *pick = None;
         candidates.fill(decision.endpoints.count());
+        candidates.intersect(decision.endpoints.listed());
+        if candidates.is_empty() {
+            return;
+        }
         for (entry, verdicts) in profile.filters.iter().zip(verdicts) {
             match entry {
                 FilterEntry::ByEndpoint(filter) => {

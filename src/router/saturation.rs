@@ -91,7 +91,8 @@ impl Saturation {
     fn build(&mut self, sensors: usize, endpoints: &Endpoints) {
         let groups = |&endpoint| {
             let serves = |stage| endpoints.get(endpoint).serves(stage);
-            [serves(Stage::Prefill), serves(Stage::Decode), true]
+            let groups = [serves(Stage::Prefill), serves(Stage::Decode), true];
+            groups.map(|is_member| is_member && endpoints.listed().contains(endpoint))
         };
         self.members = endpoints.everyone().iter().map(groups).collect();
         self.sizes = [0, 1, 2].map(|at| self.members.iter().filter(|it| it[at]).count() as u32);

@@ -11,6 +11,7 @@ const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 6 --num-requ
     --rate 300 --prefix-tokens 128 --prompt-tokens 200 --prompt-tokens-stdev 50 \
     --output-tokens 20 --output-tokens-stdev 5";
 const TRACED: Detail = Detail {
+    timeline: None,
     instance_latencies: false,
     rows: true,
     arrivals: false,

@@ -2,6 +2,7 @@
 
 use super::Run;
 use crate::report::Measure;
+use crate::scaling::Census;
 use crate::warp::SimTime;
 
 impl Run {
@@ -16,6 +17,13 @@ impl Run {
 
     pub fn is_steady(&self) -> bool {
         self.workload.is_steady()
+    }
+
+    /// The fleet at time 0.
+    pub(super) fn census(&self) -> Census {
+        let (ready, paid_gpus) = (self.fleet.topology.instances(), self.deployment.gpus());
+        let fixed = Census { ready, paid_gpus, ..Census::default() };
+        self.fleet.changes.as_ref().map_or(fixed, |plan| plan.census())
     }
 
     pub fn measure(&self) -> &Measure {

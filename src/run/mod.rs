@@ -2,6 +2,8 @@
 
 mod adapters;
 mod assemble;
+#[cfg(test)]
+mod change_tests;
 mod changes;
 #[cfg(test)]
 mod closed_loop_tests;
@@ -40,10 +42,12 @@ pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
 use crate::cluster::{
-    Fleet, FleetMessage, RequestRecord, note_arrivals, read_arrival_note, warm_up_until,
+    Fleet, FleetMessage, Moment, RequestRecord, note_arrivals, note_moments, read_arrival_note,
+    warm_up_until,
 };
 use crate::report::{
-    Arrivals, Deployment, Detail, Measure, Provenance, Results, RowSorter, Rows, Tally, Totals,
+    Arrivals, Deployment, Detail, Measure, Provenance, Results, RowSorter, Rows, Tally, Timeline,
+    TimelineWriter, Totals,
 };
 use crate::warp::{
     CommittedEvent, Executor, Input, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
@@ -70,6 +74,7 @@ pub struct Outcome {
     /// Present if the detail asked for them.
     pub rows: Option<Rows>,
     pub arrivals: Option<Arrivals>,
+    pub timeline: Option<Timeline>,
     pub stats: Stats,
 }
 
@@ -148,13 +153,17 @@ impl Run {
         let new_ledger = || Tally::new(fleet, &self.measure, kept);
         let rows = detail.rows.then(|| RowSorter::new(&self.measure));
         let arrivals = detail.arrivals.then(Arrivals::default);
-        let mut stream = Ordered { rows, arrivals, watcher, visitor, ended, log };
+        let timeline = detail
+            .timeline
+            .map(|interval| TimelineWriter::new(fleet, self.census(), &self.measure, interval));
+        let mut stream = Ordered { rows, arrivals, timeline, watcher, visitor, ended, log };
         let mut processes = fleet.processes();
         warm_up_until(self.measure.start, &mut processes);
         detail.decisions.inspect(|tracing| tracing.start(fleet, &mut processes));
         if detail.arrivals {
             note_arrivals(&mut processes);
         }
+        detail.timeline.inspect(|interval| note_moments(&mut processes, *interval));
         let simulation = Simulation {
             processes,
             inputs: &mut inputs,
@@ -182,7 +191,8 @@ impl Run {
             event_digest: finished.digest,
         };
         let rows = stream.rows.map(RowSorter::finish).transpose().map_err(cannot_spill)?;
-        Ok(Outcome { results, rows, arrivals: stream.arrivals, stats: finished.stats })
+        let timeline = stream.timeline.map(TimelineWriter::finish).transpose()?;
+        Ok(Outcome { results, rows, timeline, arrivals: stream.arrivals, stats: finished.stats })
     }
 
     fn inputs(
@@ -197,7 +207,7 @@ impl Run {
             }
             Ok(request)
         });
-        Ok(self.fleet.opening().map(Ok).into_iter().chain(self.fleet.arrivals(requests)))
+        Ok(self.fleet.inputs(requests))
     }
 }
 
@@ -205,6 +215,7 @@ impl Run {
 struct Ordered<'a, 'v, 'p, 'l> {
     rows: Option<RowSorter>,
     arrivals: Option<Arrivals>,
+    timeline: Option<TimelineWriter>,
     watcher: Option<Watcher<'a>>,
     visitor: Option<Visitor<'v>>,
     /// How many requests have ended, and who is told of it.
@@ -225,6 +236,9 @@ impl Stream<RequestRecord> for Ordered<'_, '_, '_, '_> {
     }
 
     fn note(&mut self, bytes: &[u8]) -> Result<(), OutsideError> {
+        if let Some((timeline, (now, moment))) = self.timeline.as_mut().zip(Moment::read(bytes)) {
+            return timeline.take(now, moment);
+        }
         match (&mut self.arrivals, read_arrival_note(bytes)) {
             (Some(arrivals), Some((turn, line))) => arrivals.push(turn, line).map_err(cannot_spill),
             _ => {

@@ -60,7 +60,7 @@ impl Run {
 
     /// A process's name in messages.
     pub fn process_name(&self, process: ProcessId) -> String {
-        self.fleet.topology.name(process)
+        self.fleet.process_name(process)
     }
 
     /// The cell of each router and group, unless a script has the cells' routers talk. A fleet with

@@ -8,8 +8,13 @@ use crate::cli::parse_run;
 use crate::report::{Layout, write_metrics_file};
 use crate::warp::{SimDuration, TimeWarp};
 
-const EVERYTHING: Detail =
-    Detail { instance_latencies: true, rows: true, arrivals: false, decisions: None };
+pub(super) const EVERYTHING: Detail = Detail {
+    instance_latencies: true,
+    rows: true,
+    arrivals: false,
+    decisions: None,
+    timeline: None,
+};
 const CHAT: &str = "--scenario llama-70b-4096-h100 --workload-spec scenarios/workloads/chat.yaml";
 const SMALL: &str = "--scenario llama-70b-4096-h100 --rate 150 --prefix-tokens 100 \
     --prompt-tokens 200 --prompt-tokens-stdev 100 --prompt-tokens-max 400 \
@@ -35,9 +40,12 @@ pub(crate) fn assemble(flags: &str) -> Run {
     Run::assemble(&options, &traffic).unwrap()
 }
 
-/// All the bytes that a user can get of a run: stdout in each layout, then the metrics file.
-pub(crate) fn outputs(run: &Run, executor: &Executor) -> ([String; 4], Stats) {
-    let outcome = run.execute(executor, EVERYTHING, &|_| ()).unwrap();
+/// All the bytes that a user can get of a run: stdout in each layout, the metrics file, and the
+/// timeline of a fleet that changes.
+pub(crate) fn outputs(run: &Run, executor: &Executor) -> ([String; 5], Stats) {
+    let interval = run.fleet.changes.is_some().then_some(SimDuration::from_micros(100_000));
+    let detail = Detail { timeline: interval, ..EVERYTHING };
+    let outcome = run.execute(executor, detail, &|_| ()).unwrap();
     let per_instance = true;
     let [json, blis, table] =
         [Layout::Json { per_instance }, Layout::Blis, Layout::Table { per_instance }].map(
@@ -49,7 +57,12 @@ pub(crate) fn outputs(run: &Run, executor: &Executor) -> ([String; 4], Stats) {
         );
     let mut file = Vec::new();
     write_metrics_file(&outcome.results, outcome.rows.unwrap(), run.clients(), &mut file).unwrap();
-    ([json, blis, table, file].map(|bytes| String::from_utf8(bytes).unwrap()), outcome.stats)
+    let mut timeline = Vec::new();
+    outcome.timeline.inspect(|rows| rows.write_csv(&mut timeline).unwrap());
+    (
+        [json, blis, table, file, timeline].map(|bytes| String::from_utf8(bytes).unwrap()),
+        outcome.stats,
+    )
 }
 
 /// Time Warp with a 200 ms window, neighbouring processes on different workers, and the workers
@@ -76,7 +89,7 @@ pub(crate) fn check_identity(flags: &str) {
 
 /// The `--format json` object and the metrics file.
 pub(crate) fn results(flags: &str) -> (Value, Value) {
-    let ([json, _, _, file], _) = outputs(&assemble(flags), &Executor::Sequential);
+    let ([json, _, _, file, _], _) = outputs(&assemble(flags), &Executor::Sequential);
     (serde_json::from_str(&json).unwrap(), serde_json::from_str(&file).unwrap())
 }
 

@@ -141,6 +141,7 @@ impl Manager {
     }
 
     #[cfg(test)]
+    #[allow(dead_code)]
     pub(super) fn inventory(&self) -> &Inventory {
         &self.books.inventory
     }

@@ -3,7 +3,6 @@
 //! The [`Manager`] is a journaled state machine, which is told the time and what routers have seen,
 //! and answers with commands. Its `inventory` holds the state of every replica and node, `seating`
 //! picks the replicas to add or remove, and `analyzer` and `hpa` decide how many.
-#![allow(dead_code, unused_imports)]
 
 mod analyzer;
 mod change;
@@ -22,5 +21,3 @@ pub use change::{Census, Change, ChangeKind};
 pub use interface::{Command, Observation, Orders, PoolLoad, Timer};
 pub use manager::Manager;
 pub use plan::{Fault, NodeRules, Plan, PoolPlan, Rule, SeatPlan};
-
-pub use crate::spec::faults::Retries;

@@ -5,7 +5,6 @@ pub mod autoscaler;
 mod bounded;
 pub mod catalog;
 mod error;
-#[allow(dead_code)]
 pub mod faults;
 pub mod hf;
 pub mod inventory;

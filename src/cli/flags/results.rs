@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::RequestFlags;
 use super::decisions::DecisionFlags;
+use super::{RequestFlags, duration};
 use crate::report::{Detail, Layout};
+use crate::warp::SimDuration;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]
@@ -24,6 +25,12 @@ pub struct ResultFlags {
     /// Write the figures, their charts and the assumptions as one HTML file
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
+    /// Write a row for each interval: traffic, latency, queues, instances and events
+    #[arg(long, value_name = "FILE.csv")]
+    pub timeline: Option<PathBuf>,
+    /// The length of the timeline's intervals
+    #[arg(long, value_name = "DURATION", value_parser = interval, default_value = "1s", requires = "timeline")]
+    timeline_interval: SimDuration,
     #[command(flatten)]
     pub requests: RequestFlags,
     #[command(flatten)]
@@ -56,6 +63,15 @@ impl ResultFlags {
             rows: self.metrics_path.is_some() || self.requests.need_rows(),
             arrivals: self.requests.trace_output.is_some(),
             decisions: self.decisions.tracing(),
+            timeline: self.timeline.is_some().then_some(self.timeline_interval),
         }
+    }
+}
+
+fn interval(text: &str) -> Result<SimDuration, String> {
+    let interval = duration(text)?;
+    match interval.micros() {
+        ..1_000 => Err("give at least 1ms, with a unit, such as `10s`".to_owned()),
+        _ => Ok(interval),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::handover::Handovers;
 use crate::cluster::message::{End, Ticket};
-use crate::cluster::{Context, Fleet, FleetMessage, HandoverRecord, Pool, Record};
+use crate::cluster::{Context, Fleet, FleetMessage, HandoverRecord, Moment, Pool, Record};
 use crate::engine::{Admission, Ending, Handle, Host, RemoteRead};
 use crate::pricing::BatchShape;
 use crate::warp::journal::Journal;
@@ -21,6 +21,17 @@ pub(super) struct Announcer<'a, 'c> {
     /// The engine that is stepping, and the instance that it belongs to.
     pub rank: u32,
     pub instance: u32,
+    pub slowdown: Option<f64>,
+    pub incarnation: u32,
+    pub is_watched: bool,
+}
+
+impl Announcer<'_, '_> {
+    /// How long this group takes for what a healthy one does in `time`.
+    #[inline]
+    pub fn slowed(&self, time: SimDuration) -> SimDuration {
+        self.slowdown.map_or(time, |by| SimDuration::from_micros_f64(time.micros() as f64 * by))
+    }
 }
 
 /// How many drafts a request accepts after `emitted` tokens. `rates[i]` is the chance of more than
@@ -50,7 +61,7 @@ impl Fleet {
 impl Host<Ticket> for Announcer<'_, '_> {
     #[inline]
     fn price(&mut self, batch: &BatchShape) -> SimDuration {
-        self.pool.steps.price(batch)
+        self.slowed(self.pool.steps.price(batch))
     }
 
     #[inline]
@@ -69,6 +80,9 @@ impl Host<Ticket> for Announcer<'_, '_> {
                 hit_tokens,
                 tokens,
             });
+            if self.is_watched {
+                Moment::Lookup { hit_tokens, tokens }.note(self.context);
+            }
         }
     }
 
@@ -110,7 +124,7 @@ impl Host<Ticket> for Announcer<'_, '_> {
             handovers.prefilled(
                 ticket,
                 (scheduled, at),
-                (self.rank, blocks),
+                (self.rank, self.incarnation, blocks),
                 self.journal,
                 self.context,
             );

@@ -40,6 +40,10 @@ impl Renderers {
         Some(Box::new(Renderers { per_instance: Fixed::new(per_instance as usize), free_at }))
     }
 
+    pub fn clear(&mut self, journal: &Journal) {
+        (0..self.free_at.len()).for_each(|it| *self.free_at.edit(journal, it) = SimTime::ZERO);
+    }
+
     fn threads(&self, member: u32) -> Range<usize> {
         member as usize * *self.per_instance..(member as usize + 1) * *self.per_instance
     }

@@ -35,6 +35,7 @@ pub struct Handover {
 struct Source {
     group: ProcessId,
     rank: u32,
+    incarnation: u32,
     blocks: Handle,
     scheduled: SimTime,
     prefilled: SimTime,
@@ -107,11 +108,15 @@ impl Group {
 
     /// One link has carried a request's KV. When all have, it has arrived.
     pub(super) fn carried(&mut self, request: u64, journal: &Journal, context: &mut Context<'_>) {
-        let (now, handovers) = (context.now(), self.handovers());
+        let (now, has_ended, handovers) = (context.now(), self.incarnation() > 0, self.handovers());
         let Some(&inbound @ Inbound { read: Some((read, links @ 1..)), source, rank, .. }) =
             handovers.inbound.get(request)
         else {
-            return context.fail(format!("request_{request} got KV that it did not ask for"));
+            // An earlier life may have asked for it.
+            if !has_ended {
+                context.fail(format!("request_{request} got KV that it did not ask for"));
+            }
+            return;
         };
         handovers.inbound.insert(
             journal,
@@ -121,11 +126,7 @@ impl Group {
         if links > 1 {
             return;
         }
-        handovers.counts.edit(journal).in_flight -= 1;
-        if handovers.fleet.transfers.as_ref().is_some_and(|transfers| !transfers.contend) {
-            handovers.link(rank).count_unshared(journal, -1);
-        }
-        handovers.let_go(source, context);
+        handovers.end_read(source, rank, journal, context);
         let reader = &mut self.ranks[rank as usize];
         reader.engine.finish_read(journal, read.handle, now);
         let record = HandoverRecord::Transfer {
@@ -178,7 +179,7 @@ impl Handovers {
         &mut self,
         ticket: Ticket,
         (scheduled, prefilled): (SimTime, SimTime),
-        (rank, blocks): (u32, Handle),
+        (rank, incarnation, blocks): (u32, u32, Handle),
         journal: &Journal,
         context: &mut Context<'_>,
     ) {
@@ -189,7 +190,8 @@ impl Handovers {
             (order.placement, order.request.prompt.tokens());
         let record = HandoverRecord::Prefill { end: prefilled, tokens };
         context.record(Record::Handover { instance: prefiller.unwrap_or(instance), record });
-        let source = Source { group: context.me(), rank, blocks, scheduled, prefilled };
+        let source =
+            Source { group: context.me(), rank, incarnation, blocks, scheduled, prefilled };
         let message = FleetMessage::Decode(Box::new(Handover { order, source }));
         let decoder = self.fleet.topology.instance_process(instance);
         context.send(decoder, prefilled + self.fleet.delivery(tokens), message);
@@ -253,9 +255,39 @@ impl Handovers {
         inbound.is_some()
     }
 
-    fn let_go(&self, Source { group, rank, blocks, .. }: Source, context: &mut Context<'_>) {
+    /// Forgets a request of an engine that has ended.
+    pub fn lose(&mut self, ticket: Ticket, journal: &Journal, context: &mut Context<'_>) {
+        if let Some(&Inbound { source, rank, read: Some((_, 1..)), .. }) =
+            self.inbound.get(ticket.id)
+        {
+            self.end_read(source, rank, journal, context);
+        }
+        self.ended(ticket, journal, context);
+    }
+
+    /// Has the prefiller free a request that finds its decoder down.
+    pub fn turn_away(&self, handover: &Handover, context: &mut Context<'_>) {
+        self.let_go(handover.source, context);
+    }
+
+    fn end_read(
+        &mut self,
+        source: Source,
+        rank: u32,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        self.counts.edit(journal).in_flight -= 1;
+        if self.fleet.transfers.as_ref().is_some_and(|transfers| !transfers.contend) {
+            self.link(rank).count_unshared(journal, -1);
+        }
+        self.let_go(source, context);
+    }
+
+    fn let_go(&self, source: Source, context: &mut Context<'_>) {
+        let Source { group, rank, incarnation, blocks, .. } = source;
         let at = context.now() + self.fleet.delivery(0);
-        context.send(group, at, FleetMessage::Release { rank, blocks });
+        context.send(group, at, FleetMessage::Release { rank, blocks, incarnation });
     }
 }
 

@@ -8,6 +8,7 @@ mod announcer;
 mod front_end;
 mod handover;
 mod intake;
+mod life;
 mod link;
 mod publish;
 mod summary;
@@ -28,11 +29,12 @@ use super::message::Ticket;
 use super::scrape::{Published, ScrapeTimers};
 use super::{Context, Fleet, FleetMessage, Pool, Seat};
 use crate::engine::{Engine, EngineConfig, Leg};
-use crate::warp::journal::{Fixed, Journal, Rollback, Stamp, Undo, rollback_fields};
+use crate::warp::journal::{Fixed, Journal, Renewable, Rollback, Stamp, Undo, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use announcer::Announcer;
 use front_end::Renderers;
 use handover::Handovers;
+use life::Life;
 use publish::AdapterSets;
 use timing::Stages;
 use warmup::Warmup;
@@ -51,10 +53,14 @@ pub struct Group {
     renderers: Option<Box<Renderers>>,
     /// Present if the run has one.
     warmup: Option<Box<Warmup>>,
+    /// Present in a fleet that changes.
+    life: Option<Box<Life>>,
+    /// A timeline's interval, or zero.
+    pub(super) watched_every: Fixed<SimDuration>,
     ranks: Ranks,
 }
 
-rollback_fields!(Group { fleet, seat, handovers, renderers, warmup, ranks });
+rollback_fields!(Group { fleet, seat, handovers, renderers, warmup, life, watched_every, ranks });
 
 /// A lone rank lies within its process, where the executor prefetches it.
 type Ranks = SmallVec<[Rank; 1]>;
@@ -73,7 +79,7 @@ struct Rank {
     timers: Fixed<ScrapeTimers>,
     state: Undo<State>,
     extras: Option<Box<Undo<Extras>>>,
-    engine: Engine<Ticket>,
+    engine: Renewable<Engine<Ticket>>,
 }
 
 rollback_fields!(Rank { instance, timers, state, extras, engine });
@@ -112,7 +118,7 @@ impl Group {
                 timers: Fixed::new(ScrapeTimers::new(fleet, instance)),
                 state: Undo::default(),
                 extras: (!is_plain).then(Box::default),
-                engine: Engine::new(Arc::clone(&pool.engine)),
+                engine: Renewable::new(Engine::new(Arc::clone(&pool.engine))),
             }
         };
         Group {
@@ -124,6 +130,8 @@ impl Group {
                 .then(|| Box::new(Handovers::new(fleet, pool.ranks))),
             renderers: Renderers::new(fleet, pool),
             warmup: None,
+            life: fleet.changes.is_some().then(|| Life::new(fleet.starts_ready(seat.group))),
+            watched_every: Fixed::new(SimDuration::ZERO),
             ranks: (0..pool.ranks).map(rank).collect(),
         }
     }
@@ -134,6 +142,7 @@ impl Group {
             self.pass_warmup(context.now(), journal);
         }
         match *message {
+            _ if self.is_down() && self.swallow(message, journal, context) => {}
             FleetMessage::Step { rank } => self.step(rank, journal, context),
             _ if self.renderers.is_some() && self.hold(message, journal, context) => {}
             FleetMessage::Rendered(ref held) => {
@@ -154,7 +163,12 @@ impl Group {
             }
             FleetMessage::LinkDue { rank } => self.handovers().link(rank).due(journal, context),
             FleetMessage::Carried { request } => self.carried(request, journal, context),
-            FleetMessage::Release { rank, blocks } => self.release(rank, blocks, journal, context),
+            FleetMessage::Release { rank, blocks, incarnation } => {
+                if incarnation == self.incarnation() {
+                    self.release(rank, blocks, journal, context);
+                }
+            }
+            FleetMessage::ToGroup(order) => self.obey(order, journal, context),
             _ => unreachable!("{message:?} went to a group of engines"),
         }
     }
@@ -186,6 +200,9 @@ impl Group {
         } else if next != SimTime::NEVER {
             self.set_alarm(lead, next, journal, context);
         }
+        if self.is_watched() {
+            self.note_step(crew.clone(), context);
+        }
         self.publish(crew, journal, context);
     }
 
@@ -198,10 +215,23 @@ impl Group {
         journal: &Journal,
         context: &mut Context<'_>,
     ) -> Option<(SimTime, SimTime)> {
+        let (slowdown, incarnation, is_watched) =
+            (self.slowdown(), self.incarnation(), self.is_watched());
         let (now, rank, ranks) = (context.now(), crew.start as u32, &mut self.ranks[crew]);
         let (fleet, pool) = (&**self.fleet, &self.fleet.pools[self.seat.pool as usize]);
         let (handovers, instance) = (self.handovers.as_deref_mut(), *ranks[0].instance);
-        let mut host = Announcer { fleet, pool, handovers, journal, context, rank, instance };
+        let mut host = Announcer {
+            fleet,
+            pool,
+            handovers,
+            journal,
+            context,
+            rank,
+            instance,
+            slowdown,
+            incarnation,
+            is_watched,
+        };
         for _ in 0..MAX_INSTANT_STEPS {
             let end = match ranks {
                 [rank] if pool.engine.pipeline_stages == 1 => {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Group, Rank};
-use crate::cluster::{Context, FleetMessage};
+use crate::cluster::{Context, FleetMessage, Moment, RankLoad};
 use crate::router::Load;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};
@@ -43,6 +43,41 @@ impl Group {
         if self.fleet.reports.kv_events {
             crew.for_each(|rank| self.publish_events(rank, from, journal, context));
         }
+    }
+
+    /// Tells the routers that a new life's gauges read zero, after all that its last life said.
+    pub(super) fn publish_start(&mut self, journal: &Journal, context: &mut Context<'_>) {
+        let (width, from) =
+            (self.pool().ranks_per_instance, context.now() + self.fleet.shortest_step);
+        for Rank { state, timers, .. } in self.ranks.iter_mut().step_by(width as usize) {
+            let published = &mut state.edit(journal).published;
+            published.update(Load::default(), (from, SimTime::NEVER), timers, &self.fleet, context);
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_watched(&self) -> bool {
+        *self.watched_every != SimDuration::ZERO
+    }
+
+    /// Notes the gauges of a step that reaches the end of a timeline's row, or that no other follows.
+    pub(super) fn note_step(&self, crew: Range<usize>, context: &mut Context<'_>) {
+        let (lead, pool) = (&self.ranks[crew.start].state, self.pool());
+        let row = |time: SimTime| time.micros() / self.watched_every.micros();
+        let is_last = !lead.step_is_due || lead.free_at >= self.fleet.horizon;
+        let blocks = u64::from(pool.engine.usable_blocks()) * u64::from(pool.ranks_per_instance);
+        if is_last || row(context.now()) != row(lead.free_at) {
+            for rank in crew {
+                let gauges = self.ranks[rank].engine.gauges();
+                let kv_usage_ppb = u64::from(gauges.used_blocks) * 1_000_000_000 / blocks;
+                let (waiting, running) = (gauges.waiting.into(), gauges.running.into());
+                self.note_load(rank, RankLoad { waiting, running, kv_usage_ppb }, context);
+            }
+        }
+    }
+
+    pub(super) fn note_load(&self, rank: usize, load: RankLoad, context: &mut Context<'_>) {
+        Moment::Gauges { group: self.seat.group, rank: rank as u32, load }.note(context);
     }
 
     #[inline]

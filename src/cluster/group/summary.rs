@@ -86,6 +86,9 @@ impl Group {
         if let Some(handovers) = &self.handovers {
             summaries[0].transfers = handovers.counts();
         }
+        self.life.iter().for_each(|life| {
+            life.add_past(&mut summaries, self.pool().ranks_per_instance as usize)
+        });
         summaries
     }
 }

@@ -37,7 +37,7 @@ fn time(ranks: &mut [Rank], passes: &[Pass], host: &Announcer<'_, '_>) -> SimDur
     let surcharges =
         || ranks.iter().zip(passes).filter_map(|(rank, pass)| rank.engine.surcharge(pass));
     for time in &mut times {
-        *time = surcharges().map(|it| it.stretch(*time)).fold(*time, Ord::max);
+        *time = host.slowed(surcharges().map(|it| it.stretch(*time)).fold(*time, Ord::max));
     }
     times[0] = times[0] + surcharges().map(|it| it.loading).max().unwrap_or_default();
     if let [whole] = times[..] {

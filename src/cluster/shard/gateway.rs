@@ -2,6 +2,7 @@
 
 use super::RouterShard;
 use crate::cluster::message::Ticket;
+use crate::cluster::moment::Moment;
 use crate::cluster::{
     Ceiling, Context, FleetMessage, NO_INSTANCE, Outcome, Placement, Record, RequestRecord,
 };
@@ -14,7 +15,7 @@ impl RouterShard {
     /// Every request passes here once.
     pub fn arrive(&mut self, request: &Request, journal: &Journal, context: &mut Context<'_>) {
         if self.is_overwhelmed() {
-            return self.give_up(context);
+            return self.stop_the_run(context);
         }
         self.clients.arrived(request, journal, context);
         let rewritten = self.fleet.rewrites.apply(request, self.fleet.seed);
@@ -24,6 +25,20 @@ impl RouterShard {
         {
             return context.fail(format!("request_{} has media: {refusal}", request.id));
         }
+        self.note(|| Moment::Arrival, context);
+        let Some(changes) = &mut self.changes else { return self.admit(request, journal, context) };
+        changes.stir(context.now(), journal);
+        self.offer(request, journal, context);
+    }
+
+    /// Every attempt that reaches the router passes here once.
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        request: &Request,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
         match self.router.admit(journal, context.now(), request) {
             Admission::Pass => _ = self.dispatch(request, SimDuration::ZERO, journal, context),
             Admission::Queued => _ = self.cycle(journal, context),
@@ -54,9 +69,15 @@ impl RouterShard {
         }
         self.router.dispatch(journal, context.now(), request, route);
         let placement = self.placement(route);
-        let record = RequestRecord { instance: placement.instance, ..unserved(request, waited) };
+        let retries = self.changes.as_ref().map_or(0, |it| it.attempts.retries(request.id));
+        let record =
+            RequestRecord { instance: placement.instance, retries, ..unserved(request, waited) };
         let slot = self.open.insert(journal, record);
-        self.fleet.dispatch(placement, slot, request, context);
+        if let Some(changes) = self.changes.as_mut().filter(|it| it.plan.may_lose_work) {
+            changes.attempts.keep(slot, request, journal);
+        }
+        let attempt = Request { id: record.attempt_id(), ..request.clone() };
+        self.fleet.dispatch(placement, slot, attempt, context);
         Some(slot)
     }
 
@@ -77,6 +98,11 @@ impl RouterShard {
         let outcome = match refusal {
             Refusal::Shed => Outcome::Rejected,
             Refusal::QueueFull => Outcome::GatewayQueueRejected,
+            Refusal::NoEndpoint
+                if self.changes.as_ref().is_some_and(|it| it.state.answering == 0) =>
+            {
+                return self.find_no_replica(request, journal, context);
+            }
             Refusal::NoEndpoint => Outcome::RoutingRejected,
         };
         let record = RequestRecord { outcome, end: context.now(), ..unserved(request, waited) };
@@ -101,11 +127,10 @@ impl RouterShard {
     }
 
     fn abort(&self, slot: u32, context: &mut Context<'_>) {
-        let RequestRecord { id, instance, prompt_tokens, .. } = self.open[slot];
-        let route =
-            Route { primary: self.endpoint(instance), prefill: self.router.prefiller_of(id) };
-        let ticket = Ticket { id, slot, shard: context.me().0 };
-        self.fleet.abort(self.placement(route), ticket, prompt_tokens, context);
+        let request = &self.open[slot];
+        let ticket = Ticket { id: request.attempt_id(), slot, shard: context.me().0 };
+        let placement = self.placement(self.route_of(request));
+        self.fleet.abort(placement, ticket, request.prompt_tokens, context);
     }
 
     /// A time that flow control asked to be woken at has come.
@@ -117,6 +142,9 @@ impl RouterShard {
                 if request.deadline <= now { Outcome::TimedOut } else { Outcome::GatewayExpired };
             let record = RequestRecord { outcome, end: now, ..unserved(&request, now - queued) };
             self.conclude(record, journal, context);
+        }
+        if self.changes.as_ref().is_some_and(|changes| changes.state.is_stopped) {
+            return;
         }
         if is_tick {
             let is_held = self.cycle(journal, context) && self.router.is_held_by_cycle_rate(now);
@@ -162,7 +190,7 @@ impl RouterShard {
 
 /// The record of a request that has reached no instance.
 #[inline]
-fn unserved(request: &Request, gateway_wait: SimDuration) -> RequestRecord {
+pub(super) fn unserved(request: &Request, gateway_wait: SimDuration) -> RequestRecord {
     RequestRecord {
         id: request.id,
         arrival: request.arrival,
@@ -178,5 +206,6 @@ fn unserved(request: &Request, gateway_wait: SimDuration) -> RequestRecord {
         planned_tokens: request.output_tokens,
         output_tokens: 0,
         outcome: Outcome::StillQueued,
+        retries: 0,
     }
 }

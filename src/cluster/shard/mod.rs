@@ -1,21 +1,26 @@
 //! A router shard: routes its share of the requests and decides their outcomes.
 
+mod attempts;
+mod changes;
 mod endpoints;
 mod gateway;
 mod overload;
 
 use std::sync::Arc;
 
+pub use attempts::Past;
+
 use super::clients::Clients;
 use super::decisions::Tracer;
 use super::hub::CellGauges;
 use super::message::{End, Ticket};
+use super::moment::Moment;
 use super::{Context, Fleet, FleetMessage, Outcome, Record, RequestRecord};
-use crate::router::{Router, Sent};
+use crate::router::{Adapters, Route, Router, Sent};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoSlab, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Request;
-use crate::workload::script::Cue;
+use changes::Changes;
 
 #[derive(Debug)]
 pub struct RouterShard {
@@ -29,6 +34,10 @@ pub struct RouterShard {
     held_ticks: Undo<u32>,
     gauges: Option<CellGauges>,
     pub(super) tracer: Option<Tracer>,
+    /// Present in a fleet that changes.
+    changes: Option<Box<Changes>>,
+    /// Present for a timeline: how many requests it last said were waiting here.
+    pub(super) noted_queue: Option<Undo<u64>>,
 }
 
 rollback_fields!(RouterShard {
@@ -39,33 +48,95 @@ rollback_fields!(RouterShard {
     clients,
     held_ticks,
     gauges,
-    tracer
+    tracer,
+    changes,
+    noted_queue
 });
 
 impl RouterShard {
-    pub fn new(fleet: &Arc<Fleet>, shard: u32) -> RouterShard {
+    /// `available` are the shards that clients send to at first.
+    pub fn new(fleet: &Arc<Fleet>, shard: u32, available: &[u32]) -> RouterShard {
         let instances = fleet.topology.instances_of(shard);
         let endpoints = endpoints::describe(fleet, shard);
+        let mut router = Router::new(Arc::clone(&fleet.router), endpoints, fleet.seed);
+        for (endpoint, instance) in (0..).zip(instances.clone()) {
+            let is_up = fleet.starts_ready(fleet.topology.seat(instance).group);
+            router.set_listed(&Journal::off(), endpoint..endpoint + 1, is_up);
+        }
         RouterShard {
             fleet: Fixed::new(Arc::clone(fleet)),
             first_instance: Fixed::new(instances.start),
-            router: Router::new(Arc::clone(&fleet.router), endpoints, fleet.seed),
+            router,
             open: UndoSlab::default(),
             clients: Clients::new(fleet, shard),
             held_ticks: Undo::default(),
             gauges: CellGauges::new(fleet, shard),
             tracer: None,
+            changes: Changes::new(fleet, shard, available),
+            noted_queue: None,
+        }
+    }
+
+    #[inline]
+    pub fn handle(&mut self, message: &FleetMessage, journal: &Journal, context: &mut Context<'_>) {
+        match *message {
+            FleetMessage::Arrival(ref request) => self.arrive(request, journal, context),
+            FleetMessage::Due(ref request) => self.due(request, context),
+            FleetMessage::RefreshGauges => self.refresh_gauges(journal, context),
+            FleetMessage::Cue(ref cue) => self.clients.cued(cue, &self.fleet, journal, context),
+            FleetMessage::Load { instance, load } => self.scraped(instance, load, journal, context),
+            FleetMessage::Adapters { instance, ref running, ref waiting } => {
+                let adapters = Adapters { running: running.clone(), waiting: waiting.clone() };
+                self.scraped_adapters(instance, adapters, journal);
+            }
+            FleetMessage::KvEvents { instance, ref events } => {
+                self.heard(instance, events, journal, context);
+            }
+            FleetMessage::Wake => self.wake(journal, context),
+            FleetMessage::FirstToken { ticket, scheduled } => {
+                self.first_token(ticket, scheduled, journal, context);
+            }
+            FleetMessage::Ended { ticket, tokens, end } => {
+                self.close(ticket, tokens, end, journal, context);
+            }
+            FleetMessage::ToRouter(order) => self.obey(order, journal, context),
+            FleetMessage::Unpark { request } => self.unpark(request, journal, context),
+            FleetMessage::Failover(ref turned) => self.take_over(turned, journal, context),
+            FleetMessage::Concluded(ref request) => {
+                self.clients.ended(request, &self.fleet, journal, context);
+            }
+            _ => unreachable!("{message:?} went to a router"),
+        }
+        if self.noted_queue.is_some() {
+            self.note_queue(journal, context);
+        }
+    }
+
+    /// How many requests are in flow control, held for a replica or backing off.
+    #[inline]
+    fn waiting(&self) -> u64 {
+        self.router.backlog() + self.changes.as_ref().map_or(0, |it| it.attempts.parked())
+    }
+
+    fn note_queue(&mut self, journal: &Journal, context: &mut Context<'_>) {
+        let requests = self.waiting();
+        if let Some(noted) = self.noted_queue.as_mut().filter(|noted| ***noted != requests) {
+            *noted.edit(journal) = requests;
+            Moment::Queued { shard: context.me().0, requests }.note(context);
+        }
+    }
+
+    #[inline]
+    fn note(&self, moment: impl FnOnce() -> Moment, context: &mut Context<'_>) {
+        if self.noted_queue.is_some() {
+            moment().note(context);
         }
     }
 
     /// A session's next request sets out. Behind a hub it takes as long as if it passed through.
-    pub fn due(&self, request: &Request, context: &mut Context<'_>) {
+    fn due(&self, request: &Request, context: &mut Context<'_>) {
         let time = context.now() + self.fleet.approach;
         context.send(context.me(), time, FleetMessage::Arrival(request.clone()));
-    }
-
-    pub fn cued(&mut self, cue: &Cue, journal: &Journal, context: &mut Context<'_>) {
-        self.clients.cued(cue, &self.fleet, journal, context);
     }
 
     #[inline]
@@ -74,15 +145,17 @@ impl RouterShard {
     }
 
     pub fn lookahead(&self) -> SimDuration {
+        let fleet = &**self.fleet;
         // Shards pass a script's requests and their ends to each other without delay.
-        match self.fleet.script.is_some() && self.fleet.topology.shards() > 1 {
+        let usual = match fleet.script.is_some() && fleet.topology.shards() > 1 {
             true => SimDuration::ZERO,
-            false if self.fleet.hub.is_some() => self.fleet.hub_lead(),
-            false => self.fleet.network_latency + self.fleet.shortest_step,
-        }
+            false if fleet.hub.is_some() => fleet.hub_lead(),
+            false => fleet.network_latency + fleet.shortest_step,
+        };
+        if fleet.has_failover() { usual.min(fleet.network_latency) } else { usual }
     }
 
-    pub fn first_token(
+    fn first_token(
         &mut self,
         ticket: Ticket,
         scheduled: SimTime,
@@ -97,12 +170,18 @@ impl RouterShard {
         if seen <= request.end {
             (request.scheduled, request.first_token) = (scheduled, seen);
             request.outcome = Outcome::StillRunning;
+            let ttft = seen - request.arrival;
+            self.note(|| Moment::FirstToken { ttft }, context);
         }
+        let route = self.changes.is_some().then(|| self.route_of(&self.open[ticket.slot]));
         self.router.first_token(journal, self.sent(&self.open[ticket.slot]));
+        if let Some(route) = route {
+            self.left(route, journal, context);
+        }
         self.watch_backlog(journal, context);
     }
 
-    pub fn close(
+    fn close(
         &mut self,
         ticket: Ticket,
         tokens: u32,
@@ -115,7 +194,17 @@ impl RouterShard {
         }
         let mut request = self.open.remove(journal, ticket.slot);
         let (deadline, now) = (request.end, context.now());
+        let route = self.changes.is_some().then(|| self.route_of(&request));
         let is_evicted = self.router.ended(journal, now, self.sent(&request), tokens);
+        if let Some(route) = route {
+            self.left(route, journal, context);
+            // Only a drain has an instance abort a request that its client and its router want.
+            let is_redirected = end == End::Aborted && !is_evicted && now < deadline;
+            let kept = self.changes_mut().attempts.take(ticket.slot, journal);
+            if let Some(request) = kept.filter(|_| is_redirected) {
+                return self.offer(&request, journal, context);
+            }
+        }
         let last_token = now + self.fleet.host.first_token();
         let finished = now + self.fleet.host.completion(tokens);
         (request.outcome, request.end) = match end {
@@ -135,12 +224,38 @@ impl RouterShard {
 
     /// Every request that ends passes here once.
     #[inline]
-    fn conclude(&mut self, request: RequestRecord, journal: &Journal, context: &mut Context<'_>) {
+    fn conclude(
+        &mut self,
+        mut request: RequestRecord,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        let mut home = None;
+        if let Some(changes) = &mut self.changes {
+            (request.retries, home) = changes.attempts.forget(request.id, journal);
+            changes.stir(request.end.max(context.now()), journal);
+        }
         context.record(Record::Request(request));
+        self.note(|| Moment::Ended(request), context);
         if let Some(tracer) = &mut self.tracer {
             tracer.ended((request.id, request.outcome), journal, context);
         }
-        self.clients.ended(&request, &self.fleet, journal, context);
+        match home {
+            None => self.clients.ended(&request, &self.fleet, journal, context),
+            Some(home) if request.turn.is_some() || self.fleet.script.is_some() => {
+                let (home, hop) =
+                    (self.fleet.topology.shard_process(home), self.fleet.network_latency);
+                context.send(home, context.now() + hop, FleetMessage::Concluded(Box::new(request)));
+            }
+            Some(_) => {}
+        }
+    }
+
+    /// The endpoints that an open request still needs.
+    #[inline]
+    fn route_of(&self, request: &RequestRecord) -> Route {
+        let prefill = self.router.prefiller_of(request.id);
+        Route { primary: self.endpoint(request.instance), prefill }
     }
 
     #[inline]
@@ -149,13 +264,21 @@ impl RouterShard {
         Sent { request: id, client, turn, prompt_tokens, primary: self.endpoint(instance) }
     }
 
-    /// False only under speculation, for the answer to a dispatch that has been undone.
+    /// Whether an answer counts. It does not if its attempt is lost, or under speculation if its
+    /// dispatch has been undone.
+    #[inline]
     fn is_open(&self, ticket: Ticket, context: &mut Context<'_>) -> bool {
-        let is_open = self.open.get(ticket.slot).is_some_and(|request| request.id == ticket.id);
-        if !is_open {
-            context.fail(format!("request_{} was answered but is not open", ticket.id));
+        let open = self.open.get(ticket.slot).filter(|request| request.attempt_id() == ticket.id);
+        match &self.changes {
+            Some(changes) if changes.plan.may_lose_work => {
+                return open.is_some_and(|request| !changes.is_cut(self.route_of(request)));
+            }
+            _ if open.is_none() => {
+                context.fail(format!("request_{} was answered but is not open", ticket.id));
+            }
+            _ => {}
         }
-        is_open
+        open.is_some()
     }
 
     /// The requests still open when the run ended.
@@ -165,6 +288,11 @@ impl RouterShard {
                 true => RequestRecord { outcome: Outcome::TimedOut, ..request },
                 false => RequestRecord { end: self.fleet.horizon, ..request },
             });
-        dispatched.chain(self.still_waiting())
+        let attempts = self.changes.as_ref().map(|changes| &changes.attempts);
+        let parked = attempts.into_iter().flat_map(|it| it.unfinished(self.fleet.horizon));
+        dispatched.chain(self.still_waiting()).chain(parked).map(move |request| RequestRecord {
+            retries: attempts.map_or(0, |it| it.retries(request.id)),
+            ..request
+        })
     }
 }

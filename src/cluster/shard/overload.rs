@@ -23,20 +23,20 @@ impl Fleet {
 impl RouterShard {
     #[inline]
     pub(super) fn is_overwhelmed(&self) -> bool {
-        u64::from(self.open.used()) + self.router.backlog() >= self.fleet.max_open_requests
+        u64::from(self.open.used()) + self.waiting() >= self.fleet.max_open_requests
     }
 
     #[cold]
-    pub(super) fn give_up(&self, context: &mut Context<'_>) {
+    pub(super) fn stop_the_run(&self, context: &mut Context<'_>) {
         let (router, limit) =
             (self.fleet.topology.name(context.me()), self.fleet.max_open_requests);
         context.fail(format!(
             "the fleet is hopelessly overloaded: {router} has reached its limit of {limit} \
-             unfinished requests, with {} at its instances and {} in flow control's queues; send \
+             unfinished requests, with {} at its instances and {} waiting to be sent; send \
              less traffic, add instances, shorten the timeout or the queues, or raise \
              --max-open-requests",
             self.open.used(),
-            self.router.backlog(),
+            self.waiting(),
         ));
     }
 }

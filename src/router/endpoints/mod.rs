@@ -15,7 +15,7 @@ pub use set::EndpointSet;
 
 use super::tokens::LedgerId;
 use crate::spec::router::Labels;
-use crate::warp::journal::{Fixed, Journal, Scratch, UndoVec, rollback_fields};
+use crate::warp::journal::{Fixed, Journal, Scratch, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use changes::Changes;
 
@@ -84,6 +84,8 @@ impl Endpoint {
 #[derive(Debug)]
 pub struct Endpoints {
     fixed: Fixed<Constants>,
+    /// Those that the router knows to be there. The others keep their places in the columns.
+    listed: Undo<EndpointSet>,
     /// Requests that this router has sent and not seen end.
     pub in_flight: Counts,
     /// Their tokens, by each ledger's rule. They are whole numbers, so sums are exact.
@@ -98,6 +100,7 @@ pub struct Endpoints {
 
 rollback_fields!(Endpoints {
     fixed,
+    listed,
     in_flight,
     tokens,
     waiting,
@@ -117,7 +120,8 @@ struct Constants {
 
 impl Endpoints {
     pub fn new(endpoints: Vec<Endpoint>, ledgers: usize, scrape_period: SimDuration) -> Endpoints {
-        let count = endpoints.len();
+        let (count, mut listed) = (endpoints.len(), EndpointSet::default());
+        listed.fill(count);
         Endpoints {
             fixed: Fixed::new(Constants {
                 usable_blocks: endpoints.iter().map(|it| f64::from(it.cache.blocks - 1)).collect(),
@@ -126,6 +130,7 @@ impl Endpoints {
                 endpoints,
                 scrape_period,
             }),
+            listed: Undo::new(listed),
             in_flight: Counts::zeros(count),
             tokens: (0..ledgers).map(|_| vec![0.0; count].into()).collect(),
             waiting: Counts::zeros(count),
@@ -143,6 +148,15 @@ impl Endpoints {
     /// Every endpoint's number.
     pub fn everyone(&self) -> &[u32] {
         &self.fixed.everyone
+    }
+
+    #[inline]
+    pub fn listed(&self) -> &EndpointSet {
+        &self.listed
+    }
+
+    pub(super) fn set_listed(&mut self, journal: &Journal, endpoint: u32, is_listed: bool) {
+        self.listed.edit(journal).set(endpoint, is_listed);
     }
 
     #[inline]

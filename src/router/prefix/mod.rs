@@ -4,6 +4,7 @@ pub mod approximate;
 pub mod precise;
 
 use std::fmt::Debug;
+use std::ops::Range;
 
 use super::Route;
 use super::endpoints::Endpoints;
@@ -39,6 +40,9 @@ pub trait PrefixIndex: Rollback + Debug + Send {
 
     /// Notes that the prompt that was looked up as `found` has been sent.
     fn dispatched(&mut self, journal: &Journal, query: Query, route: Route, found: &PrefixMatch);
+
+    /// Drops all that it knows of some endpoints.
+    fn forget(&mut self, journal: &Journal, endpoints: Range<u32>);
 
     /// Takes an engine's KV event. Returns whether some block had no room for all its holders.
     fn heard(&mut self, _: &Journal, _: SimTime, _endpoint: u32, _: &KvEvent) -> bool {

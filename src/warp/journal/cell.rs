@@ -45,6 +45,50 @@ impl<T: fmt::Debug> fmt::Debug for Undo<T> {
     }
 }
 
+/// A journaled part that an event can replace whole, as a restart does.
+pub struct Renewable<T> {
+    value: T,
+    log: Log<Box<T>>,
+}
+
+impl<T> Renewable<T> {
+    pub fn new(value: T) -> Self {
+        Renewable { value, log: Log::default() }
+    }
+
+    pub fn renew(&mut self, journal: &Journal, fresh: T) {
+        let old = std::mem::replace(&mut self.value, fresh);
+        self.log.record(journal, || Box::new(old));
+    }
+}
+
+impl<T: Rollback> Rollback for Renewable<T> {
+    fn rollback(&mut self, stamp: Stamp) {
+        self.log.unwind(stamp, |old| self.value = *old);
+        self.value.rollback(stamp);
+    }
+}
+
+impl<T> Deref for Renewable<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> DerefMut for Renewable<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.value
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Renewable<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.value.fmt(formatter)
+    }
+}
+
 /// A value that no event can change, such as a setting.
 pub struct Fixed<T>(T);
 

@@ -29,6 +29,17 @@ impl<K: Copy + Eq + Hash, V: Copy> UndoLists<K, V> {
         self.lists.get(&key).map_or(&[], SmallVec::as_slice)
     }
 
+    /// The keys, ascending, whose lists have a value that `is_wanted`.
+    pub fn keys_with(&self, is_wanted: impl Fn(&V) -> bool) -> Vec<K>
+    where
+        K: Ord,
+    {
+        let lists = self.lists.iter().filter(|(_, list)| list.iter().any(&is_wanted));
+        let mut keys: Vec<K> = lists.map(|(key, _)| *key).collect();
+        keys.sort_unstable();
+        keys
+    }
+
     pub fn insert(&mut self, journal: &Journal, key: K, index: usize, value: V) {
         self.lists.entry(key).or_default().insert(index, value);
         self.log.record(journal, || (key, index as u32, Change::Inserted));

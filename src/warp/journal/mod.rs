@@ -23,7 +23,7 @@ mod vec;
 
 use std::cell::Cell;
 
-pub use cell::{Fixed, Scratch, Undo};
+pub use cell::{Fixed, Renewable, Scratch, Undo};
 pub use heap::UndoHeap;
 pub use lists::UndoLists;
 pub use map::{UndoMap, UndoOrderedMap};

@@ -35,9 +35,8 @@ impl Admitter for ProbabilisticAdmitter {
             return true;
         }
         let endpoints = decision.endpoints;
-        let pressures =
-            endpoints.everyone().iter().map(|&it| self.thresholds.pressure(endpoints, it));
-        let saturation = pressures.sum::<f64>() / endpoints.count() as f64;
+        let pressures = endpoints.listed().iter().map(|it| self.thresholds.pressure(endpoints, it));
+        let saturation = pressures.sum::<f64>() / endpoints.listed().len().max(1) as f64;
         decision.draw("admission") >= self.factor * libm::pow(saturation, self.power)
     }
 }

@@ -75,13 +75,15 @@ impl Lrus {
         debug_assert_eq!(same_key, key, "the slab reuses the key freed last");
     }
 
-    /// Counts `blocks` more, of which `anonymous` are the newest. Returns how many are now held.
-    pub fn grow(&mut self, journal: &Journal, endpoint: u32, blocks: u32, anonymous: u32) -> u64 {
+    /// Counts `blocks` more, of which `anonymous` are the newest.
+    pub fn grow(&mut self, journal: &Journal, endpoint: u32, blocks: u32, anonymous: u32) {
         let newest = self.nodes[endpoint].older;
         self.nodes.edit(journal, newest).anonymous_after += u64::from(anonymous);
-        let held = self.held.edit(journal, endpoint as usize);
-        *held += u64::from(blocks);
-        *held
+        *self.held.edit(journal, endpoint as usize) += u64::from(blocks);
+    }
+
+    pub fn held(&self, endpoint: u32) -> u64 {
+        self.held[endpoint as usize]
     }
 
     /// Counts `blocks` fewer, of which `anonymous` were the oldest.

@@ -10,6 +10,8 @@ mod lru;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use super::{PrefixIndex, PrefixMatch, PrefixProducer, Query};
 use crate::router::endpoints::Endpoints;
 use crate::router::{CacheInfo, Route};
@@ -113,6 +115,12 @@ impl PrefixIndex for ApproximateIndex {
             self.insert(journal, endpoint, found);
         }
     }
+
+    fn forget(&mut self, journal: &Journal, endpoints: Range<u32>) {
+        for endpoint in endpoints {
+            self.evict_down_to(journal, endpoint, 0);
+        }
+    }
 }
 
 impl ApproximateIndex {
@@ -175,8 +183,13 @@ impl ApproximateIndex {
             added -= self.refresh(journal, endpoint, chain, blocks);
             anonymous -= blocks;
         }
-        let held = self.lrus.grow(journal, endpoint, added, anonymous);
-        let mut excess = held.saturating_sub(self.limits.endpoint_blocks[endpoint as usize].into());
+        self.lrus.grow(journal, endpoint, added, anonymous);
+        self.evict_down_to(journal, endpoint, self.limits.endpoint_blocks[endpoint as usize]);
+    }
+
+    #[inline]
+    fn evict_down_to(&mut self, journal: &Journal, endpoint: u32, blocks: u32) {
+        let mut excess = self.lrus.held(endpoint).saturating_sub(blocks.into());
         while excess > 0 {
             excess -= self.evict(journal, endpoint, excess);
         }

@@ -50,6 +50,11 @@ impl HolderTable {
         stretches(self.lists.get(chain))
     }
 
+    /// The chains that have a holder which `is_wanted`.
+    pub fn chains_with(&self, is_wanted: impl Fn(&Holder) -> bool) -> Vec<ChainKey> {
+        self.lists.keys_with(|entry| is_wanted(&entry.holder))
+    }
+
     /// Applies `change` to the holders of every block in `blocks`.
     pub fn edit(
         &mut self,

@@ -116,6 +116,13 @@ impl PrefixIndex for PreciseIndex {
         }
     }
 
+    fn forget(&mut self, journal: &Journal, endpoints: Range<u32>) {
+        let is_gone = |holder: &Holder| endpoints.contains(&holder.endpoint);
+        for chain in self.table.chains_with(is_gone) {
+            self.table.edit(journal, chain, 0..u32::MAX, |all| all.retain(|it| !is_gone(it)));
+        }
+    }
+
     fn heard(&mut self, journal: &Journal, now: SimTime, endpoint: u32, event: &KvEvent) -> bool {
         let Publisher { block_size, is_heard } = self.publishers[endpoint as usize];
         if !is_heard {
