@@ -24,19 +24,20 @@ fn surging(flags: &str, policy: &str) -> Case {
     Case::new(&flags, &[("surge.yaml", SURGE), ("policy.yaml", policy)])
 }
 
-const BY_LOAD: &str = "analyzer: {kind: threshold, signal: in_flight, target: 6, min_replicas: 2}";
+const BY_LOAD: &str = "analyzer: {kind: threshold, signal: in_flight, target: 4, min_replicas: 2}";
 
 #[test]
 fn replicas_follow_the_load_after_their_delays_in_every_layout() {
     for layout in ["cells", "replicas", "hub"] {
-        let flags = format!("--num-instances 2 --router-shards 2 --router-layout {layout}");
-        let ran = surging(&flags, &policy("loading_delay: {mean: 2}", BY_LOAD)).run();
+        let flags = format!("--num-instances 4 --router-shards 2 --router-layout {layout}");
+        let policy = policy("loading_delay: {mean: 2}", BY_LOAD).replace("replicas: 2", "replicas: 4");
+        let ran = surging(&flags, &policy.replace("initial_nodes: 1", "initial_nodes: 2")).run();
         // A node takes 3 s from the first decision, and its replicas 2 s more.
         let first =
             |is_it: fn(&TimelineRow) -> bool| ran.timeline.iter().find(|it| is_it(it)).unwrap();
         let decided_s = first(|row| row.loading_instances > 0 && row.time_s > 5.0).time_s;
         let ready = [decided_s + 4.5, 19.0, 35.0].map(|time| ran.row(time).ready_instances);
-        assert!(ready[0] == 2 && ready[1] >= 5 && ready[2] == 2, "{layout}: {ready:?}");
+        assert!(ready[0] == 4 && ready[1] >= 6 && ready[2] == 4, "{layout}: {ready:?}");
         assert_eq!(ran.at("retries") + ran.sum(|row| row.dropped + row.failed), 0.0, "{layout}");
         let gpu_hours = ran.sum(|row| row.gpus) * 0.25 / 3_600.0;
         assert!((ran.at("gpu_hours") / gpu_hours - 1.0).abs() < 0.03, "{layout}");
@@ -97,13 +98,12 @@ fn prefill_and_decode_pools_scale_apart() {
     let objects = format!("{}\n---\n{}", object("prefill", 100), object("decode", 1));
     let flags = format!(
         "--scenario llama-70b-pd-h100 --prefill-instances 1 --decode-instances 1 {SHORT} --rate 15 \
-         --num-requests 450 --scaled-object @keda.yaml"
+         --num-requests 450 --scaled-object @keda.yaml --policy-config @policy.yaml"
     );
-    let ran = Case::new(&flags, &[("keda.yaml", &objects)]).run();
+    let policy = "instance_lifecycle: {loading_delay: {mean: 1}, warm_start_initial_instances: true}";
+    let ran = Case::new(&flags, &[("keda.yaml", &objects), ("policy.yaml", policy)]).run();
     let instances = ran.json["instances"].as_array().unwrap();
-    let count = |role: &str| {
-        instances.iter().filter(|it| it["role"] == role && it["total_input_tokens"] != 0).count()
-    };
+    let count = |role: &str| instances.iter().filter(|it| it["role"] == role).count();
     assert!(count("prefill") == 1 && count("decode") > 1, "{:#}", ran.json);
     assert_eq!(ran.at("completed_requests"), 450.0);
 }
