@@ -124,7 +124,6 @@ pub struct Remains {
     pub unfinished: Vec<RequestRecord>,
     pub instances: Vec<InstanceSummary>,
     pub decisions: DecisionSummary,
-    #[allow(dead_code)]
     pub changes: Vec<Change>,
 }
 

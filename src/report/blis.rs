@@ -8,8 +8,8 @@ use super::metrics::{Additions, Metrics};
 use super::{Results, write_pretty};
 
 pub(super) fn write(results: &Results, out: &mut dyn Write) -> io::Result<()> {
-    let instances = results.instance_metrics().filter(|_| results.summaries.len() > 1);
-    for metrics in instances {
+    let are_several = results.started_instances().len() > 1;
+    for (_, metrics) in results.instance_metrics().filter(|_| are_several) {
         write_block(metrics, None, out)?;
     }
     write_block(results.cluster_metrics(), Some(results.additions()), out)?;

@@ -6,9 +6,11 @@ use serde::Serialize;
 use serde_json::ser::{Formatter, PrettyFormatter};
 
 use super::breakdown::BreakdownMetrics;
+use super::cost::Cost;
 use super::engines::EngineMetrics;
 use super::fitness::FitnessMetrics;
 use super::gateway::Stopped;
+use super::history::{EventKeys, Extent};
 use super::metrics::{Additions, Metrics};
 use super::{PoolFacts, Results, SCHEMA_VERSION};
 
@@ -24,8 +26,9 @@ struct Document<'a> {
     retries: u64,
     ttft_p50_ms: f64,
     e2e_p50_ms: f64,
-    gpu_hours: f64,
-    cost_usd: Option<f64>,
+    #[serde(flatten)]
+    cost: Cost,
+    ready_instances: Extent,
     #[serde(flatten)]
     engines: EngineMetrics,
     #[serde(flatten)]
@@ -34,6 +37,7 @@ struct Document<'a> {
     fitness: Option<FitnessMetrics>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trace_summary: Option<super::decisions::TraceSummary>,
+    events: Vec<EventKeys<'a>>,
     event_digest: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     instances: Option<Vec<Instance>>,
@@ -85,15 +89,15 @@ pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) 
         retries: results.totals.fleet_counts().retries,
         ttft_p50_ms: fleet.ttft.percentile_ms(50.0),
         e2e_p50_ms: fleet.end_to_end.percentile_ms(50.0),
-        gpu_hours: results.gpu_hours(),
-        cost_usd: results.cost_usd(),
+        cost: results.cost(),
+        ready_instances: results.ready_instances(),
         engines: results.engine_metrics(),
         breakdown: results.breakdown(),
         fitness: results.fitness(),
         trace_summary: results.trace_summary(),
+        events: results.event_keys(),
         event_digest: format!("{:016x}", results.event_digest),
-        instances: per_instance
-            .then(|| results.instance_metrics().enumerate().map(instance).collect()),
+        instances: per_instance.then(|| results.instance_metrics().map(instance).collect()),
     };
     write_pretty(&document, out)
 }

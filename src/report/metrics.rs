@@ -110,10 +110,13 @@ impl Results {
         cluster.dropped_unservable + cluster.timed_out_requests + self.stopped().total()
     }
 
-    pub(super) fn instance_metrics(&self) -> impl Iterator<Item = Metrics> {
-        let instances = self.totals.counts.iter().zip(&self.totals.instances).enumerate();
-        instances.map(|(instance, (counts, timings))| {
-            self.with_prefills(instance, self.metrics(instance_name(instance), counts, timings))
+    /// Each instance that ever served, with its number.
+    pub(super) fn instance_metrics(&self) -> impl Iterator<Item = (usize, Metrics)> {
+        self.started_instances().into_iter().filter_map(|instance| {
+            let (counts, timings) =
+                (&self.totals.counts[instance], self.totals.instances.get(instance)?);
+            let metrics = self.metrics(instance_name(instance), counts, timings);
+            Some((instance, self.with_prefills(instance, metrics)))
         })
     }
 
@@ -127,18 +130,13 @@ impl Results {
         per_second(count, self.duration_s(&self.totals.fleet_counts()))
     }
 
-    pub(super) fn gpu_hours(&self) -> f64 {
-        self.deployment.gpus() as f64 * self.duration_s(&self.totals.fleet_counts()) / 3_600.0
-    }
-
-    pub(super) fn cost_usd(&self) -> Option<f64> {
-        let hours = self.duration_s(&self.totals.fleet_counts()) / 3_600.0;
-        self.deployment.usd_per_hour().map(|price| price * hours)
-    }
-
     /// BLIS's sign of head-of-line blocking: instances whose mean queue is over twice the fleet's.
     pub(super) fn blocked_instances(&self) -> u64 {
-        let queues: Vec<f64> = self.summaries.iter().map(|it| it.mean_queue_length).collect();
+        let queues: Vec<f64> = self
+            .started_instances()
+            .iter()
+            .map(|it| self.summaries[*it].mean_queue_length)
+            .collect();
         let mean = queues.iter().sum::<f64>() / queues.len() as f64;
         queues.iter().filter(|&&queue| queue > 2.0 * mean).count() as u64
     }

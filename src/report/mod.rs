@@ -2,11 +2,15 @@
 
 mod blis;
 mod breakdown;
+mod cost;
+#[cfg(test)]
+mod cost_tests;
 mod decisions;
 mod engines;
 mod export;
 mod fitness;
 mod gateway;
+mod history;
 mod intervals;
 mod json;
 mod latency;
@@ -49,6 +53,7 @@ pub use timeline::{Timeline, TimelineWriter};
 pub use totals::{Detail, Tally, Totals};
 
 use crate::cluster::{InstanceSummary, Topology};
+use crate::scaling::Change;
 use crate::warp::SimTime;
 
 /// The version of what fleetwarp defines: `--format json`, `--run-stats` and `--requests-csv`.
@@ -62,6 +67,8 @@ pub struct Results {
     pub totals: Totals,
     /// What each instance's engines had counted when the run ended.
     pub summaries: Vec<InstanceSummary>,
+    /// The log of scaling and faults, which may go past the run's end.
+    pub changes: Vec<Change>,
     /// Empty until the detectors have gone over the rows.
     pub saturation: saturation::Labels,
     /// Present if it was asked for.
@@ -77,7 +84,10 @@ pub struct Deployment {
     pub model: String,
     /// How the routers are laid out, in words.
     pub routers: String,
+    /// It has a seat for every replica that there could ever be.
     pub topology: Topology,
+    /// For each of those, whether it served at time 0.
+    pub starts_ready: Vec<bool>,
     pub pools: Vec<PoolFacts>,
     /// The ids of the LoRA adapters, in the order that engines number them.
     pub adapters: Vec<String>,

@@ -11,15 +11,17 @@ use super::{Deployment, Results};
 pub(super) const LATENCY_HEADER: [&str; 6] = ["Latency (ms)", "mean", "p50", "p90", "p95", "p99"];
 
 pub(super) fn write(results: &Results, per_instance: bool, out: &mut dyn Write) -> io::Result<()> {
-    let Deployment { scenario, model, routers, topology, .. } = &results.deployment;
+    let Deployment { scenario, model, routers, .. } = &results.deployment;
     let [scenario, model] = [scenario, model].map(|name| printable(name));
-    writeln!(out, "{scenario}: {model} on {}", results.deployment.machines())?;
-    writeln!(out, "{} behind {routers}\n", counted(topology.instances().into(), "instance"))?;
+    writeln!(out, "{scenario}: {model} on {}", results.machines())?;
+    writeln!(out, "{} behind {routers}\n", results.ready_instances().of("instance"))?;
     writeln!(out, "{}\n", table(&LATENCY_HEADER, latency_rows(results)))?;
     for (label, value) in summary_lines(results) {
         writeln!(out, "{label:<12} {value}")?;
     }
-    for table in results.class_table().into_iter().chain(results.pool_table()) {
+    for table in
+        results.class_table().into_iter().chain(results.pool_table()).chain(results.event_table())
+    {
         writeln!(out, "\n{table}")?;
     }
     if per_instance {
@@ -33,6 +35,7 @@ pub(super) fn summary_lines(results: &Results) -> Vec<(&'static str, String)> {
     let decisions = results.trace_summary().map(|it| it.line()).into_iter().collect();
     let lines = [
         summary,
+        results.history_line().into_iter().collect(),
         results.engine_lines(),
         results.breakdown_lines(),
         results.saturation_lines(),
@@ -87,17 +90,16 @@ fn summary(results: &Results, cluster: &Metrics) -> Vec<(&'static str, String)> 
         100.0 * cluster.cache_hit_rate.unwrap_or(0.0),
         counted(cluster.preemption_count, "preemption"),
     );
-    let price = results.cost_usd().map_or(String::new(), |cost| format!(", ${cost:.2}"));
     vec![
         ("Requests", format!("{completed} of {sent} completed in {seconds:.1} s{others}")),
         ("Throughput", throughput),
         ("KV cache", cache),
-        ("Cost", format!("{:.2} GPU-hours{price}", results.gpu_hours())),
+        ("Cost", results.cost().line()),
     ]
 }
 
 fn by_instance(results: &Results) -> Table {
-    let row = |metrics: Metrics| {
+    let row = |(_, metrics): (usize, Metrics)| {
         vec![
             metrics.instance_id,
             grouped(metrics.completed_requests),

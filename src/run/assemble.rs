@@ -12,6 +12,7 @@ use super::{Run, SchedulingOptions, Traffic};
 use crate::cluster::{Fleet, Pool, Reports};
 use crate::pricing::HostCosts;
 use crate::report::{Deployment, Measure, MeasureOptions, Provenance};
+use crate::scaling::Plan;
 use crate::spec::{Catalog, InputError, InstanceCounts, Registry, Scenario, ScenarioRequest};
 use crate::warp::SimTime;
 use crate::workload::Workload;
@@ -104,7 +105,7 @@ impl Run {
             &scheduling.warnings(&clients),
         ];
         let mut warnings = warnings.into_iter().flatten().cloned().collect();
-        let deployment = deployment(scenario, &routers, &pools);
+        let deployment = deployment(scenario, &routers, &pools, plan.as_deref());
         let host = if options.timed_in_engine { HostCosts::default() } else { pools.host() };
         let (pools, transfers) = pools.into_models(config.reads.kv_events);
         let open_requests = options.router.max_open_requests;
@@ -150,13 +151,27 @@ impl Run {
     }
 }
 
-fn deployment(scenario: &Scenario, routers: &Routers, pools: &Pools) -> Deployment {
+fn deployment(
+    scenario: &Scenario,
+    routers: &Routers,
+    pools: &Pools,
+    plan: Option<&Plan>,
+) -> Deployment {
+    let (mut facts, mut starts_ready) =
+        (pools.facts(), vec![true; routers.topology.groups().count()]);
+    if let Some(plan) = plan {
+        starts_ready.clone_from(&plan.starts_ready);
+        for ((facts, pool), census) in facts.iter_mut().zip(&plan.pools).zip(plan.pool_censuses()) {
+            (facts.at_start, facts.gpu_hour_usd) = (census, pool.gpu_hour_usd);
+        }
+    }
     Deployment {
         scenario: scenario.name.clone(),
         model: scenario.model.clone(),
         routers: routers.describe(),
         topology: routers.topology.clone(),
-        pools: pools.facts(),
+        starts_ready,
+        pools: facts,
         adapters: pools.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone()).collect(),
     }
 }

@@ -21,9 +21,7 @@ impl Run {
 
     /// The fleet at time 0.
     pub(super) fn census(&self) -> Census {
-        let (ready, paid_gpus) = (self.fleet.topology.instances(), self.deployment.gpus());
-        let fixed = Census { ready, paid_gpus, ..Census::default() };
-        self.fleet.changes.as_ref().map_or(fixed, |plan| plan.census())
+        self.deployment.pools.iter().map(|pool| pool.at_start).sum()
     }
 
     pub fn measure(&self) -> &Measure {

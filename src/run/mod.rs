@@ -4,7 +4,7 @@ mod adapters;
 mod assemble;
 #[cfg(test)]
 mod change_tests;
-mod changes;
+pub(crate) mod changes;
 #[cfg(test)]
 mod closed_loop_tests;
 #[cfg(test)]
@@ -185,6 +185,7 @@ impl Run {
             measure: Arc::clone(&self.measure),
             totals: Totals::of(tallies).map_err(cannot_spill)?,
             summaries: remains.instances,
+            changes: remains.changes,
             saturation: Default::default(),
             decisions: detail.decisions.filter(|it| it.summary).and(Some(remains.decisions)),
             horizon: fleet.horizon,

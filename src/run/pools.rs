@@ -11,6 +11,7 @@ use crate::cluster::{self, PoolSize, Transfers};
 use crate::engine::EngineConfig;
 use crate::pricing::{Handoff, HostCosts, Memory, PricedPool};
 use crate::report::PoolFacts;
+use crate::scaling::Census;
 use crate::spec::lora::LoraSpec;
 use crate::spec::offload::OffloadSpec;
 use crate::spec::router::RouterSpec;
@@ -142,6 +143,7 @@ impl Pools {
         answering.map_or_else(HostCosts::default, |pool| pool.priced.host)
     }
 
+    /// Those of a fleet that never changes.
     pub fn facts(&self) -> Vec<PoolFacts> {
         let facts =
             |ReadyPool { spec, priced, engine, offload, ranks_per_instance }: &ReadyPool| {
@@ -150,9 +152,14 @@ impl Pools {
                     * u128::from(engine.num_gpu_blocks)
                     / u128::from(priced.kv.blocks);
                 PoolFacts {
+                    name: spec.name.clone(),
                     role: spec.role.name(),
                     hardware: spec.hardware.clone(),
-                    gpus: u64::from(spec.replicas) * u64::from(spec.gpus_per_instance()),
+                    at_start: Census {
+                        ready: spec.replicas * (spec.parallel.dp / ranks_per_instance),
+                        paid_gpus: u64::from(spec.replicas) * u64::from(spec.gpus_per_instance()),
+                        ..Census::default()
+                    },
                     gpu_hour_usd: spec.gpu_hour_usd,
                     kv_capacity_tokens: tokens as u64 * u64::from(*ranks_per_instance),
                     block_size: engine.block_size,

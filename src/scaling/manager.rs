@@ -141,7 +141,6 @@ impl Manager {
     }
 
     #[cfg(test)]
-    #[allow(dead_code)]
     pub(super) fn inventory(&self) -> &Inventory {
         &self.books.inventory
     }

@@ -16,6 +16,8 @@ mod nodes;
 mod plan;
 mod rules;
 mod seating;
+#[cfg(test)]
+mod tests;
 
 pub use change::{Census, Change, ChangeKind};
 pub use interface::{Command, Observation, Orders, PoolLoad, Timer};

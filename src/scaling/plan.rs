@@ -53,7 +53,6 @@ pub struct PoolPlan {
     pub gpus_per_node: u32,
     /// `None` if its nodes are always there, and only the GPUs of its replicas are paid for.
     pub node_rules: Option<NodeRules>,
-    #[allow(dead_code)]
     pub gpu_hour_usd: Option<f64>,
 }
 

@@ -3,7 +3,7 @@
 use super::{Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, dollars, rounded};
 use crate::report::intervals::{Interval, Intervals};
 use crate::report::latency::{Fine, Latencies};
-use crate::report::table::{LATENCY_HEADER, counted, latency_rows, summary_lines};
+use crate::report::table::{LATENCY_HEADER, latency_rows, summary_lines};
 use crate::report::{Deployment, PoolFacts, Results};
 
 /// With fewer requests than this in an interval, a timeline shows mostly noise.
@@ -41,8 +41,8 @@ impl Portrait {
             title: format!("A run of {}", results.deployment.scenario),
             answer: format!(
                 "{} on {} served {} requests a second, with a p99 time to first token of {} ms.",
-                counted(results.deployment.topology.instances().into(), "instance"),
-                counted(results.deployment.gpus(), "GPU"),
+                results.ready_instances().of("instance"),
+                results.paid_gpus(0..results.deployment.pools.len()).of("GPU"),
                 rounded(cluster.responses_per_sec),
                 rounded(cluster.latencies.ttft_p99_ms),
             ),
@@ -64,12 +64,15 @@ impl Portrait {
 
     pub fn assumptions(&self) -> Vec<Fact> {
         let deployment = &self.results.deployment;
-        let Deployment { scenario, model, routers, topology, .. } = deployment;
-        let price = deployment.usd_per_hour().map(|it| format!(", at {} an hour", dollars(it)));
+        let Deployment { scenario, model, routers, pools, .. } = deployment;
+        let price = self
+            .results
+            .usd_per_hour(0..pools.len())
+            .map(|it| format!(", at {} an hour", dollars(it)));
         let fleet = format!(
             "{scenario}: {model} as {} on {}, behind {routers}{}",
-            counted(topology.instances().into(), "instance"),
-            deployment.machines(),
+            self.results.ready_instances().of("instance"),
+            self.results.machines(),
             price.unwrap_or_default(),
         );
         let simulated = (
@@ -97,16 +100,17 @@ impl Portrait {
     /// The figures of each pool, or of the whole fleet if it has one pool or stands beside others.
     fn by_pool(&self, figures: Vec<f64>) -> Vec<(String, Vec<f64>)> {
         let Deployment { pools, topology, .. } = &self.results.deployment;
-        if pools.len() == 1 || !self.name.is_empty() {
-            return vec![(String::new(), figures)];
-        }
+        let are_apart = pools.len() > 1 && self.name.is_empty();
         let named = |(index, pool): (usize, &PoolFacts)| {
-            (format!("pool {index}: {}, {}", pool.role, pool.hardware), Vec::new())
+            let name = format!("pool {index}: {}, {}", pool.role, pool.hardware);
+            (if are_apart { name } else { String::new() }, Vec::new())
         };
         let mut parts: Vec<_> = pools.iter().enumerate().map(named).collect();
-        for (instance, figure) in (0..).zip(figures) {
-            parts[topology.seat(instance).pool as usize].1.push(figure);
+        for instance in self.results.started_instances() {
+            let part = if are_apart { topology.seat(instance as u32).pool as usize } else { 0 };
+            parts[part].1.push(figures[instance]);
         }
+        parts.retain(|(_, figures)| !figures.is_empty());
         parts
     }
 

@@ -4,6 +4,8 @@
 mod faults;
 mod node_pools;
 mod rules;
+#[cfg(test)]
+pub mod tests;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -61,7 +61,13 @@ fn every_disaggregating_config_of_llm_d_disaggregates() {
 fn one_cell_of_the_disaggregated_benchmark_is_healthy() {
     let fleet = "--scenario deepseek-v3-4096-h200-pd";
     let whole = assemble(fleet);
-    assert_eq!((whole.deployment.gpus(), &whole.warnings[..]), (4096, &[][..]));
+    assert_eq!(
+        (
+            whole.deployment.pools.iter().map(|pool| pool.at_start.paid_gpus).sum::<u64>(),
+            &whole.warnings[..]
+        ),
+        (4096, &[][..])
+    );
     let cell = "--prefill-instances 20 --decode-instances 6 --router-shards 1 --rate-scale 0.0625";
     let run = json(&format!("{fleet} {cell} --horizon 4s"));
     assert!(at(&run, "ttft_p99_ms") < 1500.0 && at(&run, "itl_p99_ms") < 60.0, "{run:#}");

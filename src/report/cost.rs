@@ -1,0 +1,70 @@
+//! What the fleet and each pool cost over the measured time.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::Results;
+use super::totals::Counts;
+
+/// A figure in dollars is `None` if a pool has no price, or if there is no token to share it.
+#[derive(Clone, Copy, Serialize)]
+pub(super) struct Cost {
+    pub gpu_hours: f64,
+    pub cost_usd: Option<f64>,
+    pub cost_usd_per_million_output_tokens: Option<f64>,
+    /// Prompts and replies.
+    pub cost_usd_per_million_tokens: Option<f64>,
+}
+
+impl Results {
+    pub(super) fn cost(&self) -> Cost {
+        let Counts { input_tokens, output_tokens, .. } = self.totals.fleet_counts();
+        self.cost_of(0..self.deployment.pools.len(), input_tokens, output_tokens)
+    }
+
+    /// Prefill and decode pools both work on every token, so their prices add up to the fleet's.
+    pub(super) fn pool_cost(&self, pool: usize) -> Cost {
+        let deployment = &self.deployment;
+        let shares_work = deployment.pools[pool].role != "colocated";
+        let counts = (0..).zip(&self.totals.counts).filter(|(instance, _)| {
+            shares_work || deployment.topology.seat(*instance).pool as usize == pool
+        });
+        let (input, output) = counts.fold((0, 0), |(input, output), (_, counts)| {
+            (input + counts.input_tokens, output + counts.output_tokens)
+        });
+        self.cost_of(pool..pool + 1, input, output)
+    }
+
+    /// The mean over the run.
+    pub(super) fn usd_per_hour(&self, pools: Range<usize>) -> Option<f64> {
+        let of_pool = |pool: usize| {
+            Some(self.deployment.pools[pool].gpu_hour_usd? * self.paid_gpus(pool..pool + 1).mean)
+        };
+        pools.map(of_pool).sum()
+    }
+
+    fn cost_of(&self, pools: Range<usize>, input_tokens: u64, output_tokens: u64) -> Cost {
+        let seconds = self.duration_s(&self.totals.fleet_counts());
+        let cost_usd = self.usd_per_hour(pools.clone()).map(|price| price * (seconds / 3_600.0));
+        let per_million =
+            |tokens: u64| cost_usd.filter(|_| tokens > 0).map(|cost| cost * 1e6 / tokens as f64);
+        Cost {
+            gpu_hours: self.paid_gpus(pools).mean * seconds / 3_600.0,
+            cost_usd,
+            cost_usd_per_million_output_tokens: per_million(output_tokens),
+            cost_usd_per_million_tokens: per_million(input_tokens + output_tokens),
+        }
+    }
+}
+
+impl Cost {
+    pub fn line(&self) -> String {
+        let total = self.cost_usd.map_or(String::new(), |cost| format!(", ${cost:.2}"));
+        let prices = self.cost_usd_per_million_output_tokens.zip(self.cost_usd_per_million_tokens);
+        let prices = prices.map_or(String::new(), |(output, all)| {
+            format!(", ${output:.3} a million output tokens (${all:.3} with prompts)")
+        });
+        format!("{:.2} GPU-hours{total}{prices}", self.gpu_hours)
+    }
+}

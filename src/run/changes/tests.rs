@@ -1,0 +1,246 @@
+//! The three kinds of file, from their text to a plan or a message.
+
+use std::sync::Arc;
+
+use crate::cli::parse_run;
+use crate::run::Run;
+use crate::scaling::{Plan, Rule};
+use crate::spec::keda::{Aggregate, Series};
+
+const ONE: &str = "--scenario llama-8b-single-h100";
+const SPLIT: &str = "--scenario llama-70b-pd-h100";
+pub const RUNNING: &str =
+    "{type: prometheus, metadata: {query: 'sum(llm_d_epp_request_running)', threshold: '16'}}";
+
+/// `files` are flags, each with its file's text.
+pub fn assemble(flags: &str, files: &[(&str, &str)]) -> Result<Run, String> {
+    let (folder, mut flags) = (tempfile::tempdir().unwrap(), flags.to_owned());
+    for (index, (flag, text)) in files.iter().enumerate() {
+        let path = folder.path().join(format!("{index}.yaml"));
+        std::fs::write(&path, text).unwrap();
+        let joint = if flag.ends_with('=') { "" } else { " " };
+        flags += &format!(" {flag}{joint}{}", path.display());
+    }
+    let (options, traffic) = parse_run(&flags);
+    Run::assemble(&options, &traffic).map_err(|error| error.to_string())
+}
+
+impl Run {
+    pub fn plan(&self) -> &Arc<Plan> {
+        self.fleet.changes.as_ref().unwrap()
+    }
+}
+
+pub fn scaled_object(target: &str, keys: &str, triggers: &str) -> String {
+    format!(
+        "apiVersion: keda.sh/v1alpha1\nkind: ScaledObject\nmetadata: {{name: scaler}}\n\
+         spec: {{scaleTargetRef: {{name: {target}}}, triggers: [{triggers}], {keys}}}"
+    )
+}
+
+pub fn node_pool(keys: &str) -> String {
+    format!("node_pools: [{{name: nodes, gpu_type: H100, gpu_memory_gib: 80, {keys}}}]")
+}
+
+fn querying(query: &str) -> String {
+    let metadata = serde_json::json!({"query": query, "threshold": "1", "serverAddress": "x"});
+    scaled_object(
+        "decode",
+        "minReplicaCount: 1",
+        &format!("{{type: prometheus, metadata: {metadata}}}"),
+    )
+}
+
+/// Each case is a file's text, and part of the error or of a warning.
+#[track_caller]
+fn check(flags: &str, flag: &str, cases: &[(&str, &str)]) {
+    for (text, expected) in cases {
+        let said =
+            assemble(flags, &[(flag, text)]).map_or_else(|it| it, |it| it.warnings.join("\n"));
+        assert!(said.contains(expected), "{text}\n{said}");
+    }
+}
+
+#[test]
+fn a_fleet_that_never_changes_has_no_plan() {
+    let warm = "instance_lifecycle: {loading_delay: {mean: 9}, warm_start_initial_instances: true}";
+    for files in [&[][..], &[("--policy-config", warm)], &[("--faults", "faults: []")]] {
+        assert!(assemble(SPLIT, files).unwrap().fleet.changes.is_none());
+    }
+}
+
+#[test]
+fn flags_win_over_the_scenarios_files() {
+    let [named, typed] = ["faults: [{at: 1s, node: 0}]", "faults: [{at: 1s, node: 1}]"];
+    let [small, large] =
+        [4, 6].map(|most| scaled_object("decode", &format!("maxReplicaCount: {most}"), RUNNING));
+    let policy = "instance_lifecycle: {loading_delay: {mean: 9}}";
+    let files = [
+        ("--set autoscaling.policy_config=", policy),
+        ("--set autoscaling.scaled_objects=", &small),
+        ("--set faults=", named),
+        ("--policy-config", "scheduler: sjf"),
+        ("--scaled-object", &large),
+        ("--faults", typed),
+    ];
+    for (given, expected) in [(3, (false, 7, "node 0")), (6, (true, 9, "node 1"))] {
+        let run = assemble(SPLIT, &files[..given]).unwrap();
+        let plan = run.plan();
+        assert_eq!((plan.starts_ready[0], plan.seats.len(), &plan.faults[0].name[..]), expected);
+    }
+}
+
+#[test]
+fn pools_of_one_chip_share_its_node_pool() {
+    let policy = node_pool("gpus_per_node: 8, initial_nodes: 5, max_nodes: 20, cost_per_hour: 16");
+    let flags = format!("{SPLIT} --set pools.0.nodes=2 --set pools.1.nodes=6");
+    let run = assemble(&flags, &[("--policy-config", &policy)]).unwrap();
+    let pools = run.plan().pools.iter().zip(run.plan().pool_censuses());
+    let shares =
+        pools.map(|(pool, start)| (pool.nodes.clone(), start.paid_gpus, pool.gpu_hour_usd));
+    assert_eq!(shares.collect::<Vec<_>>(), [(0..5, 16, Some(2.0)), (5..20, 24, Some(2.0))]);
+}
+
+#[test]
+fn loading_takes_the_time_to_read_the_weights_unless_it_is_stated() {
+    let seconds = |policy: &str, faults: &str| {
+        let faults = format!("{faults}\nfaults: [{{at: 1s, node: 0}}]");
+        let run = assemble(SPLIT, &[("--policy-config", policy), ("--faults", &faults)]).unwrap();
+        let pool = &run.plan().pools[0];
+        [pool.loading, pool.reloading].map(|delay| delay.mean.micros() / 1_000_000)
+    };
+    // 141 GB come from NVMe at 7 GB/s, and from S3 at 1.
+    let from_s3 = "instance_lifecycle: {loading_delay: {mean: 9}, weight_source: s3}";
+    assert_eq!(seconds("{}", ""), [0, 20]);
+    assert_eq!(seconds(from_s3, ""), [150, 150]);
+    assert_eq!(seconds(from_s3, "loading_delay: 1m"), [150, 60]);
+}
+
+#[test]
+fn the_recipes_queries_are_recognised() {
+    use Aggregate::{Avg, Max, Sum};
+    for (query, expected) in [
+        (
+            r#"sum(llm_d_epp_flow_control_queue_size{namespace="a",model_name="b/c}"}) or vector(0)"#,
+            (Series::Queued, Sum, 1.0, 1),
+        ),
+        ("max(\n llm_d_epp_flow_control_pool_saturation{}\n)\n", (Series::Saturation, Max, 1.0, 1)),
+        (
+            "(sum(llm_d_epp_inflight_tokens{name='x',}) or on() vector(0)) / 15928",
+            (Series::InFlightTokens, Sum, 15_928.0, 1),
+        ),
+        (
+            r#"avg(vllm:num_requests_running{pod=~".*-prefill-.*"} / 2)"#,
+            (Series::EngineRunning, Avg, 2.0, 0),
+        ),
+        (r#"sum(vllm:kv_cache_usage_perc{pod!~".*prefill.*"})"#, (Series::KvUsage, Sum, 1.0, 1)),
+    ] {
+        let run = assemble(SPLIT, &[("--scaled-object", &querying(query))]).unwrap();
+        let Rule::Hpa { object, sources, .. } = &run.plan().rules[0] else { panic!() };
+        let read = &object.triggers[0].query;
+        assert_eq!((read.series, read.aggregate, read.divisor, sources[0]), expected);
+        assert_eq!(run.fleet.reports.running, read.series == Series::EngineRunning);
+    }
+}
+
+#[test]
+fn other_queries_are_refused() {
+    for (query, expected) in [
+        ("sum(rate(vllm:num_requests_running[1m]))", "beyond the PromQL"),
+        ("sum(vllm:num_requests_running) + sum(vllm:num_requests_waiting)", "beyond the PromQL"),
+        ("sum by (pod) (vllm:num_requests_running)", "beyond the PromQL"),
+        ("sum(vllm:num_requests_running) / 0", "beyond the PromQL"),
+        ("vllm:num_requests_running", "beyond the PromQL"),
+        ("sum(up)", "`up` is not simulated; use one of llm_d_epp_flow_control_queue_size"),
+        ("max(llm_d_epp_request_running)", "use `sum`"),
+        ("sum(llm_d_epp_request_running{priority='1'})", "`priority` is taken to match all"),
+        ("sum(llm_d_epp_flow_control_queue_size)", "flow control, which is off"),
+    ] {
+        check(SPLIT, "--scaled-object", &[(&querying(query), expected)]);
+    }
+}
+
+#[test]
+fn bad_scaled_objects_are_explained() {
+    let decode = |keys: &str| scaled_object("decode", keys, RUNNING);
+    check(
+        SPLIT,
+        "--scaled-object",
+        &[
+            ("autoscaler: {}", "no ScaledObject is here"),
+            (&scaled_object("llama", "", RUNNING), "use one of prefill, decode"),
+            (&[decode(""), decode("")].join("\n---\n"), "has a ScaledObject already"),
+            (&decode("minReplicaCount: 9"), "pools[1].nodes: there is room for 8 replicas"),
+            (&decode("minReplicaCount: 5, maxReplicaCount: 4"), "spec.minReplicaCount: is above"),
+            (&decode("maxReplicas: 4"), "unknown field `maxReplicas`"),
+            (&decode(""), "it may never wake"),
+            (&decode("").replace("prometheus", "cron"), "triggers[0].type: `cron`"),
+            (&decode("").replace("'16'", "'0'"), "metadata.threshold: is not above 0"),
+        ],
+    );
+    check(SPLIT, "--policy-config", &[(&decode(""), "give it to --scaled-object")]);
+    check(SPLIT, "--router-manifest", &[(&decode(""), "give the file to --scaled-object")]);
+    let both = format!("{SPLIT} --model-autoscaler-interval-us 1000000");
+    check(&both, "--scaled-object", &[(&decode(""), "together with BLIS's autoscaler")]);
+}
+
+#[test]
+fn bad_policies_are_explained() {
+    check(
+        SPLIT,
+        "--policy-config",
+        &[
+            ("autoscaler: {interval_us: 30}", "interval_us: a tick every 30 microseconds"),
+            ("autoscaler: {}", "autoscaler: is off"),
+            (
+                "autoscaler: {analyzer: {scale_up_threshold: 0.3}}",
+                "scale_down_boundary: 0.4 is not",
+            ),
+            ("autoscaler: {analyzer: {kind: threshold}}", "analyzer.target: is missing"),
+            ("autoscaler: {analyzer: {target: 3}}", "write `kind: threshold`"),
+            ("cluster_autoscaler: {}", "add `node_pools`"),
+            ("instance_lifecycle: {drain_policy: wait}", "`WAIT`, `IMMEDIATE`, `REDIRECT`"),
+            ("instance_lifecycle: {weight_source: tape}", "weight_source: `tape` is not in"),
+            (&node_pool("gpus_per_node: 8, max_nodes: 3"), "the initial instances need 4 nodes"),
+            (&node_pool("gpus_per_node: 8, max_nodes: 3, min_nodes: 4"), "max_nodes: is below"),
+            (&node_pool("gpus_per_node: 2, max_nodes: 30"), "would lie on 2 of these nodes"),
+            (
+                &node_pool("gpus_per_node: 8, max_nodes: 9").replace("H100", "B200"),
+                "such as `h100`",
+            ),
+        ],
+    );
+    let ticking = "autoscaler: {interval_us: 1000000}";
+    check(ONE, "--policy-config", &[(ticking, "pools[0].nodes: there is room for 1")]);
+}
+
+#[test]
+fn bad_faults_are_explained() {
+    check(
+        SPLIT,
+        "--faults",
+        &[
+            ("version: 2\nfuture: 1", "upgrade fleetwarp"),
+            ("faults: [{at: 30, node: 0}]", "faults[0].at: `30` is not a duration"),
+            ("faults: [{node: 0}]", "give `at` or `mtbf`"),
+            ("faults: [{at: 1s, node: 0, rack: 0}]", "needs exactly one target"),
+            ("faults: [{at: 1s, node: [-1]}]", "faults[0].node: names no target"),
+            ("faults: [{at: 1s, node: 8}]", "there is no node 8; give a number from 0 to 7"),
+            ("faults: [{at: 1s, node: 3}]", "node 3 runs no instance"),
+            ("faults: [{at: 1s, rack: 0}]", "`cluster.gpus_per_rack`"),
+            ("faults: [{at: 1s, router_shard: 0, slowdown: 2}]", "cannot run slow"),
+            ("faults: [{at: 1s, instance: 0, slowdown: 0.5}]", "a number from 1"),
+            ("faults: [{mtbf: 1ms, instance: any}]", "give at least 60ms"),
+            ("faults: []\nretries: {backoff: 9s, max_backoff: 1s}", "is below `backoff`"),
+        ],
+    );
+}
+
+#[test]
+#[ignore = "reads ../shared/data"]
+fn bliss_own_policy_file_is_read() {
+    let file = "../shared/data/blis/workloads/policies/phase2-autoscaler.yaml";
+    let run = assemble(&format!("{ONE} --policy-config {file}"), &[]).unwrap();
+    assert_eq!(run.plan().starts_ready, [true, false, false, false, false]);
+    assert_eq!((run.plan().census().paid_gpus, run.warnings.len()), (5, 0));
+}
