@@ -100,11 +100,6 @@ pub struct Fault {
 }
 
 impl Plan {
-    /// The fleet at time 0.
-    pub fn census(&self) -> Census {
-        self.pool_censuses().into_iter().sum()
-    }
-
     /// Each pool at time 0.
     pub fn pool_censuses(&self) -> Vec<Census> {
         Inventory::new(self).censuses(self)

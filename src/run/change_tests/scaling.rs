@@ -30,7 +30,8 @@ const BY_LOAD: &str = "analyzer: {kind: threshold, signal: in_flight, target: 4,
 fn replicas_follow_the_load_after_their_delays_in_every_layout() {
     for layout in ["cells", "replicas", "hub"] {
         let flags = format!("--num-instances 4 --router-shards 2 --router-layout {layout}");
-        let policy = policy("loading_delay: {mean: 2}", BY_LOAD).replace("replicas: 2", "replicas: 4");
+        let policy =
+            policy("loading_delay: {mean: 2}", BY_LOAD).replace("replicas: 2", "replicas: 4");
         let ran = surging(&flags, &policy.replace("initial_nodes: 1", "initial_nodes: 2")).run();
         // A node takes 3 s from the first decision, and its replicas 2 s more.
         let first =
@@ -100,7 +101,8 @@ fn prefill_and_decode_pools_scale_apart() {
         "--scenario llama-70b-pd-h100 --prefill-instances 1 --decode-instances 1 {SHORT} --rate 15 \
          --num-requests 450 --scaled-object @keda.yaml --policy-config @policy.yaml"
     );
-    let policy = "instance_lifecycle: {loading_delay: {mean: 1}, warm_start_initial_instances: true}";
+    let policy =
+        "instance_lifecycle: {loading_delay: {mean: 1}, warm_start_initial_instances: true}";
     let ran = Case::new(&flags, &[("keda.yaml", &objects), ("policy.yaml", policy)]).run();
     let instances = ran.json["instances"].as_array().unwrap();
     let count = |role: &str| instances.iter().filter(|it| it["role"] == role).count();

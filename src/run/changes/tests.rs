@@ -242,5 +242,5 @@ fn bliss_own_policy_file_is_read() {
     let file = "../shared/data/blis/workloads/policies/phase2-autoscaler.yaml";
     let run = assemble(&format!("{ONE} --policy-config {file}"), &[]).unwrap();
     assert_eq!(run.plan().starts_ready, [true, false, false, false, false]);
-    assert_eq!((run.plan().census().paid_gpus, run.warnings.len()), (5, 0));
+    assert_eq!((run.plan().pool_censuses()[0].paid_gpus, run.warnings.len()), (5, 0));
 }

@@ -19,7 +19,8 @@ fn bills(mut rig: Rig, loads: &[(u64, u64)]) -> Vec<(u64, u64)> {
     }
     let changes =
         rig.manager.log().iter().map(|it| (it.time.micros() / 1_000_000, it.fleet.paid_gpus));
-    let mut bills: Vec<_> = [(0, rig.plan.census().paid_gpus)].into_iter().chain(changes).collect();
+    let mut bills: Vec<_> =
+        [(0, rig.plan.pool_censuses()[0].paid_gpus)].into_iter().chain(changes).collect();
     bills.dedup_by_key(|bill| bill.1);
     bills
 }
