@@ -1,4 +1,4 @@
-# A day of retrieval traffic on Llama 3.1 70B. KEDA scales it between a fifth of its 4,096 H100s and all of them.
+# A day of retrieval traffic on Llama 3.1 70B. KEDA scales it between a tenth of its 4,096 H100s and all of them.
 kind: Scenario
 name: llama-70b-diurnal-day
 model: llama-3.1-70b-instruct
@@ -20,7 +20,7 @@ name: llama-70b-diurnal-day
 pools:
   - role: colocated
     nodes: 512
-    replicas: 256
+    replicas: 144
     parallel: {tp: 4}
     engine: {max_num_batched_tokens: 2048, max_num_seqs: 256, max_model_len: 32768}
 router:

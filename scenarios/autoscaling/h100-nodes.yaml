@@ -4,7 +4,7 @@ node_pools:
     gpu_type: H100
     gpus_per_node: 8
     gpu_memory_gib: 80
-    initial_nodes: 128
+    initial_nodes: 72
     min_nodes: 0
     max_nodes: 512
     provisioning_delay: {mean: 300, stddev: 30}

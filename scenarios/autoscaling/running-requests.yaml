@@ -1,4 +1,4 @@
-# One replica for every 16 requests that the router has in flight.
+# One replica for every 14 requests that the router has in flight.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
 metadata:
@@ -12,7 +12,7 @@ spec:
     horizontalPodAutoscalerConfig:
       behavior:
         scaleUp:
-          policies: [{type: Percent, value: 15, periodSeconds: 420}]
+          policies: [{type: Percent, value: 30, periodSeconds: 420}]
         scaleDown:
           stabilizationWindowSeconds: 300
           policies: [{type: Percent, value: 10, periodSeconds: 300}]
@@ -21,4 +21,4 @@ spec:
       metricType: AverageValue
       metadata:
         query: sum(llm_d_epp_request_running)
-        threshold: "16"
+        threshold: "14"
