@@ -1,6 +1,7 @@
 """Random valid runs for `soak.py`. Each module draws one part of a case."""
 
 from .case import Case
+from .changes import add_changes
 from .fleet import add_fleet
 from .router import add_routers
 from .traffic import add_traffic
@@ -12,6 +13,7 @@ def generate(seed: int) -> Case:
     case = Case(seed)
     fleet = add_fleet(case)
     add_routers(case, fleet)
+    add_changes(case, fleet)
     add_traffic(case, fleet)
     add_outputs(case)
     case.parallel_flags = ["--executor", "time-warp", "--threads", str(case.pick(1, 2, 2, 3, 4, 7))]
@@ -38,6 +40,8 @@ def add_outputs(case: Case) -> None:
             slo_e2e=["default=500ms"],
         )
     )
+    if case.has("timeline", 0.4):
+        case.flag(timeline="timeline.csv", timeline_interval=case.pick("50ms", "1s"))
     if case.has("report", 0.1):
         case.flag(report="report.html")
     if case.has("saturation detectors", 0.2):

@@ -34,13 +34,21 @@ MODELS = [
 
 @dataclass
 class Fleet:
-    """What the routers and the traffic must know of the scenario."""
+    """What the other parts must know of the scenario."""
 
     model: str
     is_disaggregated: bool
-    # Data-parallel groups in each pool.
-    replicas: list[int]
+    chip: str
+    has_racks: bool
+    pools: list[Keys]
     adapters: list[str]
+
+    @property
+    def replicas(self) -> list[int]:
+        return [pool["replicas"] for pool in self.pools]
+
+    def chip_of(self, pool: Keys) -> str:
+        return str(pool.get("hardware", self.chip))
 
 
 def add_fleet(case: Case) -> Fleet:
@@ -57,13 +65,13 @@ def add_fleet(case: Case) -> Fleet:
         drafts = case.between(1, 4)
         shared["speculative_config"] = {"method": "ngram", "num_speculative_tokens": drafts}
         scenario["acceptance"] = {"value": {"acceptance_rate": case.pick(0, 0.35, 0.8, 1)}}
-    pools = [pool(case, model, role, shared) for role in roles]
-    scenario["cluster"] = {
+    pools = [{"name": f"pool-{n}", **pool(case, model, it, shared)} for n, it in enumerate(roles)]
+    cluster = scenario["cluster"] = {
         "hardware": case.pick("h100", "h100", "h200", "b200"),
         "fabric": case.pick("ib-400g", "ethernet-100gbe"),
         "nodes": sum(it["nodes"] for it in pools),
         "gpus_per_node": GPUS_PER_NODE,
-        **case.some(gpu_hour_usd=[2.5]),
+        **case.some(gpu_hour_usd=[2.5], gpus_per_rack=[2 * GPUS_PER_NODE]),
     }
     deployment: Keys = {"kind": "Deployment", "name": "soak", "pools": pools}
     if not model.is_recurrent and case.has("offload", 0.25):
@@ -75,7 +83,14 @@ def add_fleet(case: Case) -> Fleet:
     case.flag(scenario=case.yaml_file("scenario.yaml", scenario, deployment))
     add_scheduling(case)
     adapters = add_adapters(case) if case.has("LoRA", 0.2) else []
-    return Fleet(model.name, is_disaggregated, [it["replicas"] for it in pools], adapters)
+    return Fleet(
+        model.name,
+        is_disaggregated,
+        str(cluster["hardware"]),
+        "gpus_per_rack" in cluster,
+        pools,
+        adapters,
+    )
 
 
 def pool(case: Case, model: Model, role: str, shared_engine_keys: Keys) -> Keys:
@@ -89,7 +104,8 @@ def pool(case: Case, model: Model, role: str, shared_engine_keys: Keys) -> Keys:
         nodes = math.ceil(replicas / (GPUS_PER_NODE // gpus))
     return {
         "role": role,
-        "nodes": nodes,
+        # With room for an autoscaler.
+        "nodes": nodes + case.pick(0, 2),
         "replicas": replicas,
         "parallel": widths,
         "engine": {**engine(case, model, widths["tp"]), **shared_engine_keys},

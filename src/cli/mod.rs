@@ -12,6 +12,8 @@ mod engine_trace;
 mod explain;
 mod fit;
 mod flags;
+#[cfg(test)]
+mod fuzz;
 mod library;
 mod list;
 mod output;
