@@ -12,7 +12,7 @@ HASH_BLOCK_TOKENS = 64
 def add_traffic(case: Case, fleet: Fleet) -> None:
     requests = case.pick(40, 120, 300)
     # From idle to far more than the fleet can serve.
-    rate = case.pick(5, 30, 100, 500) * sum(fleet.replicas)
+    rate: float = case.pick(5, 30, 100, 500) * sum(fleet.replicas)
     # An HPA looks only every 15 s.
     if "KEDA" in case.features and case.chance(0.7):
         rate = requests / case.pick(20, 70)
