@@ -45,7 +45,7 @@ fn yaml_that_expands_or_nests_without_end() {
     let wide = format!("[&a [{}],{}]", "x,".repeat(9_000), "*a,".repeat(9_000));
     let long = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(9_000));
     for (text, part) in [
-        (&laughs, "input: line 8: comes to over 3000000 values"),
+        (&laughs, "input: line 8: comes to over 2000000 values"),
         (&wide, "values"),
         (&long, "input: line 2: comes to over 128 MiB"),
         (&"&a [x, *a]".to_owned(), "values"),

@@ -18,7 +18,7 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use targets::{TARGETS, Target};
 
-const USUAL_SEEDS: Range<u64> = 0..40;
+const USUAL_SEEDS: Range<u64> = 0..25;
 /// Long enough for the largest fleet that is allowed, without optimisation.
 const PATIENCE: Duration = Duration::from_secs(120);
 

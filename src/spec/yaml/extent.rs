@@ -6,14 +6,15 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
+use std::io::BufReader;
 
 use libyaml_safer::{EventData, Parser};
 
 use crate::spec::InputError;
 use crate::spec::bounded::{MAX_FILE_BYTES, MIB};
 
-/// Keys, lists and maps count too.
-const MAX_VALUES: u64 = 3_000_000;
+/// Keys, lists and maps count too. Each takes up to 450 bytes while it is read.
+const MAX_VALUES: u64 = 2_000_000;
 /// `serde_yaml`'s own limit.
 const MAX_DEPTH: usize = 128;
 
@@ -42,7 +43,8 @@ pub fn check(origin: &dyn Display, text: &str) -> Result<(), InputError> {
         return Ok(());
     }
     let (mut parser, mut survey) = (Parser::new(), Survey::default());
-    parser.set_input(text.as_bytes());
+    // It decodes all that it is handed at once.
+    parser.set_input(BufReader::new(text.as_bytes()));
     for event in parser.map_while(Result::ok) {
         survey.add(event.data);
         if let Some((problem, remedy)) = survey.excess() {
