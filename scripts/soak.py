@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Run random valid scenarios under both executors, and compare every output byte for byte.
+"""Run random valid scenarios under two executors, and compare every output byte for byte.
 
 A case follows from its seed alone. It fails if the outputs differ, or if either run is refused,
 panics or hangs. The folder of a failed case is kept, with a script that runs it again.
@@ -10,6 +10,7 @@ panics or hangs. The folder of a failed case is kept, with a script that runs it
 import argparse
 import json
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -26,6 +27,8 @@ from soak_cases import Case, generate
 REPOSITORY = Path(__file__).resolve().parent.parent
 # The only output that may depend on the executor.
 STATS = "run-stats.json"
+# In any format of stdout. The fleet's count is the largest.
+COMPLETED = re.compile(rb'(?:"completed_requests": |^Requests +)([\d,]+)', re.MULTILINE)
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Verdict:
     seed: int
     features: set[str]
     problem: str | None = None
+    completed_requests: int = 0
     events: int = 0
     events_rolled_back: int = 0
 
@@ -57,6 +61,10 @@ class Soak:
             verdict.problem = f"{failure}\n    sh {folder / 'again.sh'}"
             return verdict
         stats = json.loads((folder / "parallel" / STATS).read_bytes())
+        if "auto" in case.features and stats["threads"] > 1:
+            verdict.features.add("auto on several threads")
+        counts = COMPLETED.findall((folder / "parallel" / "stdout").read_bytes())
+        verdict.completed_requests = max(int(it.replace(b",", b"")) for it in counts)
         verdict.events = stats["events_committed"]
         verdict.events_rolled_back = stats["events_rolled_back"]
         if not self.keeps_all:
@@ -65,12 +73,16 @@ class Soak:
 
     def compare(self, case: Case, folder: Path) -> None:
         command = [str(self.binary), case.command, *case.flags, "--run-stats", STATS]
-        commands = {
-            "sequential": [*command, "--executor", "sequential"],
-            "parallel": [*command, *case.parallel_flags],
-        }
+        commands = {}
+        if case.recording_flags:
+            commands["recording"] = [str(self.binary), "run", *case.recording_flags]
+        commands["sequential"] = [*command, "--executor", "sequential"]
+        commands["parallel"] = [*command, *case.parallel_flags]
+        if case.is_verified:
+            commands["verify"] = [str(self.binary), "verify", *case.flags, *case.parallel_flags]
         lay_out(case, commands, folder)
-        expected, actual = (self.outputs(words, folder / name) for name, words in commands.items())
+        outputs = {name: self.outputs(words, folder / name) for name, words in commands.items()}
+        expected, actual = outputs["sequential"], outputs["parallel"]
         differing = [name for name in expected | actual if expected.get(name) != actual.get(name)]
         if differing:
             raise CaseFailed(f"the executors differ in {', '.join(sorted(differing))}")
@@ -104,7 +116,7 @@ def lay_out(case: Case, commands: dict[str, list[str]], folder: Path) -> None:
     for name, words in commands.items():
         (folder / name).mkdir(parents=True)
         script.append(f"(cd {name} && {shlex.join(words)} >stdout 2>stderr; tail -n 3 stderr)")
-    script.append(f"diff --recursive --brief --exclude {STATS} {' '.join(commands)}")
+    script.append(f"diff --recursive --brief --exclude {STATS} sequential parallel")
     for name, text in {**case.files, "again.sh": "\n".join(script) + "\n"}.items():
         (folder / name).write_text(text)
 
@@ -115,6 +127,8 @@ def summarise(verdicts: list[Verdict], elapsed_s: float) -> None:
     failed = sum(verdict.problem is not None for verdict in verdicts)
     print(
         f"{len(verdicts) - failed} of {len(verdicts)} cases are identical, in {elapsed_s:.0f} s. "
+        f"{sum(verdict.completed_requests > 0 for verdict in verdicts)} of them completed "
+        f"{sum(verdict.completed_requests for verdict in verdicts):,} requests. "
         f"They committed {sum(verdict.events for verdict in verdicts):,} events, and "
         f"{sum(verdict.events_rolled_back > 0 for verdict in verdicts)} of them rolled back "
         f"{sum(verdict.events_rolled_back for verdict in verdicts):,}."

@@ -16,10 +16,21 @@ def generate(seed: int) -> Case:
     add_changes(case, fleet)
     add_traffic(case, fleet)
     add_outputs(case)
-    case.parallel_flags = ["--executor", "time-warp", "--threads", str(case.pick(1, 2, 2, 3, 4, 7))]
-    if case.has("pinned optimism", 0.7):
-        case.parallel_flags += ["--optimism", case.pick("1us", "5ms", "200ms", "200ms", "10s")]
+    add_executor(case)
     return case
+
+
+def add_executor(case: Case) -> None:
+    executor = "auto" if case.has("auto", 0.7 if case.is_long else 0.03) else "time-warp"
+    threads = case.pick(2, 2, 3, 4, 7, 2 if case.is_long else 1)
+    case.parallel_flags = ["--executor", executor, "--threads", str(threads)]
+    # Cells run as islands only while the window is free.
+    has_cells = "cells" in case.features
+    if not case.is_long and case.has("pinned optimism", 0.4 if has_cells else 0.8):
+        case.parallel_flags += ["--optimism", case.pick("1us", "5ms", "200ms", "200ms", "10s")]
+    # The sequential executor has islands too. Only the reference of `verify` has none.
+    if not case.is_long and "report" not in case.features:
+        case.is_verified = case.has("verify", 0.5 if has_cells else 0.05)
 
 
 def add_outputs(case: Case) -> None:
@@ -27,7 +38,7 @@ def add_outputs(case: Case) -> None:
     if "blis" not in case.flags and case.chance(0.5):
         case.flags.append("--per-instance")
     # Ordered output takes another path through the kernel, so some cases must have none.
-    if not case.has("result files", 0.7):
+    if not case.has("result files", 0.3 if case.is_long else 0.7):
         return
     case.flag(
         **case.some(
@@ -38,6 +49,8 @@ def add_outputs(case: Case) -> None:
             warmup=["100ms"],
             slo_ttft=["default=50ms", "critical=20ms,default=1s"],
             slo_e2e=["default=500ms"],
+            slo_itl=["default=15ms"],
+            fitness_weights=["throughput:0.5,p99_ttft:0.5"],
         )
     )
     if case.has("timeline", 0.4):

@@ -15,8 +15,13 @@ class Case:
         self.command = "run"
         self.flags: list[str] = []
         self.parallel_flags: list[str] = []
+        # The flags of an earlier run, whose exported trace the case replays.
+        self.recording_flags: list[str] = []
+        self.is_verified = False
         self.files: dict[str, str] = {}
         self.features: set[str] = set()
+        # Only a long run on many instances has `auto` change executor, and processes move.
+        self.is_long = self.has("long run", 0.04)
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability

@@ -28,7 +28,7 @@ def add_changes(case: Case, fleet: Fleet) -> None:
     if policy or "KEDA" in case.features or case.has("cold start", 0.05):
         policy["instance_lifecycle"] = {
             "loading_delay": delay(case),
-            "warm_start_initial_instances": case.chance(0.7),
+            "warm_start_initial_instances": case.chance(0.9),
             "drain_policy": case.pick("WAIT", "IMMEDIATE", "REDIRECT"),
         }
         if case.has("node pools", 0.35):

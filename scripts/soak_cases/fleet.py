@@ -62,9 +62,8 @@ def add_fleet(case: Case) -> Fleet:
     # Both sides of a transfer must agree on these.
     shared = case.some(0.25, block_size=[32, 64], kv_cache_dtype=["fp8"])
     if not model.is_recurrent and case.has("speculation", 0.2):
-        drafts = case.between(1, 4)
-        shared["speculative_config"] = {"method": "ngram", "num_speculative_tokens": drafts}
-        scenario["acceptance"] = {"value": {"acceptance_rate": case.pick(0, 0.35, 0.8, 1)}}
+        shared["speculative_config"], acceptance = speculation(case, model)
+        scenario["acceptance"] = {"value": acceptance}
     pools = [{"name": f"pool-{n}", **pool(case, model, it, shared)} for n, it in enumerate(roles)]
     cluster = scenario["cluster"] = {
         "hardware": case.pick("h100", "h100", "h200", "b200"),
@@ -73,6 +72,8 @@ def add_fleet(case: Case) -> Fleet:
         "gpus_per_node": GPUS_PER_NODE,
         **case.some(gpu_hour_usd=[2.5], gpus_per_rack=[2 * GPUS_PER_NODE]),
     }
+    if len({it.get("hardware", cluster["hardware"]) for it in pools}) > 1:
+        case.features.add("mixed chips")
     deployment: Keys = {"kind": "Deployment", "name": "soak", "pools": pools}
     if not model.is_recurrent and case.has("offload", 0.25):
         add_offload(case, model, deployment)
@@ -93,10 +94,23 @@ def add_fleet(case: Case) -> Fleet:
     )
 
 
+def speculation(case: Case, model: Model) -> tuple[Keys, Keys]:
+    """Return the engines' setting, and how many drafts pass."""
+    drafts = case.between(1, 4)
+    config: Keys = {"method": "ngram", "num_speculative_tokens": drafts}
+    if model.name == "qwen3-14b" and case.has("draft model", 0.7):
+        config |= {"method": "draft_model", "model": "qwen3-8b"}
+    return config, case.pick(
+        {"acceptance_rate": case.pick(0, 0.35, 0.8, 1)},
+        {"acceptance_length": 1.6},
+        {"per_position_rates": [0.8**position for position in range(1, drafts + 1)]},
+    )
+
+
 def pool(case: Case, model: Model, role: str, shared_engine_keys: Keys) -> Keys:
     widths = parallel(case, model)
     gpus = widths["tp"] * widths.get("pp", 1) * widths.get("dp", 1)
-    replicas = case.pick(1, 2, 3, 4, 4, 6, 9)
+    replicas = case.pick(8, 12, 20) if case.is_long else case.pick(1, 2, 3, 4, 4, 6, 9)
     nodes_each = widths.get("dp", 1) // widths.get("dp_local", widths.get("dp", 1))
     if nodes_each > 1 or gpus > GPUS_PER_NODE:
         nodes = replicas * max(nodes_each, math.ceil(gpus / GPUS_PER_NODE))
@@ -109,7 +123,7 @@ def pool(case: Case, model: Model, role: str, shared_engine_keys: Keys) -> Keys:
         "replicas": replicas,
         "parallel": widths,
         "engine": {**engine(case, model, widths["tp"]), **shared_engine_keys},
-        **case.some(0.15, hardware=["h200"]),
+        **case.some(0.3, hardware=["h200", "h100"]),
     }
 
 
@@ -123,6 +137,8 @@ def parallel(case: Case, model: Model) -> Keys:
             widths["dp_local"] = 2
     if not (model.has_experts and "dp" in widths) and case.has("pipeline parallelism", 0.2):
         widths["pp"] = 2
+    if not model.shares_kv_across_tp and widths["tp"] == 2 and case.has("context parallelism", 0.5):
+        widths["dcp"] = 2
     if model.has_experts and case.has("expert parallelism", 0.5):
         widths["enable_expert_parallel"] = True
     return widths
@@ -138,13 +154,15 @@ def engine(case: Case, model: Model, tp: int) -> Keys:
         long_prefill_token_threshold=[64],
         scheduling_policy=["priority"],
         cudagraph_mode=["NONE", "PIECEWISE"],
+        quantization=["fp8"],
     )
     if "max_num_batched_tokens" in keys:
         keys.setdefault("max_num_seqs", 24)
     elif "long_prefill_token_threshold" not in keys and not model.is_recurrent:
         keys |= case.some(0.1, enable_chunked_prefill=[False])
     if not model.is_recurrent and case.has("tight KV cache", 0.4):
-        tokens = case.pick(1.2, 1.5, 3) * MAX_MODEL_LEN
+        # A draft model keeps KV of its own.
+        tokens = case.pick(1.2, 1.5, 3) * MAX_MODEL_LEN * (1 + ("draft model" in case.features))
         shares = tp if model.shares_kv_across_tp else 1
         keys["kv_cache_memory_bytes"] = int(tokens * model.kv_bytes / shares)
         keys |= case.some(0.2, watermark=[0.05])

@@ -23,6 +23,7 @@ SCORERS: Menu = {
     "session-affinity-scorer": SESSION,
     "topology-affinity-scorer": {},
     "context-length-aware": {},
+    "precise-prefix-cache-scorer": {},
 }
 FILTERS: Menu = {
     "prefix-cache-affinity-filter": {
@@ -85,6 +86,7 @@ CEILINGS: Menu = {
     "priority-holdback-policy": {"domain": ["value"]},
     "soft-reflective-ceiling-policy": {},
 }
+DECIDERS = ["always-disagg-pd-decider", "prefix-based-pd-decider"]
 METRICS = ["active-requests", "running-requests", "waiting-queue"]
 # Parameters that are always stated, because they have no default or it never binds.
 STATED: Menu = {
@@ -153,8 +155,10 @@ def config(case: Case, fleet: Fleet) -> Keys:
     if fleet.is_disaggregated:
         if case.chance(0.2):
             plugins.add("disagg-profile-handler", stageOrder="prefill-first")
+        elif case.chance(0.15):
+            plugins.add("pd-profile-handler", deciderPluginName=plugins.add(DECIDERS[0]))
         else:
-            decider = plugins.add(case.pick("always-disagg-pd-decider", "prefix-based-pd-decider"))
+            decider = plugins.add(case.pick(*DECIDERS))
             plugins.add("disagg-profile-handler", deciders={"prefill": decider})
         profiles = [plugins.profile(role, f"{role}-filter") for role in ("prefill", "decode")]
     else:

@@ -1,34 +1,64 @@
-"""The traffic: flags, workload specs with sessions, users and phases, and traces."""
+"""The traffic: flags, workload specs with sessions, users and phases, or else a trace."""
 
-import json
+import math
 
+from . import traces
 from .case import Case, Keys
 from .fleet import MAX_MODEL_LEN, Fleet
 
 CLASSES = ["critical", "standard", "batch", "sheddable", "background"]
-HASH_BLOCK_TOKENS = 64
+SPECS = [
+    "clients",
+    "clients",
+    "clients",
+    "sessions",
+    "sessions",
+    "users",
+    "phases",
+    "inference-perf",
+]
+TRACES = {
+    "a hashed log": traces.add_log,
+    "a CSV log": traces.add_table,
+    "agents": traces.add_agents,
+    "spans": traces.add_spans,
+}
+# The fewest for which `auto` tries Time Warp.
+LONG_RUN_REQUESTS = 20_000
 
 
 def add_traffic(case: Case, fleet: Fleet) -> None:
     requests = case.pick(40, 120, 300)
     # From idle to far more than the fleet can serve.
     rate: float = case.pick(5, 30, 100, 500) * sum(fleet.replicas)
+    if case.is_long:
+        requests, rate = LONG_RUN_REQUESTS, case.pick(20, 60) * sum(fleet.replicas)
     # An HPA looks only every 15 s.
     if "KEDA" in case.features and case.chance(0.7):
         rate = requests / case.pick(20, 70)
-    kind = case.pick("flags", "clients", "clients", "sessions", "users", "phases", "log", "agents")
+    kind = case.pick("flags", "flags", *SPECS, *([] if case.is_long else TRACES))
     case.features.add(f"traffic from {kind}")
     if kind == "flags":
         add_flags(case, rate, requests)
-    elif kind in ("log", "agents"):
+    elif kind in TRACES:
         case.command = "replay"
-        (add_log if kind == "log" else add_agents)(case, rate, requests)
+        TRACES[kind](case, rate, requests)
     else:
-        spec = workload_spec(case, fleet, kind, rate, requests)
-        case.flag(workload_spec=case.yaml_file("workload.yaml", spec))
+        add_spec(case, workload_spec(case, fleet, kind, rate, requests), kind == "sessions")
     case.flag(seed=case.between(0, 1 << 32))
-    if case.has("horizon", 0.2):
+    if not case.is_long and case.has("horizon", 0.2):
         case.flag(horizon=case.between(200_000, 2_000_000))
+
+
+def add_spec(case: Case, spec: Keys, has_sessions: bool) -> None:
+    flags = ["--workload-spec", case.yaml_file("workload.yaml", spec)]
+    if case.is_long or not case.has("exported trace", 0.15):
+        case.flags += flags
+        return
+    case.recording_flags = [*case.flags, *flags, "--trace-output", "../recorded"]
+    case.command = "replay"
+    case.flag(trace="../recorded.yaml")
+    traces.add_replay_flags(case, has_sessions)
 
 
 def add_flags(case: Case, rate: float, requests: int) -> None:
@@ -40,10 +70,12 @@ def add_flags(case: Case, rate: float, requests: int) -> None:
     case.flag(output_tokens=case.pick(3, 40), output_tokens_stdev=case.pick(0, 20))
     case.flag(**case.some(prefix_tokens=[64, 500]))
     if case.has("timeouts", 0.3):
-        case.flag(timeout=case.pick(0.02, 0.3, 1))
+        case.flag(timeout=case.pick(0.1, 0.3, 1))
 
 
 def workload_spec(case: Case, fleet: Fleet, kind: str, rate: float, requests: int) -> Keys:
+    if kind == "inference-perf":
+        return {"version": "2", "inference_perf": inference_perf(case, rate, requests)}
     has_classes = case.chance(0.7)
     clients = [client(case, fleet, number, has_classes) for number in range(case.between(1, 4))]
     spec: Keys = {"version": "2", "aggregate_rate": rate, "num_requests": requests}
@@ -60,8 +92,25 @@ def workload_spec(case: Case, fleet: Fleet, kind: str, rate: float, requests: in
         for speaker in clients[: case.between(1, 3)]:
             speaker |= sessions(case)
     else:
+        vary_prompts(case, clients[-1])
         vary_in_time(case, spec, clients)
     return {**spec, "clients": clients}
+
+
+def inference_perf(case: Case, rate: float, requests: int) -> Keys:
+    seconds = max(1, round(requests / rate / 2))
+    stages = [{"rate": requests / seconds * it, "duration": seconds} for it in (0.7, 0.3)]
+    return {
+        "stages": stages[: case.between(1, 2)],
+        "shared_prefix": {
+            "num_unique_system_prompts": case.between(1, 3),
+            "num_users_per_system_prompt": case.between(1, 4),
+            "system_prompt_len": case.pick(64, 400),
+            "question_len": 30,
+            "output_len": case.pick(2, 20),
+            "enable_multi_turn_chat": case.chance(0.4),
+        },
+    }
 
 
 def client(case: Case, fleet: Fleet, number: int, has_class: bool) -> Keys:
@@ -82,7 +131,8 @@ def client(case: Case, fleet: Fleet, number: int, has_class: bool) -> Keys:
     if fleet.adapters and case.chance(0.8):
         keys["adapter"] = case.pick(*fleet.adapters)
     if case.has("timeouts", 0.2):
-        keys["timeout"] = case.pick(1, 20_000, 300_000, 1_000_000)
+        # The first client is patient enough to have some requests served.
+        keys["timeout"] = case.pick(300_000, 1_000_000, *([1, 20_000] if number else []))
     return keys
 
 
@@ -91,17 +141,19 @@ def lengths(case: Case, mean: int, most: int) -> Keys:
         ("constant", {"value": mean}),
         ("exponential", {"mean": mean, "max": most}),
         ("gaussian", {"mean": mean, "std_dev": mean // 2, "min": 1, "max": most}),
+        ("lognormal", {"mu": math.log(mean), "sigma": 0.7, "max": most}),
         ("empirical", {str(mean): 9, str(most): 1}),
     )
     return {"type": kind, "params": parameters}
 
 
 def sessions(case: Case) -> Keys:
-    rounds = {
+    rounds: Keys = {
         "max_rounds": case.between(2, 6),
         "think_time_us": case.pick(0, 1_000, 200_000),
         **case.some(0.7, context_growth=["accumulate"]),
     }
+    rounds |= case.some(0.1, single_session=[True])
     return {"reasoning": {"multi_turn": rounds}, **case.some(0.2, closed_loop=[False])}
 
 
@@ -110,74 +162,30 @@ def phase(case: Case, sender: Keys, requests: int) -> Keys:
     return {"name": sender["phase"], "num_requests": requests, **case.some(concurrency=[1, 12])}
 
 
+def vary_prompts(case: Case, sender: Keys) -> None:
+    if case.has("repeated prompt", 0.15):
+        sender["repeated_prompt"] = "again"
+    elif case.has("images", 0.15):
+        sender["multimodal"] = {
+            "text_distribution": sender["input_distribution"],
+            "image_count_distribution": lengths(case, 2, 3),
+            "image_distribution": lengths(case, 60, 100),
+        }
+
+
 def vary_in_time(case: Case, spec: Keys, clients: list[Keys]) -> None:
     if case.has("rate curve", 0.25):
         points = [{"at": "0s", "factor": 0.2}, {"at": "300ms", "factor": 3}]
-        spec["rate_curve"] = {"points": points, "repeat": case.chance(0.5)}
+        daily = {"peak_hour": 9, "peak_to_trough_ratio": 6, "day": "2s"}
+        curve: Keys = {"points": points, "repeat": case.chance(0.5)}
+        spec["rate_curve"] = case.pick(curve, {"daily": daily})
     elif case.has("windows", 0.25):
         spans = [(0, 300_000), (2_000_000, 2_500_000)]
         clients[0]["lifecycle"] = {"windows": [{"start_us": a, "end_us": b} for a, b in spans]}
     if len(clients) > 1 and case.has("cohort", 0.3):
-        spec["cohorts"] = [{**clients.pop(), "population": case.between(2, 20)}]
-
-
-def add_log(case: Case, rate: float, requests: int) -> None:
-    """A log in Mooncake's form, whose prompts share blocks, with or without sessions."""
-    has_sessions, time_ms, rows = case.chance(0.6), 0.0, []
-    for number in range(requests):
-        time_ms += case.random.expovariate(rate / 1000)
-        session, blocks = case.between(0, requests // 4), case.between(1, 12)
-        stems = [session % 3, session % 3, session, session] + [requests + number] * blocks
-        row: Keys = {
-            "timestamp": int(time_ms),
-            "input_length": blocks * HASH_BLOCK_TOKENS - case.between(0, 40),
-            "output_length": case.between(1, 50),
-            "hash_ids": [100 * stem + depth for depth, stem in enumerate(stems[:blocks])],
-        }
-        rows.append(row | ({"session_id": f"s{session}"} if has_sessions else {}))
-    trace = case.text_file("trace.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
-    case.flag(trace=trace, hash_block_size=HASH_BLOCK_TOKENS, time_unit="ms")
-    add_replay_flags(case, has_sessions)
-
-
-def add_agents(case: Case, rate: float, requests: int) -> None:
-    """Weka's recordings of agents, some of which start sub-agents."""
-
-    def calls(start_s: float, first_block: int, count: int) -> list[Keys]:
-        return [
-            {
-                "t": round(start_s + 0.2 * turn, 3),
-                "type": "n",
-                "in": (turn + 2) * HASH_BLOCK_TOKENS,
-                "out": case.between(1, 30),
-                "api_time": 0.1,
-                "hash_ids": list(range(first_block, first_block + turn + 2)),
-            }
-            for turn in range(count)
-        ]
-
-    lines = []
-    for number in range(requests // 6):
-        start_s = number * 6 / rate
-        steps = calls(start_s, 0, case.between(2, 6))
-        if case.chance(0.4):
-            inner = calls(start_s + 0.05, 100, case.between(1, 3))
-            steps.insert(1, {"t": inner[0]["t"], "type": "subagent", "requests": inner})
-        session = {"id": f"s{number}", "block_size": HASH_BLOCK_TOKENS, "requests": steps}
-        lines.append(json.dumps(session) + "\n")
-    corpus = case.text_file("agents.jsonl", "".join(lines))
-    if case.has("agentic benchmark", 0.25):
-        case.flag(agentic_scenario="inferencex-agentx-mvp", corpus=corpus)
-        case.flag(concurrency=case.pick(1, 6), benchmark_duration="3s")
-    else:
-        case.flag(trace=corpus)
-        add_replay_flags(case, has_sessions=True)
-
-
-def add_replay_flags(case: Case, has_sessions: bool) -> None:
-    if has_sessions and case.has("closed loop", 0.6):
-        case.flag(session_mode="closed-loop", **case.some(think_time_ms=[1, 50]))
-        if case.has("session pool", 0.4):
-            case.flag(concurrent_sessions=case.pick(1, 5, 20))
-            return
-    case.flag(**case.some(0.3, trace_speed=[0.5, 4], trace_copies=[2, 3]))
+        patterns = case.some(
+            0.3,
+            spike=[{"start_time_us": 10_000, "duration_us": 400_000}],
+            drain=[{"start_time_us": 200_000, "ramp_duration_us": 500_000}],
+        )
+        spec["cohorts"] = [{**clients.pop(), "population": case.between(2, 20), **patterns}]
