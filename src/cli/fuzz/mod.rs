@@ -1,8 +1,8 @@
 //! Feeds every reader damaged copies of a good sample. It may refuse them, but not panic or hang.
 //!
 //! `FLEETWARP_FUZZ=SEEDS cargo test --lib fuzz` makes a longer run, where `SEEDS` is a range such as
-//! `0..2000`. That also simulates every copy that is accepted. `FLEETWARP_FUZZ_ONLY` picks the
-//! samples whose names hold its text.
+//! `0..2000`. With `FLEETWARP_FUZZ_RUNS=1`, every copy that is accepted is simulated too, which takes
+//! far longer. `FLEETWARP_FUZZ_ONLY` picks the samples whose names hold its text.
 
 mod mutate;
 mod targets;
@@ -18,22 +18,24 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 use targets::{TARGETS, Target};
 
-const USUAL_SEEDS: Range<u64> = 0..25;
+const USUAL_SEEDS: Range<u64> = 0..100;
 /// Long enough for the largest fleet that is allowed, without optimisation.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[test]
 fn no_damaged_input_panics_or_hangs() {
     let asked = std::env::var("FLEETWARP_FUZZ").ok().map(|seeds| {
-        let (first, end) = seeds.split_once("..").expect("FLEETWARP_FUZZ is a range such as 0..2000");
+        let (first, end) =
+            seeds.split_once("..").expect("FLEETWARP_FUZZ is a range such as 0..2000");
         first.parse().unwrap()..end.parse().unwrap()
     });
     let only = std::env::var("FLEETWARP_FUZZ_ONLY").unwrap_or_default();
+    let runs = std::env::var_os("FLEETWARP_FUZZ_RUNS").is_some();
     let folder = samples();
     let mut failures = Vec::new();
     for target in TARGETS.iter().filter(|target| target.file.contains(&only)) {
         let seeds = asked.clone().unwrap_or(USUAL_SEEDS);
-        failures.extend(fuzz(target, folder.path(), seeds, asked.is_some()));
+        failures.extend(fuzz(target, folder.path(), seeds, runs));
     }
     if !failures.is_empty() {
         panic!("{}\nThe copies are in {}", failures.join("\n"), folder.keep().display());

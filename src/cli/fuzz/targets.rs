@@ -78,7 +78,11 @@ pub const TARGETS: &[Target] = &[
     target("ops/attention_decode.csv", |path| read(OpTimings::read(&folder_of(path))), ""),
     target("studies/llama-2-70b-search.yaml", |it| read(SearchSpace::read(&Source::read(it)?)), ""),
     target("studies/load-sweep.yaml", |path| read(read_sweep(&Source::read(path)?)), ""),
-    target("engine-case.json", |it| read(crate::engine::trace::run_case(&yaml::read_text(it)?)), ""),
+    target(
+        "engine-case.json",
+        |it| read(crate::engine::trace::run_case(&yaml::read_text(it)?)),
+        "",
+    ),
     target("run-flags.txt", flags, "LINES --num-requests 12"),
     target("replay-flags.txt", |_| Ok(()), "LINES --trace @weka.jsonl"),
     target("targets.txt", |path| each_line(path, str::parse::<Slo>), ""),
