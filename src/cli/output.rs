@@ -11,6 +11,8 @@ use super::Failure;
 use crate::spec::{InputError, Reservation};
 use crate::spill::Temporary;
 
+const STDOUT: [&str; 2] = ["/dev/stdout", "/dev/fd/1"];
+
 /// A file that a flag asked for.
 pub struct OutputFile {
     flag: &'static str,
@@ -31,14 +33,15 @@ impl OutputFile {
             return Err(file.failure(&io::ErrorKind::IsADirectory.into()));
         }
         if let Some(target) = target {
-            draft_beside(&target).map_err(|error| file.failure(&error.kind().into()))?;
+            let trial = Temporary::new(|| draft_beside(&target));
+            trial.map_err(|error| file.failure(&error.kind().into()))?;
         }
         Ok(Some(file))
     }
 
     pub fn write<T>(
         &self,
-        content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<T>,
+        content: impl FnOnce(&mut BufWriter<Outlet>) -> io::Result<T>,
     ) -> Result<T, Failure> {
         let mut drafts = Drafts::default();
         let value = drafts.add(self, content)?;
@@ -62,16 +65,21 @@ impl Drafts {
     pub fn add<T>(
         &mut self,
         file: &OutputFile,
-        content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<T>,
+        content: impl FnOnce(&mut BufWriter<Outlet>) -> io::Result<T>,
     ) -> Result<T, Failure> {
+        let is_stdout = STDOUT.iter().any(|name| file.path == Path::new(name));
         let fill = |file: &File| {
-            let mut out = BufWriter::with_capacity(1 << 16, file);
+            let mut out = BufWriter::with_capacity(1 << 16, Outlet { file, is_stdout });
             let value = content(&mut out)?;
             out.flush().map(|()| value)
         };
         self.flag = file.flag;
         let written = match replaceable(&file.path) {
             Some(target) => Temporary::new(|| draft_beside(&target)).and_then(|draft| {
+                // A private result stays private. Some file systems have no permissions to set.
+                if let Ok(earlier) = target.metadata() {
+                    let _ = draft.as_file().set_permissions(earlier.permissions());
+                }
                 let value = fill(draft.as_file())?;
                 // A network file system may tell of a full disk only now.
                 draft.as_file().sync_data()?;
@@ -89,6 +97,27 @@ impl Drafts {
     }
 }
 
+/// An open output. Stdout's reader may leave early under any name, but another pipe's has failed.
+pub struct Outlet<'a> {
+    file: &'a File,
+    is_stdout: bool,
+}
+
+impl Write for Outlet<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.file.write(bytes) {
+            Err(error) if self.is_stdout && error.kind() == io::ErrorKind::BrokenPipe => {
+                Ok(bytes.len())
+            }
+            written => written,
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
 /// Writes each text to its path: all of them, or none.
 pub fn write_together<'a>(
     flag: &'static str,
@@ -103,7 +132,10 @@ pub fn write_together<'a>(
 }
 
 fn unwritable(flag: &str, path: &Path, error: &io::Error) -> Failure {
-    let remedy = "name a file in a folder that exists, is writable and has room";
+    let remedy = match error.kind() {
+        io::ErrorKind::BrokenPipe => "check the command that reads it",
+        _ => "name a file in a folder that exists, is writable and has room",
+    };
     InputError::new(flag, path.display(), format!("cannot be written: {error}"), remedy).into()
 }
 

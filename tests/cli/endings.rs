@@ -3,9 +3,10 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Child, Stdio};
 
 use tempfile::TempDir;
 
@@ -15,7 +16,8 @@ const RUN: &str =
     "--scenario llama-8b-single-h100 --rate 20 --output-tokens 4 --output-tokens-stdev 0";
 const SIZED: &str =
     "{scenario: llama-8b-single-h100, rate: 1, output-tokens: 2, output-tokens-stdev: 0";
-const RESULT_FLAGS: [&str; 7] = [
+const RESULT_FLAGS: [&str; 8] = [
+    "--timeline",
     "--metrics-path",
     "--report",
     "--requests-csv",
@@ -121,6 +123,28 @@ fn a_closed_pipe_is_no_error_and_a_full_stdout_is_one() {
 }
 
 #[test]
+fn a_result_file_may_be_a_stdout_that_has_closed_but_no_other_pipe() {
+    for flag in RESULT_FLAGS {
+        let mut to_stdout = command(&format!("run {RUN} {flag} /dev/stdout"));
+        stdout_of(to_stdout.stdout(closed_pipe()).output().unwrap());
+        let mut to_another = command(&format!("run {RUN} {flag} /dev/fd/0"));
+        assert_fails_with(to_another.stdin(closed_pipe()), "Broken pipe");
+    }
+}
+
+#[test]
+fn a_replaced_file_keeps_its_permissions() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("result");
+    fs::write(&path, "earlier").unwrap();
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600)).unwrap();
+    let line = format!("run {RUN} --metrics-path result");
+    stdout_of(command(&line).current_dir(&folder).output().unwrap());
+    assert_ne!(fs::read_to_string(&path).unwrap(), "earlier");
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
 fn a_full_disk_leaves_every_earlier_file_as_it_was() {
     let folder = inputs();
     let files = RESULT_FLAGS.map(|flag| format!("run {RUN} {flag} result"));
@@ -128,9 +152,12 @@ fn a_full_disk_leaves_every_earlier_file_as_it_was() {
         &format!("run {RUN} --trace-output result"),
         &format!("verify {RUN} --metrics-path result"),
         &format!("size {RUN} --slo ttft_p50<9s --seeds 1 --report result"),
+        &format!("compare {RUN} --against=--scheduler=sjf --seeds 2 --report result"),
+        "replay --scenario llama-8b-single-h100 --trace log.csv --trace-output result",
         "convert weka --input weka.json --trace-output result",
         "calibrate --trace-header real.yaml --trace-data real.csv --sim-results simulated.json --report result",
         "search search.yaml --seeds 1 --output found",
+        "search search.yaml --seeds 1 --report result",
         "sweep sweep.yaml --output result.csv --slurm 1 --dry-run",
         "fit timings --out registry",
     ];
@@ -193,22 +220,66 @@ fn a_signal_in_the_midst_of_a_run_leaves_every_earlier_file_and_no_draft() {
         });
         let line = format!("run {RUN} --horizon 10000h{}", String::from_iter(flags));
         let before = contents(folder.path());
-        let mut child =
+        let child =
             command(&line).current_dir(&folder).env("TMPDIR", folder.path()).spawn().unwrap();
         // The decisions' draft grows while the run goes on.
         let is_growing = |entry: std::io::Result<fs::DirEntry>| {
             entry.and_then(|it| it.metadata()).is_ok_and(|it| it.len() > 100)
         };
-        while !folder.path().read_dir().unwrap().any(is_growing) {
-            assert!(child.try_wait().unwrap().is_none(), "the run failed");
-            std::thread::sleep(std::time::Duration::from_millis(5));
-        }
-        Command::new("sh")
-            .arg("-c")
-            .arg(format!("kill -{signal} {}", child.id()))
-            .status()
-            .unwrap();
-        assert_eq!(child.wait().unwrap().signal(), Some(signal));
+        signal_when(signal, child, |_| folder.path().read_dir().unwrap().any(is_growing));
         assert!(contents(folder.path()) == before);
     }
+}
+
+#[test]
+fn ctrl_c_ends_every_long_command_and_leaves_its_earlier_files() {
+    let folder = inputs();
+    let endless = format!("{RUN} --horizon 10000h");
+    let study = format!("run: {SIZED}, horizon: 100000h}}");
+    let serving = fs::read_to_string(folder.path().join("serving.csv")).unwrap();
+    for (name, text) in [
+        ("sweep.yaml", format!("{{kind: Sweep, {study}, grid: {{seed: [1]}}}}")),
+        ("serving.csv", serving.replace(",2,4,", ",2,1000000000,")),
+        ("result", "earlier".to_owned()),
+        ("result.csv", "earlier".to_owned()),
+        ("result.yaml", "earlier".to_owned()),
+    ] {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    let before = contents(folder.path());
+    let many = "--seeds 100 --report result --threads 1";
+    for line in [
+        &format!("run {endless} --trace-output result --executor time-warp --threads 2"),
+        &format!("verify {endless} --metrics-path result --timeline result.csv"),
+        &format!("compare {endless} --against=--scheduler=sjf {many}"),
+        &format!("size {FLEET} --slo ttft_p99<9s {many}"),
+        &format!("search search.yaml --slo ttft_p99.99<9s --output found {many}"),
+        "sweep sweep.yaml --output result.csv --report result",
+        "validate serving.csv --hf-configs models",
+        "fit serving.csv --hf-configs models --out registry",
+    ] {
+        let mut command = command(line);
+        command.current_dir(&folder).env("TMPDIR", folder.path());
+        signal_when(2, command.spawn().unwrap(), |child| processor_ticks(child) >= 30);
+        let mut after = contents(folder.path());
+        // A sweep's journal stays, for it to go on from.
+        after.retain(|path, _| !path.starts_with(folder.path().join("result.csv.parts")));
+        assert!(after == before, "{line}");
+    }
+}
+
+/// Sends `signal` once the child is under way, which must die of it.
+fn signal_when(signal: i32, mut child: Child, is_under_way: impl Fn(&Child) -> bool) {
+    while !is_under_way(&child) {
+        assert_eq!(child.try_wait().unwrap(), None, "it ended by itself");
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    Command::new("sh").arg("-c").arg(format!("kill -{signal} {}", child.id())).status().unwrap();
+    assert_eq!(child.wait().unwrap().signal(), Some(signal));
+}
+
+/// How much it has computed, in hundredths of a second.
+fn processor_ticks(child: &Child) -> u64 {
+    let stat = fs::read_to_string(format!("/proc/{}/stat", child.id())).unwrap();
+    stat.split(' ').nth(13).unwrap().parse().unwrap()
 }
