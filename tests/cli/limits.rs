@@ -122,6 +122,19 @@ fn a_huge_row_and_a_gzip_bomb() {
     assert_holds(refusal(&replay, bomb), "expands to over 500 times its size");
 }
 
+#[test]
+fn a_request_with_millions_of_values() {
+    let ids = format!(r#""hash_ids": [{}1]"#, "1,".repeat(1 << 22));
+    let log = format!(r#"{{"timestamp": 0, "input_length": 9, "output_length": 1, {ids}}}"#);
+    let weka = format!(r#"{{"id": "a", "requests": [{{"t": 0, "in": 9, "out": 1, {ids}}}]}}"#);
+    for text in [log, weka] {
+        let message = refusal(&format!("replay {SINGLE} --trace input"), text);
+        assert_holds(message, "has over 4194304 hash_ids");
+    }
+    let list = format!(r#"{{"tokens": [{}1]}}"#, "[],".repeat(1 << 23));
+    assert_holds(refusal(&format!("replay {SINGLE} --trace input"), list), "over 8388608 values");
+}
+
 #[cfg(unix)]
 #[test]
 fn an_input_without_end() {
@@ -138,8 +151,8 @@ fn a_hopeless_overload_gets_the_same_diagnosis_from_both_executors() {
         flowControl: {saturationDetector: {pluginRef: full}}}";
     let endless = "--rate 5000 --timeout -1 --horizon 1000h --max-open-requests 400";
     for (fleet, part) in [
-        ("", "400 at its instances and 0 in flow control"),
-        ("--router-config input", "8 at its instances and 392 in flow control"),
+        ("", "400 at its instances and 0 waiting to be sent"),
+        ("--router-config input", "8 at its instances and 392 waiting to be sent"),
         ("--router-shards 4", "limit of 100 "),
         ("--router-shards 2 --router-layout replicas --router-config input", "limit of 200 "),
         ("--router-shards 2 --router-layout hub", "limit of 200 "),

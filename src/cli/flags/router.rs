@@ -48,7 +48,7 @@ pub struct RouterFlags {
     /// Bound on each scrape timer's offset, in microseconds [default: one scrape period]
     #[arg(long, value_name = "US", value_parser = value_parser!(u64).range(..=MAX_DELAY))]
     epp_scrape_jitter: Option<u64>,
-    /// Stop an overloaded run once the routers hold this many unfinished requests, each an even share [default: 2,000,000, or 512 an engine]
+    /// Stop an overloaded run once the routers hold this many unfinished requests, each an even share [default: 1,048,576, or 512 an engine]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..=u32::MAX.into()))]
     max_open_requests: Option<u64>,
 }

@@ -15,6 +15,8 @@ use crate::spec::InputError;
 const SAMPLED_OBJECTS: usize = 1000;
 /// Keys beyond this many are data, such as a map by request, and no columns.
 const MAX_COLUMNS: usize = 1000;
+/// In one object. That is room for the token ids of a prompt of millions.
+const MAX_VALUES: usize = 1 << 23;
 
 pub struct JsonRows {
     pub objects: JsonObjects,
@@ -29,6 +31,7 @@ struct Cells {
     columns: FxHashMap<String, usize>,
     /// The key being read, with those around it.
     path: String,
+    values: usize,
 }
 
 impl JsonRows {
@@ -54,6 +57,7 @@ impl JsonRows {
     pub fn advance(&mut self) -> Result<bool, InputError> {
         self.cells.texts.iter_mut().for_each(String::clear);
         self.cells.path.clear();
+        self.cells.values = 0;
         let found = self.objects.advance()?;
         if found {
             self.objects.parse(Value { cells: &mut self.cells, in_list: false })?;
@@ -121,6 +125,10 @@ impl<'de> DeserializeSeed<'de> for Value<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        self.cells.values += 1;
+        if self.cells.values > MAX_VALUES {
+            return Err(Error::custom(format!("the object has over {MAX_VALUES} values")));
+        }
         deserializer.deserialize_any(self)
     }
 }

@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::spill::Record;
 use crate::warp::digest;
 
+/// The most block hashes of one request: those of the longest context, in blocks of 16 tokens.
+pub const MAX_HASH_IDS: usize = 1 << 22;
+
 /// One recorded request.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Row {

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::conversation::{Call, Conversation, MAIN_AGENT};
-use super::number::{Real, Whole};
+use super::number::{HashIds, Real, Whole};
 use super::{Notes, Problem};
 use crate::spec::workload::MAX_TOKENS;
 use crate::workload::trace::row::Row;
@@ -28,7 +28,7 @@ struct Item {
     #[serde(rename = "in")]
     input: Option<Whole>,
     out: Option<Whole>,
-    hash_ids: Option<Vec<Whole>>,
+    hash_ids: Option<HashIds>,
     api_time: Option<Real>,
     requests: Option<Vec<Item>>,
 }
@@ -109,12 +109,12 @@ impl Reader<'_, '_> {
         }
         let time_us = (time_s * 1e6).round() as i64;
         let mut row = Row { time_us, own_tokens, output_tokens, ..Row::default() };
-        let (ids, block_tokens) =
-            (Vec::from_iter(item.hash_ids.iter().flatten().map(|id| id.0)), self.block_tokens);
+        let ids = item.hash_ids.as_ref().map_or(&[][..], |ids| &ids.0);
+        let block_tokens = self.block_tokens;
         if !row.fits_blocks(ids.len(), block_tokens) {
             self.notes.note("a request's hash_ids do not cover its prompt block for block");
         }
-        row.share_blocks(&ids, block_tokens, self.scope);
+        row.share_blocks(ids, block_tokens, self.scope);
         Ok(Call { row, agent, busy_us: (busy_s * 1e6).round() as u64, failed: false })
     }
 }

@@ -8,7 +8,7 @@ use crate::warp::digest;
 use crate::workload::trace::ColumnOptions;
 use crate::workload::trace::labels::Labels;
 use crate::workload::trace::rounds::{Chat, Round};
-use crate::workload::trace::row::Row;
+use crate::workload::trace::row::{MAX_HASH_IDS, Row};
 use crate::workload::trace::shelf::Shelf;
 
 /// How data frames write a missing id, and Bailian a missing parent.
@@ -103,9 +103,14 @@ impl LogRows {
         ids.clear();
         self.records.optional(self.columns.hash_ids, |cell| {
             let words = cell.split(|c: char| !c.is_ascii_alphanumeric() && c != '-' && c != '.');
-            ids.extend(words.filter(|word| !word.is_empty()).map(number_or_hash));
+            let all = words.filter(|word| !word.is_empty()).map(number_or_hash);
+            ids.extend(all.take(MAX_HASH_IDS + 1));
             Ok(())
         })?;
+        if ids.len() > MAX_HASH_IDS {
+            let problem = format!("has over {MAX_HASH_IDS} hash_ids");
+            return Err(self.records.error(problem, "hash larger blocks"));
+        }
         if !row.fits_blocks(ids.len(), block_tokens) {
             let (blocks, tokens) = (ids.len(), row.own_tokens);
             let problem = format!(
