@@ -16,7 +16,7 @@ shorten=()
 if [[ $# == 2 && $1 == --debug ]]; then
     mkdir -p "$2"
     build=(--debug --target-dir "$(cd "$2" && pwd)")
-    build+=(--config profile.dev.debug=false --config profile.dev.package.fleetwarp.opt-level=0)
+    build+=(--config profile.dev.package.fleetwarp.opt-level=0)
     shorten=(--num-requests 2000)
 elif [[ $# != 0 ]]; then
     echo "usage: $0 [--debug TARGET_DIR]" >&2

@@ -62,6 +62,12 @@ fn yaml_that_expands_or_nests_without_end() {
 }
 
 #[test]
+fn yaml_that_is_measured_may_end_in_a_block_scalar() {
+    let message = refusal(&format!("run {SINGLE} --workload-spec input"), "# *\nnote: |\n  text");
+    assert_holds(message, "note");
+}
+
+#[test]
 fn json_and_regular_expressions_that_nest_too_deep() {
     let deep = format!("{}1{}", r#"{"a":"#.repeat(100_000), "}".repeat(100_000));
     assert_holds(refusal(&format!("replay {SINGLE} --trace input"), &deep), "recursion limit");

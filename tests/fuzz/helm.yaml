@@ -1,3 +1,4 @@
+# A * has the extent of this file measured before it is read.
 router:
   epp:
     replicas: 2

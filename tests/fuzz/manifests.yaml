@@ -1,3 +1,4 @@
+# A * has the extent of this file measured before it is read.
 kind: InferencePool
 metadata: {name: chat}
 spec: {selector: {matchLabels: {app: vllm}}, targetPorts: [{number: 8000}]}

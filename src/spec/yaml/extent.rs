@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 
 use libyaml_safer::{EventData, Parser};
 
@@ -43,8 +43,8 @@ pub fn check(origin: &dyn Display, text: &str) -> Result<(), InputError> {
         return Ok(());
     }
     let (mut parser, mut survey) = (Parser::new(), Survey::default());
-    // It decodes all that it is handed at once.
-    parser.set_input(BufReader::new(text.as_bytes()));
+    // It decodes all that it is handed at once, and panics if a block scalar ends the text.
+    parser.set_input(BufReader::new(text.as_bytes().chain(&b"\n"[..])));
     for event in parser.map_while(Result::ok) {
         survey.add(event.data);
         if let Some((problem, remedy)) = survey.excess() {
