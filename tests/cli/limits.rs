@@ -62,9 +62,10 @@ fn yaml_that_expands_or_nests_without_end() {
 }
 
 #[test]
-fn yaml_that_is_measured_may_end_in_a_block_scalar() {
-    let message = refusal(&format!("run {SINGLE} --workload-spec input"), "# *\nnote: |\n  text");
-    assert_holds(message, "note");
+fn yaml_that_is_measured_may_end_in_a_block_scalar_or_have_a_bare_tag() {
+    for text in ["# *\nnote: |\n  text", "# *\nnote: [!a, !<b>, c]"] {
+        assert_holds(refusal(&format!("run {SINGLE} --workload-spec input"), text), "note");
+    }
 }
 
 #[test]

@@ -9,6 +9,7 @@ use std::fmt::Display;
 use std::io::{BufReader, Read};
 
 use libyaml_safer::{EventData, Parser};
+use regex::Regex;
 
 use crate::spec::InputError;
 use crate::spec::bounded::{MAX_FILE_BYTES, MIB};
@@ -43,7 +44,10 @@ pub fn check(origin: &dyn Display, text: &str) -> Result<(), InputError> {
         return Ok(());
     }
     let (mut parser, mut survey) = (Parser::new(), Survey::default());
-    // It decodes all that it is handed at once, and panics if a block scalar ends the text.
+    // The parser panics at a comma straight after a tag, and at a block scalar with no line end.
+    let tag_and_comma = Regex::new(r"(!<[^>\s]*>|![^\s,<]*),").expect("the pattern is valid");
+    let text = tag_and_comma.replace_all(text, "$1 ,");
+    // It decodes all that it is handed at once.
     parser.set_input(BufReader::new(text.as_bytes().chain(&b"\n"[..])));
     for event in parser.map_while(Result::ok) {
         survey.add(event.data);
