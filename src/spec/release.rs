@@ -23,6 +23,11 @@ impl Release {
         (!numbers.is_empty()).then_some(Release(numbers))
     }
 
+    /// The major and minor numbers, if it has both.
+    pub fn series(&self) -> Option<(u32, u32)> {
+        Some((self.0[0], *self.0.get(1)?))
+    }
+
     /// In this form `0.11` and `0.11.0` compare equal.
     fn padded(&self) -> [u32; 4] {
         std::array::from_fn(|place| self.0.get(place).copied().unwrap_or(0))

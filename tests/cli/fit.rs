@@ -139,6 +139,14 @@ fn the_built_in_registry_matches_the_serving_runs() {
         assert!(number(&errors[metric][format!("{figure}_pct")]) <= limit, "{errors}");
     }
     assert!(number(&report["kv_capacity_error"]["p90_pct"]) <= 10.0);
+
+    // The planning commands quote that table, so a new fit must not leave it behind.
+    let [ttft, tpot, e2e] = ["ttft", "tpot", "e2e"].map(|metric| {
+        let [median, p90] = ["median_pct", "p90_pct"].map(|it| number(&errors[metric][it]));
+        format!("{median:.1} / {p90:.1}")
+    });
+    let row = format!("| Everything: the built-in registry | 542 | {ttft} | {tpot} | {e2e} |");
+    assert!(include_str!("../../docs/accuracy.md").contains(&row), "docs/accuracy.md lacks {row}");
 }
 
 #[test]

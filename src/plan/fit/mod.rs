@@ -14,6 +14,7 @@ mod starting;
 use std::path::Path;
 
 use super::validate::{Verdict, scored_rows};
+use crate::spec::catalog::Chip;
 use crate::spec::op_timings::OpTimings;
 use crate::spec::serving_table::Row;
 use crate::spec::{Catalog, InputError, Registry, Source};
@@ -74,7 +75,7 @@ impl Fit<'_> {
         }
         let mut held_out = HeldOut::default();
         if let Some(runs) = self.runs {
-            (draft, held_out) = self.adjust(runs, draft, simulated)?;
+            (draft, held_out) = self.adjust(runs, &chips, draft, simulated)?;
         }
         if self.from_scratch {
             kin::lend_fp4(&mut draft, &chips);
@@ -93,12 +94,13 @@ impl Fit<'_> {
     fn adjust(
         &self,
         runs: Runs,
+        chips: &[Chip],
         draft: Draft,
         simulated: &(dyn Fn() + Sync),
     ) -> Result<(Draft, HeldOut), InputError> {
         let rows = scored_rows(runs.rows);
         let mut fit =
-            ServingFit::new(&rows, runs.hf_configs, self.catalog, draft, self.from_scratch)?;
+            ServingFit::new(&rows, runs.hf_configs, self.catalog, chips, draft, self.from_scratch)?;
         let draft = fit.solve(simulated)?;
         let by_deployment = fit.cross_validate(Fold::Deployment)?;
         let by_model = fit.cross_validate(Fold::Model)?;

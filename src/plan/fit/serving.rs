@@ -45,6 +45,8 @@ pub struct ServingFit<'a> {
 struct Measured<'a> {
     row: &'a Row,
     deployment: String,
+    /// What it counts for, as one of its deployment's rows.
+    share: f64,
     /// For each lever that prices the row, the parts of its factor there.
     parts: BTreeMap<usize, BTreeSet<Part>>,
     /// For each of those levers, how the logarithm of each metric follows the factor's.
@@ -67,21 +69,23 @@ pub fn passes() -> usize {
 }
 
 impl<'a> ServingFit<'a> {
-    /// A fit `from_scratch` also adjusts the chips that have no rows.
+    /// A fit `from_scratch` also adjusts those of the catalog's `chips` that have no rows.
     pub fn new(
         rows: &[&'a Row],
         hf_configs: &'a Path,
         catalog: &'a Catalog,
+        chips: &[Chip],
         base: Draft,
         from_scratch: bool,
     ) -> Result<ServingFit<'a>, InputError> {
         let experiments = Experiments::prepare(rows.iter().copied(), hf_configs)?;
         let used = experiments.coefficients(catalog, &base.registry());
         let measured: Vec<_> = rows.iter().map(|row| chip_name(&row.labels.gpu)).collect();
-        let mut chips = catalog.chips()?;
+        let mut chips = chips.to_vec();
         chips.retain(|chip| from_scratch || measured.contains(&chip.name));
-        let rows: Vec<_> =
+        let mut rows: Vec<_> =
             rows.iter().zip(used).map(|(row, used)| Measured::new(row, &used, &chips)).collect();
+        share_out(&mut rows);
         let parts: BTreeSet<_> = rows.iter().flat_map(|row| row.parts.values().flatten()).collect();
         let parts: Vec<Part> = parts.into_iter().cloned().collect();
         let widening = if from_scratch { 1.0 } else { OWN_SPREADS };
@@ -152,8 +156,6 @@ impl<'a> ServingFit<'a> {
 
     /// One for each metric of the row that was both measured and simulated.
     fn equations(&self, it: &Measured, verdict: &Verdict, factors: &Factors) -> Vec<Equation> {
-        let siblings = self.rows.iter().filter(|other| other.deployment == it.deployment).count();
-        let share = (ROWS_A_DEPLOYMENT / siblings as f64).min(1.0);
         let equation = |metric: usize| {
             let mut error = logarithms(verdict)[metric]? - libm::log(it.row.measured[metric]?);
             let mut slopes = Vec::new();
@@ -164,7 +166,7 @@ impl<'a> ServingFit<'a> {
                     slopes.push((self.parts.binary_search(part).ok()?, slope));
                 }
             }
-            Some(Equation { error, weight: share * METRIC_WEIGHTS[metric], slopes })
+            Some(Equation { error, weight: it.share * METRIC_WEIGHTS[metric], slopes })
         };
         let has_parts = it.row.measured[..2].iter().all(Option::is_some);
         (0..if has_parts { 2 } else { 3 }).filter_map(equation).collect()
@@ -195,7 +197,14 @@ impl<'a> Measured<'a> {
             }
         }
         let deployment = format!("{} {name} {layout:?}", row.labels.model);
-        Measured { row, deployment, parts, slopes: BTreeMap::new(), equations: Vec::new() }
+        Measured {
+            row,
+            deployment,
+            share: 1.0,
+            parts,
+            slopes: BTreeMap::new(),
+            equations: Vec::new(),
+        }
     }
 
     fn fold(&self, fold: Fold) -> String {
@@ -203,6 +212,14 @@ impl<'a> Measured<'a> {
             Fold::Deployment => self.deployment.clone(),
             Fold::Model => base_model(&self.row.labels.model).to_owned(),
         }
+    }
+}
+
+fn share_out(rows: &mut [Measured]) {
+    let mut counts = BTreeMap::<String, f64>::new();
+    rows.iter().for_each(|row| *counts.entry(row.deployment.clone()).or_default() += 1.0);
+    for row in rows {
+        row.share = (ROWS_A_DEPLOYMENT / counts[&row.deployment]).min(1.0);
     }
 }
 

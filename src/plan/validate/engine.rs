@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 use super::checkpoint::Checkpoint;
 use super::scenario::ORIGIN;
 use crate::spec::InputError;
+use crate::spec::release::Release;
 use crate::spec::serving_table::Serving;
 
 /// The flags of `vllm serve` that are scenario keys, once spelled with underscores.
@@ -52,7 +53,7 @@ pub fn keys(
             None => notes.push(format!("extra_args: `{name}` is not modelled")),
         }
     }
-    if let Some(release) = release(&serving.vllm_version) {
+    if let Some(release) = Release::parse(&serving.vllm_version).and_then(|it| it.series()) {
         for (key, value) in earlier_defaults(release, chip, &keys) {
             keys.entry(key).or_insert(value);
         }
@@ -97,12 +98,6 @@ fn flag(name: &str, value: &str) -> Option<(String, Value)> {
         (_, value) => (name.as_str(), value),
     };
     FLAGS.contains(&key).then(|| (key.to_owned(), value))
-}
-
-/// The major and minor numbers of a version.
-fn release(version: &str) -> Option<(u32, u32)> {
-    let mut numbers = version.split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
 }
 
 /// The defaults of `release` that differ from a scenario's, which are the latest release's.
