@@ -14,7 +14,7 @@ use crate::report::page::Portrait;
 use crate::spec::InputError;
 
 /// Flags that add up when repeated, but that a variant means in place of the baseline's.
-const REPLACED_WHOLE: [&str; 2] = ["--router-config", "--router-manifest"];
+const REPLACED_WHOLE: [&str; 3] = ["--router-config", "--router-manifest", "--scaled-object"];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -46,10 +46,14 @@ pub fn simulate(
     let start = Instant::now();
     let executor = run.executor(&execution.execution());
     let mut intervals = Intervals::new(run.horizon());
+    let mut detail = results.detail();
+    if report_file.is_some() {
+        detail.timeline.get_or_insert(Portrait::timeline_interval(run.horizon()));
+    }
     let (mut outcome, logged) = {
         let mut visitor = intervals.visitor();
         let visitor = report_file.is_some().then_some::<Visitor>(&mut visitor);
-        decision_log::execute(&run, &executor, results.detail(), decisions_file, visitor)?
+        decision_log::execute(&run, &executor, detail, decisions_file, visitor)?
     };
     let stats = RunStats::new(&run, &executor, &outcome.stats, start.elapsed());
 
@@ -65,8 +69,8 @@ pub fn simulate(
     });
     let charted = (timeline_file.zip(outcome.timeline.as_ref()))
         .map_or(Ok(()), |(file, timeline)| file.write(|out| timeline.write_csv(out)));
-    let drawn = report_file.map_or(Ok(()), |file| {
-        file.write_run(Portrait::new(outcome.results, intervals, &run.warnings))
+    let drawn = report_file.zip(outcome.timeline).map_or(Ok(()), |(file, timeline)| {
+        file.write_run(Portrait::new(outcome.results, intervals, &timeline, &run.warnings)?)
     });
     let counted = stats.save(stats_file);
     if let Some(bound) = &stats.speedup_bound {

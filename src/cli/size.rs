@@ -21,7 +21,7 @@ pub struct Args {
     /// Size only this pool, counting from 0, and keep the others as they are
     #[arg(long, value_name = "I", conflicts_with = "max_rate")]
     pool: Option<usize>,
-    /// Require the targets to hold with one rack of each pool down
+    /// Require the targets to hold while one rack of each pool fails and stays down
     #[arg(long)]
     rack_down: bool,
     /// The most instances to try in a pool

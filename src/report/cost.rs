@@ -17,7 +17,22 @@ pub(super) struct Cost {
     pub cost_usd_per_million_tokens: Option<f64>,
 }
 
+/// What the fleet is paid for at a time, over the measured part of a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Rental {
+    pub mean_gpus: f64,
+    pub most_gpus: u64,
+    /// The mean.
+    pub usd_per_hour: Option<f64>,
+}
+
 impl Results {
+    pub fn rental(&self) -> Rental {
+        let pools = 0..self.deployment.pools.len();
+        let gpus = self.paid_gpus(pools.clone());
+        Rental { mean_gpus: gpus.mean, most_gpus: gpus.max, usd_per_hour: self.usd_per_hour(pools) }
+    }
+
     pub(super) fn cost(&self) -> Cost {
         let Counts { input_tokens, output_tokens, .. } = self.totals.fleet_counts();
         self.cost_of(0..self.deployment.pools.len(), input_tokens, output_tokens)

@@ -33,6 +33,7 @@ mod window;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+pub use cost::Rental;
 pub use engines::PoolFacts;
 pub use export::Arrivals;
 pub use fitness::Fitness;

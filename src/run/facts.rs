@@ -19,6 +19,17 @@ impl Run {
         self.workload.is_steady()
     }
 
+    /// Whether an autoscaler or a node pool decides how many GPUs are paid for.
+    pub fn is_elastic(&self) -> bool {
+        self.fleet.changes.as_ref().is_some_and(|plan| {
+            !plan.rules.is_empty() || plan.pools.iter().any(|pool| pool.node_rules.is_some())
+        })
+    }
+
+    pub fn has_faults(&self) -> bool {
+        self.fleet.changes.as_ref().is_some_and(|plan| !plan.faults.is_empty())
+    }
+
     /// The fleet at time 0.
     pub(super) fn census(&self) -> Census {
         self.deployment.pools.iter().map(|pool| pool.at_start).sum()

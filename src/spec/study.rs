@@ -13,7 +13,7 @@ const FORMAT_VERSION: u64 = 1;
 /// Every run's row is held in memory until the study ends.
 const MAX_POINTS: usize = 1 << 18;
 /// The scenario keys that have no dot to tell them from a flag.
-const TOP_LEVEL_KEYS: [&str; 9] = [
+const TOP_LEVEL_KEYS: [&str; 10] = [
     "name",
     "cluster",
     "pools",
@@ -23,6 +23,7 @@ const TOP_LEVEL_KEYS: [&str; 9] = [
     "router",
     "offload",
     "pd_transfer",
+    "autoscaling",
 ];
 /// The flags that a scenario has a key for.
 pub const FLAGS_WITH_KEYS: [(&str, &str); 4] = [
@@ -83,6 +84,8 @@ pub struct SearchSpace {
     pub slo: Vec<String>,
     /// Whether each configuration gets the fewest instances that meet the targets.
     pub size: bool,
+    /// Whether they must meet them through the loss of a rack.
+    pub rack_down: bool,
     pub max_gpus: Option<u64>,
 }
 
@@ -95,12 +98,15 @@ struct SearchKeys {
     slo: Vec<String>,
     #[serde(default)]
     size: bool,
+    #[serde(default)]
+    rack_down: bool,
     max_gpus: Option<u64>,
 }
 
 impl SearchSpace {
     pub fn read(source: &Source) -> Result<SearchSpace, InputError> {
-        let SearchKeys { run, space, slo, size, max_gpus } = read_document(source, "Search")?;
+        let SearchKeys { run, space, slo, size, rack_down, max_gpus } =
+            read_document(source, "Search")?;
         let grid = Grid::read(&source.origin, run, "space", space)?;
         let is_count =
             |it: &&Setting| it.flag.as_ref().is_some_and(|flag| flag.ends_with("-instances"));
@@ -108,7 +114,11 @@ impl SearchSpace {
             let (problem, remedy) = ("is what `size: true` finds", "remove one of the two");
             return Err(InputError::new(&source.origin, &count.place, problem, remedy));
         }
-        Ok(SearchSpace { grid, slo, size, max_gpus })
+        if rack_down && !size {
+            let remedy = "add it, or give fixed fleets a `faults` file under `run`";
+            return Err(InputError::new(&source.origin, "rack_down", "needs `size: true`", remedy));
+        }
+        Ok(SearchSpace { grid, slo, size, rack_down, max_gpus })
     }
 }
 

@@ -33,6 +33,19 @@ pools:
   - {role: colocated, nodes: 1, replicas: 1, parallel: {tp: 1}, hardware: h100, gpu_hour_usd: 3}
 ";
 
+const AUTOSCALER: &str = "apiVersion: keda.sh/v1alpha1
+kind: ScaledObject
+metadata: {name: scaler}
+spec:
+  scaleTargetRef: {name: llama}
+  minReplicaCount: 1
+  maxReplicaCount: 4
+  advanced: {horizontalPodAutoscalerConfig: {behavior: {scaleDown: {stabilizationWindowSeconds: 0}}}}
+  triggers:
+    - type: prometheus
+      metadata: {query: 'sum(vllm:num_requests_running)', threshold: '8'}
+";
+
 fn write_traffic(folder: &std::path::Path, clients: &[(&str, u32)]) {
     let client = |(class, prompt): &(&str, u32)| {
         format!(
@@ -88,14 +101,87 @@ fn a_growing_backlog_fails_a_fleet_whose_latencies_pass() {
     assert!(number(&one["targets"][0]["margin_pct"]) > 0.0 && number(&answer["instances"]) > 1.0);
 }
 
+/// Runs `line` in a folder that has these files.
+fn beside(files: &[(&str, &str)], line: &str) -> Output {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    command(&format!("{line} --format json")).current_dir(&folder).output().unwrap()
+}
+
 #[test]
-fn a_rack_down_adds_its_instances() {
-    let flags = "--rate 18 --slo ttft_mean<1s --seeds 1 --set cluster.gpus_per_rack=3";
-    let answer = json(&format!("size {SMALL} {flags} --rack-down"));
-    let probes = answer["probes"].as_array().unwrap();
-    let enough = probes.iter().find(|probe| probe["finding"] == "meets").unwrap();
-    assert_eq!(number(&answer["instances"]), number(&enough["instances"]) + 3.0);
-    assert_eq!(answer["spare_instances"], 3);
+fn a_rack_down_adds_its_instances_and_what_the_failure_itself_takes() {
+    let fleet = format!("{SMALL} --rate 7 --set cluster.gpus_per_rack=3");
+    let size = |slo: &str| json(&format!("size {fleet} --slo {slo} --seeds 1 --rack-down"));
+    let loose = size("ttft_p90<1s");
+    assert_eq!((&loose["instances"], &loose["spare_instances"]), (&4.into(), &3.into()));
+    assert!(number(&loose["retried_pct"]) > 0.0 && number(&loose["measured_s"]) >= 300.0);
+
+    // What the rack held, or is sent before routers notice, is too much for a p99.
+    let strict = size("ttft_p99<1s");
+    assert!(number(&strict["spare_instances"]) > 3.0, "{strict}");
+    let failure = [("rack.yaml", "faults: [{at: 30s, rack: 0}]")];
+    let p99 = |flags: String| {
+        let run = format!(
+            "run {fleet} --faults rack.yaml --warmup 20s --horizon 330s --num-requests 0 {flags}"
+        );
+        number(&stdout_of(beside(&failure, &run)).parse::<Value>().unwrap()["ttft_p99_ms"])
+    };
+    assert!(p99(run_flags(&loose)) > 1e3 && p99(run_flags(&strict)) < 1e3);
+}
+
+#[test]
+fn requests_that_fail_with_the_rack_are_misses() {
+    let clients = [("clients.yaml", "{faults: [], detection_delay: 2m, retries: {limit: 0}}")];
+    let fleet = format!("{SMALL} --rate 4 --set cluster.gpus_per_rack=2 --faults clients.yaml");
+    let line = format!("size {fleet} --slo ttft_mean<10s --seeds 1 --rack-down --max-instances 3");
+    let answer = unanswered(beside(&clients, &line));
+    assert!(number(&answer["closest"]["lost_pct"]) > 1.0, "{answer}");
+    assert_eq!(answer["closest"]["finding"], "misses");
+}
+
+#[test]
+fn size_takes_faults_that_suit_any_fleet_and_refuses_an_autoscaler() {
+    let size = |file: &str, flag: &str| {
+        let question = "--rate 4 --horizon 2m --slo ttft_p90<1s --seeds 1";
+        beside(&[("file.yaml", file)], &format!("size {SMALL} {question} {flag} file.yaml"))
+    };
+    let output = size("faults: [{at: 10s, instance: any}]", "--faults");
+    assert_eq!(stdout_of(output).parse::<Value>().unwrap()["instances"], 2);
+    let complaint = |output: Output| String::from_utf8(output.stderr).unwrap();
+    assert!(complaint(size("faults: [{at: 1s, instance: 3}]", "--faults")).contains("`any` or 0"));
+    assert!(
+        complaint(size("faults: [{at: 1h, instance: 0}]", "--faults")).contains("after the last")
+    );
+    assert!(complaint(size(AUTOSCALER, "--scaled-object")).contains("decides the size"));
+}
+
+#[test]
+fn compare_tells_of_failed_requests_and_of_cost() {
+    let faults = [("down.yaml", "{faults: [{at: 10s, instance: all}], retries: {limit: 0}}")];
+    let baseline = format!("compare {SMALL} --rate 4 --num-requests 120 --warmup 10s --seeds 2");
+    let variants = "--against=--faults=down.yaml --against=--set=cluster.gpu_hour_usd=3";
+    let answer: Value =
+        stdout_of(beside(&faults, &format!("{baseline} {variants}"))).parse().unwrap();
+    // The requests of the warm-up, which were served, are no part of the share.
+    assert_eq!(answer["variants"][1]["metrics"]["lost_pct"]["mean"], 100);
+    assert!(answer["variants"][1]["differences"]["ttft_p99_ms"].is_null(), "{answer}");
+    let price = &answer["variants"][2]["differences"]["cost_usd_per_million_output_tokens"];
+    assert!((number(&price["change_pct"]) - 50.0).abs() < 1e-6, "{price}");
+    let words = stdout(&format!("{baseline} --against=--set=cluster.gpu_hour_usd=3"));
+    assert!(words.contains("the cost is 50.0% higher."), "{words}");
+}
+
+#[test]
+fn a_search_charges_an_autoscaled_fleet_for_what_it_uses() {
+    let space = "kind: Search\nslo: [ttft_p90<1s]\nrun: {scenario: llama-8b-single-h100, rate: 2, \
+        horizon: 5m, output-tokens: 2, output-tokens-stdev: 0, cluster.gpu_hour_usd: 2}\nspace: {fleet: \
+        {fixed: {num-instances: 3}, scaled: {num-instances: 4, scaled-object: keda.yaml}}}";
+    let files = [("space.yaml", space), ("keda.yaml", AUTOSCALER)];
+    let answer: Value = stdout_of(beside(&files, "search space.yaml --seeds 1")).parse().unwrap();
+    let cheapest = &answer["cheapest"];
+    assert_eq!((&cheapest["settings"]["fleet"], &cheapest["gpus"]), (&"scaled".into(), &4.into()));
+    let (gpus, cost) = (number(&cheapest["mean_gpus"]), number(&cheapest["cost_usd_per_hour"]));
+    assert!((1.0..2.0).contains(&gpus) && (cost - 2.0 * gpus).abs() < 1e-6, "{cheapest}");
 }
 
 #[test]

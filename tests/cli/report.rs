@@ -52,6 +52,24 @@ fn every_report_has_charts_loads_nothing_and_escapes_names() {
 }
 
 #[test]
+fn a_runs_report_shows_what_befell_its_fleet() {
+    let folder = tempfile::tempdir().unwrap();
+    let faults = "{faults: [{at: 3s, instance: 2, duration: 8s}], loading_delay: 2s}";
+    fs::write(folder.path().join("faults.yaml"), faults).unwrap();
+    let run = "run --scenario llama-70b-pd-h100 --prefill-instances 2 --decode-instances 2 --rate 5 \
+               --output-tokens 9 --output-tokens-stdev 0 --faults faults.yaml --report page.html";
+    stdout_of(command(run).current_dir(&folder).output().unwrap());
+    let page = fs::read_to_string(folder.path().join("page.html")).unwrap();
+    for legend in ["ready", "failed", "loading", "retried", "fault", "prefill, on h100"] {
+        assert!(page.contains(&format!("</span> {legend}</li>")), "{legend}");
+    }
+    assert!(page.contains(
+        "<td>1 instance failed: instance 2 is down, for 8 s</td><td>3.00</td><td>3</td>"
+    ));
+    assert_eq!(page.matches("<dt>Simulated</dt>").count(), 1);
+}
+
+#[test]
 fn a_report_is_the_same_on_any_executor() {
     let folder = tempfile::tempdir().unwrap();
     let page = |execution: &str| {

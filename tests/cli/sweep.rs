@@ -1,5 +1,6 @@
 //! `fleetwarp sweep`: the same rows, however the work is split or interrupted.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
@@ -148,6 +149,19 @@ fn a_failed_run_gets_a_row_and_names_stay_text() {
     assert!(rows[0].starts_with("run,'@chip,error,schema_version,"), "{}", rows[0]);
     assert!(rows[1].starts_with("0,'=1+1,\"'--set cluster.hardware=abacus"), "{}", rows[1]);
     assert!(rows[2].starts_with("1,\"'-a, \"\"b\"\"\",,1,"), "{}", rows[2]);
+}
+
+#[test]
+fn a_csv_row_has_the_cost_and_counts_the_events() {
+    let folder =
+        folder_with(&STUDY.replace("run: {", "run: {faults: slow.yaml, cluster.gpu_hour_usd: 2, "));
+    let slowdown = "faults: [{at: 50ms, instance: 0, slowdown: 2, duration: 50ms}]";
+    fs::write(folder.path().join("slow.yaml"), slowdown).unwrap();
+    let rows = rows_of_one_machine(&folder);
+    let mut rows = rows.lines().map(|line| line.split(','));
+    let row: BTreeMap<_, _> = rows.next().unwrap().zip(rows.next().unwrap()).collect();
+    assert_eq!(row["events"], "2");
+    assert!(row["cost_usd_per_million_output_tokens"].parse::<f64>().unwrap() > 0.0);
 }
 
 #[test]

@@ -38,7 +38,8 @@ fn the_tutorial_goes_from_a_trace_to_a_costed_fleet() {
     assert!(number(&headroom["rate_scale"]) >= 1.0);
     let change = |key: &str| number(&smaller_batches["variants"][1]["differences"][key]["mean"]);
     assert!(change("itl_p99_ms") < 0.0);
-    assert_eq!(number(&plan["gpus"]), number(&search["cheapest"]["gpus"]) + 16.0);
+    assert!(number(&plan["gpus"]) >= number(&search["cheapest"]["gpus"]) + 16.0);
+    assert!(number(&plan["retried_pct"]) > 0.0);
     assert!(cost(plan) > cost(&search["cheapest"]));
     assert!(
         ["today", "search", "plan"]

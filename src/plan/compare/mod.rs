@@ -5,15 +5,17 @@
 
 mod present;
 
-use super::trial::{Cores, Estimate, Listener, Setup, TrialError, follow, portray, results_json};
+use super::trial::{Cores, Estimate, Listener, Setup, TrialError, portray, results_json, simulate};
+use crate::cluster::RequestRecord;
 use crate::report::page::Portrait;
+use crate::report::{Fate, Intervals};
 use crate::run::Run;
 use crate::spec::InputError;
 
 /// The one metric that is no key of a run's results.
 const LOST_KEY: &str = "lost_pct";
 /// The results that are compared, where a run has them: the key, and its name in a table.
-const METRICS: [(&str, &str); 16] = [
+const METRICS: [(&str, &str); 18] = [
     ("ttft_mean_ms", "TTFT mean (ms)"),
     ("ttft_p50_ms", "TTFT p50 (ms)"),
     ("ttft_p99_ms", "TTFT p99 (ms)"),
@@ -23,6 +25,7 @@ const METRICS: [(&str, &str); 16] = [
     ("e2e_p99_ms", "E2E p99 (ms)"),
     ("completed_requests", "Completed requests"),
     (LOST_KEY, "Lost requests (%)"),
+    ("retries", "Retries"),
     ("tokens_per_sec", "Output tokens/s"),
     ("goodput_rps", "Goodput (requests/s)"),
     ("slo_attainment", "SLO attainment"),
@@ -30,6 +33,7 @@ const METRICS: [(&str, &str); 16] = [
     ("preemption_count", "Preemptions"),
     ("gpu_hours", "GPU-hours"),
     ("cost_usd", "Cost ($)"),
+    ("cost_usd_per_million_output_tokens", "$ a million output tokens"),
 ];
 
 pub struct Variant {
@@ -114,13 +118,23 @@ impl<'a> Comparison<'a> {
 
 impl Sample {
     fn of(run: &Run, cores: Cores) -> Result<Sample, TrialError> {
-        let (results, intervals) = follow(run, cores)?;
+        let (mut intervals, mut requests, mut losses) = (Intervals::new(run.horizon()), 0, 0);
+        let mut count = |request: &RequestRecord| {
+            intervals.add(request);
+            if !run.measure().is_warmup(request) {
+                requests += 1;
+                losses += u64::from(Fate::of(request, run.horizon()) == Fate::Lost);
+            }
+            Ok(())
+        };
+        let results = simulate(run, cores, Some(&mut count))?;
         let (event_digest, mut results) = (results.event_digest, results_json(&results));
-        let requests: u64 = intervals.iter().map(|(_, interval)| interval.arrivals).sum();
-        let losses: u64 = intervals.iter().map(|(_, interval)| interval.losses).sum();
-        results[LOST_KEY] = (100.0 * losses as f64 / requests.max(1) as f64).into();
+        results[LOST_KEY] = (100.0 * losses as f64 / u64::max(requests, 1) as f64).into();
+        // Results give a latency of zero where no request had one, which is no improvement.
+        let figure =
+            |key: &str| results[key].as_f64().filter(|it| *it > 0.0 || !key.ends_with("_ms"));
         Ok(Sample {
-            figures: METRICS.map(|(key, _)| results[key].as_f64()),
+            figures: METRICS.map(|(key, _)| figure(key)),
             backlog_grows: intervals.waits_keep_growing(),
             requests,
             has_losses: losses > 0,

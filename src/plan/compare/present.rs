@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Comparison, METRICS};
+use super::{Comparison, LOST_KEY, METRICS};
 use crate::plan::trial::Estimate;
 use crate::report::page::{Block, Page, Section, rounded};
 use crate::report::{SCHEMA_VERSION, counted};
@@ -71,18 +71,41 @@ impl Comparison<'_> {
         share.is_finite().then_some(100.0 * share)
     }
 
+    /// It always speaks of the latencies. Losses come first, since they flatter those.
     fn headline(&self, variant: usize) -> String {
-        let [first, second] = HEADLINES.map(|(key, what)| {
-            let metric = METRICS.iter().position(|(known, _)| *known == key);
-            let is_told = |it: Estimate| is_significant(it) || (it.low.is_none() && it.mean != 0.0);
-            let clear = metric.filter(|&it| self.difference(variant, it).is_some_and(is_told));
-            match clear.and_then(|metric| self.change_pct(variant, metric)) {
-                Some(change) if change < 0.0 => format!("{what} is {}% lower", rounded(-change)),
-                Some(change) => format!("{what} is {}% higher", rounded(change)),
-                None => format!("{what} is not clearly different"),
-            }
+        let change = |key, what: &str| {
+            let percent = self.change_pct(variant, self.clear_metric(variant, key)?)?;
+            Some(match percent {
+                ..0.0 => format!("{what} is {}% lower", rounded(-percent)),
+                ..200.0 => format!("{what} is {}% higher", rounded(percent)),
+                _ => format!("{what} is {} times as high", rounded(1.0 + percent / 100.0)),
+            })
+        };
+        let latencies = HEADLINES.map(|(key, what)| {
+            let is_known = metric_of(key).and_then(|it| self.difference(variant, it)).is_some();
+            let doubt = if is_known { "is not clearly different" } else { "cannot be compared" };
+            change(key, what).unwrap_or_else(|| format!("{what} {doubt}"))
         });
-        format!("With {}, {first} and {second}.", self.variants[variant].name)
+        let losses = self.clear_metric(variant, LOST_KEY).and_then(|metric| {
+            let [own, base] = [self.level(variant, metric)?, self.level(0, metric)?];
+            let [own, base] = [own.mean, base.mean].map(rounded);
+            Some(format!("{own}% of the requests are lost (against {base}%)"))
+        });
+        let is_notable =
+            |metric| self.change_pct(variant, metric).is_some_and(|it| it.abs() >= 1.0);
+        let cost = Some("cost_usd")
+            .filter(|key| self.clear_metric(variant, key).is_some_and(is_notable))
+            .and_then(|key| change(key, "the cost"));
+        let mut clauses: Vec<String> = losses.into_iter().chain(latencies).chain(cost).collect();
+        let last = clauses.pop().unwrap_or_default();
+        format!("With {}, {} and {last}.", self.variants[variant].name, clauses.join(", "))
+    }
+
+    /// The metric of `key`, if its difference is more than chance or one seed is all there is.
+    fn clear_metric(&self, variant: usize, key: &str) -> Option<usize> {
+        let metric = metric_of(key)?;
+        let it = self.difference(variant, metric)?;
+        (is_significant(it) || (it.low.is_none() && it.mean != 0.0)).then_some(metric)
     }
 
     fn table(&self, variant: usize) -> Block {
@@ -91,14 +114,17 @@ impl Comparison<'_> {
             let range = |(low, high)| format!("{} to {}", signed(low), signed(high));
             let star = if is_significant(difference) { " *" } else { "" };
             let change = self.change_pct(variant, metric).map(|it| format!("{it:+.1}%"));
-            Some(vec![
-                name.to_string(),
-                rounded(self.level(0, metric)?.mean),
-                rounded(self.level(variant, metric)?.mean),
-                signed(difference.mean),
-                difference.bounds().map_or("-".to_owned(), range),
-                format!("{}{star}", change.as_deref().unwrap_or("-")),
-            ])
+            let [baseline, own] = [self.level(0, metric)?.mean, self.level(variant, metric)?.mean];
+            (baseline != 0.0 || own != 0.0).then(|| {
+                vec![
+                    name.to_string(),
+                    rounded(baseline),
+                    rounded(own),
+                    signed(difference.mean),
+                    difference.bounds().map_or("-".to_owned(), range),
+                    format!("{}{star}", change.as_deref().unwrap_or("from 0")),
+                ]
+            })
         };
         let header = ["", "baseline", "variant", "difference", "95% interval", "change"];
         let rows = METRICS.iter().enumerate().filter_map(row).collect();
@@ -138,6 +164,10 @@ impl Comparison<'_> {
         });
         [backlog, losses, sameness].into_iter().flatten()
     }
+}
+
+fn metric_of(key: &str) -> Option<usize> {
+    METRICS.iter().position(|(known, _)| *known == key)
 }
 
 fn is_significant(difference: Estimate) -> bool {

@@ -6,7 +6,7 @@ mod present;
 pub use export::Exported;
 
 use super::size::{Goal, MOST_INSTANCES, Question, Sizing};
-use super::trial::{Cores, Fleet, Judge, Judgement, Parser, Target, TrialError};
+use super::trial::{Cores, Fleet, Judge, Judgement, Parser, Target, TrialError, Verdict};
 use crate::spec::InputError;
 use crate::spec::study::SearchSpace;
 
@@ -83,10 +83,14 @@ impl<'a> Search<'a> {
     fn ranked(&self) -> impl Iterator<Item = &Candidate> {
         let mut ranked: Vec<&Candidate> = self.candidates.iter().collect();
         ranked.sort_by(|a, b| {
-            let by_cost = a.fleet.expense().total_cmp(&b.fleet.expense());
+            let by_cost = self.expense(a).total_cmp(&self.expense(b));
             by_cost.then(self.merit(b).total_cmp(&self.merit(a)))
         });
         ranked.into_iter()
+    }
+
+    fn expense(&self, candidate: &Candidate) -> f64 {
+        self.verdict(candidate).expense()
     }
 
     fn merit(&self, candidate: &Candidate) -> f64 {
@@ -100,7 +104,7 @@ impl<'a> Search<'a> {
             let front = self.front();
             let matters = |it: &Candidate| {
                 let is_cheapest =
-                    front.first().is_some_and(|first| first.fleet.expense() == it.fleet.expense());
+                    front.first().is_some_and(|first| self.expense(first) == self.expense(it));
                 !judge.gives_up || is_cheapest || front.iter().any(|other| other.point == it.point)
             };
             let is_due = |at: &usize| {
@@ -120,8 +124,11 @@ impl<'a> Search<'a> {
 
     fn check_comparable(&self) -> Result<(), InputError> {
         let origin = &self.space.grid.origin;
-        let is_priced = |it: &Candidate| it.fleet.cost_usd_per_hour().is_some();
-        let unpriced = self.candidates.iter().find(|it| !is_priced(it));
+        let is_priced = |it: &Candidate| self.verdict(it).cost_usd_per_hour().is_some();
+        // Node pools may have prices that only a finished run shows.
+        let is_known =
+            |it: &&Candidate| !it.judgement.is_elastic || !it.judgement.observations.is_empty();
+        let unpriced = self.candidates.iter().filter(is_known).find(|it| !is_priced(it));
         if let (Some((_, reason)), true) = (self.dropped.first(), self.candidates.is_empty()) {
             let problem = "no configuration can be deployed";
             Err(InputError::new(origin, "space", problem, format!("for the first, {reason}")))
@@ -144,9 +151,9 @@ fn screen(
     let origin = &space.grid.origin;
     let setup = parser(&space.grid.arguments(point))
         .map_err(|problem| InputError::new(origin, "", problem, "correct that setting"))?;
-    let check_size = |fleet: &Fleet| match space.max_gpus.filter(|most| fleet.gpus() > *most) {
+    let check_size = |gpus: u64| match space.max_gpus.filter(|most| gpus > *most) {
         Some(most) => {
-            let problem = format!("{fleet} are more than {most} GPUs");
+            let problem = format!("the fleet takes {gpus} GPUs, which is more than {most}");
             Err(InputError::new(origin, "max_gpus", problem, "raise it to include them"))
         }
         None => Ok(()),
@@ -154,15 +161,20 @@ fn screen(
     if space.size {
         let goal = Goal::FewestInstances { most: MOST_INSTANCES, only: None };
         let judge = Judge { gives_up: false, ..judge };
-        let sizing = Sizing::find(Question { goal, rack_down: false }, &setup, judge, cores)?;
+        let sizing =
+            Sizing::find(Question { goal, rack_down: space.rack_down }, &setup, judge, cores)?;
         let (fleet, judgement) = sizing.outcome();
         if judgement.meets() {
-            check_size(&fleet)?;
+            check_size(fleet.gpus())?;
         }
         return Ok(Candidate { point, fleet, judgement: judgement.clone() });
     }
     let fleet = Fleet::of(&setup)?;
-    check_size(&fleet)?;
+    check_size(fleet.gpus())?;
     let judgement = judge.screen(&fleet.deploy(&setup), cores)?;
+    // An autoscaler may have grown it.
+    check_size(
+        Verdict { fleet: &fleet, judgement: &judgement, targets: judge.targets }.most_gpus(),
+    )?;
     Ok(Candidate { point, fleet, judgement })
 }

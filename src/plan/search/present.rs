@@ -37,6 +37,11 @@ impl Search<'_> {
         let (front, highlight) = (self.front(), self.highlight());
         let mut facts = Vec::from_iter(highlight.map(|it| ("Settings", self.label(it.point))));
         facts.extend(highlight.into_iter().flat_map(|it| self.verdict(it).facts()));
+        facts.extend(
+            self.space
+                .rack_down
+                .then(|| ("Rack down", "each fleet loses one while it is judged".to_owned())),
+        );
         facts.push(("Searched", self.tally()));
         facts.extend(exported.first().map(|it| ("To run it", it.command.clone())));
         let mut summary = Vec::from_iter(highlight.map(|it| self.verdict(it).target_table()));
@@ -52,8 +57,14 @@ impl Search<'_> {
         Page {
             title: format!("Searching {}", self.space.grid.origin),
             answer: match (front.first(), highlight) {
-                (Some(it), _) => format!("The cheapest that meets the targets is {}.", it.fleet),
-                (None, Some(it)) => format!("None meets the targets. The closest is {}.", it.fleet),
+                (Some(it), _) => format!(
+                    "The cheapest that meets the targets is {}.",
+                    self.verdict(it).subject()
+                ),
+                (None, Some(it)) => format!(
+                    "None meets the targets. The closest is {}.",
+                    self.verdict(it).subject()
+                ),
                 (None, None) => "None comes near the targets.".to_owned(),
             },
             cautions: self.cautions(),
@@ -69,7 +80,7 @@ impl Search<'_> {
         named.collect::<Vec<_>>().join(", ")
     }
 
-    fn verdict<'v>(&'v self, candidate: &'v Candidate) -> Verdict<'v> {
+    pub(super) fn verdict<'v>(&'v self, candidate: &'v Candidate) -> Verdict<'v> {
         Verdict { fleet: &candidate.fleet, judgement: &candidate.judgement, targets: self.targets }
     }
 
@@ -142,9 +153,10 @@ impl Search<'_> {
         let row = |candidate: &Candidate| {
             let labels = self.space.grid.choices(candidate.point).map(|it| label_text(&it.label));
             let mut row: Vec<String> = labels.collect();
-            row.push(candidate.fleet.gpus().to_string());
-            row.push(candidate.fleet.cost_usd_per_hour().map_or("-".to_owned(), dollars));
-            row.extend(self.verdict(candidate).figures());
+            let verdict = self.verdict(candidate);
+            row.push(((10.0 * verdict.mean_gpus()).round() / 10.0).to_string());
+            row.push(verdict.cost_usd_per_hour().map_or("-".to_owned(), dollars));
+            row.extend(verdict.figures());
             row.push(candidate.judgement.observations.len().to_string());
             row.push(candidate.judgement.finding.in_words().to_owned());
             row
@@ -157,9 +169,10 @@ impl Search<'_> {
     }
 
     fn front_chart(&self) -> Chart {
-        let point = |it: &Candidate| (it.fleet.expense(), it.judgement.estimate(0).mean);
+        let point = |it: &Candidate| (self.expense(it), it.judgement.estimate(0).mean);
         let those = |meets| self.candidates.iter().filter(move |it| it.judgement.meets() == meets);
-        let is_priced = self.candidates.iter().any(|it| it.fleet.cost_usd_per_hour().is_some());
+        let is_priced =
+            self.candidates.iter().any(|it| self.verdict(it).cost_usd_per_hour().is_some());
         let target = &self.targets[0];
         Chart {
             title: format!("{target} against cost"),

@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod instances;
+mod outage;
 mod present;
 mod prober;
 mod rate;
@@ -20,7 +21,7 @@ pub const MOST_INSTANCES: u32 = 1 << 14;
 #[derive(Clone, Copy)]
 pub struct Question {
     pub goal: Goal,
-    /// Whether the targets must hold with one rack of each pool down.
+    /// Whether the targets must hold while one rack of each pool fails and stays down.
     pub rack_down: bool,
 }
 
@@ -42,6 +43,8 @@ enum Obstacle {
     MostInstances(u32),
     /// The targets are met however fast the traffic is sent.
     TooLittleTraffic,
+    /// The instances that a rack leaves would do, but the failure itself misses the targets.
+    Failure,
     /// More users only wait longer, which no target minds.
     UnlimitedWait,
 }
@@ -56,6 +59,8 @@ pub struct Sizing<'a> {
     /// For each pool, the instances that a rack takes with it. All are 0 unless one is to be down.
     spares: Vec<u32>,
     found: Found,
+    /// The answer for the instances that a rack leaves, or for all of them if none is to fail.
+    steady: Found,
     probes: BTreeMap<Point, Judgement>,
     /// If more instances stopped helping: how the requests fare when each runs alone.
     unloaded: Option<Judgement>,
@@ -75,24 +80,31 @@ impl<'a> Sizing<'a> {
             true => fleet.instances_in_a_rack()?,
             false => vec![0; fleet.pools.len()],
         };
-        let prober = Prober::new(judge, setup, &fleet, cores);
-        let found = match question.goal {
+        let standing = fleet.resized(&survivors(&fleet, &spares, question.goal)?);
+        let prober = Prober::new(judge, setup, &standing, cores);
+        let steady = match question.goal {
             Goal::FewestInstances { most, only } => {
                 check_variable(setup, &fleet, most, only)?;
+                fleet.deploy(setup).check_resizable()?;
                 instances::fewest(&prober, most, only)?
             }
-            Goal::HighestRate => rate::highest(&prober, &survivors(&fleet, &spares)?)?,
+            Goal::HighestRate => rate::highest(&prober, &standing.counts())?,
         };
-        let probes = prober.into_probes();
-        let (targets, unloaded) = (judge.targets, None);
+        let found = match &steady {
+            Ok(point) if question.rack_down => {
+                outage::withstand(&prober, question.goal, point, &spares)?
+            }
+            _ => steady.clone(),
+        };
         Ok(Sizing {
             question,
-            targets,
+            targets: judge.targets,
+            probes: prober.into_probes(),
             fleet,
             spares,
             found,
-            probes,
-            unloaded,
+            steady,
+            unloaded: None,
             is_routed_badly: false,
         })
     }
@@ -100,13 +112,13 @@ impl<'a> Sizing<'a> {
     /// Spends one more run on learning what limits the fleet.
     pub fn diagnose(&mut self, setup: &Setup, judge: Judge) -> Result<(), TrialError> {
         let prober = Prober::new(judge, setup, &self.fleet, Cores::all());
-        let (point, probe) = self.closest();
-        match (&self.found, self.question.goal) {
-            (Ok(_), Goal::FewestInstances { .. }) => {
+        match (&self.steady, self.question.goal) {
+            (Ok(point), Goal::FewestInstances { .. }) => {
+                let probe = &self.probes[point];
                 self.is_routed_badly = diagnosis::half_would_do(&prober, &point.instances, probe)?
             }
             (Err(Obstacle::Floor), Goal::FewestInstances { .. }) => {
-                self.unloaded = diagnosis::unloaded(&prober, probe)?
+                self.unloaded = diagnosis::unloaded(&prober, self.closest().1)?
             }
             _ => {}
         }
@@ -120,13 +132,22 @@ impl<'a> Sizing<'a> {
     /// The fleet to deploy and how it fares, or if there is none, the one that came closest.
     pub fn outcome(&self) -> (Fleet, &Judgement) {
         let (point, judgement) = self.closest();
-        let deployed = point.instances.iter().zip(&self.spares).map(|(up, down)| up + down);
-        (self.fleet.resized(&deployed.collect::<Vec<_>>()), judgement)
+        (self.deployed(point), judgement)
+    }
+
+    /// A probe in which no rack fails stands for a fleet that has already lost one.
+    fn deployed(&self, point: &Point) -> Fleet {
+        let down = self.spares.iter().map(|it| if point.rack_fails_at.is_some() { 0 } else { *it });
+        let counts = point.instances.iter().zip(down).map(|(up, down)| up + down);
+        self.fleet.resized(&counts.collect::<Vec<_>>())
     }
 
     fn closest(&self) -> (&Point, &Judgement) {
         let margin = |probe: &Judgement| probe.margin(self.targets);
-        let best = || self.probes.iter().max_by(|a, b| margin(a.1).total_cmp(&margin(b.1)));
+        let has_failure = self.probes.keys().any(|point| point.rack_fails_at.is_some());
+        let last_stage =
+            self.probes.iter().filter(|(it, _)| it.rack_fails_at.is_some() == has_failure);
+        let best = || last_stage.max_by(|a, b| margin(a.1).total_cmp(&margin(b.1)));
         let heaviest = || self.probes.iter().next_back();
         let answer = self.found.as_ref().ok().and_then(|point| self.probes.get_key_value(point));
         let is_unbounded =
@@ -167,12 +188,15 @@ fn check_variable(
     Ok(())
 }
 
-fn survivors(fleet: &Fleet, lost: &[u32]) -> Result<Vec<u32>, InputError> {
-    let left = fleet.pools.iter().zip(lost).map(|(pool, lost)| pool.replicas.saturating_sub(*lost));
-    let left: Vec<u32> = left.collect();
-    if left.contains(&0) {
-        let problem = "one rack holds a whole pool";
-        return Err(InputError::new("--rack-down", "", problem, "give the fleet more instances"));
-    }
-    Ok(left)
+/// What a rack leaves of each pool whose size is given. The others keep their stated counts.
+fn survivors(fleet: &Fleet, lost: &[u32], goal: Goal) -> Result<Vec<u32>, InputError> {
+    let left = |(pool, (count, lost)): (usize, (u32, &u32))| match goal {
+        Goal::FewestInstances { only, .. } if only.is_none_or(|it| it == pool) => Ok(count),
+        _ if *lost == 0 || count > *lost => Ok(count - lost),
+        _ => {
+            let problem = format!("one rack holds the whole of pool {pool}");
+            Err(InputError::new("--rack-down", "", problem, "give it more instances"))
+        }
+    };
+    fleet.counts().into_iter().zip(lost).enumerate().map(left).collect()
 }

@@ -17,7 +17,7 @@ impl Sizing<'_> {
         let (fleet, judgement) = self.outcome();
         let mut outcome = self.verdict(&fleet, judgement).to_json();
         outcome["rate_scale"] = json!(self.closest().0.rate_scale());
-        outcome["spare_instances"] = json!(self.spares.iter().sum::<u32>());
+        outcome["spare_instances"] = json!(self.spare_instances());
         outcome["run_flags"] = json!(self.run_flags(&fleet));
 
         let mut document = json!({"schema_version": SCHEMA_VERSION, "reason": self.reason()});
@@ -30,6 +30,7 @@ impl Sizing<'_> {
             let mut probe =
                 self.verdict(&self.fleet.resized(&point.instances), judgement).to_json();
             probe["rate_scale"] = json!(point.rate_scale());
+            probe["rack_fails"] = json!(point.rack_fails_at.is_some());
             probe
         };
         document["probes"] = self.probes.iter().map(probe).collect();
@@ -41,10 +42,7 @@ impl Sizing<'_> {
         let (fleet, judgement) = self.outcome();
         let verdict = self.verdict(&fleet, judgement);
         let mut facts = verdict.facts();
-        if self.question.rack_down {
-            let spares = counted(self.spares.iter().sum::<u32>().into(), "instance");
-            facts.push(("Rack down", format!("the figures are with {spares} lost")));
-        }
+        facts.extend(self.question.rack_down.then(|| ("Rack down", self.rack_fact())));
         facts.push(("Run flags", self.run_flags(&fleet).join(" ")));
         let curve = vec![Block::Charts(self.curves()), self.probe_table()];
         let curve = Section { heading: "Sizing curve", blocks: curve };
@@ -65,7 +63,8 @@ impl Sizing<'_> {
             (None, Some(rate)) => format!("{} requests a second", rounded(rate)),
             (None, None) => "this traffic".to_owned(),
         };
-        let down = if self.question.rack_down { " with a rack down" } else { "" };
+        let down = if self.question.rack_down { ", through the loss of a rack" } else { "" };
+        let fleet = self.verdict(fleet, judgement).subject();
         match (&self.found, self.question.goal) {
             (Ok(_), Goal::FewestInstances { .. }) => format!("Serving {load} takes {fleet}{down}."),
             (Ok(_), Goal::HighestRate) => format!("{fleet} can take {load}{down}."),
@@ -75,6 +74,32 @@ impl Sizing<'_> {
             (Err(_), _) => {
                 format!("The targets are out of reach. The closest is {fleet}, with {load}.")
             }
+        }
+    }
+
+    /// The instances beyond those that the traffic needs.
+    fn spare_instances(&self) -> u32 {
+        match &self.steady {
+            Ok(point) => self.outcome().0.instances().saturating_sub(point.instances.iter().sum()),
+            Err(_) => self.spares.iter().sum(),
+        }
+    }
+
+    fn rack_fact(&self) -> String {
+        let (point, judgement) = self.closest();
+        let in_rack: u32 = self.spares.iter().sum();
+        let lost = counted(in_rack.into(), "instance");
+        let Some(given) = point.rack_fails_at else {
+            return format!("the figures are with {lost} already lost");
+        };
+        let at_s = judgement.window.map_or(given, |window| window.failure()).as_secs_f64();
+        let failure = format!("up to {lost} fail at {} s and stay down", rounded(at_s));
+        match self.spare_instances().saturating_sub(in_rack) {
+            0 => failure,
+            more => format!(
+                "{failure}; that moment itself takes {}",
+                counted(more.into(), "further instance")
+            ),
         }
     }
 
@@ -97,13 +122,13 @@ impl Sizing<'_> {
         fleet.flags().into_iter().chain(rate).collect()
     }
 
-    fn verdict<'v>(&'v self, fleet: &'v Fleet, judgement: &'v Judgement) -> Verdict<'v> {
+    pub(super) fn verdict<'v>(&'v self, fleet: &'v Fleet, judgement: &'v Judgement) -> Verdict<'v> {
         Verdict { fleet, judgement, targets: self.targets }
     }
 
     /// What the search varied, and its unit.
     fn across(&self, point: &Point, judgement: &Judgement) -> (f64, &'static str) {
-        let fleet = self.fleet.resized(&point.instances);
+        let fleet = self.deployed(point);
         match (self.question.goal, judgement.setup.concurrency()) {
             (Goal::HighestRate, Some(users)) => (users.into(), "concurrent users"),
             (Goal::HighestRate, None) => (judgement.requests_per_s(), "requests a second"),
@@ -119,19 +144,25 @@ impl Sizing<'_> {
                 (self.across(point, probe).0, probe.estimate(index).mean)
             };
             let highest = MOST_DRAWN_EXCESS * target.limit.max(place((best, best_probe)).1);
-            let points = |meets: bool| {
-                let probes = self.probes.iter().filter(move |(_, probe)| probe.meets() == meets);
+            let points = |fails: bool, meets: Option<bool>| {
+                let probes = self.probes.iter().filter(move |(point, probe)| {
+                    point.rack_fails_at.is_some() == fails
+                        && meets.is_none_or(|it| it == probe.meets())
+                });
                 probes.map(place).filter(move |(_, figure)| *figure <= highest)
             };
             let answer = self.has_answer().then(|| place((best, best_probe)));
+            let passes =
+                if self.question.rack_down { "passes with a rack already down" } else { "passes" };
             Chart {
                 title: target.to_string(),
                 x: Axis::new(self.across(best, best_probe).1, Spacing::Wide),
                 y: Axis::new(target.unit(), Spacing::Wide),
                 series: vec![
-                    Series::new("passes", Mark::Dots, points(true)),
-                    Series::new("does not", Mark::Crosses, points(false)),
+                    Series::new(passes, Mark::Dots, points(false, Some(true))),
+                    Series::new("does not", Mark::Crosses, points(false, Some(false))),
                     Series::new("answer", Mark::Rings, answer),
+                    Series::new("as a rack fails", Mark::DottedLine, points(true, None)),
                     Series::limit("target", target.limit),
                 ],
             }
@@ -142,7 +173,15 @@ impl Sizing<'_> {
     fn probe_table(&self) -> Block {
         let row = |(point, judgement): (&Point, &Judgement)| {
             let fleet = self.fleet.resized(&point.instances);
-            let mut row = vec![fleet.to_string(), rounded(judgement.requests_per_s())];
+            let rack = match (self.question.rack_down, point.rack_fails_at) {
+                (false, _) => "",
+                (true, None) => ", with a rack already down",
+                (true, Some(_)) => ", as a rack fails",
+            };
+            let mut row = vec![
+                format!("{}{rack}", self.deployed(point)),
+                rounded(judgement.requests_per_s()),
+            ];
             row.extend(judgement.setup.concurrency().map(|users| users.to_string()));
             row.extend(self.verdict(&fleet, judgement).figures());
             row.push(judgement.observations.len().to_string());

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use parking_lot::Mutex;
 
 use crate::plan::trial::{Cores, Fleet, Judge, Judgement, Setup, TrialError};
+use crate::warp::SimTime;
 
 /// The rate doubles in this many steps, each of about 1%.
 pub const RATE_STEPS_IN_A_DOUBLING: i64 = 64;
@@ -12,6 +13,8 @@ pub const RATE_STEPS_IN_A_DOUBLING: i64 = 64;
 /// What a probe simulates.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Point {
+    /// Steady traffic has its own time for that.
+    pub rack_fails_at: Option<SimTime>,
     /// For each pool.
     pub instances: Vec<u32>,
     /// How many steps the rate is above the traffic's own.
@@ -37,7 +40,7 @@ pub struct Prober<'a> {
 
 impl Point {
     pub fn of(instances: Vec<u32>) -> Point {
-        Point { instances, rate_steps: 0 }
+        Point { rack_fails_at: None, instances, rate_steps: 0 }
     }
 
     /// Rounded to four digits, so that a user can type it.
@@ -110,7 +113,11 @@ impl<'a> Prober<'a> {
         let mut judgement = match known {
             Some(judgement) => judgement,
             None => {
-                let setup = self.fleet.resized(&point.instances).deploy(self.setup);
+                let fleet = self.fleet.resized(&point.instances);
+                let mut setup = fleet.deploy(self.setup);
+                if let Some(at) = point.rack_fails_at {
+                    setup = setup.with_racks_down(fleet.fullest_racks(), at);
+                }
                 self.judge.screen(&setup.with_load(point.rate_scale())?, cores)?
             }
         };

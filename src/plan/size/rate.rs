@@ -45,8 +45,8 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
 }
 
 /// Steps that round to the same number of users become the same point.
-fn point(setup: &Setup, instances: &[u32], steps: i64) -> Point {
-    let mut point = Point { instances: instances.to_vec(), rate_steps: steps };
+pub fn point(setup: &Setup, instances: &[u32], steps: i64) -> Point {
+    let mut point = Point { rate_steps: steps, ..Point::of(instances.to_vec()) };
     if let Some((given, scaled)) =
         setup.concurrency().zip(setup.scaled_concurrency(point.rate_scale()))
     {

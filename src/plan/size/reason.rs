@@ -28,13 +28,26 @@ impl Sizing<'_> {
                 "The search stopped at {} in a pool. Raise --max-instances.",
                 counted(most.into(), "instance")
             ),
+            Obstacle::Failure => self.why_the_failure_hurts(),
             Obstacle::Floor if is_lost => format!(
-                "{}% of the requests are rejected or time out even under a light load. Check the \
-                 admission policy and the timeouts.",
+                "{}% of the requests are rejected, time out or fail even under a light load. Check \
+                 the admission policy, the timeouts and any faults.",
                 rounded(100.0 * closest.lost_share())
             ),
             Obstacle::Floor => self.why_nothing_helps(),
         })
+    }
+
+    fn why_the_failure_hurts(&self) -> String {
+        let (fleet, judgement) = self.outcome();
+        let verdict = self.verdict(&fleet, judgement);
+        format!(
+            "The instances that a rack leaves can meet the targets, but the failure itself misses \
+             them: {}% of the requests are retried, and {}% fail. Give --faults a file with your own \
+             `detection_delay` and `retries`, relax the target, or judge a longer stretch.",
+            rounded(verdict.percent(|it| it.retried)),
+            rounded(verdict.percent(|it| it.failed)),
+        )
     }
 
     fn why_nothing_helps(&self) -> String {

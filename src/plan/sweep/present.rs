@@ -9,15 +9,19 @@ use crate::report::counted;
 use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded};
 use crate::spec::study::label_text;
 
+/// The one figure that is no key of a run's results.
+const LOST_KEY: &str = "lost_pct";
 /// The key of each figure that is shown, its title and its unit.
-const FIGURES: [(&str, &str, &str); 7] = [
+const FIGURES: [(&str, &str, &str); 9] = [
     ("ttft_mean_ms", "TTFT mean", "ms"),
     ("ttft_p99_ms", "TTFT p99", "ms"),
     ("itl_mean_ms", "ITL mean", "ms"),
     ("e2e_p99_ms", "E2E p99", "ms"),
     ("responses_per_sec", "Completed", "requests/s"),
     ("tokens_per_sec", "Output", "tokens/s"),
-    ("cost_usd", "Cost", "$"),
+    (LOST_KEY, "Lost", "%"),
+    ("cost_usd", "Cost of the run", "$"),
+    ("cost_usd_per_million_output_tokens", "Cost of a million output tokens", "$"),
 ];
 /// The rows' own file has the rest.
 const ROWS_SHOWN: usize = 2_000;
@@ -37,20 +41,29 @@ impl Rows<'_> {
         let failed = points.iter().filter(|point| point.figures.is_err()).count();
         let runs = counted((points.len() - failed) as u64, "run");
         let p99s = points.iter().filter_map(|point| Some(point.figures.as_ref().ok()?[1]));
+        let p99s = p99s.filter(|ms| ms.is_finite());
         let answer = match (p99s.clone().reduce(f64::min), p99s.reduce(f64::max)) {
             (Some(low), Some(high)) => format!(
                 "Over {runs}, the p99 time to first token goes from {} ms to {} ms.",
                 rounded(low),
                 rounded(high)
             ),
-            _ => "Every run failed.".to_owned(),
+            _ if failed == points.len() => "Every run failed.".to_owned(),
+            _ => "No run served a request.".to_owned(),
         };
         let shared = self.grid.shared.iter().flat_map(|setting| setting.arguments());
         let failures = (failed > 0).then(|| format!("{} failed.", counted(failed as u64, "run")));
+        let lost = FIGURES.iter().position(|(key, _, _)| *key == LOST_KEY);
+        let loses =
+            |it: &&Point| it.figures.as_ref().ok().zip(lost).is_some_and(|(all, at)| all[at] > 0.0);
+        let losing = Some(points.iter().filter(loses).count() as u64).filter(|runs| *runs > 0);
+        let losses = losing.map(|runs| {
+            format!("{} lost requests, which the latencies may leave out.", counted(runs, "run"))
+        });
         Page {
             title: format!("Sweeping {}", self.grid.origin),
             answer,
-            cautions: failures.into_iter().collect(),
+            cautions: failures.into_iter().chain(losses).collect(),
             summary: self.charts(&points),
             sections: vec![Section { heading: "Runs", blocks: self.table(&points) }],
             assumptions: vec![("Every run", shared.collect::<Vec<_>>().join(" "))],
@@ -123,7 +136,12 @@ impl Rows<'_> {
 
 impl Point {
     fn of(row: &Value) -> Point {
-        let figure = |(key, _, _): (&str, _, _)| row["results"][key].as_f64().unwrap_or(f64::NAN);
+        let figure = |(key, _, _): (&str, _, _)| match key {
+            LOST_KEY => lost_pct(&row["results"]),
+            // Results give a latency of zero where no request had one.
+            _ if key.ends_with("_ms") && row["results"][key].as_f64() == Some(0.0) => f64::NAN,
+            _ => row["results"][key].as_f64().unwrap_or(f64::NAN),
+        };
         Point {
             labels: row["settings"]
                 .as_object()
@@ -133,6 +151,14 @@ impl Point {
             figures: row["error"].as_str().map_or(Ok(FIGURES.map(figure)), |it| Err(it.to_owned())),
         }
     }
+}
+
+/// The share of the measured requests that ended without completing.
+fn lost_pct(results: &Value) -> f64 {
+    let count = |outcome: &str| results["outcomes"][outcome].as_f64().unwrap_or(0.0);
+    let measured = results["generated_requests"].as_f64().unwrap_or(f64::NAN) - count("warmup");
+    let kept = count("completed") + count("still_queued") + count("still_running");
+    100.0 * (measured - kept) / measured
 }
 
 /// The place of some runs, and the mean of one of their figures.

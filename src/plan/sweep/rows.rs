@@ -71,7 +71,7 @@ impl Rows<'_> {
         }
         let mut csv = csv::Writer::from_writer(out);
         csv.write_record(header.iter().map(|name| as_text(name).into_owned()))?;
-        for row in self.objects() {
+        for row in self.flat_objects() {
             let results: BTreeMap<_, _> = leaves("", &row["results"]).into_iter().collect();
             let results = columns.iter().map(|key| results.get(key).copied().unwrap_or_default());
             let settings = self.grid.axes.iter().map(|axis| &row["settings"][&axis.name]);
@@ -81,10 +81,20 @@ impl Rows<'_> {
         csv.flush()
     }
 
+    /// The rows with their events counted, since each would otherwise take ten columns.
+    fn flat_objects(&self) -> impl Iterator<Item = Value> {
+        self.objects().map(|mut row| {
+            if let Some(events) = row["results"].get_mut("events") {
+                *events = events.as_array().map(Vec::len).into();
+            }
+            row
+        })
+    }
+
     /// The keys of all results, in the order in which they first appear.
     fn result_columns(&self) -> Vec<String> {
         let (mut columns, mut seen) = (Vec::new(), BTreeSet::new());
-        for row in self.objects() {
+        for row in self.flat_objects() {
             let keys = leaves("", &row["results"]).into_iter().map(|(key, _)| key);
             columns.extend(keys.filter(|key| seen.insert(key.clone())));
         }

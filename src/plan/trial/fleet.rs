@@ -134,13 +134,34 @@ impl Fleet {
         Ok(self.pools.iter().map(lost).collect())
     }
 
-    /// The `--set` values that make the cluster hold the fleet, if it does not already.
-    fn growth(&self) -> Vec<String> {
-        let needed = |pool: &Pool| match pool.parallel.nodes_spanned(self.gpus_per_node) {
+    /// For each pool, the rack that has most of its instances' nodes.
+    pub fn fullest_racks(&self) -> Vec<u32> {
+        let rack_nodes = self.gpus_per_rack.map_or(1, |gpus| gpus / self.gpus_per_node);
+        let mut next_node = 0;
+        let fullest = |pool: &Pool| {
+            let used = next_node..next_node + self.nodes_needed(pool);
+            next_node += self.nodes_needed(pool).max(pool.nodes);
+            let first = used.start / rack_nodes;
+            let in_first = ((first + 1) * rack_nodes).min(used.end) - used.start;
+            let in_second = (used.len() as u32 - in_first).min(rack_nodes);
+            first + u32::from(in_second > in_first)
+        };
+        let mut racks: Vec<u32> = self.pools.iter().map(fullest).collect();
+        racks.dedup();
+        racks
+    }
+
+    fn nodes_needed(&self, pool: &Pool) -> u32 {
+        match pool.parallel.nodes_spanned(self.gpus_per_node) {
             1 => pool.replicas.div_ceil(self.gpus_per_node / pool.gpus_per_instance()),
             spanned => pool.replicas.saturating_mul(spanned),
-        };
-        let nodes: Vec<u32> = self.pools.iter().map(|pool| needed(pool).max(pool.nodes)).collect();
+        }
+    }
+
+    /// The `--set` values that make the cluster hold the fleet, if it does not already.
+    fn growth(&self) -> Vec<String> {
+        let nodes = self.pools.iter().map(|pool| self.nodes_needed(pool).max(pool.nodes));
+        let nodes: Vec<u32> = nodes.collect();
         let is_unchanged = self.pools.iter().map(|pool| pool.nodes).eq(nodes.iter().copied());
         match is_unchanged && nodes.iter().sum::<u32>() == self.cluster_nodes {
             true => Vec::new(),

@@ -27,6 +27,8 @@ pub struct Judge<'a> {
 pub struct Judgement {
     pub setup: Setup,
     first_seed: u64,
+    /// Whether its GPUs come and go, so that only a run can tell what it costs.
+    pub is_elastic: bool,
     /// `None` for traffic that has a length of its own.
     pub window: Option<Window>,
     /// Empty if a run was given up.
@@ -54,16 +56,20 @@ impl Judge<'_> {
             None => setup.assemble(self.listener)?,
         };
         self.targets.iter().try_for_each(|target| target.check(&run))?;
-        let (window, seen) = match run.is_steady() {
+        let (window, seen) = match setup.is_steady(&run) {
             true => self.settle(setup, window, cores)?,
             false => (None, self.observe(&run, run.measure().start..SimTime::NEVER, cores)?),
         };
         let observations = Vec::from_iter(seen);
         self.check_samples(&observations)?;
+        if let Some(seen) = observations.first().filter(|_| run.has_faults()) {
+            setup.late_faults(seen.last_arrival)?.iter().for_each(|it| self.listener.warn(it));
+        }
         let finding = self.finding(&observations);
         Ok(Judgement {
             setup: setup.clone(),
             first_seed: run.seed(),
+            is_elastic: run.is_elastic(),
             window,
             observations,
             finding,

@@ -2,6 +2,7 @@
 
 mod accuracy;
 mod backlog;
+mod changes;
 mod cores;
 mod estimate;
 mod fleet;
@@ -25,7 +26,7 @@ pub use target::Target;
 
 use crate::report::page::Portrait;
 use crate::report::{Detail, Intervals, Layout, Results};
-use crate::run::{Run, Visitor};
+use crate::run::{Outcome, Run, Visitor};
 use crate::spec::InputError;
 use crate::warp::RunError;
 
@@ -54,19 +55,26 @@ pub trait Listener: Sync {
 pub type Parser<'a> = &'a (dyn Fn(&[String]) -> Result<Setup, String> + Sync);
 
 pub fn simulate(run: &Run, cores: Cores, visitor: Option<Visitor>) -> Result<Results, TrialError> {
-    let executor = run.executor(&cores.execution());
-    Ok(run.execute_logging(&executor, Detail::default(), &|_| (), visitor, &mut |_| ())?.results)
+    Ok(execute(run, cores, Detail::default(), visitor)?.results)
 }
 
-/// Simulates `run`, and keeps its requests by interval of time.
-pub fn follow(run: &Run, cores: Cores) -> Result<(Results, Intervals), TrialError> {
-    let mut intervals = Intervals::new(run.horizon());
-    let results = simulate(run, cores, Some(&mut intervals.visitor()))?;
-    Ok((results, intervals))
-}
-
+/// Simulates `run` for its charts.
 pub fn portray(run: &Run, cores: Cores) -> Result<Portrait, TrialError> {
-    follow(run, cores).map(|(results, intervals)| Portrait::new(results, intervals, &run.warnings))
+    let mut intervals = Intervals::new(run.horizon());
+    let timeline = Some(Portrait::timeline_interval(run.horizon()));
+    let detail = Detail { timeline, ..Detail::default() };
+    let outcome = execute(run, cores, detail, Some(&mut intervals.visitor()))?;
+    let timeline = outcome.timeline.expect("a timeline was asked for");
+    Ok(Portrait::new(outcome.results, intervals, &timeline, &run.warnings)?)
+}
+
+fn execute(
+    run: &Run,
+    cores: Cores,
+    detail: Detail,
+    visitor: Option<Visitor>,
+) -> Result<Outcome, RunError> {
+    run.execute_logging(&run.executor(&cores.execution()), detail, &|_| (), visitor, &mut |_| ())
 }
 
 /// What `--format json` would print.

@@ -7,7 +7,7 @@ use super::meter::Meter;
 use super::target::Target;
 use super::{Cores, TrialError, simulate};
 use crate::cluster::{Outcome, RequestRecord};
-use crate::report::{Coarse, Fate, Intervals, Latencies, Results};
+use crate::report::{Coarse, Fate, Intervals, Latencies, Rental, Results};
 use crate::run::Run;
 use crate::warp::{RunError, SimDuration, SimTime};
 
@@ -29,6 +29,10 @@ pub struct Observation {
     pub is_ramping: bool,
     /// The 99th percentile of the time from a request's first step to its end.
     pub lifetime: SimDuration,
+    pub last_arrival: SimTime,
+    /// When the most requests were in flight, away from the span's ends.
+    pub busiest: SimTime,
+    pub rental: Rental,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -37,6 +41,9 @@ pub struct Counts {
     pub lost: u64,
     /// Those of the lost that no instance could ever serve.
     pub too_long: u64,
+    /// Those of the lost that ran out of retries.
+    pub failed: u64,
+    pub retried: u64,
     pub output_tokens: u64,
 }
 
@@ -112,10 +119,20 @@ impl<'a> Observer<'a> {
         !self.has_sessions && meters.any(|(meter, &most)| meter.is_hopeless(most))
     }
 
+    fn busiest(&self) -> SimTime {
+        let (first, last) = (self.span.start.micros(), self.last_arrival.micros());
+        let inner = first + (last - first) / 10..=last - (last - first) / 10;
+        let counts = self.intervals.in_flight().filter(|(end, _)| inner.contains(&end.micros()));
+        counts.max_by_key(|(_, count)| *count).map_or(self.span.start, |(end, _)| end)
+    }
+
     fn conclude(&self, results: &Results) -> Observation {
         let Range { start, end } = self.span;
         let is_steady = end != SimTime::NEVER;
-        let in_flight = Trend::of_requests_in_flight(&self.intervals, start);
+        // The step up to a smaller fleet's level is no trend, so it gets a second warm-up.
+        let has_outage = is_steady && self.run.has_faults();
+        let settled = if has_outage { start + (start - SimTime::ZERO) } else { start };
+        let in_flight = Trend::of_requests_in_flight(&self.intervals, settled);
         let end = if is_steady { end } else { self.last_arrival };
         Observation {
             figures: self.meters.iter().map(|meter| meter.figure(results)).collect(),
@@ -127,6 +144,9 @@ impl<'a> Observer<'a> {
                 true => in_flight.is_rising(),
                 false => self.intervals.waits_keep_growing(),
             },
+            last_arrival: self.last_arrival,
+            busiest: self.busiest(),
+            rental: results.rental(),
             is_ramping: self.has_sessions && Trend::of_arrivals(&self.intervals, start).is_rising(),
             lifetime: SimDuration::from_micros_f64(1e3 * self.lifetimes.percentile_ms(99.0)),
         }
@@ -138,6 +158,8 @@ impl Counts {
         self.requests += 1;
         self.lost += u64::from(fate == Fate::Lost);
         self.too_long += u64::from(request.outcome == Outcome::DroppedUnservable);
+        self.failed += u64::from(request.outcome == Outcome::Failed);
+        self.retried += u64::from(request.retries > 0);
         if fate != Fate::Lost {
             self.output_tokens += u64::from(request.planned_tokens);
         }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::accuracy::model_error_pct;
 use super::fleet::{Fleet, gpus_of};
 use super::judge::Judgement;
+use super::observe::Counts;
 use super::target::Target;
 use crate::report::counted;
 use crate::report::page::{Block, Fact, dollars, rounded};
@@ -39,18 +40,65 @@ impl Verdict<'_> {
         json!({
             "instances": fleet.instances(),
             "gpus": fleet.gpus(),
-            "cost_usd_per_hour": fleet.cost_usd_per_hour(),
+            "mean_gpus": self.mean_gpus(),
+            "most_gpus": self.most_gpus(),
+            "cost_usd_per_hour": self.cost_usd_per_hour(),
             "cost_usd_per_million_output_tokens": self.cost_usd_per_million_tokens(),
             "pools": fleet.pools.iter().map(pool).collect::<Value>(),
             "finding": judgement.finding,
             "requests_per_s": judgement.requests_per_s(),
             "concurrency": judgement.setup.concurrency(),
             "lost_pct": 100.0 * judgement.lost_share(),
+            "retried_pct": self.percent(|it| it.retried),
             "seeds": judgement.observations.len(),
             "warmup_s": judgement.window.map(|window| window.warmup_s),
             "measured_s": judgement.observations.first().map(|seen| seen.measured_s),
             "targets": targets.iter().enumerate().map(target).collect::<Value>(),
         })
+    }
+
+    /// The GPUs that are paid for, on average over time.
+    pub fn mean_gpus(self) -> f64 {
+        if self.is_metered() {
+            self.judgement.mean(|it| it.rental.mean_gpus)
+        } else {
+            self.fleet.gpus() as f64
+        }
+    }
+
+    pub fn most_gpus(self) -> u64 {
+        let peaks = self.judgement.observations.iter().map(|it| it.rental.most_gpus);
+        peaks.max().filter(|_| self.is_metered()).unwrap_or(self.fleet.gpus())
+    }
+
+    pub fn cost_usd_per_hour(self) -> Option<f64> {
+        if !self.is_metered() {
+            return self.fleet.cost_usd_per_hour();
+        }
+        let cost = self.judgement.mean(|it| it.rental.usd_per_hour.unwrap_or(f64::NAN));
+        cost.is_finite().then_some(cost)
+    }
+
+    /// What is to be least: dollars an hour, or GPUs if there is no price.
+    pub fn expense(self) -> f64 {
+        self.cost_usd_per_hour().unwrap_or(self.mean_gpus())
+    }
+
+    /// The fleet, in words.
+    pub fn subject(self) -> String {
+        match self.is_metered() {
+            true => {
+                let (mean, most) = (rounded(self.mean_gpus()), HumanCount(self.most_gpus()));
+                format!("{mean} GPUs on average ({most} at most)")
+            }
+            false => self.fleet.to_string(),
+        }
+    }
+
+    /// A count's share of the requests.
+    pub fn percent(self, count: fn(&Counts) -> u64) -> f64 {
+        100.0
+            * self.judgement.mean(|it| count(&it.counts) as f64 / it.counts.requests.max(1) as f64)
     }
 
     /// Each target's mean figure, for a row of a table.
@@ -80,7 +128,7 @@ impl Verdict<'_> {
     }
 
     pub fn facts(self) -> Vec<Fact> {
-        let cost = match (self.fleet.cost_usd_per_hour(), self.cost_usd_per_million_tokens()) {
+        let cost = match (self.cost_usd_per_hour(), self.cost_usd_per_million_tokens()) {
             (None, _) => "unknown: set `cluster.gpu_hour_usd`".to_owned(),
             (Some(hourly), None) => format!("{} an hour", dollars(hourly)),
             (Some(hourly), Some(tokens)) => {
@@ -88,7 +136,11 @@ impl Verdict<'_> {
             }
         };
         let (rate, lost) = (self.judgement.requests_per_s(), 100.0 * self.judgement.lost_share());
-        let traffic = format!("{} requests a second, {}% lost", rounded(rate), rounded(lost));
+        let mut traffic = format!("{} requests a second, {}% lost", rounded(rate), rounded(lost));
+        let retried = self.percent(|it| it.retried);
+        if retried > 0.0 {
+            traffic.push_str(&format!(", {}% retried", rounded(retried)));
+        }
         vec![("Cost", cost), ("Traffic", traffic), ("Measured", self.measured())]
     }
 
@@ -131,6 +183,10 @@ impl Verdict<'_> {
         Some(100.0 * target.margin(figure).abs() < error_pct)
     }
 
+    fn is_metered(self) -> bool {
+        self.judgement.is_elastic && !self.judgement.observations.is_empty()
+    }
+
     fn measured(self) -> String {
         let seeds = counted(self.judgement.observations.len() as u64, "seed");
         match self.judgement.window {
@@ -145,7 +201,7 @@ impl Verdict<'_> {
 
     fn cost_usd_per_million_tokens(self) -> Option<f64> {
         let tokens_per_s = self.judgement.mean(|it| it.counts.output_tokens as f64 / it.measured_s);
-        let cost = self.fleet.cost_usd_per_hour()? / (3_600.0 * tokens_per_s / 1e6);
+        let cost = self.cost_usd_per_hour()? / (3_600.0 * tokens_per_s / 1e6);
         (cost.is_finite() && tokens_per_s.is_finite()).then_some(cost)
     }
 }

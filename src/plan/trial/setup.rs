@@ -6,6 +6,10 @@ use crate::run::{Run, RunOptions, Traffic};
 use crate::spec::{InputError, Scenario, ScenarioDocuments, ScenarioRequest};
 use crate::warp::SimTime;
 
+/// The least time over which the targets are judged when a rack fails. The shorter it is, the more
+/// the moment of the failure weighs.
+const LEAST_OUTAGE_S: f64 = 300.0;
+
 /// What `run` or `replay` would be told to simulate.
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -70,14 +74,16 @@ impl Setup {
         };
         let warmup = SimTime::ZERO + self.options.measure.warmup;
         let measured = self.options.horizon.unwrap_or(SimTime::ZERO);
-        Window::at_least(warmup.as_secs_f64(), measured.as_secs_f64(), requests.unwrap_or(0))
+        let outage_s = if self.loses_racks() { LEAST_OUTAGE_S } else { 0.0 };
+        let measured_s = measured.as_secs_f64().max(outage_s);
+        Window::at_least(warmup.as_secs_f64(), measured_s, requests.unwrap_or(0))
     }
 
     /// The run through `window`, if the traffic is steady. It need not have an end of its own.
     pub(super) fn steady_within(&self, window: &Window, targets: &[Target]) -> Option<Run> {
         let Traffic::Synthetic(_) = self.traffic else { return None };
         let Setup { options, traffic } = self.within(window, targets);
-        Run::assemble(&options, &traffic).ok().filter(Run::is_steady)
+        Run::assemble(&options, &traffic).ok().filter(|run| self.is_steady(run))
     }
 
     /// Steady traffic that goes on through `window`, whatever ended it before.
@@ -85,6 +91,7 @@ impl Setup {
         let mut setup = self.clone();
         setup.options.horizon = Some(window.horizon(targets));
         setup.options.measure.warmup = window.span().start - SimTime::ZERO;
+        setup.move_rack_failure(window.failure());
         if let Traffic::Synthetic(flags) = &mut setup.traffic {
             // A cap of 0 is no cap.
             flags.requests = Some(0);

@@ -45,6 +45,11 @@ impl Window {
         time(self.warmup_s)..time(self.warmup_s + self.measured_s)
     }
 
+    /// When a rack fails, if one is to: late enough that the requests it takes are measured ones.
+    pub fn failure(&self) -> SimTime {
+        time((1.5 * self.warmup_s).ceil())
+    }
+
     /// Traffic goes on until then. A measured request that is still open has missed every limit.
     pub fn horizon(&self, targets: &[Target]) -> SimTime {
         let waits = |it: &&Target| matches!(it.latency(), Some(Latency::Ttft | Latency::EndToEnd));

@@ -48,6 +48,8 @@ pub enum Mark {
     Rings,
     /// A dashed line across the chart, at the height of its one point.
     Limit,
+    /// An upright dashed line through each point, whatever its height.
+    Moments,
 }
 
 type DrawingError = DrawingAreaErrorKind<std::io::Error>;
@@ -73,6 +75,19 @@ impl Series {
     pub fn limit(name: impl Into<String>, height: f64) -> Series {
         Series::new(name, Mark::Limit, [(0.0, height)])
     }
+
+    /// Has no points, and so no legend, if all of them were at zero.
+    pub(super) fn unless_zero(mut self) -> Series {
+        if self.points.iter().all(|point| point.1 == 0.0) {
+            self.points.clear();
+        }
+        self
+    }
+
+    /// Changes the unit of the level axis.
+    pub(super) fn divide_across(&mut self, unit: f64) {
+        self.points.iter_mut().for_each(|point| point.0 /= unit);
+    }
 }
 
 impl Chart {
@@ -80,27 +95,31 @@ impl Chart {
     pub(super) fn legend(&self) -> impl Iterator<Item = (&Series, (u8, u8, u8))> {
         let coloured = self.series.iter().zip(COLOURS.iter().cycle());
         coloured.filter(|(series, _)| !series.points.is_empty()).map(|(series, colour)| {
-            (series, if series.mark == Mark::Limit { INK.rgb() } else { colour.rgb() })
+            let is_guide = matches!(series.mark, Mark::Limit | Mark::Moments);
+            (series, if is_guide { INK.rgb() } else { colour.rgb() })
         })
     }
 
     /// Whether it has points, and all of them are at zero.
     pub(super) fn is_flat(&self) -> bool {
-        let mut heights = self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
+        let mut heights = self.points_but(Mark::Moments).map(|point| point.1);
         heights.next() == Some(0.0) && heights.all(|height| height == 0.0)
     }
 
     /// `None` if there are no points.
     pub(super) fn to_svg(&self) -> Result<Option<String>, DrawingError> {
-        let data = self.series.iter().filter(|series| series.mark != Mark::Limit);
-        let xs = data.flat_map(|series| &series.points).map(|point| point.0);
-        let ys = self.series.iter().flat_map(|series| &series.points).map(|point| point.1);
-        if xs.clone().next().is_none() {
+        let xs = self.points_but(Mark::Limit).map(|point| point.0);
+        let ys = self.points_but(Mark::Moments).map(|point| point.1);
+        if xs.clone().next().is_none() || ys.clone().next().is_none() {
             return Ok(None);
         }
         let mut svg = String::new();
         self.draw(Scale::around(self.x.spacing, xs), Scale::around(self.y.spacing, ys), &mut svg)?;
         Ok(Some(svg))
+    }
+
+    fn points_but(&self, mark: Mark) -> impl Iterator<Item = &(f64, f64)> + Clone {
+        self.series.iter().filter(move |it| it.mark != mark).flat_map(|series| &series.points)
     }
 
     fn draw(&self, x: Scale, y: Scale, svg: &mut String) -> Result<(), DrawingError> {
@@ -132,8 +151,8 @@ impl Series {
             plot.draw_series(LineSeries::new(points.clone(), stroke))?;
         }
         match self.mark {
-            Mark::Line => return Ok(()),
-            Mark::Dots | Mark::DottedLine => {
+            Mark::Line if self.points.len() > 1 => return Ok(()),
+            Mark::Line | Mark::Dots | Mark::DottedLine => {
                 plot.draw_series(points.map(|point| Circle::new(point, 3, colour.filled())))?
             }
             Mark::Crosses => plot.draw_series(points.map(|point| Cross::new(point, 3, stroke)))?,
@@ -142,6 +161,18 @@ impl Series {
                 let (across, height) = (plot.x_range(), self.points[0].1);
                 let ends = [(across.start, height), (across.end, height)];
                 plot.draw_series(DashedLineSeries::new(ends, 6, 4, colour.into()))?
+            }
+            Mark::Moments => {
+                let upright = plot.y_range();
+                let dashes = |(x, _)| {
+                    DashedLineSeries::new(
+                        [(x, upright.start), (x, upright.end)],
+                        3,
+                        4,
+                        colour.into(),
+                    )
+                };
+                plot.draw_series(points.flat_map(dashes))?
             }
         };
         Ok(())

@@ -7,16 +7,19 @@ use super::{Block, Chart, Fact, Mark, Page};
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+/// A longer answer would take over two lines as a full-sized heading.
+const LONG_ANSWER: usize = 150;
 
 impl Page {
     pub fn write_html(&self, out: &mut dyn Write) -> io::Result<()> {
         let title = Escaped(&self.title);
+        let long = if self.answer.len() > LONG_ANSWER { "h1 { font-size: 1.2rem; }\n" } else { "" };
         writeln!(
             out,
             "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n\
              <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-             <title>{title}</title>\n<style>\n{STYLE}</style>\n</head>\n<body>\n\
+             <title>{title}</title>\n<style>\n{STYLE}{long}</style>\n</head>\n<body>\n\
              <p class=\"title\">{title}</p>\n<h1>{}</h1>",
             Escaped(&self.answer)
         )?;
@@ -82,6 +85,7 @@ fn write_chart(chart: &Chart, out: &mut dyn Write) -> io::Result<()> {
         let symbol = match series.mark {
             Mark::Line => "━",
             Mark::Limit => "╍",
+            Mark::Moments => "┊",
             Mark::Dots | Mark::DottedLine => "●",
             Mark::Crosses => "✕",
             Mark::Rings => "◯",

@@ -3,9 +3,11 @@
 //! Everything in a [`Page`] is plain text. Each writer escapes it for its own medium.
 
 mod chart;
+mod gauges;
 mod html;
 mod portrait;
 mod scale;
+mod timeline;
 
 use std::io::{self, Write};
 

@@ -1,10 +1,15 @@
 //! The charts of one run, or of several side by side.
 
+use super::gauges::Gauges;
+use super::timeline;
 use super::{Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, dollars, rounded};
 use crate::report::intervals::{Interval, Intervals};
 use crate::report::latency::{Fine, Latencies};
 use crate::report::table::{LATENCY_HEADER, latency_rows, summary_lines};
-use crate::report::{Deployment, PoolFacts, Results};
+use crate::report::{Deployment, PoolFacts, Rental, Results, Timeline};
+use crate::spec::InputError;
+use crate::spec::table::temporary_file_error;
+use crate::warp::{SimDuration, SimTime};
 
 /// With fewer requests than this in an interval, a timeline shows mostly noise.
 const REQUESTS_IN_AN_INTERVAL: u64 = 200;
@@ -15,16 +20,40 @@ const INSTANCES_DRAWN: usize = 400;
 pub struct Portrait {
     /// Tells it from the others in a chart. It is empty for a run that is drawn alone.
     pub name: String,
-    results: Results,
-    intervals: Intervals,
+    pub(super) results: Results,
+    pub(super) intervals: Intervals,
+    pub(super) gauges: Gauges,
     warnings: Vec<String>,
 }
 
 impl Portrait {
-    pub fn new(results: Results, mut intervals: Intervals, warnings: &[String]) -> Portrait {
+    /// The interval to ask of the timeline of a run that ends by `horizon`. It may end far sooner,
+    /// so the interval is over a second only where that would make millions of rows.
+    pub fn timeline_interval(horizon: SimTime) -> SimDuration {
+        const SECOND_US: u64 = 1_000_000;
+        SimDuration::from_micros(match horizon.micros() {
+            _ if horizon == SimTime::NEVER => SECOND_US,
+            micros => (micros / 1_000).clamp(SECOND_US / 10, SECOND_US).max(micros / 1_000_000),
+        })
+    }
+
+    pub fn new(
+        results: Results,
+        mut intervals: Intervals,
+        timeline: &Timeline,
+        warnings: &[String],
+    ) -> Result<Portrait, InputError> {
         let requests = results.totals.fleet.ttft.count();
         intervals.coarsen_to((requests / REQUESTS_IN_AN_INTERVAL).clamp(32, 128) as usize);
-        Portrait { name: String::new(), results, intervals, warnings: warnings.to_vec() }
+        let gauges =
+            Gauges::of(timeline).map_err(|error| temporary_file_error("--report", error))?;
+        Ok(Portrait {
+            name: String::new(),
+            results,
+            intervals,
+            gauges,
+            warnings: warnings.to_vec(),
+        })
     }
 
     /// The report of a run.
@@ -49,7 +78,7 @@ impl Portrait {
             cautions: self.cautions(),
             summary,
             sections: Portrait::sections(std::slice::from_ref(self)),
-            assumptions: self.assumptions(),
+            assumptions: Vec::new(),
         }
     }
 
@@ -57,18 +86,17 @@ impl Portrait {
         let section = |heading, charts| Section { heading, blocks: vec![Block::Charts(charts)] };
         vec![
             section("Latency distributions", distributions(runs)),
-            section("Timeline", timeline(runs)),
+            Section { heading: "Timeline", blocks: timeline::blocks(runs) },
             section("Load across instances", load(runs)),
         ]
     }
 
     pub fn assumptions(&self) -> Vec<Fact> {
         let deployment = &self.results.deployment;
-        let Deployment { scenario, model, routers, pools, .. } = deployment;
-        let price = self
-            .results
-            .usd_per_hour(0..pools.len())
-            .map(|it| format!(", at {} an hour", dollars(it)));
+        let Deployment { scenario, model, routers, .. } = deployment;
+        let Rental { mean_gpus, most_gpus, usd_per_hour } = self.results.rental();
+        let mean = if mean_gpus < most_gpus as f64 { " on average" } else { "" };
+        let price = usd_per_hour.map(|it| format!(", at {} an hour{mean}", dollars(it)));
         let fleet = format!(
             "{scenario}: {model} as {} on {}, behind {routers}{}",
             self.results.ready_instances().of("instance"),
@@ -101,11 +129,14 @@ impl Portrait {
     fn by_pool(&self, figures: Vec<f64>) -> Vec<(String, Vec<f64>)> {
         let Deployment { pools, topology, .. } = &self.results.deployment;
         let are_apart = pools.len() > 1 && self.name.is_empty();
-        let named = |(index, pool): (usize, &PoolFacts)| {
-            let name = format!("pool {index}: {}, {}", pool.role, pool.hardware);
+        let named = |pool: &PoolFacts| {
+            let name = match pool.name == pool.hardware {
+                true => pool.name.clone(),
+                false => format!("{}, on {}", pool.name, pool.hardware),
+            };
             (if are_apart { name } else { String::new() }, Vec::new())
         };
-        let mut parts: Vec<_> = pools.iter().enumerate().map(named).collect();
+        let mut parts: Vec<_> = pools.iter().map(named).collect();
         for instance in self.results.started_instances() {
             let part = if are_apart { topology.seat(instance as u32).pool as usize } else { 0 };
             parts[part].1.push(figures[instance]);
@@ -114,23 +145,12 @@ impl Portrait {
         parts
     }
 
-    fn series(&self, what: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Series {
+    pub(super) fn series(
+        &self,
+        what: &str,
+        points: impl IntoIterator<Item = (f64, f64)>,
+    ) -> Series {
         Series::new(if self.name.is_empty() { what } else { &self.name }, Mark::Line, points)
-    }
-
-    fn over_time(&self, what: &str, figure: impl Fn(&Interval) -> f64) -> Series {
-        self.series(what, self.intervals.iter().map(|(end, it)| (end.as_secs_f64(), figure(it))))
-    }
-
-    fn rate(&self, what: &str, count: fn(&Interval) -> u64) -> Series {
-        let width_s = self.intervals.width().micros() as f64 / 1e6;
-        self.over_time(what, |interval| count(interval) as f64 / width_s)
-    }
-
-    fn ttft(&self, percent: f64) -> Series {
-        // An interval without requests reads as zero, and is left out.
-        let figure = |it: &Interval| Some(it.ttft.percentile_ms(percent)).filter(|ms| *ms > 0.0);
-        self.over_time(&format!("p{percent}"), |interval| figure(interval).unwrap_or(f64::NAN))
     }
 }
 
@@ -152,31 +172,6 @@ fn distributions(runs: &[Portrait]) -> Vec<Chart> {
         chart("Time to first token", |results| &results.totals.fleet.ttft),
         chart("Between tokens", |results| &results.totals.fleet.itl),
         chart("End to end", |results| &results.totals.fleet.end_to_end),
-    ]
-}
-
-fn timeline(runs: &[Portrait]) -> Vec<Chart> {
-    let chart = |title: &str, y: Axis, series| {
-        let x = Axis::new("simulated seconds", Spacing::Linear);
-        Chart { title: title.to_owned(), x, y, series }
-    };
-    let each = |series: fn(&Portrait) -> Series| runs.iter().map(series).collect::<Vec<_>>();
-    let mut rates = each(|run| run.rate("completed", |it| it.completions));
-    let mut waits = each(|run| run.ttft(99.0));
-    let in_flight = each(|run| {
-        let points = run.intervals.in_flight().map(|(end, open)| (end.as_secs_f64(), open as f64));
-        run.series("", points)
-    });
-    let mut titles = ["Completed requests", "p99 time to first token, by arrival"];
-    if let [run] = runs {
-        rates.extend([run.rate("arrived", |it| it.arrivals), run.rate("lost", |it| it.losses)]);
-        waits.push(run.ttft(50.0));
-        titles = ["Requests", "Time to first token, by arrival"];
-    }
-    vec![
-        chart(titles[0], Axis::new("requests a second", Spacing::Linear), rates),
-        chart(titles[1], Axis::new("ms", Spacing::Wide), waits),
-        chart("Requests in flight", Axis::new("requests", Spacing::Linear), in_flight),
     ]
 }
 
