@@ -236,6 +236,11 @@ PARTS = {
 }
 
 
+def absolute(path: str) -> Path:
+    """Keep a program in the current folder from being looked for on PATH."""
+    return Path(path).absolute()
+
+
 def thread_counts() -> list[int]:
     cores = max(len(os.sched_getaffinity(0)), 2)
     return sorted({cores, *(1 << power for power in range(1, cores.bit_length()))})
@@ -248,8 +253,8 @@ def parse_arguments() -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("part", nargs="+", choices=list(PARTS), metavar="PART")
-    parser.add_argument("--binary", type=Path, default=RELEASE / "fleetwarp")
-    parser.add_argument("--phold-binary", type=Path, default=RELEASE / "phold")
+    parser.add_argument("--binary", type=absolute, default=RELEASE / "fleetwarp")
+    parser.add_argument("--phold-binary", type=absolute, default=RELEASE / "phold")
     parser.add_argument("--rounds", type=int, default=5, help="default: 5")
     parser.add_argument("--shorten", type=float, default=1, help="divide the requests by this")
     parser.add_argument(
