@@ -266,12 +266,13 @@ impl Process for FleetProcess {
 
     #[inline]
     fn prefetch(&self, message: &FleetMessage) {
-        if let (
-            Self::Shard(shard),
-            FleetMessage::FirstToken { ticket, .. } | FleetMessage::Ended { ticket, .. },
-        ) = (self, message)
-        {
-            shard.prefetch(*ticket);
+        match (self, message) {
+            (Self::Group(group), _) => group.prefetch(message),
+            (
+                Self::Shard(shard),
+                FleetMessage::FirstToken { ticket, .. } | FleetMessage::Ended { ticket, .. },
+            ) => shard.prefetch(*ticket),
+            _ => {}
         }
     }
 

@@ -34,7 +34,7 @@ pub use request::{Job, Leg};
 pub use schedule::Pass;
 
 use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
+use crate::warp::{SimDuration, SimTime, prefetch};
 use adapters::Adapters;
 use batch::Pipeline;
 use connector::Connector;
@@ -123,6 +123,20 @@ impl<T: Copy> Engine<T> {
         let keys: Vec<Key> = unstarted.map(|(key, _)| key).collect();
         keys.iter().for_each(|key| self.set_deadline(journal, *key, SimTime::ZERO));
         !keys.is_empty()
+    }
+
+    /// Starts loading what the next step reads first outside this struct.
+    #[inline]
+    pub fn prefetch_step(&self) {
+        self.steady.prefetch(self.pipeline.step);
+        self.plain.first().into_iter().for_each(prefetch);
+    }
+
+    /// The same for the next [`Engine::add`].
+    #[inline]
+    pub fn prefetch_add(&self) {
+        self.requests.terms.prefetch_vacancy();
+        self.requests.progress.prefetch_vacancy();
     }
 
     /// The tags of all its jobs.

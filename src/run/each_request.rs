@@ -12,7 +12,9 @@ impl Run {
     ) -> Result<(), RunError> {
         let simulation = Simulation {
             processes: self.fleet.processes(),
-            inputs: &mut self.inputs(&|_| ())?,
+            inputs: &mut self
+                .inputs(self.workload.requests().map_err(OutsideError::from)?, &|_| ()),
+            groundwork: None,
             until: self.fleet.horizon,
             new_ledger: &|| RequestsOnly,
             stream: &mut Visitor(visit),

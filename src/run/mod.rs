@@ -53,7 +53,7 @@ use crate::warp::{
     CommittedEvent, Executor, Input, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
 };
 use crate::workload::trace::v2::Header;
-use crate::workload::{Client, Workload};
+use crate::workload::{Client, Requests, Workload};
 
 /// Progress is reported once for this many requests read.
 const PROGRESS_REQUESTS: u64 = 1 << 12;
@@ -146,7 +146,9 @@ impl Run {
         log: Log,
     ) -> Result<Outcome, RunError> {
         let fleet = &self.fleet;
-        let mut inputs = self.inputs(progress)?;
+        let (requests, groundwork) =
+            self.workload.requests_with_groundwork().map_err(OutsideError::from)?;
+        let mut inputs = self.inputs(requests, progress);
         // A script's requests are no inputs, so its progress is counted in requests that end.
         let ended = fleet.script.is_some().then_some((0, progress));
         let kept = Detail { rows: detail.rows || ended.is_some() || visitor.is_some(), ..detail };
@@ -167,6 +169,7 @@ impl Run {
         let simulation = Simulation {
             processes,
             inputs: &mut inputs,
+            groundwork: groundwork.as_deref(),
             until: fleet.horizon,
             new_ledger: &new_ledger,
             stream: &mut stream,
@@ -198,17 +201,17 @@ impl Run {
 
     fn inputs(
         &self,
+        requests: Requests,
         progress: Progress,
-    ) -> Result<impl Iterator<Item = Result<Input<FleetMessage>, OutsideError>> + Send, OutsideError>
-    {
-        let requests = self.workload.requests()?.map(move |request| {
+    ) -> impl Iterator<Item = Result<Input<FleetMessage>, OutsideError>> + Send {
+        let requests = requests.map(move |request| {
             let request = request?;
             if request.id.is_multiple_of(PROGRESS_REQUESTS) {
                 progress(request.id);
             }
             Ok(request)
         });
-        Ok(self.fleet.inputs(requests))
+        self.fleet.inputs(requests)
     }
 }
 

@@ -7,7 +7,8 @@
 //! - the busiest worker's share, when the partitioner places the processes by their measured load;
 //! - the critical path: the longest chain of events in which each needs the one before, because
 //!   that one sent it or ran on the same process;
-//! - reading the inputs, or writing the ordered output, each of which one worker does at a time.
+//! - reading the inputs, or writing the ordered output, each of which one worker does at a time,
+//!   as it does each part of the inputs' groundwork.
 //!
 //! Journals, rollbacks, mail and waiting are left out, so a real run is slower.
 
@@ -36,6 +37,7 @@ const BALANCED: f64 = 1.02;
 #[derive(Clone, Debug)]
 pub struct SpeedupBound {
     pub critical_path_share: f64,
+    /// Reading, or the largest part of its groundwork if that is more.
     pub input_share: f64,
     pub output_share: f64,
     pub busiest_process: ProcessId,
@@ -68,9 +70,13 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 ) -> Result<Finished<P, L>, RunError> {
     let processes = simulation.processes.len();
     let mut profile = Profile::new(processes);
+    profile.parts.resize(simulation.groundwork.map_or(0, |it| it.parts()), 0);
     let (reading, writing) = (Stopwatch::new(), Stopwatch::new());
     let mut finished = match Schedule::new(islands, processes, 1) {
-        Some(schedule) => by_islands(simulation, &schedule, &mut profile, &reading, &writing),
+        Some(schedule) => {
+            let schedule = Schedule { does_groundwork: true, ..schedule };
+            by_islands(simulation, &schedule, &mut profile, &reading, &writing)
+        }
         None => in_one_queue(simulation, &mut profile, &reading, &writing),
     }?;
     let [input, output] = [&reading, &writing].map(|it| it.worked_nanos.load(Relaxed));
@@ -91,6 +97,7 @@ fn by_islands<P: Process, L: Ledger<P::Record>>(
             let nanos = start.elapsed().as_nanos() as u64;
             match did {
                 Did::Event(key, sends) => profile.add(key, sends, running.add(nanos, 1)),
+                Did::Prepare { part } => profile.parts[part] += nanos,
                 Did::Read => increase(&reading.worked_nanos, nanos),
                 Did::Stream => increase(&writing.worked_nanos, nanos),
             }
@@ -105,12 +112,18 @@ fn in_one_queue<P: Process, L: Ledger<P::Record>>(
     reading: &Stopwatch,
     writing: &Stopwatch,
 ) -> Result<Finished<P, L>, RunError> {
-    let Simulation { processes, inputs, until, new_ledger, stream } = simulation;
+    let Simulation { processes, inputs, until, new_ledger, stream, .. } = simulation;
     let slab = || reading.time(SLAB_INPUTS, || inputs.take(SLAB_INPUTS).collect::<Vec<_>>());
     let mut inputs = std::iter::repeat_with(slab).take_while(|slab| !slab.is_empty()).flatten();
     let mut stream = TimedStream { stream, stopwatch: writing };
-    let simulation =
-        Simulation { processes, inputs: &mut inputs, until, new_ledger, stream: &mut stream };
+    let simulation = Simulation {
+        processes,
+        inputs: &mut inputs,
+        groundwork: None,
+        until,
+        new_ledger,
+        stream: &mut stream,
+    };
 
     World::run(simulation, |world| {
         let aside = || reading.passed_nanos.load(Relaxed) + writing.passed_nanos.load(Relaxed);
@@ -127,6 +140,8 @@ fn in_one_queue<P: Process, L: Ledger<P::Record>>(
 /// Nanoseconds of work.
 struct Profile {
     loads: Vec<u64>,
+    /// Of the inputs' groundwork.
+    parts: Vec<u64>,
     /// With a worker for each process, when it would have ended its last event.
     ends: Vec<u64>,
     /// When each pending message would have been sent, by its sender and number.
@@ -135,7 +150,8 @@ struct Profile {
 
 impl Profile {
     fn new(processes: usize) -> Profile {
-        Profile { loads: vec![0; processes], ends: vec![0; processes], sent: FxHashMap::default() }
+        let (loads, ends) = (vec![0; processes], vec![0; processes]);
+        Profile { loads, parts: Vec::new(), ends, sent: FxHashMap::default() }
     }
 
     fn add<M>(&mut self, key: &EventKey, sends: &[Envelope<M>], nanos: u64) {
@@ -148,12 +164,12 @@ impl Profile {
     }
 
     fn bound(&self, graph: &Graph, input_nanos: u64, output_nanos: u64) -> SpeedupBound {
-        let total = self.loads.iter().sum::<u64>() + input_nanos + output_nanos;
+        let total = self.loads.iter().chain(&self.parts).sum::<u64>() + input_nanos + output_nanos;
         let share = |nanos: u64| nanos as f64 / total.max(1) as f64;
         let busiest = self.loads.iter().copied().zip(0..).max().unwrap_or_default();
         let mut bound = SpeedupBound {
             critical_path_share: share(self.ends.iter().copied().max().unwrap_or(0)),
-            input_share: share(input_nanos),
+            input_share: share(self.parts.iter().copied().fold(input_nanos, u64::max)),
             output_share: share(output_nanos),
             busiest_process: ProcessId(busiest.1),
             busiest_process_share: share(busiest.0),
@@ -307,6 +323,18 @@ mod tests {
         assert_eq!(summary(profile.bound(&graph, 0, 0))[3], (20, Limit::Balance));
         assert_eq!(summary(profile.bound(&graph, 100, 0))[3], (5, Limit::Input));
         assert_eq!(summary(profile.bound(&graph, 100, 500))[0], (2, Limit::Output));
+    }
+
+    #[test]
+    fn groundwork_is_serial_only_within_each_part() {
+        let (profile, graph) = profile(40, |process| process);
+        let bound = |parts: &[u64]| {
+            let (loads, ends) = (profile.loads.clone(), profile.ends.clone());
+            let profile = Profile { loads, ends, parts: parts.into(), ..Profile::new(0) };
+            summary(profile.bound(&graph, 50, 0))[3]
+        };
+        assert_eq!(bound(&[50, 50, 50]), (12, Limit::Input));
+        assert_eq!(bound(&[150]), (4, Limit::Input));
     }
 
     #[test]

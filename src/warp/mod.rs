@@ -38,7 +38,7 @@ pub use optimistic::TimeWarp;
 pub use prefetch::prefetch;
 pub use process::{Context, Message, Process};
 pub use simulation::{
-    CommittedEvent, Executor, Finished, Input, Ledger, OutsideError, RunError, Simulation, Stats,
-    Stream,
+    CommittedEvent, Executor, Finished, Groundwork, Input, Ledger, OutsideError, RunError,
+    Simulation, Stats, Stream,
 };
 pub use time::{SimDuration, SimTime};

@@ -16,6 +16,7 @@ pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
     pub processes: Vec<P>,
     /// Messages from outside, in time order. They are read as the run needs them.
     pub inputs: Inputs<'a, P::Message>,
+    pub groundwork: Option<&'a dyn Groundwork>,
     /// Events at this time or later do not run.
     pub until: SimTime,
     /// Makes the ledger of one worker.
@@ -24,6 +25,15 @@ pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
 }
 
 pub type Inputs<'a, M> = &'a mut (dyn Iterator<Item = Result<Input<M>, OutsideError>> + Send);
+
+/// Work that makes the inputs quicker to read, which only one thread can do at a time. Its parts may
+/// be done beside each other and beside the reading, or never. It changes no input.
+pub trait Groundwork: Send + Sync {
+    fn parts(&self) -> usize;
+
+    /// Does one part of the work for the next `inputs`.
+    fn prepare(&self, part: usize, inputs: usize);
+}
 
 /// A failure to read an input or to write an output.
 pub type OutsideError = Box<dyn std::error::Error + Send + Sync>;

@@ -170,6 +170,7 @@ impl Model {
         let simulation = Simulation {
             processes: (0..self.processes).map(process).collect(),
             inputs: &mut inputs,
+            groundwork: Some(&Idling),
             until: self.until,
             new_ledger: &|| Sum(0),
             stream: &mut observed,
@@ -179,6 +180,19 @@ impl Model {
         observed.sum = finished.ledgers.iter().fold(0, |sum, part| sum.wrapping_add(part.0));
         observed.digest = finished.digest;
         Ok((observed, finished.stats))
+    }
+}
+
+/// Groundwork that only gives other threads a chance to run.
+struct Idling;
+
+impl Groundwork for Idling {
+    fn parts(&self) -> usize {
+        2
+    }
+
+    fn prepare(&self, _: usize, _: usize) {
+        std::thread::yield_now();
     }
 }
 
@@ -306,6 +320,7 @@ proptest! {
             group_of: model.island_of_each(),
             groups: islands as usize,
             slab_inputs,
+            does_groundwork: true,
             turn_events,
             turn_items,
         };
@@ -455,6 +470,7 @@ fn a_failing_input_ends_the_run_with_its_error() {
         let simulation = Simulation {
             processes: (0..model.processes).map(|id| model.mixer(id)).collect(),
             inputs: &mut (0..1_000).map(input).chain([Err("the disk is gone".into())]),
+            groundwork: None,
             until: SimTime::NEVER,
             new_ledger: &|| Sum(0),
             stream: &mut Observed::default(),

@@ -9,8 +9,8 @@ use super::meter::Meter;
 use super::queue::EventQueue;
 use super::simulation::Inputs;
 use super::{
-    EventKey, Finished, Input, Ledger, Process, ProcessId, RunError, SimDuration, SimTime,
-    Simulation, Stats, Stream,
+    EventKey, Finished, Groundwork, Input, Ledger, Process, ProcessId, RunError, SimDuration,
+    SimTime, Simulation, Stats, Stream,
 };
 
 pub(super) struct World<'a, P: Process, L: Ledger<P::Record>> {
@@ -18,6 +18,7 @@ pub(super) struct World<'a, P: Process, L: Ledger<P::Record>> {
     pub counts: Vec<Counts>,
     pub queue: EventQueue<P::Message>,
     pub inputs: Inputs<'a, P::Message>,
+    pub groundwork: Option<&'a dyn Groundwork>,
     pub next_input: Option<Envelope<P::Message>>,
     pub until: SimTime,
     new_ledger: &'a dyn Fn() -> L,
@@ -46,7 +47,7 @@ impl<'a, P: Process, L: Ledger<P::Record>> World<'a, P, L> {
         simulation: Simulation<'a, P, L>,
         execute: impl FnOnce(&mut Self) -> Result<(), RunError>,
     ) -> Result<Finished<P, L>, RunError> {
-        let Simulation { processes, inputs, until, new_ledger, stream } = simulation;
+        let Simulation { processes, inputs, groundwork, until, new_ledger, stream } = simulation;
         let mut world = World {
             counts: vec![Counts::default(); processes.len()],
             meter: Meter::new(processes.len()),
@@ -54,6 +55,7 @@ impl<'a, P: Process, L: Ledger<P::Record>> World<'a, P, L> {
             queue: EventQueue::new(),
             next_input: read(inputs, 0)?,
             inputs,
+            groundwork,
             until,
             new_ledger,
             ledgers: Vec::new(),

@@ -5,22 +5,23 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
-use super::clock::{Clock, expected_arrivals};
+use super::clock::expected_arrivals;
 use super::conversation::Conversation;
-use super::random::{Purpose, stream};
-use super::sample::Sampler;
+use super::lanes::{Batch, END_OF_TIME, Lanes};
 use super::session::{Reply, Session};
 use super::{Request, Turn, repeated};
 use crate::spec::InputError;
 use crate::spec::workload::{ClientSpec, Lengths, Pace, Rounds, WorkloadSpec};
-use crate::warp::{SimDuration, SimTime, digest};
+use crate::warp::{SimDuration, SimTime, digest, prefetch};
 
-/// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.
-const END_OF_TIME: SimTime = SimTime::from_micros(1 << 53);
+/// Draws that were made ahead come from memory, and are asked for this many early.
+const PREFETCHED_DRAWS: usize = 2;
 
 /// The requests in arrival order, ties in client order.
 pub struct Generator {
     spec: Arc<WorkloadSpec>,
+    pub lanes: Arc<Lanes>,
+    /// One for each lane.
     senders: Vec<Sender>,
     /// Every sender's next arrival.
     upcoming: BinaryHeap<Reverse<Due>>,
@@ -31,13 +32,11 @@ pub struct Generator {
     end_id: u64,
 }
 
-/// One of a client's clocks, and its random streams. With two, a change of rate keeps the lengths.
 struct Sender {
     client: u32,
     address: u64,
-    clock: Clock,
-    arrivals: Sampler,
-    lengths: Sampler,
+    /// Its next draws. It is empty only if there are no more.
+    batch: Batch,
     sessions: u64,
 }
 
@@ -51,26 +50,20 @@ struct Sessions {
 
 impl Generator {
     pub fn new(spec: Arc<WorkloadSpec>) -> Generator {
-        let horizon = spec.horizon.unwrap_or(SimTime::NEVER);
-        let (mut senders, mut upcoming) =
-            (Vec::with_capacity(spec.clients.len()), BinaryHeap::new());
-        for (client, ClientSpec { pace, .. }) in (0..).zip(&spec.clients) {
-            for (lane, mut clock) in (0u64..).zip(Clock::all_of(pace, horizon)) {
-                let address = lane << 32 | u64::from(client);
-                let sampler = |purpose| Sampler::new(stream(spec.seed, purpose, address));
-                let (mut arrivals, lengths) =
-                    (sampler(Purpose::Arrivals), sampler(Purpose::Lengths));
-                if let Some(arrival) = clock.advance(&mut arrivals) {
-                    upcoming.push(Reverse(Due::new(arrival, senders.len() as u32)));
-                    senders.push(Sender { client, address, clock, arrivals, lengths, sessions: 0 });
-                }
-            }
+        let lanes = Arc::new(Lanes::new(Arc::clone(&spec)));
+        let sender =
+            |(client, address)| Sender { client, address, batch: Batch::new(), sessions: 0 };
+        let mut senders: Vec<Sender> = lanes.owners().map(sender).collect();
+        let mut upcoming = BinaryHeap::new();
+        for (index, Sender { batch, .. }) in (0..).zip(&mut senders) {
+            lanes.refill(index as usize, batch);
+            upcoming.extend(batch.front().map(|draw| Reverse(Due::new(draw.arrival, index))));
         }
         let end_id = spec.num_requests.unwrap_or(u64::MAX);
         let longest_single = longest_single_session(&spec.clients, end_id);
         let sessions = Sessions { opened: 0, longest_single, unsent: BTreeMap::new() };
         let now = SimTime::ZERO;
-        Generator { spec, senders, upcoming, sessions, now, next_id: 0, end_id }
+        Generator { spec, lanes, senders, upcoming, sessions, now, next_id: 0, end_id }
     }
 
     /// The request of the sender that is due, which takes the ids of all rounds that wait for it.
@@ -80,11 +73,12 @@ impl Generator {
         let index = first.0.sender();
         let sender = &mut self.senders[index as usize];
         let client = &self.spec.clients[sender.client as usize];
-        let lengths = sender.clock.lengths().unwrap_or(&client.lengths);
+        let draw = sender.batch.pop_front()?;
+        let lengths = draw.lengths.as_ref().unwrap_or(&client.lengths);
         let request = match client.rounds {
             None => {
-                let drawn = sender.lengths.request(lengths, client.prefix);
-                let mut request = drawn.sent(self.next_id, sender.client, self.now, client.timeout);
+                let mut request =
+                    draw.request?.sent(self.next_id, sender.client, self.now, client.timeout);
                 if let Some(name) = client.repeated_prompt {
                     request.prompt = repeated::prompt(self.spec.seed, name, lengths, client.prefix);
                 }
@@ -99,8 +93,12 @@ impl Generator {
                 request
             }
         };
-        match sender.clock.advance(&mut sender.arrivals) {
-            Some(arrival) => first.0 = Due::new(arrival, index),
+        if sender.batch.is_empty() {
+            self.lanes.refill(index as usize, &mut sender.batch);
+        }
+        sender.batch.get(PREFETCHED_DRAWS).into_iter().for_each(prefetch);
+        match sender.batch.front() {
+            Some(next) => first.0 = Due::new(next.arrival, index),
             None => drop(PeekMut::pop(first)),
         }
         Some(request)

@@ -3,6 +3,7 @@
 mod clock;
 mod conversation;
 mod generate;
+mod lanes;
 pub mod random;
 mod repeated;
 mod request;
@@ -21,6 +22,7 @@ use crate::spec::InputError;
 use crate::spec::agentic::AgenticSpec;
 pub use crate::spec::workload::Client;
 use crate::spec::workload::{Targets, WorkloadSpec};
+use crate::warp::Groundwork;
 use generate::Generator;
 use script::{Arrivals, Corpus, Phase, Pool, Script};
 use trace::Trace;
@@ -116,6 +118,18 @@ impl Workload {
             Source::Listed(requests) => Ok(Box::new(requests.clone().into_iter().map(Ok))),
             Source::Script(_) => Ok(Box::new(std::iter::empty())),
         }
+    }
+
+    /// [`Workload::requests`], with whatever other threads can do to have them come faster.
+    pub fn requests_with_groundwork(
+        &self,
+    ) -> Result<(Requests, Option<Arc<dyn Groundwork>>), InputError> {
+        let (Source::Spec(spec) | Source::Both(spec, _)) = &self.source else {
+            return Ok((self.requests()?, None));
+        };
+        let generator = Generator::new(Arc::clone(spec));
+        let lanes = Arc::clone(&generator.lanes);
+        Ok((Box::new(generator), Some(lanes)))
     }
 
     /// What a router shard is to play. Those of [`Workload::requests`] are then offered to it.

@@ -173,6 +173,16 @@ impl Group {
         }
     }
 
+    /// Only a lone rank has been loaded with its process, and can be asked without a wait.
+    #[inline]
+    pub fn prefetch(&self, message: &FleetMessage) {
+        match (&self.ranks[..], message) {
+            ([rank], FleetMessage::Step { .. }) => rank.engine.prefetch_step(),
+            ([rank], FleetMessage::Dispatch { .. }) => rank.engine.prefetch_add(),
+            _ => {}
+        }
+    }
+
     pub fn lookahead(&self) -> SimDuration {
         match &self.fleet.transfers {
             // The two ends of a transfer feel each other's load at once.

@@ -7,6 +7,10 @@ use crate::engine::batch::Batch;
 use crate::engine::config::EngineConfig;
 use crate::engine::request::Key;
 use crate::warp::journal::{Journal, UndoHeap, UndoVec, rollback_fields};
+use crate::warp::prefetch;
+
+/// How much of the top of the heap of exits is prefetched, at four to a cache line.
+const PREFETCHED_LINES: usize = 8;
 
 #[derive(Debug)]
 pub(super) struct Lockstep {
@@ -71,6 +75,14 @@ impl Lockstep {
 
     pub fn next_exit(&self) -> Option<NonZeroU64> {
         self.exits.first().and_then(|(step, _)| NonZeroU64::new(*step))
+    }
+
+    #[inline]
+    pub fn prefetch(&self, step: u64, has_exit: bool) {
+        prefetch(&self.crossings[(step % self.crossings.len() as u64) as usize]);
+        if has_exit {
+            self.exits.iter().step_by(4).take(PREFETCHED_LINES).for_each(prefetch);
+        }
     }
 
     #[inline]

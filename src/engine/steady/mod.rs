@@ -79,6 +79,11 @@ impl<T: Copy> SteadySet<T> {
         self.totals.contexts.members
     }
 
+    #[inline]
+    pub fn prefetch(&self, step: u64) {
+        self.lockstep.prefetch(step, self.totals.next_exit.is_some_and(|it| it.get() == step));
+    }
+
     pub fn members(&self) -> impl Iterator<Item = Key> {
         self.lockstep.members().chain(self.drafting.iter().flat_map(|drafting| drafting.members()))
     }

@@ -37,9 +37,11 @@ const USUAL_SETS: [&str; 8] = [
 #[derive(Clone, Debug)]
 pub struct Registry {
     folder: Folder,
-    /// The sets read so far, by name.
-    sets: Arc<Mutex<HashMap<String, Arc<Set>>>>,
+    sets: Arc<Mutex<HashMap<SetKey, Arc<Set>>>>,
 }
+
+/// A set's name, and the chip for which it was read unless it was read whole.
+type SetKey = (String, Option<String>);
 
 /// The coefficients in scope for one pool.
 #[derive(Debug)]
@@ -79,8 +81,9 @@ impl Registry {
 
     /// A registry held in memory. A set that is not among `sets` is the built-in one.
     pub fn of_sets(sets: Vec<(String, Source)>) -> Result<Registry, InputError> {
-        let parsed =
-            sets.into_iter().map(|(name, source)| Ok((name, Arc::new(Set::parse(source)?))));
+        let parsed = sets
+            .into_iter()
+            .map(|(name, source)| Ok(((name, None), Arc::new(Set::parse(source)?))));
         let sets = Arc::new(Mutex::new(parsed.collect::<Result<_, InputError>>()?));
         Ok(Registry { sets, ..Registry::open(None)? })
     }
@@ -115,18 +118,26 @@ impl Registry {
         let mut coefficients = Coefficients { scenario, values: BTreeMap::new() };
         for name in names {
             let at_key = |error| scenario.lookup_error("coefficients", error, "--registry");
-            coefficients.apply(&self.set(name).map_err(at_key)?, pool);
+            coefficients.apply(&self.set(name, &pool.hardware).map_err(at_key)?, pool);
         }
         Ok(coefficients)
     }
 
-    fn set(&self, name: &str) -> Result<Arc<Set>, LookupError> {
+    /// A user's set is read whole, so that any mistake in it is reported.
+    fn set(&self, name: &str, chip: &str) -> Result<Arc<Set>, LookupError> {
         let mut sets = self.sets.lock();
-        if !sets.contains_key(name) {
-            let set = Set::parse(self.folder.entry(SHELF, name, ".yaml")?)?;
-            sets.insert(name.to_owned(), Arc::new(set));
+        let chip = matches!(self.folder, Folder::BuiltIn(_)).then_some(chip);
+        let key = (name.to_owned(), chip.map(str::to_owned));
+        if let Some(set) = sets.get(&(name.to_owned(), None)).or(sets.get(&key)) {
+            return Ok(Arc::clone(set));
         }
-        Ok(Arc::clone(&sets[name]))
+        let source = self.folder.entry(SHELF, name, ".yaml")?;
+        let set = Arc::new(match chip {
+            Some(chip) => Set::parse_for(chip, source)?,
+            None => Set::parse(source)?,
+        });
+        sets.insert(key, Arc::clone(&set));
+        Ok(set)
     }
 }
 

@@ -96,6 +96,22 @@ impl Set {
         }
         Ok(Set { origin: source.origin, entries })
     }
+
+    /// Parses a built-in set without its one-line entries for other chips than `chip`, which would
+    /// be most of a run's start-up.
+    pub fn parse_for(chip: &str, source: Source) -> Result<Set, InputError> {
+        let is_for_others = |line: &str| {
+            let list = line.strip_prefix("  - ")?.strip_suffix("}}")?;
+            let (chips, _) = list.rsplit_once("scope: {hardware: [")?.1.split_once(']')?;
+            Some(!chips.split(", ").any(|it| it.eq_ignore_ascii_case(chip)))
+        };
+        let lines = source.text.lines().filter(|line| is_for_others(line) != Some(true));
+        let mut text = lines.collect::<Vec<_>>().join("\n");
+        if text.ends_with("coefficients:") {
+            text.push_str(" []");
+        }
+        Set::parse(Source { text, ..source })
+    }
 }
 
 impl Entry {
@@ -126,13 +142,17 @@ impl Scope {
         !self.model.is_empty()
     }
 
+    pub fn covers_chip(&self, chip: &str) -> bool {
+        self.hardware.is_empty() || self.hardware.iter().any(|it| it.eq_ignore_ascii_case(chip))
+    }
+
     pub fn covers(&self, scenario: &Scenario, pool: &Pool) -> bool {
         let names = |list: &[String], name: Option<&String>| {
             list.is_empty() || name.is_some_and(|n| list.iter().any(|l| l.eq_ignore_ascii_case(n)))
         };
         let counts = |list: &[u32], count| list.is_empty() || list.contains(&count);
         let cluster = &scenario.cluster;
-        names(&self.hardware, Some(&pool.hardware))
+        self.covers_chip(&pool.hardware)
             && names(&self.model, Some(&scenario.model))
             && names(&self.fabric, cluster.fabric.as_ref())
             && counts(&self.tp, pool.parallel.tp)

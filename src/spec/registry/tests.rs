@@ -46,6 +46,24 @@ fn an_entry_can_be_scoped_to_engine_releases() {
 }
 
 #[test]
+fn a_built_in_set_read_for_a_chip_has_all_the_entries_that_can_hold_for_it() {
+    let chips = Folder::BuiltIn("catalog/").names("hardware/", ".yaml");
+    assert!(chips.len() > 5);
+    for (name, source) in Registry::open(None).unwrap().sets().unwrap() {
+        let whole = Set::parse(source.clone()).unwrap();
+        for chip in chips.iter().map(String::as_str).chain(["H100", "unheard-of"]) {
+            let entries = |set: &Set| {
+                let holding = set.entries.iter().filter(|(_, it)| it.scope.covers_chip(chip));
+                format!("{:?}", holding.collect::<Vec<_>>())
+            };
+            let part = Set::parse_for(chip, source.clone()).unwrap();
+            assert!(entries(&part) == entries(&whole), "{name} for {chip}");
+            assert!(whole.entries.len() < 200 || part.entries.len() < whole.entries.len() / 2);
+        }
+    }
+}
+
+#[test]
 fn bad_entries_are_refused() {
     let good = measured(1, "tp: [4]");
     let unfitted =

@@ -6,23 +6,30 @@
 //! or one under way.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use super::island::Island;
 use super::reader::{Reader, Slab};
 use crate::warp::event::Envelope;
 use crate::warp::ordered::{Backlog, Items};
-use crate::warp::{EventKey, Process, RunError, SimDuration, SimTime};
+use crate::warp::{EventKey, Groundwork, Process, RunError, SimDuration, SimTime};
 
 /// Whatever a task needs goes with it, and comes back to the board afterwards.
 pub(super) enum Task<'a, P: Process, Row> {
     Stream { backlog: Backlog<'a, Row>, batches: Vec<Items<Row>>, below: SimTime },
     Read(Reader<'a, P::Message>),
+    Prepare { groundwork: &'a dyn Groundwork, part: usize },
     Turn { island: Box<Island<'a, P>>, inputs: Vec<Vec<Envelope<P::Message>>>, end: SimTime },
 }
 
 pub(super) struct Board<'a, P: Process, Row> {
     berths: Vec<Berth<'a, P>>,
     reader: Option<Reader<'a, P::Message>>,
+    /// Lists of inputs that islands have emptied, for the reader to fill again.
+    emptied: Vec<Vec<Envelope<P::Message>>>,
+    groundwork: Option<&'a dyn Groundwork>,
+    /// Its parts that nobody has taken since the last slab was read.
+    parts: Range<usize>,
     /// The time of the first input that has not been dealt.
     frontier: SimTime,
     /// The ends of the slabs that some island has yet to finish.
@@ -53,6 +60,7 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     pub fn new(
         islands: Vec<Island<'a, P>>,
         reader: Reader<'a, P::Message>,
+        groundwork: Option<&'a dyn Groundwork>,
         backlog: Backlog<'a, Row>,
         until: SimTime,
         threads: usize,
@@ -67,6 +75,9 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
             berths: islands.into_iter().map(berth).collect(),
             frontier: reader.frontier(),
             reader: Some(reader),
+            emptied: Vec::new(),
+            groundwork,
+            parts: 0..0,
             slab_ends: VecDeque::new(),
             // The other threads run one slab while the next is read.
             slabs_ahead: threads.min(2),
@@ -81,13 +92,15 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
         }
     }
 
-    /// What only one thread can do at a time comes first.
+    /// What only one thread can do at a time comes first, and what speeds that up.
     pub fn take_task(&mut self) -> Option<Task<'a, P, Row>> {
         if self.stopped {
             return None;
         }
         let floor = self.floor();
-        let task = self.streaming(floor).or_else(|| self.reading(floor)).or_else(|| self.turn());
+        let task = (self.streaming(floor).or_else(|| self.preparing()))
+            .or_else(|| self.reading(floor))
+            .or_else(|| self.turn());
         self.tasks_under_way += usize::from(task.is_some());
         task
     }
@@ -114,7 +127,14 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     fn reading(&mut self, floor: SimTime) -> Option<Task<'a, P, Row>> {
         self.slab_ends.retain(|&end| end > floor);
         let is_due = self.frontier < self.until && self.slab_ends.len() < self.slabs_ahead;
-        self.reader.take_if(|_| is_due).map(Task::Read)
+        let mut reader = self.reader.take_if(|_| is_due)?;
+        reader.spare.append(&mut self.emptied);
+        Some(Task::Read(reader))
+    }
+
+    fn preparing(&mut self) -> Option<Task<'a, P, Row>> {
+        let groundwork = self.groundwork.filter(|_| self.frontier < self.until)?;
+        Some(Task::Prepare { groundwork, part: self.parts.next()? })
     }
 
     /// A turn of the island that is furthest behind, to the end of the slab that it is in.
@@ -138,6 +158,10 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
         (self.backlog, self.streamed_below) = (Some(backlog), below);
     }
 
+    pub fn prepared(&mut self) {
+        self.tasks_under_way -= 1;
+    }
+
     pub fn deal(&mut self, reader: Reader<'a, P::Message>, slab: Slab<P::Message>) {
         self.tasks_under_way -= 1;
         for (berth, inputs) in self.berths.iter_mut().zip(slab.inputs) {
@@ -148,6 +172,7 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
         }
         (self.reader, self.frontier) = (Some(reader), slab.end);
         self.slab_ends.push_back(slab.end);
+        self.parts = 0..self.groundwork.map_or(0, Groundwork::parts);
         if slab.error.is_some() {
             (self.input_error, self.until) = (slab.error, self.until.min(slab.end));
         }
@@ -162,6 +187,7 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     ) {
         self.tasks_under_way -= 1;
         self.batches.push(items);
+        self.emptied.extend(island.take_emptied());
         let berth = &mut self.berths[island.group];
         if let Some((key, _)) = &failure {
             berth.next = SimTime::NEVER;

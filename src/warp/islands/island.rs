@@ -52,6 +52,12 @@ impl<'a, P: Process> Island<'a, P> {
         }
     }
 
+    /// The list that held its inputs, if they have all been queued.
+    pub fn take_emptied(&mut self) -> Option<Vec<Envelope<P::Message>>> {
+        let is_spent = self.inputs.is_empty() && self.inputs.capacity() > 0;
+        is_spent.then(|| std::mem::take(&mut self.inputs).into())
+    }
+
     /// The time of its next event or input, or `NEVER`.
     pub fn next_time(&mut self) -> SimTime {
         self.queue.next_time().min(self.next_input_time())

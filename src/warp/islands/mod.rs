@@ -4,9 +4,9 @@
 //! memory for every event. Here one island runs thousands of events while its state is in the
 //! cache, and then another does. Nothing is speculative, so there is no journal.
 //!
-//! Threads take their tasks from a [`Board`]: a turn of an island, reading inputs or streaming
-//! ordered output. An island belongs to no thread, so the load balances itself, and one thread is
-//! enough.
+//! Threads take their tasks from a [`Board`]: a turn of an island, reading inputs, a part of their
+//! groundwork, or streaming ordered output. An island belongs to no thread, so the load balances
+//! itself, and one thread is enough.
 
 mod board;
 mod island;
@@ -33,6 +33,8 @@ const MAX_GROUPS: usize = 1 << 10;
 /// A turn has this many inputs for each process, over which to spread the loading of its state.
 const SLAB_INPUTS_PER_PROCESS: usize = 32;
 const SLAB_INPUTS: std::ops::RangeInclusive<usize> = 1 << 12..=1 << 19;
+/// One reader keeps fewer threads than this busy, and the groundwork would only cost them memory.
+const MIN_GROUNDWORK_THREADS: usize = 8;
 const TURN_EVENTS: usize = 1 << 16;
 /// Each group's ordered output waits for the others', so this bounds that memory.
 const TURN_ITEMS: usize = 1 << 11;
@@ -46,6 +48,7 @@ pub(super) struct Schedule {
     pub groups: usize,
     /// How many inputs are read at a time.
     pub slab_inputs: usize,
+    pub does_groundwork: bool,
     /// A turn ends at this many events, or this many items of ordered output.
     pub turn_events: usize,
     pub turn_items: usize,
@@ -55,6 +58,10 @@ pub(super) struct Schedule {
 pub(super) enum Did<'a, M> {
     /// Ran and committed an event, which sent these.
     Event(&'a EventKey, &'a [Envelope<M>]),
+    /// Did a part of the inputs' groundwork.
+    Prepare {
+        part: usize,
+    },
     /// Read a slab of inputs, and sorted them by island.
     Read,
     Stream,
@@ -73,6 +80,7 @@ impl Schedule {
             group_of: islands.iter().map(|&it| (it as usize * groups / count) as u32).collect(),
             groups,
             slab_inputs: slab_inputs.clamp(*SLAB_INPUTS.start(), *SLAB_INPUTS.end()),
+            does_groundwork: threads.min(groups) >= MIN_GROUNDWORK_THREADS,
             turn_events: TURN_EVENTS,
             turn_items: TURN_ITEMS,
         })
@@ -115,8 +123,9 @@ fn run_by<P: Process, L: Ledger<P::Record>>(
     let (homes, islands) = Island::distribute(&mut world.processes, schedule);
     let inputs = InputReader { inputs: &mut *world.inputs, next: &mut world.next_input };
     let (reader, backlog) = (Reader::new(inputs, world.until), Backlog::new(&mut *world.stream));
-    let board = Mutex::new(Board::new(islands, reader, backlog, world.until, schedule.threads));
-    let crew = Crew { board, changed: Condvar::new(), homes: &homes, schedule };
+    let groundwork = world.groundwork.filter(|_| schedule.does_groundwork);
+    let board = Board::new(islands, reader, groundwork, backlog, world.until, schedule.threads);
+    let crew = Crew { board: Mutex::new(board), changed: Condvar::new(), homes: &homes, schedule };
 
     drive(&crew, &mut workers)?;
     crew.board.into_inner().outcome()?;
@@ -157,6 +166,11 @@ impl<'a, P: Process, Row> Crew<'a, P, Row> {
                     let slab = reader.read(self.schedule);
                     watch(Did::Read);
                     self.board.lock().deal(reader, slab);
+                }
+                Task::Prepare { groundwork, part } => {
+                    groundwork.prepare(part, self.schedule.slab_inputs);
+                    watch(Did::Prepare { part });
+                    self.board.lock().prepared();
                 }
                 Task::Turn { mut island, inputs, end } => {
                     island.receive(inputs);

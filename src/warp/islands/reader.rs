@@ -3,11 +3,13 @@
 use super::Schedule;
 use crate::warp::event::Envelope;
 use crate::warp::world::InputReader;
-use crate::warp::{RunError, SimTime};
+use crate::warp::{RunError, SimTime, prefetch};
 
 pub(super) struct Reader<'a, M> {
     inputs: InputReader<'a, M>,
     until: SimTime,
+    /// Empty lists. Fresh memory would cost as much as the reading.
+    pub spare: Vec<Vec<Envelope<M>>>,
 }
 
 pub(super) struct Slab<M> {
@@ -21,7 +23,7 @@ pub(super) struct Slab<M> {
 
 impl<'a, M> Reader<'a, M> {
     pub fn new(inputs: InputReader<'a, M>, until: SimTime) -> Self {
-        Reader { inputs, until }
+        Reader { inputs, until, spare: Vec::new() }
     }
 
     pub fn frontier(&self) -> SimTime {
@@ -30,7 +32,10 @@ impl<'a, M> Reader<'a, M> {
 
     pub fn read(&mut self, schedule: &Schedule) -> Slab<M> {
         let share = schedule.slab_inputs / schedule.groups;
-        let inputs = (0..schedule.groups).map(|_| Vec::with_capacity(share + share / 8)).collect();
+        // Lists that a busy island made long would all be so in the end.
+        self.spare.retain(|list| list.capacity() <= 2 * share);
+        let list = |_| self.spare.pop().unwrap_or_else(|| Vec::with_capacity(share + share / 8));
+        let inputs = (0..schedule.groups).map(list).collect();
         let mut slab = Slab { inputs, end: self.frontier(), error: None };
         for _ in 0..schedule.slab_inputs {
             if slab.end >= self.until {
@@ -39,7 +44,11 @@ impl<'a, M> Reader<'a, M> {
             match self.inputs.take() {
                 Ok(input) => {
                     let input = input.expect("there is an input at the frontier");
-                    slab.inputs[schedule.group_of[input.key.receiver.index()] as usize].push(input);
+                    let group = schedule.group_of[input.key.receiver.index()];
+                    let list = &mut slab.inputs[group as usize];
+                    list.push(input);
+                    // There are more lists than the processor follows by itself.
+                    list.spare_capacity_mut().first().into_iter().for_each(prefetch);
                     slab.end = self.frontier();
                 }
                 Err(error) => return Slab { error: Some(error), ..slab },

@@ -95,6 +95,12 @@ impl<T> UndoSlab<T> {
         }
     }
 
+    /// Prefetches the slot that the next insertion reuses.
+    #[inline]
+    pub fn prefetch_vacancy(&self) {
+        self.prefetch(self.first_free);
+    }
+
     /// The values with their keys, in key order.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..self.slots.len() as u32).filter_map(|key| Some((key, self.get(key)?)))

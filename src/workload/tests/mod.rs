@@ -35,6 +35,29 @@ fn ties_go_in_client_order_and_the_horizon_is_excluded() {
 }
 
 #[test]
+fn requests_that_other_threads_draw_ahead_are_the_same() {
+    let windows = "lifecycle: {windows: [{start_us: 2000000, end_us: 9000000}]}";
+    let clients = [("poisson", ""), ("gamma, cv: 2", "prefix_group: x"), ("constant", windows)];
+    let workload = workload("aggregate_rate: 3000, horizon: 20000000", &clients).unwrap();
+    let (mut stream, Some(groundwork)) = workload.requests_with_groundwork().unwrap() else {
+        panic!("a spec has groundwork")
+    };
+    let mut sent = Vec::new();
+    for slab in [5_000, 1, 9_000, 5_000, 100_000] {
+        std::thread::scope(|scope| {
+            let groundwork = &groundwork;
+            groundwork.prepare(0, 10_000);
+            for part in 1..groundwork.parts() {
+                scope.spawn(move || groundwork.prepare(part, 10_000));
+            }
+            sent.extend(stream.by_ref().take(slab).map(Result::unwrap));
+        });
+    }
+    assert!(sent.len() > 40_000);
+    assert!(workload.requests().unwrap().map(Result::unwrap).eq(sent));
+}
+
+#[test]
 fn gaps_near_a_microsecond_keep_the_rate() {
     for process in ["constant", "poisson", "gamma, cv: 1.5", "weibull, cv: 0.5"] {
         for rate in [400_000, 3_000_000] {
