@@ -2,7 +2,7 @@
 
 use super::ordered::{Item, Items};
 use super::process::Output;
-use super::{CommittedEvent, EventKey, Ledger, Message};
+use super::{CommittedEvent, EventKey, Ledger};
 
 /// Aligned so that neighbours in a list share no cache line.
 #[repr(align(128))]
@@ -22,12 +22,13 @@ impl<L, Row> Committed<L, Row> {
         Committed { ledger, wants_events, ordered: Vec::new(), failure: None, digest: 0, events: 0 }
     }
 
-    /// Takes an event that can no longer be rolled back.
+    /// Takes an event that can no longer be rolled back. Its message may have left the cache, so
+    /// the `kind` is asked for only if it is wanted.
     #[inline]
     pub fn commit<R>(
         &mut self,
         key: &EventKey,
-        message: &impl Message,
+        kind: impl FnOnce() -> &'static str,
         outputs: &[Output<R>],
         digest: u64,
     ) where
@@ -36,7 +37,7 @@ impl<L, Row> Committed<L, Row> {
         self.digest = self.digest.wrapping_add(digest);
         self.events += 1;
         if self.wants_events {
-            let event = CommittedEvent { key: *key, kind: message.kind(), digest };
+            let event = CommittedEvent { key: *key, kind: kind(), digest };
             self.ordered.push((*key, Item::Event(event)));
         }
         for output in outputs {

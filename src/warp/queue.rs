@@ -204,6 +204,7 @@ impl<M> EventQueue<M> {
     }
 
     /// Moves the cursor to the next bucket that has events, and those events to `sorted`.
+    #[inline(never)]
     fn advance(&mut self) {
         let on_wheel = (self.on_wheel > 0).then(|| self.next_occupied_bucket());
         let distant = self.distant.peek().map(|event| bucket_of(&event.0));

@@ -105,11 +105,8 @@ impl Set {
             let (chips, _) = list.rsplit_once("scope: {hardware: [")?.1.split_once(']')?;
             Some(!chips.split(", ").any(|it| it.eq_ignore_ascii_case(chip)))
         };
-        let lines = source.text.lines().filter(|line| is_for_others(line) != Some(true));
-        let mut text = lines.collect::<Vec<_>>().join("\n");
-        if text.ends_with("coefficients:") {
-            text.push_str(" []");
-        }
+        let lines = source.text.split_inclusive('\n');
+        let text = lines.filter(|line| is_for_others(line.trim_end()) != Some(true)).collect();
         Set::parse(Source { text, ..source })
     }
 }

@@ -53,6 +53,9 @@ pub(super) struct Pilot<'a> {
     /// What an event takes the sequential executor, and when that was measured.
     event_s: f64,
     measured_at: Duration,
+    /// The events of the stretches that have lost against that measurement, and what they lost.
+    lost_events: u64,
+    lost_s: f64,
 }
 
 impl<'a> Pilot<'a> {
@@ -70,6 +73,8 @@ impl<'a> Pilot<'a> {
             first_credit_s: credit_s,
             event_s: 0.0,
             measured_at: Duration::ZERO,
+            lost_events: 0,
+            lost_s: 0.0,
         }
     }
 
@@ -112,14 +117,25 @@ impl<'a> Pilot<'a> {
             let saved_s = stretch.events as f64 * self.event_s - wall_s;
             self.is_winning = saved_s > 0.0;
             self.credit_s += saved_s;
+            if !self.is_winning {
+                self.lost_events += stretch.events;
+                self.lost_s -= saved_s;
+            }
         } else {
-            (self.event_s, self.measured_at) =
-                (wall_s / stretch.events.max(1) as f64, self.elapsed);
+            self.measure(wall_s / stretch.events.max(1) as f64);
         }
         // Time that was saved long ago must not pay for a long losing streak now.
         let most_s = self.first_credit_s + 2.0 * TRIAL_SHARE * self.elapsed.as_secs_f64();
         self.credit_s = self.credit_s.min(most_s);
         self.last = Some(stretch);
+    }
+
+    /// Events grow dearer as a model fills, and a loss against cheaper ones was none.
+    fn measure(&mut self, event_s: f64) {
+        let misjudged_s = self.lost_events as f64 * (event_s - self.event_s);
+        self.credit_s += misjudged_s.clamp(0.0, self.lost_s);
+        (self.event_s, self.measured_at) = (event_s, self.elapsed);
+        (self.lost_events, self.lost_s) = (0, 0.0);
     }
 }
 
@@ -145,6 +161,16 @@ mod tests {
     /// Plays a run that takes the sequential executor `sequential_s`, and Time Warp `slowdown` times
     /// as long at each point of it. Returns how many times as long it took, and the most workers.
     fn play(sequential_s: f64, events_a_micro: f64, slowdown: fn(f64) -> f64) -> (f64, usize) {
+        play_after(1.0, sequential_s, events_a_micro, slowdown)
+    }
+
+    /// The same, but the first stretch's events take `first_pace` times as long as the rest.
+    fn play_after(
+        first_pace: f64,
+        sequential_s: f64,
+        events_a_micro: f64,
+        slowdown: fn(f64) -> f64,
+    ) -> (f64, usize) {
         let total = sequential_s / EVENT_S;
         let options = Adaptive {
             threads: 8,
@@ -159,7 +185,10 @@ mod tests {
         let (mut pilot, mut done, mut most) = (Pilot::new(&options, 500), 0.0, 1);
         while done < total {
             let (events, start_s, pace) = match pilot.plan(usize::MAX) {
-                Plan::Sequential { length } => (length.as_secs_f64() / EVENT_S, 0.0, 1.0),
+                Plan::Sequential { length } => {
+                    let pace = if done == 0.0 { first_pace } else { 1.0 };
+                    (length.as_secs_f64() / EVENT_S / pace, 0.0, pace)
+                }
                 Plan::TimeWarp { workers, span } => {
                     most = workers.max(most);
                     (span.micros() as f64 * events_a_micro, START_S, slowdown(done / total))
@@ -191,6 +220,12 @@ mod tests {
     fn a_fast_time_warp_is_kept() {
         assert!(play(0.5, 0.1, |_| 0.5).0 < 0.53);
         assert!(play(100.0, 0.1, |_| 0.125).0 < 0.13);
+    }
+
+    #[test]
+    fn cheap_first_events_do_not_count_against_time_warp() {
+        assert!(play_after(0.2, 0.5, 0.1, |_| 0.6).0 < 0.65);
+        assert!(play_after(0.2, 0.5, 0.1, |_| 4.0).0 < 1.1);
     }
 
     #[test]

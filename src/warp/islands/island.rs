@@ -7,7 +7,7 @@ use crate::warp::committed::Committed;
 use crate::warp::event::Envelope;
 use crate::warp::journal::Journal;
 use crate::warp::queue::{EventQueue, Pending};
-use crate::warp::{Context, Ledger, Process, ProcessId, SimTime, digest};
+use crate::warp::{Context, Ledger, Message, Process, ProcessId, SimTime, digest};
 
 /// Where a process is.
 #[derive(Clone, Copy)]
@@ -82,7 +82,8 @@ impl<'a, P: Process> Island<'a, P> {
             let mut context = Context { key, sequence, sends: &mut sends, outputs: &mut outputs };
             process.handle(message, &Journal::off(), &mut context);
 
-            committed.commit(&key, message, &outputs, digest::of_event(&key, message, &outputs));
+            let digest = digest::of_event(&key, message, &outputs);
+            committed.commit(&key, || message.kind(), &outputs, digest);
             outputs.clear();
             self.queue.release(&event);
             watch(Did::Event(&key, &sends));

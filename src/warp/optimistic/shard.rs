@@ -16,7 +16,7 @@ use crate::warp::committed::Committed;
 use crate::warp::event::{Envelope, Sending};
 use crate::warp::journal::Journal;
 use crate::warp::queue::EventQueue;
-use crate::warp::{Context, EventKey, Ledger, Process, SimTime, digest, prefetch};
+use crate::warp::{Context, EventKey, Ledger, Message, Process, SimTime, digest, prefetch};
 
 /// Fewer cancelled messages than this are not worth a pass over the queue.
 const MIN_PURGE: usize = if cfg!(test) { 16 } else { 1 << 12 };
@@ -110,7 +110,7 @@ impl<'s, P: Process> Shard<'s, P> {
 
         let digest = digest::of_event(&key, message, &outputs[outputs_start..]);
         if is_safe {
-            committed.commit(&key, message, &outputs[outputs_start..], digest);
+            committed.commit(&key, || message.kind(), &outputs[outputs_start..], digest);
             outputs.truncate(outputs_start);
             self.queue.release(&event);
         } else {
@@ -160,8 +160,8 @@ impl<'s, P: Process> Shard<'s, P> {
         committed: &mut Committed<L, L::Row>,
     ) {
         self.history.collect(gvt, self.settled, |entry, outputs| {
-            let message = self.queue.message(&entry.event);
-            committed.commit(&entry.event.key, message, outputs, entry.digest);
+            let kind = || self.queue.message(&entry.event).kind();
+            committed.commit(&entry.event.key, kind, outputs, entry.digest);
             self.queue.release(&entry.event);
         });
         if self.cancelled.len() >= MIN_PURGE.max(self.queue.len() / 2) {
