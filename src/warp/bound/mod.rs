@@ -12,7 +12,9 @@
 //!
 //! Journals, rollbacks, mail and waiting are left out, so a real run is slower.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+mod stopwatch;
+
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use fleetwarp_partitioner::Graph;
@@ -20,12 +22,9 @@ use rustc_hash::FxHashMap;
 
 use super::event::Envelope;
 use super::islands::{self, Did, Schedule};
-use super::meter::LONGEST_EVENT;
 use super::world::World;
-use super::{
-    CommittedEvent, EventKey, Finished, Ledger, OutsideError, Process, ProcessId, RunError,
-    Simulation, Stream, sequential,
-};
+use super::{EventKey, Finished, Ledger, Process, ProcessId, RunError, Simulation, sequential};
+use stopwatch::{Stopwatch, TimedStream, increase};
 
 const WORKER_COUNTS: [usize; 6] = [4, 8, 16, 32, 64, 128];
 /// Inputs are read this many at a time, as Time Warp reads them.
@@ -203,87 +202,6 @@ impl SpeedupBound {
     }
 }
 
-/// Sums times. Only one thread uses it, and it is atomic because inputs and streams are `Send`.
-struct Stopwatch {
-    /// What reading the clock adds to a time.
-    overhead_nanos: u64,
-    passed_nanos: AtomicU64,
-    /// Without that overhead, and without the times that the thread was preempted.
-    worked_nanos: AtomicU64,
-    items: AtomicU64,
-}
-
-impl Stopwatch {
-    fn new() -> Stopwatch {
-        let overhead = (0..100).map(|_| Instant::now().elapsed()).min().unwrap_or_default();
-        let [passed_nanos, worked_nanos, items] = [0; 3].map(AtomicU64::new);
-        Stopwatch { overhead_nanos: overhead.as_nanos() as u64, passed_nanos, worked_nanos, items }
-    }
-
-    fn time<T>(&self, items: usize, work: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        let result = work();
-        let nanos = start.elapsed().as_nanos() as u64;
-        increase(&self.passed_nanos, nanos + self.overhead_nanos);
-        self.add(nanos, items as u64);
-        result
-    }
-
-    /// For work that now and then takes long by itself, as when a buffer is written out.
-    fn time_all<T>(&self, work: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
-        let result = work();
-        let nanos = start.elapsed().as_nanos() as u64;
-        increase(&self.passed_nanos, nanos + self.overhead_nanos);
-        increase(&self.worked_nanos, nanos.saturating_sub(self.overhead_nanos));
-        result
-    }
-
-    /// Returns how much of `nanos` counts as work. A time that is both long and far above the mean
-    /// had a preemption in it, and counts as the mean.
-    fn add(&self, nanos: u64, items: u64) -> u64 {
-        const FAR: u64 = 8;
-        let mut nanos = nanos.saturating_sub(self.overhead_nanos);
-        if nanos > LONGEST_EVENT.as_nanos() as u64
-            && let Some(each) =
-                self.worked_nanos.load(Relaxed).checked_div(self.items.load(Relaxed))
-            && nanos > FAR * each * items
-        {
-            nanos = each * items;
-        }
-        increase(&self.worked_nanos, nanos);
-        increase(&self.items, items);
-        nanos
-    }
-}
-
-fn increase(sum: &AtomicU64, amount: u64) {
-    sum.store(sum.load(Relaxed) + amount, Relaxed);
-}
-
-struct TimedStream<'a, R> {
-    stream: &'a mut dyn Stream<R>,
-    stopwatch: &'a Stopwatch,
-}
-
-impl<R> Stream<R> for TimedStream<'_, R> {
-    fn row(&mut self, row: R) -> Result<(), OutsideError> {
-        self.stopwatch.time_all(|| self.stream.row(row))
-    }
-
-    fn note(&mut self, bytes: &[u8]) -> Result<(), OutsideError> {
-        self.stopwatch.time_all(|| self.stream.note(bytes))
-    }
-
-    fn wants_events(&self) -> bool {
-        self.stream.wants_events()
-    }
-
-    fn event(&mut self, event: CommittedEvent) -> Result<(), OutsideError> {
-        self.stopwatch.time_all(|| self.stream.event(event))
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -335,11 +253,5 @@ mod tests {
         };
         assert_eq!(bound(&[50, 50, 50]), (12, Limit::Input));
         assert_eq!(bound(&[150]), (4, Limit::Input));
-    }
-
-    #[test]
-    fn a_preemption_counts_as_an_ordinary_time() {
-        let stopwatch = Stopwatch { overhead_nanos: 20, ..Stopwatch::new() };
-        assert_eq!([320, 120, 4_000_000].map(|nanos| stopwatch.add(nanos, 1)), [300, 100, 200]);
     }
 }
