@@ -7,6 +7,7 @@ cluster:
   fabric: ib-400g
   nodes: 512
   gpus_per_node: 8
+  gpus_per_rack: 64
   gpu_hour_usd: 2.5 # An example, not a quote: put your own price here.
 workload:
   spec: workloads/chat.yaml

@@ -8,6 +8,7 @@ cluster:
   fabric: ib-400g
   nodes: 6
   gpus_per_node: 8
+  gpus_per_rack: 16
   gpu_hour_usd: 2.5
 workload:
   spec: workloads/chatbot-20-a-second.yaml

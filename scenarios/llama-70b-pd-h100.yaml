@@ -8,6 +8,7 @@ cluster:
   fabric: ib-400g
   nodes: 8
   gpus_per_node: 8
+  gpus_per_rack: 16
   gpu_hour_usd: 2.5 # An example, not a quote: put your own price here.
 ---
 kind: Deployment

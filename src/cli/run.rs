@@ -85,6 +85,7 @@ pub fn simulate(
 /// What only the finished run can be warned of.
 pub fn warnings_of(results: &Results, traffic: &Traffic) -> Vec<String> {
     let mut warnings = results.router_warnings();
+    warnings.extend(results.missed_fault());
     if results.is_all_warmup() {
         warnings.push("every request arrived during --warmup, so nothing is measured".to_owned());
     }

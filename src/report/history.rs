@@ -48,6 +48,19 @@ impl Results {
         &self.changes[..self.changes.partition_point(|change| change.time <= end)]
     }
 
+    /// A warning of the first fault that the run did not last long enough for.
+    pub fn missed_fault(&self) -> Option<String> {
+        let end = self.measured_time().end;
+        let missed = self.deployment.timed_faults.iter().filter(|(time, _)| *time > end);
+        let (time, name) = missed.min().filter(|_| !self.is_all_warmup())?;
+        Some(format!(
+            "the run ended at {:.1} s, before the fault of {name} at {} s; lengthen the run, or \
+             bring the fault forward",
+            end.as_secs_f64(),
+            time.as_secs_f64()
+        ))
+    }
+
     /// `figure` is given each pool's census. A state that lasted no time is left out.
     pub(super) fn extent(&self, figure: impl Fn(&[Census]) -> u64) -> Extent {
         let (Range { start, end }, events) = (self.measured_time(), self.events());

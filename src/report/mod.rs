@@ -89,6 +89,8 @@ pub struct Deployment {
     pub topology: Topology,
     /// For each of those, whether it served at time 0.
     pub starts_ready: Vec<bool>,
+    /// The times of the faults that have one, each with its target, such as `rack 3`.
+    pub timed_faults: Vec<(SimTime, String)>,
     pub pools: Vec<PoolFacts>,
     /// The ids of the LoRA adapters, in the order that engines number them.
     pub adapters: Vec<String>,

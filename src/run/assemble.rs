@@ -171,6 +171,7 @@ fn deployment(
         routers: routers.describe(),
         topology: routers.topology.clone(),
         starts_ready,
+        timed_faults: plan.map(Plan::timed_faults).unwrap_or_default(),
         pools: facts,
         adapters: pools.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone()).collect(),
     }

@@ -96,7 +96,8 @@ fn analyse(
                 true => grow(variants, need),
                 false => shrink(variants, need, settings.min_replicas),
             };
-            (excess > 0.0, sizes, format!("{requests} requests in flight, for {target} a replica"))
+            let noun = if requests == 1.0 { "request" } else { "requests" };
+            (excess > 0.0, sizes, format!("{requests} {noun} in flight, for {target} a replica"))
         }
         Analyzer::Tokens { usable_share, grow_above, shrink_below, prompt_tokens } => {
             let size =

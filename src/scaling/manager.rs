@@ -52,7 +52,11 @@ pub(super) enum Task {
         rule: u32,
         reading: Reading,
     },
-    Carry(Decision),
+    /// A decision whose delay has passed, and whether it was to add replicas.
+    Carry {
+        decision: Decision,
+        grows: bool,
+    },
     /// These pending replicas have waited long enough for nodes.
     OrderNodes {
         pool: u32,
@@ -162,7 +166,7 @@ impl Turn<'_> {
                     self.tick(rule, reading, due);
                     polls = true;
                 }
-                Task::Carry(decision) => self.carry_out(&decision),
+                Task::Carry { decision, grows } => self.carry_out_late(decision, grows),
                 Task::OrderNodes { pool, replicas } => self.order_nodes(pool, &replicas, due),
                 Task::NodesUp { pool, nodes } => self.add_nodes(pool, &nodes),
                 Task::ReleaseNodes { pool } => self.release_nodes(pool),

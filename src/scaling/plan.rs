@@ -7,7 +7,7 @@ use super::inventory::Inventory;
 use crate::spec::autoscaler::{Autoscaler, Delay, DrainPolicy};
 use crate::spec::faults::{Onset, Retries};
 use crate::spec::keda::ScaledObject;
-use crate::warp::SimDuration;
+use crate::warp::{SimDuration, SimTime};
 
 pub struct Plan {
     pub seed: u64,
@@ -103,6 +103,15 @@ impl Plan {
     /// Each pool at time 0.
     pub fn pool_censuses(&self) -> Vec<Census> {
         Inventory::new(self).censuses(self)
+    }
+
+    /// The faults that are not random, each with its time and its name.
+    pub fn timed_faults(&self) -> Vec<(SimTime, String)> {
+        let timed = |fault: &Fault| match fault.onset {
+            Onset::At(time) => Some((time, fault.name.clone())),
+            Onset::Mtbf(_) => None,
+        };
+        self.faults.iter().filter_map(timed).collect()
     }
 
     pub(super) fn pool_of(&self, replica: u32) -> &PoolPlan {

@@ -82,7 +82,10 @@ impl Turn<'_> {
                 };
                 match self.draw(delay, Purpose::Actuation, rule as u32) {
                     SimDuration::ZERO => self.carry_out(&decision),
-                    delay => self.schedule(self.now + delay, Task::Carry(decision)),
+                    delay => {
+                        let grows = decision.sizes.iter().any(|size| self.is_growth(*size));
+                        self.schedule(self.now + delay, Task::Carry { decision, grows });
+                    }
                 }
             }
         }
@@ -112,7 +115,18 @@ impl Turn<'_> {
         }
     }
 
-    pub fn carry_out(&mut self, decision: &Decision) {
+    /// Other decisions may have taken a pool past this one's size. Going back would shrink it on a
+    /// signal to grow, or the reverse, and with no regard to the window.
+    pub fn carry_out_late(&mut self, mut decision: Decision, grows: bool) {
+        decision.sizes.retain(|size| self.is_growth(*size) == grows);
+        self.carry_out(&decision);
+    }
+
+    fn is_growth(&self, (pool, replicas): (u32, u32)) -> bool {
+        replicas > self.books.inventory.counts(pool).current()
+    }
+
+    fn carry_out(&mut self, decision: &Decision) {
         for &(pool, replicas) in &decision.sizes {
             self.resize(pool, replicas, &decision.cause);
         }

@@ -10,6 +10,8 @@ use crate::warp::SimDuration;
 
 /// Shorter ticks would be most of a run's events, and no controller has them.
 const SHORTEST_TICK: SimDuration = SimDuration::from_micros(10_000);
+/// A longer delay was likely written in microseconds, as the keys beside it are.
+const LONGEST_LIKELY_DELAY: SimDuration = SimDuration::from_micros(86_400_000_000);
 const MAX_NODES: u32 = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
@@ -102,7 +104,7 @@ pub struct ClusterAutoscaler {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a delay in seconds, such as {mean: 60, stddev: 10}")]
 struct DelayKeys {
     mean: Option<Amount>,
     stddev: Option<Amount>,
@@ -219,6 +221,37 @@ impl From<NodePoolKeys> for NodePool {
 }
 
 impl ScalingPolicy {
+    /// Warns of times that look as if they were written in the file's other unit.
+    pub fn doubtful_units(&self, origin: &str) -> Vec<String> {
+        let autoscaler = self.autoscaler.clone().unwrap_or_default();
+        let patience = self.cluster_autoscaler.map(|it| it.patience);
+        let in_micros = [
+            ("autoscaler.scale_up_stabilization_window_us", autoscaler.up_window),
+            ("autoscaler.scale_down_stabilization_window_us", autoscaler.down_window),
+            ("autoscaler.scale_to_zero_idle_us", autoscaler.idle.unwrap_or_default()),
+            ("autoscaler.scale_from_zero_hold_us", autoscaler.hold),
+            ("cluster_autoscaler.pending_threshold_us", patience.unwrap_or_default()),
+        ];
+        let loading = self.lifecycle.loading_delay.unwrap_or_default();
+        let mut in_seconds = vec![
+            ("instance_lifecycle.loading_delay".to_owned(), loading),
+            ("autoscaler.hpa_scrape_delay".to_owned(), autoscaler.delay),
+        ];
+        for (index, pool) in self.node_pools.iter().enumerate() {
+            in_seconds.push((format!("node_pools[{index}].provisioning_delay"), pool.provisioning));
+        }
+        let short = in_micros.iter().filter(|it| it.1 > SimDuration::ZERO && it.1 < SHORTEST_TICK);
+        let short = short.map(|(key, time)| {
+            let count = time.micros();
+            format!("{origin}: {key}: is in microseconds; for {count} s, write {count}000000")
+        });
+        let long =
+            in_seconds.iter().filter(|it| it.1.mean.max(it.1.deviation) > LONGEST_LIKELY_DELAY);
+        let long =
+            long.map(|(key, _)| format!("{origin}: {key}: is in seconds, so this is over a day"));
+        short.chain(long).collect()
+    }
+
     pub(super) fn check(&self, origin: &str) -> Result<(), InputError> {
         if self.cluster_autoscaler.is_some() && self.node_pools.is_empty() {
             let remedy = "add `node_pools`, or remove it";

@@ -11,6 +11,8 @@ use crate::warp::{SimDuration, SimTime, digest};
 /// The newest `version` that this build reads.
 const VERSION: u64 = 1;
 const SECOND: u64 = 1_000_000;
+/// A run ends when nothing has moved for a day, and every failure must be noticed before that.
+const LONGEST_DETECTION: SimDuration = SimDuration::from_micros(12 * 3_600 * SECOND);
 
 #[derive(Clone, Debug)]
 pub struct FaultsSpec {
@@ -68,7 +70,7 @@ pub struct Retries {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a map with the key `faults`")]
 struct Keys {
     #[serde(rename = "version")]
     _version: Option<Int<1, { VERSION as u32 }>>,
@@ -79,7 +81,7 @@ struct Keys {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a fault, such as {at: 30s, node: 0}")]
 struct FaultKeys {
     at: Option<Duration>,
     mtbf: Option<Duration>,
@@ -92,7 +94,7 @@ struct FaultKeys {
 }
 
 #[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a map, such as {limit: 3}")]
 struct RetryKeys {
     limit: Option<Int<0, 100>>,
     backoff: Option<Duration>,
@@ -122,10 +124,14 @@ impl FaultsSpec {
             let place = "retries.max_backoff";
             return Err(InputError::new(origin, place, "is below `backoff`", "raise it"));
         }
+        let detection_delay = or_seconds(keys.detection_delay, 5);
+        if detection_delay > LONGEST_DETECTION {
+            return Err(InputError::new(origin, "detection_delay", "is over 12h", "lower it"));
+        }
         Ok(FaultsSpec {
             origin: origin.clone(),
             faults: faults.collect::<Result<_, _>>()?,
-            detection_delay: or_seconds(keys.detection_delay, 5),
+            detection_delay,
             retries,
             loading_delay: keys.loading_delay.map(|it| it.0),
         })

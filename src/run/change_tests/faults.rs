@@ -31,6 +31,16 @@ fn a_rack_is_lost_noticed_retried_and_recovered() {
 }
 
 #[test]
+fn a_fault_that_the_run_ends_before_is_warned_of() {
+    let warning =
+        |faults| failing("--num-instances 4 --num-requests 30", faults).run().missed_fault;
+    let late =
+        "faults: [{at: 1h, node: 0}, {at: 100ms, instance: 0, slowdown: 2}, {at: 30s, node: 1}]";
+    assert!(warning(late).unwrap().contains("before the fault of node 1 at 30 s"));
+    assert_eq!(warning("faults: [{at: 100ms, node: 0}, {mtbf: 1d, node: 1}]"), None);
+}
+
+#[test]
 fn a_recovered_instance_starts_cold() {
     let lengths = "--prefix-tokens 1600 --prompt-tokens-stdev 0 --rate 10 --num-requests 60";
     let faults = format!("{{faults: [{{at: 1500ms, instance: 0, duration: 1s}}], {QUICK}}}");

@@ -31,6 +31,7 @@ struct Ran {
     json: Value,
     requests: Vec<RequestRecord>,
     timeline: Vec<TimelineRow>,
+    missed_fault: Option<String>,
 }
 
 impl Case {
@@ -48,6 +49,7 @@ impl Case {
         let mut json = Vec::new();
         Layout::Json { per_instance: true }.write(&outcome.results, &mut json).unwrap();
         Ran {
+            missed_fault: outcome.results.missed_fault(),
             json: serde_json::from_slice(&json).unwrap(),
             requests: outcome.rows.unwrap().requests().map(Result::unwrap).collect(),
             timeline: outcome.timeline.unwrap().rows().map(Result::unwrap).collect(),

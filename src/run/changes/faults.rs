@@ -45,7 +45,11 @@ impl Targets<'_> {
             {
                 let when = if units.members.contains_key(empty) { " at the start" } else { "" };
                 let name = name(entry.unit, &[*empty]);
-                warnings.push(format!("{}: {place}: {name} runs no instance{when}", spec.origin));
+                let state = match entry.unit {
+                    Unit::Instance => "is not running",
+                    _ => "runs no instance",
+                };
+                warnings.push(format!("{}: {place}: {name} {state}{when}", spec.origin));
             }
             // Units fail together at a given time, and each by itself at random.
             let together = if let Onset::At(_) = entry.onset { numbers.len().max(1) } else { 1 };
@@ -99,7 +103,7 @@ impl Targets<'_> {
         units: &Units,
     ) -> Result<Vec<u32>, (String, String)> {
         let Some(last) = units.count.checked_sub(1) else {
-            let remedy = "set the scenario's `cluster.gpus_per_rack`";
+            let remedy = "set `cluster.gpus_per_rack`, in the scenario or with --set";
             return Err(("the cluster has no racks".to_owned(), remedy.to_owned()));
         };
         let all = units.members.keys().copied();

@@ -77,7 +77,7 @@ impl<'a> Changes<'a> {
             leases: Vec::new(),
             nodes: NodeMap::of(scenario),
             sizes: pools.sizes(),
-            warnings: Vec::new(),
+            warnings: policy.scaling.doubtful_units(&policy.origin),
         };
         changes.lease_nodes(pools)?;
         changes.read_rules(options)?;

@@ -109,6 +109,13 @@ impl Changes<'_> {
                 remedy,
             ));
         }
+        if need > initial {
+            self.warnings.push(format!(
+                "{}: {place}.initial_nodes: is below the {need} that the initial instances need, so \
+                 some of them first wait for a node",
+                self.origin
+            ));
+        }
         let weights: Vec<u32> = tenants.iter().map(|pool| stated[*pool].nodes).collect();
         let none = vec![0; tenants.len()];
         let most = apportion(most, &weights, &needs, &vec![most; tenants.len()]);

@@ -198,6 +198,13 @@ fn bad_policies_are_explained() {
             ),
             ("autoscaler: {analyzer: {kind: threshold}}", "analyzer.target: is missing"),
             ("autoscaler: {analyzer: {target: 3}}", "write `kind: threshold`"),
+            ("autoscaler: {scale_from_zero_hold_us: 60}", "for 60 s, write 60000000"),
+            ("instance_lifecycle: {loading_delay: {mean: 6e7}}", "loading_delay: is in seconds"),
+            ("instance_lifecycle: {loading_delay: 30s}", "expected a delay in seconds, such as"),
+            (
+                &node_pool("gpus_per_node: 8, initial_nodes: 3, max_nodes: 4"),
+                "initial_nodes: is below the 4 that the initial instances need",
+            ),
             ("cluster_autoscaler: {}", "add `node_pools`"),
             ("instance_lifecycle: {drain_policy: wait}", "`WAIT`, `IMMEDIATE`, `REDIRECT`"),
             ("instance_lifecycle: {weight_source: tape}", "weight_source: `tape` is not in"),
@@ -227,13 +234,30 @@ fn bad_faults_are_explained() {
             ("faults: [{at: 1s, node: [-1]}]", "faults[0].node: names no target"),
             ("faults: [{at: 1s, node: 8}]", "there is no node 8; give a number from 0 to 7"),
             ("faults: [{at: 1s, node: 3}]", "node 3 runs no instance"),
-            ("faults: [{at: 1s, rack: 0}]", "`cluster.gpus_per_rack`"),
             ("faults: [{at: 1s, router_shard: 0, slowdown: 2}]", "cannot run slow"),
             ("faults: [{at: 1s, instance: 0, slowdown: 0.5}]", "a number from 1"),
             ("faults: [{mtbf: 1ms, instance: any}]", "give at least 60ms"),
             ("faults: []\nretries: {backoff: 9s, max_backoff: 1s}", "is below `backoff`"),
+            ("faults: []\ndetection_delay: 3d", "detection_delay: is over 12h"),
+            ("faults: []\nretries: 3", "expected a map, such as {limit: 3}"),
+            ("faults: [rack]", "expected a fault, such as"),
         ],
     );
+    check(ONE, "--faults", &[("faults: [{at: 1s, rack: 0}]", "`cluster.gpus_per_rack`")]);
+}
+
+#[test]
+fn every_built_in_fleet_of_several_nodes_has_a_rack_to_fail() {
+    let faults = [("--faults", "faults: [{at: 30s, rack: 0, duration: 60s}]")];
+    for (scenario, replicas) in [
+        ("llama-70b-4096-h100", 16),
+        ("deepseek-v3-4096-h200-pd", 8),
+        ("llama-70b-pd-h100", 3),
+        ("llama-70b-mixed", 4),
+    ] {
+        let run = assemble(&format!("--scenario {scenario}"), &faults).unwrap();
+        assert_eq!(run.plan().faults[0].replicas.len(), replicas, "{scenario}");
+    }
 }
 
 #[test]

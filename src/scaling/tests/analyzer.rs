@@ -51,6 +51,16 @@ fn a_signal_must_last_its_window_and_then_waits_for_the_scrape_delay() {
 }
 
 #[test]
+fn a_decision_that_another_has_overtaken_does_not_turn_the_fleet_back() {
+    let keys = format!("hpa_scrape_delay: {{mean: 70}}, {THRESHOLD}");
+    // Each pair of ticks finds the same fleet, and the second asks for the lesser change.
+    let mut rig = rig(&fleet_of(4), &keys);
+    carry(&mut rig, &[(80, 30), (60, 60), (40, 90), (80, 150), (20, 180), (50, 210)]);
+    carry(&mut rig, &[(80, 240), (20, 400)]);
+    assert_eq!(rig.sizes(), [(100, 8), (250, 2)]);
+}
+
+#[test]
 fn an_idle_fleet_goes_to_zero_and_a_request_wakes_it() {
     let mut rig = rig(&fleet_of(1), "scale_to_zero_idle_us: 100000000");
     rig.seen.last_request = at(25);

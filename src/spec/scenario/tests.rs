@@ -156,7 +156,7 @@ fn instances_must_fit_on_the_gpus() {
     assert_refused(with(1025), &["--num-instances", "4096 GPUs", "at most 1024", FLEET]);
     assert_refused(with(0), &["--num-instances", "out of range"]);
     assert_refused(
-        load(FLEET, &["cluster.gpus_per_node=6"]),
+        load(FLEET, &["cluster.gpus_per_node=6", "cluster.gpus_per_rack=60"]),
         &["pools[0].replicas", "at most 512"],
     );
     assert_refused(load(SINGLE, &["pools.0.parallel.tp=2"]), &["needs 2 GPUs"]);
