@@ -51,7 +51,8 @@ install_from_packages() {
 
 # Prints the arguments of the README's first command that runs fleetwarp.
 first_example() {
-    sed -nE 's/^(cargo run --release --|fleetwarp) ([^#]*).*/\2/p' "$work/clone/README.md" | sed -n 1p
+    sed -nE '/^```sh/,/^```$/s/^(cargo run --release --|fleetwarp) ([^#]*).*/\2/p' \
+        "$work/clone/README.md" | sed -n 1p
 }
 
 run_example() {
