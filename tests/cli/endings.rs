@@ -236,10 +236,11 @@ fn ctrl_c_ends_every_long_command_and_leaves_its_earlier_files() {
     let folder = inputs();
     let endless = format!("{RUN} --horizon 10000h");
     let study = format!("run: {SIZED}, horizon: 100000h}}");
-    let serving = fs::read_to_string(folder.path().join("serving.csv")).unwrap();
+    let serving = "id,model,gpu,tp,load,concurrency,num_requests,input_mean,output_mean,tpot_mean_ms\n\
+                   a,qwen3-8b,H100,1,closed,2,1000000000,100,4,7\n";
     for (name, text) in [
         ("sweep.yaml", format!("{{kind: Sweep, {study}, grid: {{seed: [1]}}}}")),
-        ("serving.csv", serving.replace(",2,4,", ",2,1000000000,")),
+        ("serving.csv", serving.to_owned()),
         ("result", "earlier".to_owned()),
         ("result.csv", "earlier".to_owned()),
         ("result.yaml", "earlier".to_owned()),
