@@ -5,14 +5,13 @@
 //! scrape period old, and open-loop arrivals are known in advance. So the hub's clock runs a `lead`
 //! early: it gets each request and each scrape that much sooner, and decides just as it would have.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::order::RouterOrder;
 use super::{Context, Fleet, FleetMessage};
 use crate::router::{CacheInfo, Endpoint, Load, Router, RouterConfig, Sent};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
-use crate::warp::{Input, SimDuration, SimTime};
+use crate::warp::{SimDuration, SimTime};
 use crate::workload::Request;
 
 /// A cell's mean queue is a fraction, which the hub's scorers read in this many parts.
@@ -202,36 +201,7 @@ impl Fleet {
 
     /// The run starts too late for the hub to see such a request early. It has scraped nothing by
     /// then, so the request is dealt to a cell, and the hub only notes its session.
-    fn is_before_hub(&self, request: &Request) -> bool {
+    pub(super) fn is_before_hub(&self, request: &Request) -> bool {
         request.arrival < SimTime::ZERO + self.hub_lead()
-    }
-
-    /// The inputs, in time order, by which `requests` enter the fleet.
-    pub(super) fn arrivals<E>(
-        &self,
-        requests: impl Iterator<Item = Result<Request, E>>,
-    ) -> impl Iterator<Item = Result<Input<FleetMessage>, E>> {
-        let (mut requests, lead) = (requests.peekable(), self.hub_lead().micros());
-        let early_time = move |request: &Request| request.arrival.micros().saturating_sub(lead);
-        let mut dealt: VecDeque<Input<FleetMessage>> = VecDeque::new();
-        std::iter::from_fn(move || {
-            if self.hub.is_none() || self.script.is_some() {
-                return requests.next().map(|request| request.map(|it| self.arrival(it)));
-            }
-            if let Some(first) = dealt.front()
-                && !matches!(requests.peek(), Some(Ok(next)) if early_time(next) < first.time.micros())
-            {
-                return dealt.pop_front().map(Ok);
-            }
-            Some(requests.next()?.map(|request| {
-                if self.is_before_hub(&request) {
-                    dealt.push_back(self.arrival(request.clone()));
-                }
-                let time = SimTime::from_micros(early_time(&request));
-                let (receiver, message) =
-                    (self.topology.hub_process(), FleetMessage::Arrival(request));
-                Input { time, receiver, message }
-            }))
-        })
     }
 }

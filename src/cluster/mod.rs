@@ -11,6 +11,7 @@ mod decisions;
 mod dispatch;
 mod group;
 mod hub;
+mod inputs;
 mod message;
 mod moment;
 mod order;
@@ -28,6 +29,7 @@ pub use decisions::{DecisionSummary, Tracing};
 pub use dispatch::Placement;
 pub use group::{FrontEnd, InstanceSummary, TransferCounts, Usage, warm_up_until};
 pub use hub::HubSetup;
+pub use inputs::PROGRESS_REQUESTS;
 pub use message::FleetMessage;
 pub use moment::{Moment, RankLoad, note_moments};
 pub use pool::{Pool, Transfers};
@@ -41,13 +43,12 @@ use crate::scaling::{Change, Plan};
 use crate::spec::Role;
 use crate::spec::router::Labels;
 use crate::warp::journal::{Journal, Rollback, Stamp};
-use crate::warp::{self, Input, Process, ProcessId, SimDuration, SimTime};
-use crate::workload::script::{Cue, Script};
-use crate::workload::{Client, Request, Turn};
+use crate::warp::{self, Process, ProcessId, SimDuration, SimTime};
+use crate::workload::Client;
+use crate::workload::script::Script;
 use controller::Controller;
 use group::Group;
 use hub::Hub;
-use order::News;
 use shard::RouterShard;
 
 type Context<'a> = warp::Context<'a, FleetMessage, Record>;
@@ -153,51 +154,6 @@ impl Fleet {
             true => "the controller".to_owned(),
             false => self.topology.name(process),
         }
-    }
-
-    /// All of a run's inputs, in time order.
-    pub fn inputs<E>(
-        &self,
-        requests: impl Iterator<Item = Result<Request, E>>,
-    ) -> impl Iterator<Item = Result<Input<FleetMessage>, E>> {
-        let news = move |time, news| {
-            let message = FleetMessage::ToController(news);
-            Input { time, receiver: self.controller_process(), message }
-        };
-        let script = self.script.is_some().then(|| self.cue(SimTime::ZERO, Cue::START));
-        let controller = self.changes.is_some().then(|| news(SimTime::ZERO, News::Begin));
-        let (mut arrivals, mut latest) = (self.arrivals(requests).fuse(), SimTime::ZERO);
-        let mut owes_end = self.changes.is_some();
-        let rest = std::iter::from_fn(move || match arrivals.next() {
-            Some(arrival) => Some(arrival.inspect(|input| latest = input.time)),
-            None => std::mem::take(&mut owes_end).then(|| Ok(news(latest, News::InputsEnded))),
-        });
-        script.into_iter().chain(controller).map(Ok).chain(rest)
-    }
-
-    /// The input that takes `request` straight to a shard, or offers it to the script.
-    #[inline]
-    fn arrival(&self, request: Request) -> Input<FleetMessage> {
-        if self.script.is_some() {
-            return self.cue(request.arrival, Cue::Offer(Box::new(request)));
-        }
-        let receiver = self.topology.shard_process(self.dealt_shard(&request));
-        Input {
-            time: request.arrival + self.approach,
-            receiver,
-            message: FleetMessage::Arrival(request),
-        }
-    }
-
-    /// The shard that gets `request` unless a hub picks one. A session keeps to one.
-    #[inline]
-    fn dealt_shard(&self, request: &Request) -> u32 {
-        self.topology.shard_for(request.turn().map_or(request.id, Turn::session))
-    }
-
-    fn cue(&self, time: SimTime, cue: Cue) -> Input<FleetMessage> {
-        let receiver = self.topology.shard_process(clients::PLAYING_SHARD);
-        Input { time, receiver, message: FleetMessage::Cue(cue) }
     }
 
     pub fn pool_of(&self, instance: u32) -> &Pool {

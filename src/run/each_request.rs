@@ -10,10 +10,10 @@ impl Run {
         &self,
         visit: impl FnMut(RequestRecord) + Send,
     ) -> Result<(), RunError> {
+        let requests = self.workload.requests().map_err(OutsideError::from)?;
         let simulation = Simulation {
             processes: self.fleet.processes(),
-            inputs: &mut self
-                .inputs(self.workload.requests().map_err(OutsideError::from)?, &|_| ()),
+            inputs: &mut self.fleet.inputs(requests, &|_| ()),
             groundwork: None,
             until: self.fleet.horizon,
             new_ledger: &|| RequestsOnly,

@@ -42,21 +42,18 @@ pub use traffic::{LengthFlags, SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
 use crate::cluster::{
-    Fleet, FleetMessage, Moment, RequestRecord, note_arrivals, note_moments, read_arrival_note,
-    warm_up_until,
+    Fleet, Moment, PROGRESS_REQUESTS, RequestRecord, note_arrivals, note_moments,
+    read_arrival_note, warm_up_until,
 };
 use crate::report::{
     Arrivals, Deployment, Detail, Measure, Provenance, Results, RowSorter, Rows, Tally, Timeline,
     TimelineWriter, Totals,
 };
 use crate::warp::{
-    CommittedEvent, Executor, Input, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
+    CommittedEvent, Executor, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
 };
 use crate::workload::trace::v2::Header;
-use crate::workload::{Client, Requests, Workload};
-
-/// Progress is reported once for this many requests read.
-const PROGRESS_REQUESTS: u64 = 1 << 12;
+use crate::workload::{Client, Workload};
 
 /// A checked run, which can be executed any number of times.
 pub struct Run {
@@ -148,7 +145,7 @@ impl Run {
         let fleet = &self.fleet;
         let (requests, groundwork) =
             self.workload.requests_with_groundwork().map_err(OutsideError::from)?;
-        let mut inputs = self.inputs(requests, progress);
+        let mut inputs = fleet.inputs(requests, progress);
         // A script's requests are no inputs, so its progress is counted in requests that end.
         let ended = fleet.script.is_some().then_some((0, progress));
         let kept = Detail { rows: detail.rows || ended.is_some() || visitor.is_some(), ..detail };
@@ -197,21 +194,6 @@ impl Run {
         let rows = stream.rows.map(RowSorter::finish).transpose().map_err(cannot_spill)?;
         let timeline = stream.timeline.map(TimelineWriter::finish).transpose()?;
         Ok(Outcome { results, rows, timeline, arrivals: stream.arrivals, stats: finished.stats })
-    }
-
-    fn inputs(
-        &self,
-        requests: Requests,
-        progress: Progress,
-    ) -> impl Iterator<Item = Result<Input<FleetMessage>, OutsideError>> + Send {
-        let requests = requests.map(move |request| {
-            let request = request?;
-            if request.id.is_multiple_of(PROGRESS_REQUESTS) {
-                progress(request.id);
-            }
-            Ok(request)
-        });
-        self.fleet.inputs(requests)
     }
 }
 

@@ -15,6 +15,7 @@ mod bound;
 mod committed;
 pub mod digest;
 mod event;
+mod inputs;
 mod islands;
 pub mod journal;
 mod meter;
@@ -34,11 +35,11 @@ mod world;
 pub use adaptive::Adaptive;
 pub use bound::{Limit, SpeedupBound};
 pub use event::{EventKey, ProcessId};
+pub use inputs::{BATCH_INPUTS, Groundwork, Input, Source};
 pub use optimistic::TimeWarp;
 pub use prefetch::prefetch;
 pub use process::{Context, Message, Process};
 pub use simulation::{
-    CommittedEvent, Executor, Finished, Groundwork, Input, Ledger, OutsideError, RunError,
-    Simulation, Stats, Stream,
+    CommittedEvent, Executor, Finished, Ledger, OutsideError, RunError, Simulation, Stats, Stream,
 };
 pub use time::{SimDuration, SimTime};

@@ -1,10 +1,11 @@
 //! The reference executor: one queue, and every event commits as soon as it has run.
 
 use super::event::Envelope;
+use super::inputs::InputReader;
 use super::journal::Journal;
 use super::process::Output;
 use super::queue::{EventQueue, Pending};
-use super::world::{InputReader, World};
+use super::world::World;
 use super::{
     CommittedEvent, Context, EventKey, Ledger, Message, Process, RunError, SimTime, Stream, digest,
 };
@@ -24,7 +25,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 ) -> Result<(), RunError> {
     let (processes, counts) = (world.processes.as_mut_slice(), world.counts.as_mut_slice());
     let (queue, ledger, stream) = (&mut world.queue, &mut world.ledgers[0], &mut *world.stream);
-    let mut inputs = InputReader { inputs: &mut *world.inputs, next: &mut world.next_input };
+    let mut inputs = InputReader { source: &mut *world.inputs, bookmark: &mut world.bookmark };
     let (mut sends, mut outputs) = (Vec::new(), Vec::new());
     let (mut run_digest, mut events, until) = (world.digest, 0, world.until);
     let wants_events = stream.wants_events();
@@ -80,9 +81,7 @@ fn next_event<M>(
         if next < inputs.frontier() {
             return Ok(queue.pop());
         }
-        if let Some(input) = inputs.take()? {
-            queue.push(input.key.into(), input.message);
-        }
+        inputs.read(|input| queue.push(input.key.into(), input.message))?;
     }
 }
 

@@ -5,9 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fleetwarp_partitioner::Graph;
 
+use super::inputs::{Groundwork, Source};
 use super::islands::{self, Schedule};
 use super::world::World;
-use super::{Adaptive, EventKey, Process, ProcessId, SimTime, SpeedupBound, TimeWarp};
+use super::{Adaptive, EventKey, Process, SimTime, SpeedupBound, TimeWarp};
 use super::{adaptive, bound, optimistic, sequential};
 
 /// A model, ready to run.
@@ -15,7 +16,7 @@ pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
     /// Indexed by [`ProcessId`].
     pub processes: Vec<P>,
     /// Messages from outside, in time order. They are read as the run needs them.
-    pub inputs: Inputs<'a, P::Message>,
+    pub inputs: &'a mut dyn Source<P::Message>,
     pub groundwork: Option<&'a dyn Groundwork>,
     /// Events at this time or later do not run.
     pub until: SimTime,
@@ -24,26 +25,8 @@ pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
     pub stream: &'a mut dyn Stream<L::Row>,
 }
 
-pub type Inputs<'a, M> = &'a mut (dyn Iterator<Item = Result<Input<M>, OutsideError>> + Send);
-
-/// Work that makes the inputs quicker to read, which only one thread can do at a time. Its parts may
-/// be done beside each other and beside the reading, or never. It changes no input.
-pub trait Groundwork: Send + Sync {
-    fn parts(&self) -> usize;
-
-    /// Does one part of the work for the next `inputs`.
-    fn prepare(&self, part: usize, inputs: usize);
-}
-
 /// A failure to read an input or to write an output.
 pub type OutsideError = Box<dyn std::error::Error + Send + Sync>;
-
-/// A message that no process sent.
-pub struct Input<M> {
-    pub time: SimTime,
-    pub receiver: ProcessId,
-    pub message: M,
-}
 
 /// Totals the records that one worker commits. Processes move between workers, so a ledger may get
 /// any of the records in any order, and the ledgers' sum must not depend on it.

@@ -3,23 +3,22 @@
 //! Invariant: every event that has run has committed, and precedes all that are pending. So any
 //! executor can run the next stretch, with any placement.
 
-use super::event::Envelope;
+use super::inputs::{Bookmark, Source};
 use super::journal::Stamp;
 use super::meter::Meter;
 use super::queue::EventQueue;
-use super::simulation::Inputs;
 use super::{
-    EventKey, Finished, Groundwork, Input, Ledger, Process, ProcessId, RunError, SimDuration,
-    SimTime, Simulation, Stats, Stream,
+    Finished, Groundwork, Ledger, Process, RunError, SimDuration, SimTime, Simulation, Stats,
+    Stream,
 };
 
 pub(super) struct World<'a, P: Process, L: Ledger<P::Record>> {
     pub processes: Vec<P>,
     pub counts: Vec<Counts>,
     pub queue: EventQueue<P::Message>,
-    pub inputs: Inputs<'a, P::Message>,
+    pub inputs: &'a mut dyn Source<P::Message>,
+    pub bookmark: Bookmark<P::Message>,
     pub groundwork: Option<&'a dyn Groundwork>,
-    pub next_input: Option<Envelope<P::Message>>,
     pub until: SimTime,
     new_ledger: &'a dyn Fn() -> L,
     /// One for each worker that any stretch has had.
@@ -53,7 +52,7 @@ impl<'a, P: Process, L: Ledger<P::Record>> World<'a, P, L> {
             meter: Meter::new(processes.len()),
             processes,
             queue: EventQueue::new(),
-            next_input: read(inputs, 0)?,
+            bookmark: Bookmark::at_start_of(inputs)?,
             inputs,
             groundwork,
             until,
@@ -79,41 +78,10 @@ impl<'a, P: Process, L: Ledger<P::Record>> World<'a, P, L> {
 
     /// The time of the next event or input, or `NEVER`.
     pub fn next_time(&mut self) -> SimTime {
-        let pending = self.queue.next_time();
-        self.next_input.as_ref().map_or(pending, |input| input.key.time.min(pending))
+        self.queue.next_time().min(self.bookmark.frontier)
     }
 
     pub fn events(&self) -> u64 {
         self.stats.worker_events.iter().sum()
     }
-}
-
-/// Reads the inputs one ahead.
-pub(super) struct InputReader<'a, M> {
-    pub inputs: Inputs<'a, M>,
-    pub next: &'a mut Option<Envelope<M>>,
-}
-
-impl<M> InputReader<'_, M> {
-    /// The time of the next input, or `NEVER`.
-    #[inline]
-    pub fn frontier(&self) -> SimTime {
-        self.next.as_ref().map_or(SimTime::NEVER, |next| next.key.time)
-    }
-
-    #[inline]
-    pub fn take(&mut self) -> Result<Option<Envelope<M>>, RunError> {
-        let Some(taken) = self.next.take() else { return Ok(None) };
-        *self.next = read(self.inputs, taken.key.sequence.wrapping_add(1))?;
-        assert!(taken.key.time <= self.frontier(), "the inputs are not in time order");
-        Ok(Some(taken))
-    }
-}
-
-#[inline]
-fn read<M>(inputs: Inputs<'_, M>, sequence: u32) -> Result<Option<Envelope<M>>, RunError> {
-    Ok(inputs.next().transpose()?.map(|Input { time, receiver, message }| Envelope {
-        key: EventKey { time, depth: 0, receiver, sender: ProcessId::OUTSIDE, sequence },
-        message,
-    }))
 }

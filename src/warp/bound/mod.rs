@@ -24,11 +24,9 @@ use super::event::Envelope;
 use super::islands::{self, Did, Schedule};
 use super::world::World;
 use super::{EventKey, Finished, Ledger, Process, ProcessId, RunError, Simulation, sequential};
-use stopwatch::{Stopwatch, TimedStream, increase};
+use stopwatch::{Stopwatch, TimedSource, TimedStream, increase};
 
 const WORKER_COUNTS: [usize; 6] = [4, 8, 16, 32, 64, 128];
-/// Inputs are read this many at a time, as Time Warp reads them.
-const SLAB_INPUTS: usize = 128;
 /// A worker within this much of an even share counts as balanced.
 const BALANCED: f64 = 1.02;
 
@@ -112,8 +110,7 @@ fn in_one_queue<P: Process, L: Ledger<P::Record>>(
     writing: &Stopwatch,
 ) -> Result<Finished<P, L>, RunError> {
     let Simulation { processes, inputs, until, new_ledger, stream, .. } = simulation;
-    let slab = || reading.time(SLAB_INPUTS, || inputs.take(SLAB_INPUTS).collect::<Vec<_>>());
-    let mut inputs = std::iter::repeat_with(slab).take_while(|slab| !slab.is_empty()).flatten();
+    let mut inputs = TimedSource { source: inputs, stopwatch: reading };
     let mut stream = TimedStream { stream, stopwatch: writing };
     let simulation = Simulation {
         processes,

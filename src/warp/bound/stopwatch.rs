@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use crate::warp::meter::LONGEST_EVENT;
-use crate::warp::{CommittedEvent, OutsideError, Stream};
+use crate::warp::{BATCH_INPUTS, CommittedEvent, Input, OutsideError, Source, Stream};
 
 /// Sums times. Only one thread uses it, and it is atomic because inputs and streams are `Send`.
 pub(super) struct Stopwatch {
@@ -23,7 +23,7 @@ impl Stopwatch {
         Stopwatch { overhead_nanos: overhead.as_nanos() as u64, passed_nanos, worked_nanos, items }
     }
 
-    pub fn time<T>(&self, items: usize, work: impl FnOnce() -> T) -> T {
+    fn time<T>(&self, items: usize, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = work();
         let nanos = start.elapsed().as_nanos() as u64;
@@ -62,6 +62,17 @@ impl Stopwatch {
 
 pub(super) fn increase(sum: &AtomicU64, amount: u64) {
     sum.store(sum.load(Relaxed) + amount, Relaxed);
+}
+
+pub(super) struct TimedSource<'a, M> {
+    pub source: &'a mut dyn Source<M>,
+    pub stopwatch: &'a Stopwatch,
+}
+
+impl<M> Source<M> for TimedSource<'_, M> {
+    fn fill(&mut self, batch: &mut Vec<Input<M>>) -> Result<(), OutsideError> {
+        self.stopwatch.time(BATCH_INPUTS, || self.source.fill(batch))
+    }
 }
 
 pub(super) struct TimedStream<'a, R> {

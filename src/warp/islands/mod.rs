@@ -16,9 +16,10 @@ use parking_lot::{Condvar, Mutex};
 
 use super::committed::Committed;
 use super::event::Envelope;
+use super::inputs::InputReader;
 use super::ordered::Backlog;
 use super::threads::on_threads;
-use super::world::{InputReader, World};
+use super::world::World;
 use super::{EventKey, Ledger, Process, RunError};
 use board::{Board, Task};
 use island::{Home, Island};
@@ -121,7 +122,7 @@ fn run_by<P: Process, L: Ledger<P::Record>>(
     let mut workers: Vec<_> =
         world.ledgers.drain(..).map(|ledger| Committed::new(ledger, wants_events)).collect();
     let (homes, islands) = Island::distribute(&mut world.processes, schedule);
-    let inputs = InputReader { inputs: &mut *world.inputs, next: &mut world.next_input };
+    let inputs = InputReader { source: &mut *world.inputs, bookmark: &mut world.bookmark };
     let (reader, backlog) = (Reader::new(inputs, world.until), Backlog::new(&mut *world.stream));
     let groundwork = world.groundwork.filter(|_| schedule.does_groundwork);
     let board = Board::new(islands, reader, groundwork, backlog, world.until, schedule.threads);

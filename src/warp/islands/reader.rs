@@ -2,7 +2,7 @@
 
 use super::Schedule;
 use crate::warp::event::Envelope;
-use crate::warp::world::InputReader;
+use crate::warp::inputs::InputReader;
 use crate::warp::{RunError, SimTime, prefetch};
 
 pub(super) struct Reader<'a, M> {
@@ -41,18 +41,17 @@ impl<'a, M> Reader<'a, M> {
             if slab.end >= self.until {
                 break;
             }
-            match self.inputs.take() {
-                Ok(input) => {
-                    let input = input.expect("there is an input at the frontier");
-                    let group = schedule.group_of[input.key.receiver.index()];
-                    let list = &mut slab.inputs[group as usize];
-                    list.push(input);
-                    // There are more lists than the processor follows by itself.
-                    list.spare_capacity_mut().first().into_iter().for_each(prefetch);
-                    slab.end = self.frontier();
-                }
-                Err(error) => return Slab { error: Some(error), ..slab },
+            let outcome = self.inputs.read(|input| {
+                let group = schedule.group_of[input.key.receiver.index()];
+                let list = &mut slab.inputs[group as usize];
+                list.push(input);
+                // There are more lists than the processor follows by itself.
+                list.spare_capacity_mut().first().into_iter().for_each(prefetch);
+            });
+            if let Err(error) = outcome {
+                return Slab { error: Some(error), ..slab };
             }
+            slab.end = self.frontier();
         }
         slab
     }

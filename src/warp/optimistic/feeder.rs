@@ -13,7 +13,7 @@ use super::TimeWarp;
 use super::directory::Directory;
 use super::mail::{Outbox, Packet};
 use super::network::Network;
-use crate::warp::world::InputReader;
+use crate::warp::inputs::InputReader;
 use crate::warp::{RunError, SimTime};
 
 /// How many slabs may lie ahead of GVT. This bounds the memory of inputs at any window.
@@ -85,9 +85,11 @@ impl<'a, M> Feeder<'a, M> {
             if state.reader.frontier() >= network.until {
                 break;
             }
-            let Some(input) = state.reader.take()? else { break };
-            let packet = Packet { sending: input.key.into(), message: Some(input.message) };
-            state.outbox.push(directory.worker_of(input.key.receiver), packet);
+            let State { reader, outbox, .. } = &mut *state;
+            reader.read(|input| {
+                let packet = Packet { sending: input.key.into(), message: Some(input.message) };
+                outbox.push(directory.worker_of(input.key.receiver), packet);
+            })?;
         }
         network.post(&mut state.outbox);
         let frontier = state.reader.frontier();

@@ -24,8 +24,9 @@ use merger::Merger;
 use network::Network;
 use worker::{Shared, Turn, Worker};
 
+use super::inputs::InputReader;
 use super::threads::on_threads;
-use super::world::{Counts, InputReader, World};
+use super::world::{Counts, World};
 use super::{Ledger, Process, ProcessId, RunError, SimDuration, SimTime};
 
 /// The history that all workers together may hold, unless that leaves one less than the minimum.
@@ -84,7 +85,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         pending.push(worker, Packet { sending, message: Some(message) });
     });
     network.post(&mut pending);
-    let reader = InputReader { inputs: &mut *world.inputs, next: &mut world.next_input };
+    let reader = InputReader { source: &mut *world.inputs, bookmark: &mut world.bookmark };
     let shared = Shared {
         feeder: Feeder::new(reader, &network, options),
         merger: Merger::new(&mut *world.stream, options.workers),
