@@ -164,11 +164,12 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
 
     pub fn deal(&mut self, reader: Reader<'a, P::Message>, slab: Slab<P::Message>) {
         self.tasks_under_way -= 1;
-        for (berth, inputs) in self.berths.iter_mut().zip(slab.inputs) {
-            if let Some(first) = inputs.first() {
-                berth.next = berth.next.min(first.key.time);
-                berth.inputs.push(inputs);
+        for (group, list) in slab.lists {
+            let berth = &mut self.berths[group];
+            if berth.inputs.is_empty() {
+                berth.next = berth.next.min(list[0].key.time);
             }
+            berth.inputs.push(list);
         }
         (self.reader, self.frontier) = (Some(reader), slab.end);
         self.slab_ends.push_back(slab.end);
@@ -187,7 +188,7 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     ) {
         self.tasks_under_way -= 1;
         self.batches.push(items);
-        self.emptied.extend(island.take_emptied());
+        self.emptied.append(&mut island.emptied);
         let berth = &mut self.berths[island.group];
         if let Some((key, _)) = &failure {
             berth.next = SimTime::NEVER;

@@ -21,8 +21,11 @@ pub(super) struct Island<'a, P: Process> {
     /// Each process, and how many messages it has sent.
     residents: Vec<(&'a mut P, u32)>,
     queue: EventQueue<P::Message>,
-    /// In time order, and not yet in the queue.
+    /// In time order, and not yet in the queue. It is empty only if there are no later ones.
     inputs: VecDeque<Envelope<P::Message>>,
+    later_inputs: VecDeque<Vec<Envelope<P::Message>>>,
+    /// Lists for the reader to fill again.
+    pub emptied: Vec<Vec<Envelope<P::Message>>>,
 }
 
 impl<'a, P: Process> Island<'a, P> {
@@ -33,6 +36,8 @@ impl<'a, P: Process> Island<'a, P> {
             residents: Vec::new(),
             queue: EventQueue::new(),
             inputs: VecDeque::new(),
+            later_inputs: VecDeque::new(),
+            emptied: Vec::new(),
         };
         let mut islands: Vec<Self> = (0..schedule.groups).map(empty).collect();
         let settle = |(process, &group): (&'a mut P, &u32)| {
@@ -43,19 +48,19 @@ impl<'a, P: Process> Island<'a, P> {
         (processes.iter_mut().zip(&schedule.group_of).map(settle).collect(), islands)
     }
 
-    pub fn receive(&mut self, slabs: Vec<Vec<Envelope<P::Message>>>) {
-        for inputs in slabs {
-            match self.inputs.is_empty() {
-                true => self.inputs = inputs.into(),
-                false => self.inputs.extend(inputs),
-            }
+    /// Takes lists of inputs, none of them empty.
+    pub fn receive(&mut self, lists: Vec<Vec<Envelope<P::Message>>>) {
+        self.later_inputs.extend(lists);
+        if self.inputs.is_empty() {
+            self.open_next_list();
         }
     }
 
-    /// The list that held its inputs, if they have all been queued.
-    pub fn take_emptied(&mut self) -> Option<Vec<Envelope<P::Message>>> {
-        let is_spent = self.inputs.is_empty() && self.inputs.capacity() > 0;
-        is_spent.then(|| std::mem::take(&mut self.inputs).into())
+    #[inline(never)]
+    fn open_next_list(&mut self) {
+        let next = self.later_inputs.pop_front().unwrap_or_default();
+        let spent = std::mem::replace(&mut self.inputs, next.into());
+        self.emptied.extend((spent.capacity() > 0).then(|| spent.into()));
     }
 
     /// The time of its next event or input, or `NEVER`.
@@ -111,6 +116,9 @@ impl<'a, P: Process> Island<'a, P> {
             }
             let Envelope { key, message } = self.inputs.pop_front()?;
             self.queue.push(key.into(), message);
+            if self.inputs.is_empty() {
+                self.open_next_list();
+            }
         }
     }
 

@@ -5,6 +5,9 @@ use crate::warp::event::Envelope;
 use crate::warp::inputs::InputReader;
 use crate::warp::{RunError, SimTime, prefetch};
 
+/// A list holds at most this many inputs. All are of one size, so any can be used again.
+const LIST_INPUTS: usize = 256;
+
 pub(super) struct Reader<'a, M> {
     inputs: InputReader<'a, M>,
     until: SimTime,
@@ -13,8 +16,8 @@ pub(super) struct Reader<'a, M> {
 }
 
 pub(super) struct Slab<M> {
-    /// Each group's, in time order.
-    pub inputs: Vec<Vec<Envelope<M>>>,
+    /// Lists of inputs and whose they are. None is empty, and a group's are in time order.
+    pub lists: Vec<(usize, Vec<Envelope<M>>)>,
     /// Every earlier input has been read.
     pub end: SimTime,
     /// Why the inputs from `end` on cannot be.
@@ -31,27 +34,39 @@ impl<'a, M> Reader<'a, M> {
     }
 
     pub fn read(&mut self, schedule: &Schedule) -> Slab<M> {
-        let share = schedule.slab_inputs / schedule.groups;
-        // Lists that a busy island made long would all be so in the end.
-        self.spare.retain(|list| list.capacity() <= 2 * share);
-        let list = |_| self.spare.pop().unwrap_or_else(|| Vec::with_capacity(share + share / 8));
-        let inputs = (0..schedule.groups).map(list).collect();
-        let mut slab = Slab { inputs, end: self.frontier(), error: None };
+        let Reader { inputs, until, spare } = self;
+        let mut new_list = || spare.pop().unwrap_or_else(|| Vec::with_capacity(LIST_INPUTS));
+        // Groups are often dealt inputs in turn. Were their lists to fill in step, the ends of all
+        // would compete for the same few sets of the cache, so each group's first is cut short.
+        let open = |group| (new_list(), 1 + group % LIST_INPUTS);
+        let mut open: Vec<_> = (0..schedule.groups).map(open).collect();
+        let mut slab = Slab { lists: Vec::new(), end: inputs.frontier(), error: None };
         for _ in 0..schedule.slab_inputs {
-            if slab.end >= self.until {
+            if slab.end >= *until {
                 break;
             }
-            let outcome = self.inputs.read(|input| {
-                let group = schedule.group_of[input.key.receiver.index()];
-                let list = &mut slab.inputs[group as usize];
+            let outcome = inputs.read(|input| {
+                let group = schedule.group_of[input.key.receiver.index()] as usize;
+                let (list, full) = &mut open[group];
                 list.push(input);
+                if list.len() == *full {
+                    slab.lists.push((group, std::mem::replace(list, new_list())));
+                    *full = LIST_INPUTS;
+                }
                 // There are more lists than the processor follows by itself.
                 list.spare_capacity_mut().first().into_iter().for_each(prefetch);
             });
             if let Err(error) = outcome {
-                return Slab { error: Some(error), ..slab };
+                slab.error = Some(error);
+                break;
             }
-            slab.end = self.frontier();
+            slab.end = inputs.frontier();
+        }
+        for (group, (list, _)) in open.into_iter().enumerate() {
+            match list.is_empty() {
+                true => spare.push(list),
+                false => slab.lists.push((group, list)),
+            }
         }
         slab
     }
