@@ -459,23 +459,31 @@ fn a_broken_promise_of_lookahead_ends_the_run() {
 }
 
 #[test]
-fn a_failing_input_ends_the_run_with_its_error() {
-    let model = ISLANDS;
-    let time_warp = Executor::Placed(model.time_warp(3, None, None));
-    for executor in [Executor::Sequential, time_warp, model.as_islands(3)] {
-        let input = |index| {
-            let (time, message) = (SimTime::from_micros(index), Token { value: index, hops: 2 });
-            Ok(Input { time, receiver: ProcessId(0), message })
+fn a_failing_input_ends_the_run_unless_an_earlier_event_does() {
+    for fails_on in [ISLANDS.fails_on, 40] {
+        let model = Model { fails_on, ..ISLANDS };
+        let error = |executor| {
+            let input = |index| {
+                let (time, message) =
+                    (SimTime::from_micros(index), Token { value: index, hops: 2 });
+                Ok(Input { time, receiver: ProcessId(0), message })
+            };
+            let simulation = Simulation {
+                processes: (0..model.processes).map(|id| model.mixer(id)).collect(),
+                inputs: &mut (0..200).map(input).chain([Err("the disk is gone".into())]),
+                groundwork: None,
+                until: SimTime::NEVER,
+                new_ledger: &|| Sum(0),
+                stream: &mut Observed::default(),
+            };
+            simulation.run(&executor).err().unwrap().to_string()
         };
-        let simulation = Simulation {
-            processes: (0..model.processes).map(|id| model.mixer(id)).collect(),
-            inputs: &mut (0..1_000).map(input).chain([Err("the disk is gone".into())]),
-            groundwork: None,
-            until: SimTime::NEVER,
-            new_ledger: &|| Sum(0),
-            stream: &mut Observed::default(),
-        };
-        assert_eq!(simulation.run(&executor).err().unwrap().to_string(), "the disk is gone");
+        let expected = error(Executor::Sequential);
+        assert_eq!(expected == "the disk is gone", fails_on != 40, "{expected}");
+        assert_eq!(error(model.as_islands(3)), expected);
+        for seed in (0..20).map(Some).chain([None]) {
+            assert_eq!(error(Executor::Placed(model.time_warp(3, None, seed))), expected);
+        }
     }
 }
 

@@ -34,6 +34,8 @@ struct State<'a, M> {
     outbox: Outbox<M>,
     /// The frontier after each of the last slabs, oldest first.
     slab_ends: VecDeque<SimTime>,
+    /// Why the frontier cannot move. An earlier event may yet fail, so it waits for GVT.
+    error: Option<RunError>,
 }
 
 /// What came of asking for more inputs.
@@ -48,7 +50,7 @@ impl<'a, M> Feeder<'a, M> {
     pub fn new(reader: InputReader<'a, M>, network: &Network<M>, options: &TimeWarp) -> Self {
         network.set_frontier(reader.frontier());
         let slab_ends = vec![SimTime::ZERO; SLABS_AHEAD].into();
-        let state = State { reader, outbox: Outbox::new(options.workers), slab_ends };
+        let state = State { reader, outbox: Outbox::new(options.workers), slab_ends, error: None };
         // Larger models take more inputs in the same stretch of time.
         let slab_inputs = (options.placement.len() / 8).max(MIN_SLAB_INPUTS);
         Feeder { state: Mutex::new(state), slab_inputs, reserve_from_micros: AtomicU64::new(0) }
@@ -61,35 +63,40 @@ impl<'a, M> Feeder<'a, M> {
 
     /// Posts the next slab if there is room for it. Only a caller that `needs` it waits for
     /// another worker to finish reading.
-    pub fn feed(
-        &self,
-        network: &Network<M>,
-        directory: &Directory,
-        needs: bool,
-    ) -> Result<Fed, RunError> {
+    pub fn feed(&self, network: &Network<M>, directory: &Directory, needs: bool) -> Fed {
         let frontier = network.frontier();
         if frontier >= network.until {
-            return Ok(Fed::NotBefore(SimTime::NEVER));
+            return Fed::NotBefore(SimTime::NEVER);
         }
         let state = if needs { Some(self.state.lock()) } else { self.state.try_lock() };
         let Some(mut state) = state else {
-            return Ok(Fed::NotBefore(SimTime::NEVER));
+            return Fed::NotBefore(SimTime::NEVER);
         };
         if state.reader.frontier() != frontier {
-            return Ok(Fed::More);
+            return Fed::More;
+        }
+        if state.error.is_some() {
+            if network.gvt() >= frontier {
+                network.stop();
+            }
+            return Fed::NotBefore(frontier);
         }
         if network.gvt() < state.slab_ends[0] {
-            return Ok(Fed::NotBefore(state.slab_ends[0]));
+            return Fed::NotBefore(state.slab_ends[0]);
         }
         for _ in 0..self.slab_inputs {
             if state.reader.frontier() >= network.until {
                 break;
             }
             let State { reader, outbox, .. } = &mut *state;
-            reader.read(|input| {
+            let outcome = reader.read(|input| {
                 let packet = Packet { sending: input.key.into(), message: Some(input.message) };
                 outbox.push(directory.worker_of(input.key.receiver), packet);
-            })?;
+            });
+            if let Err(error) = outcome {
+                state.error = Some(error);
+                break;
+            }
         }
         network.post(&mut state.outbox);
         let frontier = state.reader.frontier();
@@ -98,6 +105,11 @@ impl<'a, M> Feeder<'a, M> {
         state.slab_ends.push_back(frontier);
         let reserve_from = state.slab_ends[SLABS_AHEAD - 1 - SLABS_IN_RESERVE];
         self.reserve_from_micros.store(reserve_from.micros(), Relaxed);
-        Ok(Fed::More)
+        Fed::More
+    }
+
+    /// Fails if the inputs did.
+    pub fn outcome(&self) -> Result<(), RunError> {
+        self.state.lock().error.take().map_or(Ok(()), Err)
     }
 }

@@ -108,6 +108,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
     if let Some((key, reason)) = workers.iter_mut().filter_map(Worker::take_failure).min() {
         return Err(RunError::Model { key, reason });
     }
+    shared.feeder.outcome()?;
 
     queue.start_at(until);
     workers.iter_mut().for_each(|worker| worker.hand_back(queue));

@@ -98,7 +98,7 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
             return self.idle(gvt, frontier, floor);
         }
         if feeder.runs_low(floor) {
-            feeder.feed(network, directory, false)?;
+            feeder.feed(network, directory, false);
         }
         Ok(Turn::Busy)
     }
@@ -132,7 +132,7 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     fn idle(&mut self, gvt: SimTime, frontier: SimTime, next: SimTime) -> Result<Turn, RunError> {
         let Shared { network, directory, feeder, .. } = self.shared;
         let needs_inputs = next >= frontier;
-        let fed_at = match feeder.feed(network, directory, needs_inputs)? {
+        let fed_at = match feeder.feed(network, directory, needs_inputs) {
             Fed::NotBefore(time) if network.frontier() == frontier => time,
             _ => return Ok(Turn::Busy),
         };
