@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use super::burst::Burst;
 use super::order::News;
 use super::{Fleet, FleetMessage, clients};
 use crate::warp::{BATCH_INPUTS, Input, OutsideError, SimTime, Source};
@@ -22,6 +23,7 @@ pub struct FleetInputs<'a> {
     /// a cell while the hub's clock runs early.
     waiting: VecDeque<Input<FleetMessage>>,
     latest: SimTime,
+    burst: Burst,
 }
 
 impl Fleet {
@@ -39,6 +41,7 @@ impl Fleet {
             batch: Vec::with_capacity(BATCH_INPUTS),
             waiting: script.into_iter().chain(controller).collect(),
             latest: SimTime::ZERO,
+            burst: Burst::new(self),
         }
     }
 
@@ -71,7 +74,13 @@ impl Source<FleetMessage> for FleetInputs<'_> {
     fn fill(&mut self, inputs: &mut Vec<Input<FleetMessage>>) -> Result<(), OutsideError> {
         let Some(requests) = &mut self.requests else { return Ok(()) };
         let (fleet, batch) = (self.fleet, &mut self.batch);
-        let outcome = requests.take(BATCH_INPUTS).try_for_each(|it| it.map(|it| batch.push(it)));
+        let mut outcome = (requests.take(BATCH_INPUTS))
+            .try_for_each(|request| request.map(|request| batch.push(request)))
+            .map_err(OutsideError::from);
+        if let Some(excess) = batch.iter().position(|it| self.burst.overflows_with(it.arrival)) {
+            batch.truncate(excess);
+            outcome = Err(self.burst.refusal());
+        }
         let is_last = batch.len() < BATCH_INPUTS;
         if let Some(due) = batch.iter().find(|it| it.id.is_multiple_of(PROGRESS_REQUESTS)) {
             (self.progress)(due.id);

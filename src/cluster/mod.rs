@@ -5,6 +5,7 @@
 //! the request's outcome. In a fleet that changes, a controller starts and stops the instances.
 
 mod arrival_note;
+mod burst;
 mod clients;
 mod controller;
 mod decisions;

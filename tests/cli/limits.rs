@@ -174,6 +174,20 @@ fn a_hopeless_overload_gets_the_same_diagnosis_from_both_executors() {
 }
 
 #[test]
+fn a_burst_that_no_router_would_see_in_time_is_refused() {
+    let rows = format!("time_ms,input_tokens,output_tokens\n{}", "5,2,3\n".repeat(100));
+    let hub = "--num-instances 4 --router-shards 2 --router-layout hub --rate 1e9 --horizon 1h";
+    for line in [
+        format!("replay {SINGLE} --trace input --trace-copies 16384"),
+        format!("run {FLEET} {hub}"),
+    ] {
+        let expected = refusal(&format!("{line} --executor sequential"), &rows);
+        assert_eq!(refusal(&format!("{line} --threads 2 --optimism 1s"), &rows), expected);
+        assert_holds(expected, "over 1048576 requests arrive before a router has seen the first");
+    }
+}
+
+#[test]
 fn requests_that_end_make_room_under_the_limit() {
     let run = format!("run {SINGLE} --rate 500 --timeout 0.1 --num-requests 500");
     assert_eq!(stdout(&format!("{run} --max-open-requests 250")), stdout(&run));

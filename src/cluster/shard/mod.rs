@@ -9,6 +9,7 @@ mod overload;
 use std::sync::Arc;
 
 pub use attempts::Past;
+pub use overload::OPEN_REQUESTS;
 
 use super::clients::Clients;
 use super::decisions::Tracer;

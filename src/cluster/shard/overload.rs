@@ -7,7 +7,7 @@ use super::RouterShard;
 use crate::cluster::{Context, Fleet, Pool, Topology};
 
 /// An open request takes 400 to 650 bytes, and a run of a million requests never gets here.
-const OPEN_REQUESTS: u64 = 1 << 20;
+pub const OPEN_REQUESTS: u64 = 1 << 20;
 /// A larger fleet may really be serving more.
 const OPEN_REQUESTS_AN_ENGINE: u64 = 512;
 
