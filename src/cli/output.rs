@@ -131,8 +131,19 @@ pub fn write_together<'a>(
     drafts.keep()
 }
 
+/// Tells of every output that failed, so that no earlier file is taken for a new one.
+pub fn all(outcomes: impl IntoIterator<Item = Result<(), Failure>>) -> Result<(), Failure> {
+    let failures = outcomes.into_iter().filter_map(Result::err);
+    failures.reduce(|earlier, next| format!("{earlier}\nerror: {next}").into()).map_or(Ok(()), Err)
+}
+
 fn unwritable(flag: &str, path: &Path, error: &io::Error) -> Failure {
-    let remedy = match error.kind() {
+    let from_csv = error.get_ref().and_then(|inner| inner.downcast_ref::<csv::Error>());
+    let cause = match from_csv.map(csv::Error::kind) {
+        Some(csv::ErrorKind::Io(cause)) => cause,
+        _ => error,
+    };
+    let remedy = match cause.kind() {
         io::ErrorKind::BrokenPipe => "check the command that reads it",
         _ => "name a file in a folder that exists, is writable and has room",
     };
@@ -144,10 +155,17 @@ fn unwritable(flag: &str, path: &Path, error: &io::Error) -> Failure {
 fn replaceable(path: &Path) -> Option<PathBuf> {
     let names_a_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"];
     match path.metadata() {
-        Err(_) => Some(path.to_owned()),
+        Err(_) => Some(end_of_links(path)),
         Ok(_) if names_a_descriptor.iter().any(|name| path.starts_with(name)) => None,
         Ok(found) => path.canonicalize().ok().filter(|_| found.is_file()),
     }
+}
+
+/// Where a file that does not exist would be made.
+fn end_of_links(path: &Path) -> PathBuf {
+    const MAX_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.with_file_name("").join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), follow).take(MAX_LINKS).last().unwrap_or_default()
 }
 
 fn draft_beside(target: &Path) -> io::Result<NamedTempFile> {

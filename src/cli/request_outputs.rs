@@ -1,7 +1,7 @@
 //! The outputs that are made of a run's requests once it has ended.
 
 use super::flags::RequestFlags;
-use super::output::OutputFile;
+use super::output::{self, OutputFile};
 use super::trace_pair::TracePair;
 use super::{Failure, tell};
 use crate::report::{self, Arrivals, Results, Rows, Saturation};
@@ -65,6 +65,6 @@ impl RequestOutputs {
             let lines = lines.map_err(|error| temporary_file_error("--trace-output", error))?;
             pair.write(&run.trace_header(), &lines, clients)
         });
-        csv.and(results).and(trace)
+        output::all([csv, results, trace])
     }
 }

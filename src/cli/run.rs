@@ -79,7 +79,7 @@ pub fn simulate(
     if std::io::stderr().is_terminal() {
         tell(format_args!("\nSimulated {stats}."));
     }
-    printed.and(judged).and(listed).and(saved).and(logged).and(charted).and(drawn).and(counted)
+    output::all([printed, judged, listed, saved, logged, charted, drawn, counted])
 }
 
 /// What only the finished run can be warned of.

@@ -195,7 +195,7 @@ impl TimelineWriter {
     #[inline]
     fn close_rows_before(&mut self, row: u64) -> Result<(), OutsideError> {
         if row > MAX_ROWS {
-            let remedy = "raise --timeline-interval";
+            let remedy = "raise --timeline-interval, or set a --horizon if only --report needs it";
             return Err(format!("the timeline would have over {MAX_ROWS} rows; {remedy}").into());
         }
         while self.row < row {

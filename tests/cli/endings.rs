@@ -130,6 +130,25 @@ fn a_result_file_may_be_a_stdout_that_has_closed_but_no_other_pipe() {
         let mut to_another = command(&format!("run {RUN} {flag} /dev/fd/0"));
         assert_fails_with(to_another.stdin(closed_pipe()), "Broken pipe");
     }
+    let mut long = command(&format!("run {RUN} --num-requests 2000 --requests-csv /dev/fd/0"));
+    assert_fails_with(long.stdin(closed_pipe()), "check the command that reads it");
+}
+
+#[test]
+fn a_link_to_a_file_that_is_yet_to_be_made_stays_a_link() {
+    let folder = TempDir::new().unwrap();
+    let link = folder.path().join("link");
+    std::os::unix::fs::symlink("target", &link).unwrap();
+    stdout_of(command(&format!("run {RUN} --metrics-path")).arg(&link).output().unwrap());
+    assert!(link.is_symlink() && folder.path().join("target").is_file());
+}
+
+#[test]
+fn every_result_that_cannot_be_written_is_named() {
+    let line = format!("run {RUN} --requests-csv /dev/full --metrics-path /dev/full");
+    for flag in ["--requests-csv", "--metrics-path"] {
+        assert_fails_with(&mut command(&line), flag);
+    }
 }
 
 #[test]

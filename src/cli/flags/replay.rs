@@ -133,7 +133,7 @@ impl ReplayFlags {
 
 fn speed(text: &str) -> Result<f64, String> {
     let factor = text.trim_end_matches('x').parse().ok().filter(|it| (1e-9..=1e9).contains(it));
-    factor.ok_or_else(|| "give a factor above 0, such as 2 or 0.5".to_owned())
+    factor.ok_or_else(|| "give a factor from 1e-9 to 1e9, such as 2 or 0.5".to_owned())
 }
 
 fn time_unit(text: &str) -> Result<TimeUnit, String> {

@@ -79,9 +79,12 @@ impl Overrides {
 fn parse<'a>(flag: &str, setting: &'a str) -> Result<(Vec<&'a str>, Value), InputError> {
     let (path, value) = setting.split_once('=').unwrap_or_default();
     let keys: Vec<&str> = path.split(['.', '[']).map(|key| key.trim_end_matches(']')).collect();
-    if keys.contains(&"") || keys.len() > MAX_DEPTH {
-        let remedy = "write it like `pools.0.engine.max_num_seqs=128`";
+    let remedy = "write it like `pools.0.engine.max_num_seqs=128`";
+    if keys.contains(&"") {
         return Err(InputError::new(flag, "", "is not a key path, `=` and a value", remedy));
+    }
+    if keys.len() > MAX_DEPTH {
+        return Err(InputError::new(flag, "", format!("has over {MAX_DEPTH} keys"), remedy));
     }
     Ok((keys, yaml::value(&flag, value)?))
 }

@@ -73,6 +73,7 @@ fn malformed_files_name_the_file_and_the_key() {
 fn a_bad_setting_names_its_flag() {
     let cases = [
         ("nonsense", "is not a key path"),
+        ("a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a.a=1", "has over 16 keys"),
         ("pools.3.nodes=1", "no entry `3`"),
         ("model.size=1", "has no key `size`"),
         ("model=[", "YAML"),

@@ -105,7 +105,9 @@ impl JsonObjects {
                 return InputError::new(&self.origin, place, cause, remedy);
             }
             let line = self.line + (error.line() as u64).saturating_sub(1);
-            self.error(format!("the object is not valid JSON: {cause} on line {line}"), remedy)
+            let is_deep = cause.starts_with("recursion limit");
+            let problem = if is_deep { "is nested over 128 deep" } else { "is not valid JSON" };
+            self.error(format!("the object {problem}: {cause} on line {line}"), remedy)
         })
     }
 

@@ -41,7 +41,13 @@ pub fn read_text(path: &Path) -> Result<String, InputError> {
 /// Parses every document of `text`, leaving out empty ones and resolving merge keys.
 pub fn documents(origin: &dyn Display, text: &str) -> Result<Vec<Value>, InputError> {
     extent::check(origin, text)?;
-    let syntax = |error| InputError::new(origin, "", error, "correct the YAML syntax there");
+    let syntax = |error: serde_yaml::Error| {
+        let remedy = match error.to_string().starts_with("recursion limit") {
+            true => "nest it at most 128 deep, with its aliases written out",
+            false => "correct the YAML syntax there",
+        };
+        InputError::new(origin, "", error, remedy)
+    };
     let mut documents = Vec::new();
     for document in serde_yaml::Deserializer::from_str(text) {
         let mut value = Value::deserialize(document).map_err(syntax)?;
