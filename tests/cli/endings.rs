@@ -146,8 +146,11 @@ fn a_link_to_a_file_that_is_yet_to_be_made_stays_a_link() {
 #[test]
 fn every_result_that_cannot_be_written_is_named() {
     let line = format!("run {RUN} --requests-csv /dev/full --metrics-path /dev/full");
+    let output = command(&line).output().unwrap();
+    let stderr = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(1));
     for flag in ["--requests-csv", "--metrics-path"] {
-        assert_fails_with(&mut command(&line), flag);
+        assert!(stderr.contains(&format!("error: {flag}: /dev/full")), "{stderr}");
     }
 }
 
