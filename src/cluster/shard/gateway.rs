@@ -143,10 +143,9 @@ impl RouterShard {
             let record = RequestRecord { outcome, end: now, ..unserved(&request, now - queued) };
             self.conclude(record, journal, context);
         }
-        if self.changes.as_ref().is_some_and(|changes| changes.state.is_stopped) {
-            return;
-        }
-        if is_tick {
+        // A stopped router releases nothing, but its requests' times still run out.
+        let is_stopped = self.changes.as_ref().is_some_and(|changes| changes.state.is_stopped);
+        if is_tick && !is_stopped {
             let is_held = self.cycle(journal, context) && self.router.is_held_by_cycle_rate(now);
             let held_ticks = self.held_ticks.edit(journal);
             *held_ticks = if is_held { *held_ticks + 1 } else { 0 };

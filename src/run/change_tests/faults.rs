@@ -98,6 +98,23 @@ fn clients_turn_from_a_lost_router_or_an_empty_cell_to_the_others() {
 }
 
 #[test]
+fn requests_queued_in_a_stopped_router_time_out_at_their_deadlines() {
+    let router =
+        "{apiVersion: llm-d.ai/v1, kind: EndpointPickerConfig, featureGates: [flowControl],
+        plugins: [{type: concurrency-detector, name: full, parameters: {maxConcurrency: 2}}],
+        flowControl: {saturationDetector: {pluginRef: full}}}";
+    let faults = format!("{{faults: [{{at: 1s, router_shard: 0, duration: 1s}}], {QUICK}}}");
+    let flags = format!(
+        "{FLEET} {SHORT} --num-instances 1 --rate 200 --num-requests 300 --timeout 0.3 \
+         --faults @faults.yaml --router-config @router.yaml"
+    );
+    let ran = Case::new(&flags, &[("faults.yaml", &faults), ("router.yaml", router)]).run();
+    let while_stopped = |it: &&RequestRecord| (1.0..1.3).contains(&it.end.as_secs_f64());
+    assert!(ran.requests.iter().filter(while_stopped).count() > 30);
+    assert!(ran.requests.iter().all(|it| (it.end - it.arrival).micros() <= 300_000));
+}
+
+#[test]
 fn a_slow_instance_takes_longer_over_each_token_while_it_is_slow() {
     let faults = "faults: [{at: 10s, instance: 0, slowdown: 3, duration: 10s}]";
     let light = "--num-instances 1 --rate 1 --num-requests 30 --prompt-tokens-stdev 0";
