@@ -1,5 +1,7 @@
 //! The executors against each other, on random models full of ties and zero delays.
 
+mod stalls;
+
 use proptest::prelude::*;
 
 use super::journal::{Fixed, Journal, Rollback, Stamp, Undo, UndoVec, rollback_fields};

@@ -13,6 +13,7 @@ mod mail;
 mod merger;
 mod network;
 mod shard;
+mod stall;
 mod sync;
 mod window;
 mod worker;
@@ -103,6 +104,9 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
     workers.iter_mut().for_each(|worker| worker.shard.queue.start_at(start));
 
     drive(&mut workers, &shared.network, options)?;
+    while stall::recover(&mut workers, &shared.network) {
+        drive(&mut workers, &shared.network, options)?;
+    }
     // Every event below GVT has run, so the earliest failure among them is the run's first.
     workers.iter_mut().try_for_each(Worker::commit_all)?;
     if let Some((key, reason)) = workers.iter_mut().filter_map(Worker::take_failure).min() {

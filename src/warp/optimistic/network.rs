@@ -146,6 +146,12 @@ impl<M> Network<M> {
         self.scan_and_wake(self.roster.lock());
     }
 
+    /// Undoes a [`Network::stop`], once every worker has left its loop.
+    pub fn resume(&self) {
+        self.mailboxes.iter().for_each(|mailbox| *mailbox.rung.lock() = false);
+        self.stopped.store(false, Release);
+    }
+
     /// Recomputes GVT and wakes those who can run again, unless another worker is doing so.
     pub fn advance_gvt(&self) {
         if let Some(roster) = self.roster.try_lock() {

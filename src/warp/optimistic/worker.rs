@@ -7,6 +7,7 @@ use super::mail::Packet;
 use super::merger::Merger;
 use super::network::{Network, Sleeper};
 use super::shard::Shard;
+use super::stall::StallWatch;
 use super::window::Window;
 use crate::warp::committed::Committed;
 use crate::warp::meter::Meter;
@@ -40,6 +41,7 @@ pub(super) struct Worker<'s, 'a, P: Process, L: Ledger<P::Record>> {
     pub shard: Shard<'s, P>,
     pub window: Window,
     pub meter: Meter,
+    pub watch: StallWatch,
     history_limit: usize,
     mail: Vec<Packet<P::Message>>,
     committed: Committed<L, L::Row>,
@@ -65,6 +67,7 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
             meter: Meter::new(residents.processes.len()),
             shard: Shard::new(index, options.workers, residents, &shared.directory),
             window: Window::new(options.optimism, earlier_window, lookahead),
+            watch: StallWatch::default(),
             history_limit: options.worker_history_bytes,
             mail: Vec::new(),
             committed: Committed::new(ledger, shared.merger.wants_events),
@@ -89,6 +92,10 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         let gvt = network.gvt();
         let had_mail = !self.mail.is_empty();
         self.shard.receive(&mut self.mail, settled);
+        if self.watch.has_stalled(self.committed.events, self.shard.events_rolled_back) {
+            network.stop();
+            return Ok(Turn::Done);
+        }
 
         let grown = self.executed_since >= MIN_COLLECTION.max(self.survivors);
         if grown || (self.is_full() && gvt > self.collected_at) {
@@ -177,6 +184,16 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     /// The earliest failure that this worker has committed.
     pub fn take_failure(&mut self) -> Option<(EventKey, String)> {
         self.committed.failure.take()
+    }
+
+    /// Takes in its mail while no worker runs. Returns whether there was any.
+    pub fn take_mail(&mut self) -> bool {
+        // What its last turn collected may be in hand, with more behind it, so nothing is settled.
+        self.shard.receive(&mut self.mail, SimTime::ZERO);
+        self.shared.network.collect(self.index, self.shard.next_time(), &mut self.mail);
+        let had_mail = !self.mail.is_empty();
+        self.shard.receive(&mut self.mail, SimTime::ZERO);
+        had_mail
     }
 
     /// Moves the events that remain after the stretch to `queue`, those still in the mail too.
