@@ -67,7 +67,11 @@ fn the_catalog_of_blis_is_read() {
     assert_eq!(catalog.fabric("roce-200g").unwrap().rate, 25e3);
     let ours = Catalog::open(None).unwrap();
     for name in ours.folder.names("workloads/", ".yaml") {
-        assert_eq!(catalog.preset(&name).unwrap(), ours.preset(&name).unwrap());
+        let (mut read, built_in) = (catalog.preset(&name).unwrap(), ours.preset(&name).unwrap());
+        // Each names its own file, for errors.
+        assert!(read.acceptance.origin.ends_with(&format!("blis/catalog/workloads/{name}.yaml")));
+        read.acceptance.origin.clone_from(&built_in.acceptance.origin);
+        assert_eq!(read, built_in);
     }
     assert_refused(catalog.preset("agentx-mvp"), &["replay presets"]);
 }
