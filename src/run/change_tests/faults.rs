@@ -108,10 +108,12 @@ fn requests_queued_in_a_stopped_router_time_out_at_their_deadlines() {
         "{FLEET} {SHORT} --num-instances 1 --rate 200 --num-requests 300 --timeout 0.3 \
          --faults @faults.yaml --router-config @router.yaml"
     );
-    let ran = Case::new(&flags, &[("faults.yaml", &faults), ("router.yaml", router)]).run();
+    let case = Case::new(&flags, &[("faults.yaml", &faults), ("router.yaml", router)]);
+    let ran = case.run();
     let while_stopped = |it: &&RequestRecord| (1.0..1.3).contains(&it.end.as_secs_f64());
     assert!(ran.requests.iter().filter(while_stopped).count() > 30);
     assert!(ran.requests.iter().all(|it| (it.end - it.arrival).micros() <= 300_000));
+    check_identity(&case.flags);
 }
 
 #[test]
