@@ -37,6 +37,7 @@ pub(super) fn recover<P: Process, L: Ledger<P::Record>>(
     workers: &mut [Worker<'_, '_, P, L>],
     network: &Network<P::Message>,
 ) -> bool {
+    // `any` would stop at the first, and both counts here must reach every worker.
     let stalls = workers.iter_mut().map(|worker| std::mem::take(&mut worker.watch.has_stalled));
     if stalls.filter(|&has_stalled| has_stalled).count() == 0 {
         return false;
