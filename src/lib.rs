@@ -15,19 +15,15 @@
 //!
 //! `docs/results.md` lists the JSON's keys, and `docs/architecture.md` maps the modules.
 
+mod base;
 mod cli;
-mod cluster;
 mod engine;
+mod fleet;
+mod formats;
 mod plan;
 mod pricing;
-mod report;
 mod router;
-mod run;
-mod scaling;
-mod spec;
-mod spill;
 mod warp;
-mod work;
 mod workload;
 
 pub use cli::{Simulated, main, simulate};

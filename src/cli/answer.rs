@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::Failure;
 use super::output::{self, OutputFile};
 use super::study::Format;
+use crate::fleet::report::page::{Page, Portrait};
+use crate::fleet::report::write_pretty;
 use crate::plan::trial::model_assumption;
-use crate::report::page::{Page, Portrait};
-use crate::report::write_pretty;
 
 const UNRECORDED_FLAGS: [&str; 5] =
     ["--threads", "--executor", "--optimism", "--run-stats", "--report"];

@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::flags::TargetFlags;
 use super::output::OutputFile;
 use super::{Failure, tell};
+use crate::fleet::report::write_pretty;
 use crate::plan::calibrate::{AdapterCalibration, CalibrateOptions, Calibration};
-use crate::report::write_pretty;
 
 const OF_A_TRACE: [&str; 4] = ["trace_header", "trace_data", "sim_results", "itl_data"];
 

@@ -8,10 +8,10 @@ use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::study::{self, SeedFlags, SetupFlags, StudyFlags};
 use super::{Cli, Command, Failure};
+use crate::base::InputError;
+use crate::fleet::report::page::Portrait;
 use crate::plan::compare::{Comparison, Variant};
 use crate::plan::trial::Setup;
-use crate::report::page::Portrait;
-use crate::spec::InputError;
 
 /// Flags that add up when repeated, but that a variant means in place of the baseline's.
 const REPLACED_WHOLE: [&str; 3] = ["--router-config", "--router-manifest", "--scaled-object"];

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use super::{Failure, convert};
-use crate::spec::Source;
-use crate::spec::workload::Document;
+use crate::formats::Source;
+use crate::formats::workload::Document;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,8 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::tell;
+use crate::fleet::report::{counted, printable};
 use crate::plan::trial::Listener;
-use crate::report::{counted, printable};
 
 /// A study can have a warning of its own for each of many runs.
 const MAX_WARNINGS: usize = 20;

@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use super::output::OutputFile;
 use super::{Failure, progress};
-use crate::report::Detail;
-use crate::run::{Outcome, Run, Visitor};
+use crate::fleet::report::Detail;
+use crate::fleet::run::{Outcome, Run, Visitor};
 use crate::warp::Executor;
 
 /// Executes `run`, and also says whether `file` was written: a full disk does not end the run.

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use indicatif::ProgressBar;
 
 use super::flags::LibraryFlags;
-use super::output;
 use super::study::{AnswerFlags, Format};
-use super::{Failure, tell};
+use super::{Failure, output, tell};
+use crate::base::InputError;
+use crate::formats::op_timings::OpTimings;
+use crate::formats::serving_table::ServingTable;
+use crate::formats::{Catalog, Registry};
 use crate::plan::fit::{Fit, Runs};
-use crate::spec::op_timings::OpTimings;
-use crate::spec::serving_table::ServingTable;
-use crate::spec::{Catalog, InputError, Registry};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,8 +8,8 @@ use clap::{Parser, value_parser};
 
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS};
 use super::run::warnings_of;
-use crate::report::{Detail, Layout};
-use crate::run::{Execution, ExecutorChoice, Run};
+use crate::fleet::report::{Detail, Layout};
+use crate::fleet::run::{Execution, ExecutorChoice, Run};
 
 #[derive(Parser)]
 #[command(name = "simulate", no_binary_name = true, args_override_self = true)]

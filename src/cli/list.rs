@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::{Failure, output, tell};
-use crate::report::{SCHEMA_VERSION, printable, table, write_pretty};
-use crate::spec::inventory::{Entry, Inventory};
+use crate::fleet::report::{SCHEMA_VERSION, printable, table, write_pretty};
+use crate::formats::listing::{Entry, Inventory};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -96,8 +96,8 @@ enum Command {
 
 /// Runs the `fleetwarp` command with this process's arguments.
 pub fn main() -> ExitCode {
-    crate::spill::clean_up_on_signals();
-    crate::spec::Reservation::guard_inputs();
+    crate::base::spill::clean_up_on_signals();
+    crate::formats::Reservation::guard_inputs();
     let words = blis::plain_switches(std::env::args_os(), Cli::command);
     let Cli { command, log } = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
@@ -161,7 +161,7 @@ fn tell(line: std::fmt::Arguments) {
 
 /// What `fleetwarp run`, or `replay` if they name a trace, makes of `flags`, split at spaces.
 #[cfg(test)]
-pub fn parse_run(flags: &str) -> (crate::run::RunOptions, crate::run::Traffic) {
+pub fn parse_run(flags: &str) -> (crate::fleet::run::RunOptions, crate::fleet::run::Traffic) {
     let command =
         if flags.contains("--trace ") || flags.contains("--corpus ") { "replay" } else { "run" };
     let words =

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::Failure;
-use crate::spec::{InputError, Reservation};
-use crate::spill::Temporary;
+use crate::base::InputError;
+use crate::base::spill::Temporary;
+use crate::formats::Reservation;
 
 const STDOUT: [&str; 2] = ["/dev/stdout", "/dev/fd/1"];
 

@@ -2,7 +2,7 @@
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::run::{Progress, Run};
+use crate::fleet::run::{Progress, Run};
 
 const TEMPLATE: &str = "{wide_bar} {human_pos} of {human_len} requests, {eta} left";
 

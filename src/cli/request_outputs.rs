@@ -4,10 +4,10 @@ use super::flags::RequestFlags;
 use super::output::{self, OutputFile};
 use super::trace_pair::TracePair;
 use super::{Failure, tell};
-use crate::report::{self, Arrivals, Results, Rows, Saturation};
-use crate::run::Run;
-use crate::spec::saturation::SaturationSpec;
-use crate::spec::table::temporary_file_error;
+use crate::fleet::report::{self, Arrivals, Results, Rows, Saturation};
+use crate::fleet::run::Run;
+use crate::formats::saturation::SaturationSpec;
+use crate::formats::table::temporary_file_error;
 
 pub struct RequestOutputs {
     csv: Option<OutputFile>,

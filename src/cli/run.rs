@@ -9,10 +9,10 @@ use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::stats::RunStats;
 use super::{Failure, decision_log, tell};
-use crate::report::page::Portrait;
-use crate::report::{self, Intervals, Layout, Results};
-use crate::run::{Run, Traffic, Visitor};
-use crate::spec::Reservation;
+use crate::fleet::report::page::Portrait;
+use crate::fleet::report::{self, Intervals, Layout, Results};
+use crate::fleet::run::{Run, Traffic, Visitor};
+use crate::formats::Reservation;
 
 #[derive(clap::Args)]
 pub struct Args {

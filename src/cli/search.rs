@@ -8,12 +8,13 @@ use super::console::Console;
 use super::output::{self, OutputFile};
 use super::study::{self, SeedFlags, StudyFlags, WindowFlags};
 use super::{Failure, tell};
+use crate::base::InputError;
+use crate::fleet::report::page::Portrait;
+use crate::fleet::report::printable;
+use crate::formats::Source;
+use crate::formats::study::SearchSpace;
 use crate::plan::search::{Exported, Search};
 use crate::plan::trial::{Judge, Target};
-use crate::report::page::Portrait;
-use crate::report::printable;
-use crate::spec::study::SearchSpace;
-use crate::spec::{InputError, Source};
 
 #[derive(clap::Args)]
 pub struct Args {

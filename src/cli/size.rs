@@ -6,9 +6,9 @@ use super::Failure;
 use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::study::{SeedFlags, SetupFlags, StudyFlags, WindowFlags};
+use crate::fleet::report::page::Portrait;
 use crate::plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use crate::plan::trial::{Cores, Judge, Setup, Target};
-use crate::report::page::Portrait;
 
 #[derive(clap::Args)]
 pub struct Args {

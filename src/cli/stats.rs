@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::Failure;
 use super::output::OutputFile;
-use crate::report::{self, SCHEMA_VERSION};
-use crate::run::Run;
+use crate::fleet::report::{self, SCHEMA_VERSION};
+use crate::fleet::run::Run;
 use crate::warp::{Executor, Limit, SpeedupBound, Stats};
 
 /// The `--run-stats` file.

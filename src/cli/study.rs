@@ -8,10 +8,11 @@ use clap::{CommandFactory, Parser, ValueEnum, value_parser};
 
 use super::Failure;
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS, duration};
+use crate::base::InputError;
+use crate::fleet::run::Run;
+use crate::formats::Reservation;
+use crate::formats::study::{Choice, Grid};
 use crate::plan::trial::Setup;
-use crate::run::Run;
-use crate::spec::study::{Choice, Grid};
-use crate::spec::{InputError, Reservation};
 use crate::warp::SimDuration;
 
 /// The flags of `run` and `replay` that decide a result.

@@ -10,12 +10,12 @@ use super::console::Console;
 use super::output::{self, OutputFile};
 use super::study::{self, Format, StudyFlags};
 use super::{Failure, tell};
+use crate::fleet::report::{SCHEMA_VERSION, printable, write_pretty};
+use crate::formats::Source;
+use crate::formats::study::{Grid, read_sweep};
 use crate::plan::sweep::slurm::{self, Jobs};
 use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
 use crate::plan::trial::Listener;
-use crate::report::{SCHEMA_VERSION, printable, write_pretty};
-use crate::spec::Source;
-use crate::spec::study::{Grid, read_sweep};
 
 /// The rows have all of them.
 const FAILURES_SHOWN: usize = 5;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Failure;
 use super::output::{Drafts, OutputFile};
-use crate::spill::Tape;
+use crate::base::spill::Tape;
 use crate::workload::Client;
 use crate::workload::trace::v2::{Header, Line, write_lines};
 

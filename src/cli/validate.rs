@@ -7,9 +7,9 @@ use indicatif::ProgressBar;
 use super::flags::LibraryFlags;
 use super::study::{AnswerFlags, Format};
 use super::{Failure, output, tell};
+use crate::formats::serving_table::ServingTable;
+use crate::formats::{Catalog, Registry};
 use crate::plan::validate::{Experiments, Report};
-use crate::spec::serving_table::ServingTable;
-use crate::spec::{Catalog, Registry};
 
 #[derive(clap::Args)]
 pub struct Args {

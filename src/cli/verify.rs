@@ -10,8 +10,8 @@ use super::request_outputs::RequestOutputs;
 use super::run::assemble;
 use super::stats::RunStats;
 use super::{Failure, decision_log, progress};
-use crate::report::{self, Detail, Layout};
-use crate::run::{Outcome, Run, Verdict};
+use crate::fleet::report::{self, Detail, Layout};
+use crate::fleet::run::{Outcome, Run, Verdict};
 
 #[derive(clap::Args)]
 pub struct Args {

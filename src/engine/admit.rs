@@ -27,7 +27,7 @@ impl<T: Copy> Engine<T> {
         }
         let mut passed = None;
         while let Some((position, key)) = self.next_candidate(passed) {
-            crate::work::count();
+            crate::base::work::count();
             match self.try_admit(journal, key, pass, host) {
                 Verdict::Taken => {}
                 Verdict::Passed => passed = Some(position),

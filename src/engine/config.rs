@@ -7,9 +7,9 @@ use serde::Deserialize;
 use super::adapters::Lora;
 use super::batch::Budget;
 use super::offload::Offload;
+use crate::formats::SchedulingPolicy;
+use crate::formats::policy::{Preemption, Scheduler};
 use crate::pricing::{ContextCap, KvGroup, KvSizing};
-use crate::spec::SchedulingPolicy;
-use crate::spec::policy::{Preemption, Scheduler};
 
 /// Keeps every sum of token counts within `u32`.
 const MAX_MODEL_LEN: u32 = 1 << 30;

@@ -14,7 +14,7 @@ use super::kv::{Allocation, Hit};
 use super::offload::Tiers;
 use super::request::{Key, Leg, Progress, Status, Terms};
 use super::schedule::Pass;
-use crate::spec::policy::Scheduler;
+use crate::formats::policy::Scheduler;
 use crate::warp::SimTime;
 use crate::warp::journal::{Journal, Undo, UndoMap, UndoVec, rollback_fields};
 

@@ -54,7 +54,7 @@ impl Deadlines {
             let cutoff = now + CUTOFF_LEAD.max(SimDuration::from_micros(lead_us));
             *self.bounds.edit(journal) = Bounds { all: now, far: SimTime::NEVER, cutoff };
             for (key, terms) in requests.terms.iter().filter(|(_, it)| it.abort_at >= passed) {
-                crate::work::count();
+                crate::base::work::count();
                 self.insert(journal, terms, key);
             }
         }

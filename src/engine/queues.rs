@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use super::config::Policy;
 use super::request::{Key, Terms};
-use crate::spec::policy::Scheduler;
+use crate::formats::policy::Scheduler;
 use crate::warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
 
 /// A waiting request's position among those of its band.

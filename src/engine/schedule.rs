@@ -6,8 +6,8 @@ use super::batch::Batch;
 use super::chunks::{Chunk, Position};
 use super::host::Host;
 use super::request::{Key, Share, Status};
+use crate::formats::policy::Preemption;
 use crate::pricing::BatchShape;
-use crate::spec::policy::Preemption;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};
 

@@ -2,8 +2,9 @@
 
 use super::laws;
 use super::rank::Rank;
-use crate::spec::catalog::{AttentionKind, Op};
-use crate::spec::{InputError, KvFormat, Parallel};
+use crate::base::InputError;
+use crate::formats::catalog::{AttentionKind, Op};
+use crate::formats::{KvFormat, Parallel};
 
 /// Sparse attention's kernels read the cache in pages of this many tokens.
 const SPARSE_PAGE: u32 = 64;

@@ -6,8 +6,8 @@ use super::host::StepHostLaw;
 use super::pass::{Launches, Pass, Rows};
 use super::rank::Rank;
 use super::{BatchShape, ContextCap};
-use crate::spec::InputError;
-use crate::spec::catalog::Speculator;
+use crate::base::InputError;
+use crate::formats::catalog::Speculator;
 
 #[derive(Clone, Debug)]
 pub(super) struct Drafter {

@@ -4,7 +4,8 @@ use super::cost::Ledger;
 use super::pass::Launches;
 use super::rank::Rank;
 use super::{BatchShape, Cost};
-use crate::spec::{Coefficients, GraphMode, InputError, Quantity};
+use crate::base::InputError;
+use crate::formats::{Coefficients, GraphMode, Quantity};
 use crate::warp::SimDuration;
 
 /// The delays of a request that occupy no step.

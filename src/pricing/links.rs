@@ -3,8 +3,9 @@
 use super::Cost;
 use super::laws::collective::CollectiveLaw;
 use super::rank::Rank;
-use crate::spec::catalog::Collective;
-use crate::spec::{InputError, Quantity};
+use crate::base::InputError;
+use crate::formats::Quantity;
+use crate::formats::catalog::Collective;
 
 /// GPUs that run a collective together. They are numbered with tp innermost, then pcp, pp and dp.
 #[derive(Clone, Copy, Debug)]

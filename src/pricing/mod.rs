@@ -32,7 +32,8 @@ pub use memory::{KvCache, Memory};
 pub use step::StepPricer;
 pub use transfer::{Handoff, Links, TierLink};
 
-use crate::spec::{Catalog, EngineSettings, InputError, Method, Parallel, Registry, Scenario};
+use crate::base::InputError;
+use crate::formats::{Catalog, EngineSettings, Method, Parallel, Registry, Scenario};
 use rank::Rank;
 
 /// All that a simulation needs to know of the instances of one pool.

@@ -8,8 +8,8 @@ use super::cost::Ledger;
 use super::laws::ACTIVATION_BYTES;
 use super::rank::{Block, Rank};
 use super::rows::{RowKernel, RowTable};
-use crate::spec::InputError;
-use crate::spec::catalog::{Collective, Node, Op};
+use crate::base::InputError;
+use crate::formats::catalog::{Collective, Node, Op};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pass {

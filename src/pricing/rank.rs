@@ -3,13 +3,12 @@
 use std::fmt::Display;
 
 use super::laws;
-use crate::spec::catalog::{
+use crate::base::InputError;
+use crate::formats::catalog::{
     Cache, Chip, Dtype, Emit, Gather, Gemm, ModelGraph, Node, Op, Platform, Recurrent, Residency,
     Speculator, Split, TableShard, WeightFormat,
 };
-use crate::spec::{
-    Catalog, Coefficients, EngineSettings, InputError, Parallel, Pool, Registry, Scenario,
-};
+use crate::formats::{Catalog, Coefficients, EngineSettings, Parallel, Pool, Registry, Scenario};
 
 pub(super) struct Rank<'a> {
     pub scenario: &'a Scenario,

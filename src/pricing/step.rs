@@ -9,7 +9,8 @@ use super::pass::{Pass, Rows};
 use super::rank::Rank;
 use super::rows::RowKernel;
 use super::{BatchShape, ContextCap, PrefillChunk};
-use crate::spec::{InputError, Quantity};
+use crate::base::InputError;
+use crate::formats::Quantity;
 use crate::warp::SimDuration;
 
 /// Steps that take no time would let an engine spin at one instant.

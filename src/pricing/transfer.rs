@@ -5,8 +5,9 @@
 use super::links::Link;
 use super::rank::Rank;
 use super::{KvCache, PricedPool};
-use crate::spec::catalog::StorageDevice;
-use crate::spec::{InputError, Quantity};
+use crate::base::InputError;
+use crate::formats::Quantity;
+use crate::formats::catalog::StorageDevice;
 use crate::warp::SimDuration;
 
 /// The ways out of one of a pool's GPUs.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::spec::router::RouterSpec;
+use crate::formats::router::RouterSpec;
 use crate::workload::Client;
 
 /// The flow of requests that name no tenant.

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::sample::Sampler;
-use crate::spec::workload::{Flow, Gaps, Lengths, Pace, Quota};
+use crate::formats::workload::{Flow, Gaps, Lengths, Pace, Quota};
 use crate::warp::{SimDuration, SimTime};
 
 /// Before a window, this many mean gaps are drawn and discarded, so that the process has forgotten

@@ -9,7 +9,7 @@ use super::random::{Purpose, stream};
 use super::sample::Sampler;
 use super::session::Reply;
 use super::{ContentId, Request, Segment, Turn};
-use crate::spec::workload::{Lengths, MAX_TOKENS, Prefix, Rounds};
+use crate::formats::workload::{Lengths, MAX_TOKENS, Prefix, Rounds};
 use crate::warp::{SimDuration, SimTime, digest};
 
 /// Sets a session's content apart from the prefix groups'.

@@ -10,8 +10,8 @@ use super::conversation::Conversation;
 use super::lanes::{Batch, END_OF_TIME, Lanes};
 use super::session::{Reply, Session};
 use super::{Request, Turn, repeated};
-use crate::spec::InputError;
-use crate::spec::workload::{ClientSpec, Lengths, Pace, Rounds, WorkloadSpec};
+use crate::base::InputError;
+use crate::formats::workload::{ClientSpec, Lengths, Pace, Rounds, WorkloadSpec};
 use crate::warp::{SimDuration, SimTime, digest, prefetch};
 
 /// Draws that were made ahead come from memory, and are asked for this many early.

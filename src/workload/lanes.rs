@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::clock::Clock;
 use super::random::{Purpose, stream};
 use super::sample::{Drawn, Sampler};
-use crate::spec::workload::{ClientSpec, Lengths, WorkloadSpec};
+use crate::formats::workload::{ClientSpec, Lengths, WorkloadSpec};
 use crate::warp::{Groundwork, SimTime};
 
 /// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.

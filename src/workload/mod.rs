@@ -18,10 +18,10 @@ use std::sync::Arc;
 
 pub use request::{ContentId, Prompt, Request, Segment, Turn};
 
-use crate::spec::InputError;
-use crate::spec::agentic::AgenticSpec;
-pub use crate::spec::workload::Client;
-use crate::spec::workload::{Targets, WorkloadSpec};
+use crate::base::InputError;
+use crate::formats::agentic::AgenticSpec;
+pub use crate::formats::workload::Client;
+use crate::formats::workload::{Targets, WorkloadSpec};
 use crate::warp::Groundwork;
 use generate::Generator;
 use script::{Arrivals, Corpus, Phase, Pool, Script};

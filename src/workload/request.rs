@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::session::Session;
-use crate::spec::workload::Prefix;
+use crate::formats::workload::Prefix;
 use crate::warp::SimTime;
 
 /// Names an endless sequence of tokens. Token `i` of it equals no token of any other content.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use crate::cli::flags::LibraryFlags;
 use crate::cli::{Failure, output, tell};
-use crate::spec::workload::{Document, Period, ServeGen, Spacing};
-use crate::spec::{Catalog, Source};
+use crate::formats::workload::{Document, Period, ServeGen, Spacing};
+use crate::formats::{Catalog, Source};
 
 #[derive(clap::Subcommand)]
 pub enum Format {

@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
+use crate::fleet::report::SCHEMA_VERSION;
+use crate::formats::{Method, Parallel, Pool, Scenario, Setting};
 use crate::pricing::{BatchShape, Cost, KvGroup, Memory, PrefillChunk, PricedPool};
-use crate::report::SCHEMA_VERSION;
-use crate::spec::{Method, Parallel, Pool, Scenario, Setting};
 
 #[derive(Serialize)]
 pub struct Explanation {

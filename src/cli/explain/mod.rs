@@ -9,9 +9,10 @@ use clap::ValueEnum;
 
 use super::flags::LibraryFlags;
 use super::{Failure, output, tell};
+use crate::base::InputError;
+use crate::fleet::report::{printable, write_pretty};
+use crate::formats::{Catalog, Registry, Scenario, ScenarioRequest};
 use crate::pricing::PricedPool;
-use crate::report::{printable, write_pretty};
-use crate::spec::{Catalog, InputError, Registry, Scenario, ScenarioRequest};
 use facts::{Batch, Explanation, PoolFacts};
 
 /// The context of each decode, and the length of the prompt, in the steps shown by default.

@@ -6,9 +6,9 @@ use comfy_table::CellAlignment;
 use indicatif::HumanCount;
 
 use super::facts::{Batch, CacheFacts, Explanation, Keeps, PoolFacts, StepFacts, Times};
-use crate::report::{printable, table};
-use crate::spec::catalog::GIB;
-use crate::spec::{Basis, Method, Origin, Parallel, Setting};
+use crate::fleet::report::{printable, table};
+use crate::formats::catalog::GIB;
+use crate::formats::{Basis, Method, Origin, Parallel, Setting};
 
 pub fn write(explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}: {}", printable(&explanation.scenario), printable(&explanation.model))?;

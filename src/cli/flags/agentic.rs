@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::duration;
-use crate::spec::agentic::{AgenticFlags, ContextLimit, SCENARIO};
+use crate::formats::agentic::{AgenticFlags, ContextLimit, SCENARIO};
 use crate::warp::SimDuration;
 
 #[derive(clap::Args, Default, PartialEq)]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::run::ChangeOptions;
+use crate::fleet::run::ChangeOptions;
 use crate::warp::SimDuration;
 
 #[derive(clap::Args)]

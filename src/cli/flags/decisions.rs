@@ -6,7 +6,7 @@ use clap::ValueEnum;
 
 use crate::cli::output::OutputFile;
 use crate::cli::{Failure, tell};
-use crate::cluster::Tracing;
+use crate::fleet::processes::Tracing;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Decision traces")]

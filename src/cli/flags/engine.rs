@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::run::{AdapterOptions, EngineOptions};
-use crate::spec::Balancing;
-use crate::spec::lora::{LoraSettings, MAX_ADAPTER_CAPACITY};
+use crate::fleet::run::{AdapterOptions, EngineOptions};
+use crate::formats::Balancing;
+use crate::formats::lora::{LoraSettings, MAX_ADAPTER_CAPACITY};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engines")]

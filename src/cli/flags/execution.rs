@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use clap::{ValueEnum, value_parser};
 
 use super::duration;
+use crate::base::InputError;
 use crate::cli::tell;
-use crate::run::{Execution, ExecutorChoice};
-use crate::spec::InputError;
+use crate::fleet::run::{Execution, ExecutorChoice};
 use crate::warp::SimDuration;
 
 pub const MAX_THREADS: u64 = 1 << 10;

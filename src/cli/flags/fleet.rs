@@ -9,7 +9,7 @@ use super::measure::MeasureFlags;
 use super::router::RouterFlags;
 use super::scheduling::SchedulingFlags;
 use super::speculation::SpeculationFlags;
-use crate::run::RunOptions;
+use crate::fleet::run::RunOptions;
 use crate::warp::{SimDuration, SimTime};
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! What a run's figures cover, and what they are judged by.
 
 use super::{TargetFlags, duration};
-use crate::report::{Fitness, MeasureOptions};
+use crate::fleet::report::{Fitness, MeasureOptions};
 use crate::warp::SimDuration;
 
 #[derive(clap::Args)]

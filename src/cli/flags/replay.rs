@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{ValueEnum, value_parser};
 
 use super::duration;
-use crate::spec::InputError;
-use crate::spec::workload::MAX_USERS;
+use crate::base::InputError;
+use crate::formats::workload::MAX_USERS;
 use crate::warp::SimDuration;
 use crate::workload::trace::{
     ColumnOptions, MAX_COPIES, Pace, PoolOptions, ReplayOptions, SessionMode, SessionOptions,

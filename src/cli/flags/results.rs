@@ -7,7 +7,7 @@ use clap::ValueEnum;
 
 use super::decisions::DecisionFlags;
 use super::{RequestFlags, duration};
-use crate::report::{Detail, Layout};
+use crate::fleet::report::{Detail, Layout};
 use crate::warp::SimDuration;
 
 #[derive(clap::Args)]

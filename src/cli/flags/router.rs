@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 
-use crate::run::RouterOptions;
-use crate::spec::RouterLayout;
-use crate::spec::router::Rules;
+use crate::fleet::run::RouterOptions;
+use crate::formats::RouterLayout;
+use crate::formats::router::Rules;
 use crate::warp::SimDuration;
 
 /// An hour, in microseconds.

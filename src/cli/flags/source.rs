@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::TrafficFlags;
 use super::agentic::BenchmarkFlags;
 use super::replay::ReplayFlags;
-use crate::run::{SyntheticFlags, Traffic};
-use crate::spec::InputError;
+use crate::base::InputError;
+use crate::fleet::run::{SyntheticFlags, Traffic};
 
 /// The traffic of `replay`.
 #[derive(clap::Args)]

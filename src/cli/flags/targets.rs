@@ -1,7 +1,7 @@
 //! Goodput targets.
 
 use super::duration;
-use crate::spec::workload::{Target, Targets};
+use crate::formats::workload::{Target, Targets};
 
 #[derive(clap::Args)]
 pub struct TargetFlags {

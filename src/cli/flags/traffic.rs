@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::source::excludes;
-use crate::run::{SyntheticFlags, Traffic};
-use crate::spec::InputError;
-use crate::spec::workload::{LengthFlags, Spacing, Users};
+use crate::base::InputError;
+use crate::fleet::run::{SyntheticFlags, Traffic};
+use crate::formats::workload::{LengthFlags, Spacing, Users};
 use crate::warp::SimDuration;
 
 #[derive(clap::Args)]

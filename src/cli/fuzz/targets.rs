@@ -3,22 +3,23 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use crate::base::{InputError, yaml};
 use crate::cli::{parse_run, simulate, study};
+use crate::fleet::run::Traffic;
+use crate::formats::catalog::ModelFiles;
+use crate::formats::faults::FaultsSpec;
+use crate::formats::lora::LoraSpec;
+use crate::formats::offload::OffloadSpec;
+use crate::formats::op_timings::OpTimings;
+use crate::formats::policy::PolicySpec;
+use crate::formats::router::{GoDuration, RouterSpec, Selector};
+use crate::formats::saturation::SaturationSpec;
+use crate::formats::serving_table::ServingTable;
+use crate::formats::study::{SearchSpace, read_sweep};
+use crate::formats::workload::{Document, ServeGen, WorkloadSpec};
+use crate::formats::{Scenario, Source, hf, keda};
 use crate::plan::calibrate::{CalibrateOptions, Calibration};
 use crate::plan::trial::Target as Slo;
-use crate::run::Traffic;
-use crate::spec::catalog::ModelFiles;
-use crate::spec::faults::FaultsSpec;
-use crate::spec::lora::LoraSpec;
-use crate::spec::offload::OffloadSpec;
-use crate::spec::op_timings::OpTimings;
-use crate::spec::policy::PolicySpec;
-use crate::spec::router::{GoDuration, RouterSpec, Selector};
-use crate::spec::saturation::SaturationSpec;
-use crate::spec::serving_table::ServingTable;
-use crate::spec::study::{SearchSpace, read_sweep};
-use crate::spec::workload::{Document, ServeGen, WorkloadSpec};
-use crate::spec::{InputError, Scenario, Source, hf, keda, yaml};
 use crate::workload::trace::{Replay, Settings};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -81,7 +82,7 @@ pub const TARGETS: &[Target] = &[
     target("studies/load-sweep.yaml", |path| read(read_sweep(&Source::read(path)?)), ""),
     target(
         "engine-case.json",
-        |it| read(crate::engine::trace::run_case(&yaml::read_text(it)?)),
+        |it| read(crate::engine::trace::run_case(&crate::formats::read_text(it)?)),
         "",
     ),
     target("run-flags.txt", flags, "LINES --num-requests 12"),
@@ -113,7 +114,7 @@ fn read<T>(result: Result<T, impl Display>) -> Outcome {
 }
 
 fn with_text<T>(path: &Path, parse: impl Fn(&str, &str) -> Result<T, InputError>) -> Outcome {
-    read(parse("sample", &yaml::read_text(path)?))
+    read(parse("sample", &crate::formats::read_text(path)?))
 }
 
 fn lines(path: &Path) -> Vec<String> {

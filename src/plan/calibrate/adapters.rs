@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::figures::Figures;
 use super::twin::{self, TwinComparison};
-use crate::report::SCHEMA_VERSION;
-use crate::spec::InputError;
+use crate::base::InputError;
+use crate::fleet::report::SCHEMA_VERSION;
 
 /// The keys of a metrics file that are compared, where the reference has them.
 const COMPARED: [&str; 8] = [
@@ -128,7 +128,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::spec::testing::{assert_json_close, folder_with};
+    use crate::base::testing::{assert_json_close, folder_with};
 
     fn compared(reference: &str) -> Result<Value, InputError> {
         let run = |ttft, tokens: u32| {

@@ -7,8 +7,8 @@ use std::path::Path;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
-use crate::spec::InputError;
-use crate::spec::table::{JsonObjects, TextFile};
+use crate::base::InputError;
+use crate::formats::table::{JsonObjects, TextFile};
 
 const REMEDY: &str = "give a JSON object as --metrics-path writes it";
 

@@ -18,8 +18,8 @@ use serde_json::{Map, Value, json};
 
 pub use adapters::AdapterCalibration;
 
-use crate::spec::InputError;
-use crate::spec::workload::Targets;
+use crate::base::InputError;
+use crate::formats::workload::Targets;
 use crate::workload::trace::v2::Header;
 use errors::Comparison;
 use figures::Figures;

@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::CalibrateOptions;
-use crate::report::ReplayResult;
-use crate::spec::InputError;
-use crate::spec::table::{JsonObjects, Table, TextFile, whole};
+use crate::base::InputError;
+use crate::fleet::report::ReplayResult;
+use crate::formats::table::{JsonObjects, Table, TextFile, whole};
 use crate::workload::trace::v2::{Header, Line, LineReader, Status};
 
 /// What BLIS takes a token to weigh on the wire.

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use super::*;
-use crate::spec::testing::assert_json_close;
+use crate::base::testing::assert_json_close;
 
 #[test]
 fn warm_up_network_chunks_and_hit_rates_are_applied() {

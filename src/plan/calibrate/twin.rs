@@ -6,8 +6,8 @@ use std::fmt;
 use serde::Serialize;
 
 use super::figures::Figures;
-use crate::report::SCHEMA_VERSION;
-use crate::spec::InputError;
+use crate::base::InputError;
+use crate::fleet::report::SCHEMA_VERSION;
 
 /// The reference's run with the adapters' costs, and the one without.
 pub(super) const AWARE: &str = "adapter_aware";

@@ -6,11 +6,11 @@
 mod present;
 
 use super::trial::{Cores, Estimate, Listener, Setup, TrialError, portray, results_json, simulate};
-use crate::cluster::RequestRecord;
-use crate::report::page::Portrait;
-use crate::report::{Fate, Intervals};
-use crate::run::Run;
-use crate::spec::InputError;
+use crate::base::InputError;
+use crate::fleet::processes::RequestRecord;
+use crate::fleet::report::page::Portrait;
+use crate::fleet::report::{Fate, Intervals};
+use crate::fleet::run::Run;
 
 /// The one metric that is no key of a run's results.
 const LOST_KEY: &str = "lost_pct";

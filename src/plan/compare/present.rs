@@ -3,9 +3,9 @@
 use serde_json::{Map, Value, json};
 
 use super::{Comparison, LOST_KEY, METRICS};
+use crate::fleet::report::page::{Block, Page, Section, rounded};
+use crate::fleet::report::{SCHEMA_VERSION, counted};
 use crate::plan::trial::Estimate;
-use crate::report::page::{Block, Page, Section, rounded};
-use crate::report::{SCHEMA_VERSION, counted};
 
 /// The metrics that the answer speaks of, and how.
 const HEADLINES: [(&str, &str); 2] =

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::spec::{InputError, Registry, Source, yaml};
+use crate::base::{InputError, yaml};
+use crate::formats::{Registry, Source};
 
 pub const PRIMITIVES: &str = "cost-model-primitives";
 pub const ATTENTION: &str = "cost-model-attention";

@@ -14,10 +14,11 @@ mod starting;
 use std::path::Path;
 
 use super::validate::{Verdict, scored_rows};
-use crate::spec::catalog::Chip;
-use crate::spec::op_timings::OpTimings;
-use crate::spec::serving_table::Row;
-use crate::spec::{Catalog, InputError, Registry, Source};
+use crate::base::InputError;
+use crate::formats::catalog::Chip;
+use crate::formats::op_timings::OpTimings;
+use crate::formats::serving_table::Row;
+use crate::formats::{Catalog, Registry, Source};
 use draft::Draft;
 use kernels::KernelFit;
 use serving::{Fold, ServingFit};

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::Fitted;
+use crate::fleet::report::{SCHEMA_VERSION, printable, table, write_pretty};
 use crate::plan::validate::{Report, Verdict};
-use crate::report::{SCHEMA_VERSION, printable, table, write_pretty};
 
 impl Fitted {
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {

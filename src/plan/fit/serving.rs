@@ -12,10 +12,11 @@ use super::draft::Draft;
 use super::factors::{Factors, Part, era};
 use super::levers::{self, LEVERS};
 use super::solver::{Equation, solve_linear};
+use crate::base::InputError;
+use crate::formats::Catalog;
+use crate::formats::catalog::Chip;
+use crate::formats::serving_table::{Latencies, Row, chip_name};
 use crate::plan::validate::{Experiments, Verdict, base_model};
-use crate::spec::catalog::Chip;
-use crate::spec::serving_table::{Latencies, Row, chip_name};
-use crate::spec::{Catalog, InputError};
 
 /// Each round simulates the rows and solves. These say which also take fresh slopes.
 const ROUNDS: [bool; 5] = [true, false, true, false, false];

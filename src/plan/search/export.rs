@@ -3,8 +3,9 @@
 use std::path::{Path, absolute};
 
 use super::{Candidate, Search};
-use crate::spec::study::{FLAGS_WITH_KEYS, Setting};
-use crate::spec::{InputError, Source};
+use crate::base::InputError;
+use crate::formats::Source;
+use crate::formats::study::{FLAGS_WITH_KEYS, Setting};
 
 /// The flags that the file itself stands for.
 const REPLACED: [&str; 3] = ["scenario", "scenarios", "num-instances"];
@@ -67,7 +68,8 @@ impl Search<'_> {
         let command = shlex::try_join(words.iter().map(String::as_str))
             .map_err(|error| InputError::new(&self.space.grid.origin, "", error, "remove it"))?;
         let scenario = setup.documents()?.into_portable()?;
-        let comment = crate::report::printable(&command).replace(['\u{2028}', '\u{2029}'], " ");
+        let comment =
+            crate::fleet::report::printable(&command).replace(['\u{2028}', '\u{2029}'], " ");
         let file = Source { origin: name, text: format!("# {comment}\n{}", scenario.text) };
         Ok(Exported { command, files: [file].into_iter().chain(scenario.companions).collect() })
     }

@@ -7,8 +7,8 @@ pub use export::Exported;
 
 use super::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use super::trial::{Cores, Fleet, Judge, Judgement, Parser, Target, TrialError, Verdict};
-use crate::spec::InputError;
-use crate::spec::study::SearchSpace;
+use crate::base::InputError;
+use crate::formats::study::SearchSpace;
 
 /// Every configuration of a space, judged.
 pub struct Search<'a> {

@@ -3,10 +3,12 @@
 use serde_json::{Value, json};
 
 use super::{Candidate, Exported, Search};
+use crate::fleet::report::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, dollars,
+};
+use crate::fleet::report::{SCHEMA_VERSION, counted};
+use crate::formats::study::label_text;
 use crate::plan::trial::{Finding, Target, Verdict};
-use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, dollars};
-use crate::report::{SCHEMA_VERSION, counted};
-use crate::spec::study::label_text;
 
 impl Search<'_> {
     /// `exported` is empty, or has an entry for each of the front.

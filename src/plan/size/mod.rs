@@ -12,8 +12,9 @@ mod rival;
 use std::collections::BTreeMap;
 
 use super::trial::{Cores, Fleet, Judge, Judgement, Listener, Setup, Target, TrialError};
-use crate::report::counted;
-use crate::spec::{InputError, Role};
+use crate::base::InputError;
+use crate::fleet::report::counted;
+use crate::formats::Role;
 use prober::{Point, Prober};
 use rival::Rival;
 

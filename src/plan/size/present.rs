@@ -4,9 +4,11 @@ use serde_json::{Value, json};
 
 use super::prober::Point;
 use super::{Goal, Obstacle, Sizing};
+use crate::fleet::report::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded,
+};
+use crate::fleet::report::{SCHEMA_VERSION, counted};
 use crate::plan::trial::{Fleet, Judgement, Target, Verdict};
-use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded};
-use crate::report::{SCHEMA_VERSION, counted};
 
 /// A probe that is over a limit by more than this factor would flatten the rest of the curve.
 const MOST_DRAWN_EXCESS: f64 = 8.0;

@@ -1,9 +1,9 @@
 //! Why a question has no answer, and what to do about it.
 
 use super::{Goal, Obstacle, Rival, Sizing};
+use crate::fleet::report::counted;
+use crate::fleet::report::page::rounded;
 use crate::plan::trial::Counts;
-use crate::report::counted;
-use crate::report::page::rounded;
 
 impl Sizing<'_> {
     pub(super) fn reason(&self) -> Option<String> {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use crate::formats::inputs::{self, Content, Inputs};
 use crate::plan::trial::Parser;
-use crate::spec::inputs::{self, Content, Inputs};
 
 /// Builds of one version can differ in their results, so the hash of the source is part of it.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("FLEETWARP_SOURCE"));

@@ -11,8 +11,8 @@ use serde_json::{Map, Value};
 
 use super::Shard;
 use super::filing::{BUILD, SettingsHash};
-use crate::spec::InputError;
-use crate::spec::inputs::{self, Inputs};
+use crate::base::InputError;
+use crate::formats::inputs::{self, Inputs};
 
 /// A line of version 1 has one hash for its settings and files, and does not tell builds apart.
 const FORMAT_VERSION: u64 = 2;

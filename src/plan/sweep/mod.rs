@@ -19,10 +19,10 @@ pub use journal::Journals;
 pub use rows::{RowFormat, Rows};
 
 use super::trial::{Cores, Listener, Parser, results_json, simulate};
-use crate::run::Run;
-use crate::spec::InputError;
-use crate::spec::inputs::{self, Inputs};
-use crate::spec::study::Grid;
+use crate::base::InputError;
+use crate::fleet::run::Run;
+use crate::formats::inputs::{self, Inputs};
+use crate::formats::study::Grid;
 use crate::warp::OutsideError;
 use filing::{PresentFiles, SettingsHash};
 use journal::{Entry, Filed};

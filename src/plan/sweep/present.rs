@@ -6,9 +6,11 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Rows;
-use crate::report::counted;
-use crate::report::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded};
-use crate::spec::study::label_text;
+use crate::fleet::report::counted;
+use crate::fleet::report::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded,
+};
+use crate::formats::study::label_text;
 
 /// The one figure that is no key of a run's results.
 const LOST_KEY: &str = "lost_pct";

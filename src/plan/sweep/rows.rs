@@ -7,10 +7,10 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::journal::Entry;
-use crate::report::SCHEMA_VERSION;
-use crate::spec::InputError;
-use crate::spec::study::Grid;
-use crate::spec::table::as_text;
+use crate::base::InputError;
+use crate::fleet::report::SCHEMA_VERSION;
+use crate::formats::study::Grid;
+use crate::formats::table::as_text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowFormat {

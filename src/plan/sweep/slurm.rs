@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::spec::InputError;
+use crate::base::InputError;
 
 /// What an `#SBATCH` line may hold outside quotes.
 const PLAIN_MARKS: &str = "-_=:,./%@+";

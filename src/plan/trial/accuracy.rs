@@ -2,7 +2,7 @@
 
 use super::Fleet;
 use super::target::{Latency, Target};
-use crate::report::page::Fact;
+use crate::fleet::report::page::Fact;
 
 // The median error of each mean latency, in percent. A test holds them to `docs/accuracy.md`.
 const TTFT_ERROR_PCT: f64 = 10.0;

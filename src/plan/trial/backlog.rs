@@ -1,6 +1,6 @@
 //! Tells whether a fleet is falling behind its traffic.
 
-use crate::report::Intervals;
+use crate::fleet::report::Intervals;
 use crate::warp::SimTime;
 
 /// Enough for a trend, and few enough that neighbours are nearly independent.

@@ -1,9 +1,10 @@
 //! What the planning commands make of fleets that scale or fail.
 
 use super::Setup;
-use crate::run::Run;
-use crate::spec::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
-use crate::spec::{InputError, Source};
+use crate::base::InputError;
+use crate::fleet::run::Run;
+use crate::formats::Source;
+use crate::formats::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
 use crate::warp::SimTime;
 
 impl Setup {

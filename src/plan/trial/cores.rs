@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::run::{Execution, ExecutorChoice};
+use crate::fleet::run::{Execution, ExecutorChoice};
 
 /// The threads that some work may use. They never change a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

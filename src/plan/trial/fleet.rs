@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::Setup;
-use crate::report::counted;
-use crate::spec::{InputError, Pool, Role, RouterLayout};
+use crate::base::InputError;
+use crate::fleet::report::counted;
+use crate::formats::{Pool, Role, RouterLayout};
 
 /// The most nodes that a scenario may have.
 const MOST_NODES: u32 = 1 << 20;

@@ -10,9 +10,9 @@ use super::setup::pass_on_warnings;
 use super::target::Target;
 use super::window::Window;
 use super::{Cores, Listener, Setup, TrialError, portray};
-use crate::report::page::Portrait;
-use crate::run::Run;
-use crate::spec::InputError;
+use crate::base::InputError;
+use crate::fleet::report::page::Portrait;
+use crate::fleet::run::Run;
 use crate::warp::{SimDuration, SimTime};
 
 /// The rules that every fleet of one question is judged by.

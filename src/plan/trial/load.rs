@@ -1,9 +1,9 @@
 //! More or less of the same traffic: a higher rate, or in a closed loop more users.
 
 use super::Setup;
-use crate::run::Traffic;
-use crate::spec::InputError;
-use crate::spec::workload::MAX_USERS;
+use crate::base::InputError;
+use crate::fleet::run::Traffic;
+use crate::formats::workload::MAX_USERS;
 
 impl Setup {
     /// The users or sessions that a flag or a benchmark keeps alive.

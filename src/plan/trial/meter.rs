@@ -5,9 +5,9 @@ use std::ops::Range;
 use super::sample::{LOSS_ALLOWED_IN_A_MEAN, Reading, Sample};
 use super::target::{Latency, Target};
 use super::worst_window::Slices;
-use crate::cluster::{Outcome, RequestRecord};
-use crate::report::{Fate, Fine, Results};
-use crate::run::Run;
+use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::fleet::report::{Fate, Fine, Results};
+use crate::fleet::run::Run;
 use crate::warp::{SimDuration, SimTime};
 
 pub struct Meter<'a> {

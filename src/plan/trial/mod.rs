@@ -27,10 +27,10 @@ pub use present::Verdict;
 pub use setup::Setup;
 pub use target::Target;
 
-use crate::report::page::Portrait;
-use crate::report::{Detail, Intervals, Layout, Results};
-use crate::run::{Outcome, Run, Visitor};
-use crate::spec::InputError;
+use crate::base::InputError;
+use crate::fleet::report::page::Portrait;
+use crate::fleet::report::{Detail, Intervals, Layout, Results};
+use crate::fleet::run::{Outcome, Run, Visitor};
 use crate::warp::RunError;
 
 /// Why a simulation gave no results.

@@ -7,9 +7,9 @@ use super::meter::Meter;
 use super::target::Target;
 use super::worst_window::Slices;
 use super::{Cores, Judge, TrialError, execute};
-use crate::cluster::{Outcome, RequestRecord};
-use crate::report::{Coarse, Detail, Fate, Intervals, Latencies, Rental, Results};
-use crate::run::Run;
+use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::fleet::report::{Coarse, Detail, Fate, Intervals, Latencies, Rental, Results};
+use crate::fleet::run::Run;
 use crate::warp::{RunError, SimDuration, SimTime};
 
 /// A run is given up only if it would miss with this many times the requests that are expected.

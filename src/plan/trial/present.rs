@@ -8,9 +8,9 @@ use super::fleet::{Fleet, gpus_of};
 use super::judge::Judgement;
 use super::observe::Counts;
 use super::target::Target;
-use crate::report::counted;
-use crate::report::page::{Block, Fact, dollars, rounded};
-use crate::spec::Pool;
+use crate::fleet::report::counted;
+use crate::fleet::report::page::{Block, Fact, dollars, rounded};
+use crate::formats::Pool;
 
 /// A fleet, and how it fared.
 #[derive(Clone, Copy)]

@@ -1,7 +1,7 @@
 //! Some of a run's requests, as one target sees them.
 
 use super::target::{Measure, Target};
-use crate::report::{Buckets, Latencies};
+use crate::fleet::report::{Buckets, Latencies};
 use crate::warp::SimDuration;
 
 /// A mean has no room for misses, yet one stray request should not condemn a fleet.

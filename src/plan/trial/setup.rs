@@ -2,8 +2,9 @@
 
 use super::window::Window;
 use super::{Listener, Target};
-use crate::run::{Run, RunOptions, Traffic};
-use crate::spec::{InputError, Scenario, ScenarioDocuments, ScenarioRequest};
+use crate::base::InputError;
+use crate::fleet::run::{Run, RunOptions, Traffic};
+use crate::formats::{Scenario, ScenarioDocuments, ScenarioRequest};
 use crate::warp::SimTime;
 
 /// The least time over which the targets are judged when a rack fails. The shorter it is, the more

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::report::page::rounded;
-use crate::run::Run;
-use crate::spec::InputError;
+use crate::base::InputError;
+use crate::fleet::report::page::rounded;
+use crate::fleet::run::Run;
 use crate::workload::Client;
 
 const EXAMPLES: &str = "such as ttft_p99<500ms, itl_mean<30ms or critical:attainment>99%";

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::sample::Sample;
 use super::target::Target;
-use crate::report::{Latencies, Medium};
+use crate::fleet::report::{Latencies, Medium};
 use crate::warp::{SimDuration, SimTime};
 
 /// A window slides in steps of this share of its length, and of the requests that it needs.

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::spec::catalog::ModelFiles;
-use crate::spec::{InputError, hf};
+use crate::base::InputError;
+use crate::formats::catalog::ModelFiles;
+use crate::formats::hf;
 
 const FLAG: &str = "--hf-configs";
 /// What a quantised checkpoint adds to the name of the model that it was made from.

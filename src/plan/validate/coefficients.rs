@@ -1,8 +1,8 @@
 //! Which coefficients go into each row's prediction.
 
 use super::{Experiment, Experiments};
+use crate::formats::{Catalog, Registry};
 use crate::pricing::PricedPool;
-use crate::spec::{Catalog, Registry};
 
 impl Experiments {
     /// Their names, for each row in order. A row that cannot be priced has none.

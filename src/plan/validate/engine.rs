@@ -4,8 +4,8 @@ use serde_json::{Map, Value, json};
 
 use super::checkpoint::Checkpoint;
 use super::scenario::ORIGIN;
-use crate::spec::InputError;
-use crate::spec::serving_table::Serving;
+use crate::base::InputError;
+use crate::formats::serving_table::Serving;
 
 /// The flags of `vllm serve` that are scenario keys, once spelled with underscores.
 const FLAGS: [&str; 18] = [

@@ -26,10 +26,11 @@ pub use checkpoint::base_model;
 pub use report::Report;
 pub use score::{Spread, scored_rows};
 
-use crate::cluster::{Outcome, RequestRecord};
-use crate::run::{RouterOptions, Run, RunOptions};
-use crate::spec::serving_table::{Latencies, Row, Setup};
-use crate::spec::{Catalog, InputError, Registry, Scenario};
+use crate::base::InputError;
+use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::fleet::run::{RouterOptions, Run, RunOptions};
+use crate::formats::serving_table::{Latencies, Row, Setup};
+use crate::formats::{Catalog, Registry, Scenario};
 use crate::warp::SimDuration;
 use checkpoint::Checkpoints;
 

@@ -1,8 +1,8 @@
 //! The routing policies of llm-d's benchmark, against the order in which the hardware put them.
 
 use super::*;
-use crate::spec::serving_table::ServingTable;
-use crate::spec::testing::third_party;
+use crate::base::testing::third_party;
+use crate::formats::serving_table::ServingTable;
 
 /// Two policies count as ranked when the hardware's mean TTFTs differ by this factor.
 const CLEAR_GAP: f64 = 2.0;

@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use super::Verdict;
 use super::score::{self, Breakdown, Group, Spread};
-use crate::report::{SCHEMA_VERSION, printable, table, write_pretty};
-use crate::spec::serving_table::{Latencies, METRICS, Row};
+use crate::fleet::report::{SCHEMA_VERSION, printable, table, write_pretty};
+use crate::formats::serving_table::{Latencies, METRICS, Row};
 
 const NO_FIGURE: &str = "-";
 

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::checkpoint::Checkpoints;
 use super::{engine, router};
-use crate::spec::serving_table::{Serving, chip_name};
-use crate::spec::{InputError, Source};
+use crate::base::InputError;
+use crate::formats::Source;
+use crate::formats::serving_table::{Serving, chip_name};
 
 pub const ORIGIN: &str = "the row's scenario";
 /// The table does not name the network, which matters only to what crosses between nodes.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::Verdict;
-use crate::spec::serving_table::{Latencies, Load, Row, Setup, Traffic};
+use crate::formats::serving_table::{Latencies, Load, Row, Setup, Traffic};
 
 /// What a row that has no prediction counts as, in percent.
 const SKIPPED_ERROR: f64 = 100.0;

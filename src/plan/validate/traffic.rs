@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::spec::serving_table::{Load, Requests, Setup, Sharing, Stage, TraceRequest, Traffic};
-use crate::spec::workload::{Lengths, Users};
+use crate::formats::serving_table::{Load, Requests, Setup, Sharing, Stage, TraceRequest, Traffic};
+use crate::formats::workload::{Lengths, Users};
 use crate::warp::SimDuration;
 use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
 use crate::workload::{ContentId, Prompt, Request, Segment, Workload};

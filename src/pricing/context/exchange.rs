@@ -1,12 +1,13 @@
 //! The collectives that context parallelism adds to a layer's attention.
 
 use super::Work;
+use crate::base::InputError;
+use crate::formats::DcpBackend;
+use crate::formats::catalog::{Attention, Collective};
 use crate::pricing::Cost;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::links::{Exchange, Group};
 use crate::pricing::rank::Rank;
-use crate::spec::catalog::{Attention, Collective};
-use crate::spec::{DcpBackend, InputError};
 
 /// A latent prefill gathers its context in launches of up to this many tokens.
 const GATHER_TOKENS: f64 = 65_536.0;

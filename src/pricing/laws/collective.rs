@@ -1,7 +1,8 @@
 //! An exchange among the GPUs of one node.
 
-use crate::spec::catalog::{Chip, Collective};
-use crate::spec::{Coefficients, InputError, Quantity};
+use crate::base::InputError;
+use crate::formats::catalog::{Chip, Collective};
+use crate::formats::{Coefficients, Quantity};
 
 /// The group widths that registries tabulate.
 const WIDTHS: [u32; 4] = [2, 4, 8, 16];

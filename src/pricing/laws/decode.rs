@@ -1,9 +1,10 @@
 //! Attention for the requests that decode.
 
 use super::{AttentionVariant, memory_rate};
+use crate::base::InputError;
+use crate::formats::catalog::Chip;
+use crate::formats::{Coefficients, KvFormat, Quantity};
 use crate::pricing::Cost;
-use crate::spec::catalog::Chip;
-use crate::spec::{Coefficients, InputError, KvFormat, Quantity};
 
 /// The work of one call, on one GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]

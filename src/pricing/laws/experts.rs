@@ -3,9 +3,10 @@
 use super::gemm::{Arithmetic, Ramp};
 use super::memory_rate;
 use super::routing::ExpertLoad;
+use crate::base::InputError;
+use crate::formats::catalog::{Chip, Dtype, WeightFormat};
+use crate::formats::{Coefficients, Quantity};
 use crate::pricing::Cost;
-use crate::spec::catalog::{Chip, Dtype, WeightFormat};
-use crate::spec::{Coefficients, InputError, Quantity};
 
 /// Four-bit kernels round an expert's inner width up to a multiple of this.
 const TILE: f64 = 128.0;

@@ -1,9 +1,10 @@
 //! A linear layer.
 
 use super::memory_rate;
+use crate::base::InputError;
+use crate::formats::catalog::{Chip, Dtype, WeightFormat};
+use crate::formats::{Coefficients, Quantity};
 use crate::pricing::Cost;
-use crate::spec::catalog::{Chip, Dtype, WeightFormat};
-use crate::spec::{Coefficients, InputError, Quantity};
 
 /// The kernel that multiplies weights of one format on one chip.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -15,8 +15,9 @@ pub mod routing;
 
 pub(super) use families::is_modelled;
 
-use crate::spec::catalog::{AttentionKind, Chip};
-use crate::spec::{Coefficients, InputError, KvFormat, Quantity};
+use crate::base::InputError;
+use crate::formats::catalog::{AttentionKind, Chip};
+use crate::formats::{Coefficients, KvFormat, Quantity};
 
 /// Bytes in one value of an activation.
 pub const ACTIVATION_BYTES: f64 = 2.0;

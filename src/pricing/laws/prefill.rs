@@ -2,9 +2,10 @@
 
 use super::AttentionVariant;
 use super::gemm::{Arithmetic, Ramp};
+use crate::base::InputError;
+use crate::formats::catalog::Chip;
+use crate::formats::{Coefficients, KvFormat, Quantity};
 use crate::pricing::Cost;
-use crate::spec::catalog::Chip;
-use crate::spec::{Coefficients, InputError, KvFormat, Quantity};
 
 /// The work of one chunk, on one GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]

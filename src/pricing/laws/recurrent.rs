@@ -1,9 +1,10 @@
 //! The update of a recurrent layer's state.
 
 use super::gemm::{Arithmetic, Ramp};
+use crate::base::InputError;
+use crate::formats::catalog::{Chip, Dtype, RecurrentKind, WeightFormat};
+use crate::formats::{Coefficients, Quantity};
 use crate::pricing::Cost;
-use crate::spec::catalog::{Chip, Dtype, RecurrentKind, WeightFormat};
-use crate::spec::{Coefficients, InputError, Quantity};
 
 /// One GPU's part of a layer.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -4,10 +4,11 @@
 use super::profiler::Profiler;
 use super::stage::Stage;
 use super::{attention, experts, fitted_bytes, weights};
+use crate::base::InputError;
+use crate::formats::GraphMode;
+use crate::formats::catalog::{Node, Op};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::{Node, Op};
-use crate::spec::{GraphMode, InputError};
 
 /// The embeddings, the residual, and a block's input and output are alive throughout a layer.
 const LIVE_HIDDEN_STATES: f64 = 4.0;

@@ -1,11 +1,12 @@
 //! What latent and sparse attention set aside for their largest prefill.
 
 use super::activations::Held;
+use crate::base::InputError;
+use crate::formats::KvFormat;
+use crate::formats::catalog::{Attention, AttentionKind, GIB, Node};
 use crate::pricing::context::index_key;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::{Attention, AttentionKind, GIB, Node};
-use crate::spec::{InputError, KvFormat};
 
 /// `VLLM_SPARSE_INDEXER_MAX_LOGITS_MB`.
 const INDEXER_LOGITS_BYTES: f64 = GIB / 2.0;

@@ -3,9 +3,10 @@
 use super::profiler::Profiler;
 use super::stage::Stage;
 use super::{activations, communicators, fitted_bytes, graphs, weights};
+use crate::base::InputError;
+use crate::formats::Role;
+use crate::formats::catalog::GIB;
 use crate::pricing::rank::Rank;
-use crate::spec::catalog::GIB;
-use crate::spec::{InputError, Role};
 
 /// A cache that takes the free memory leaves this much, or this share of the activations if that
 /// is more (`measure_kv_cache_bytes` in vLLM's `v1/worker/extensible_kv_cache.py`).

@@ -1,10 +1,11 @@
 //! The buffers through which GPUs talk to one another.
 
 use super::{experts, fitted_bytes};
+use crate::base::InputError;
+use crate::formats::DispatchBackend;
+use crate::formats::catalog::GIB;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::Rank;
-use crate::spec::catalog::GIB;
-use crate::spec::{DispatchBackend, InputError};
 
 /// `VLLM_DEEPEP_BUFFER_SIZE_MB`.
 const DEEPEP_BUFFER_BYTES: f64 = GIB;

@@ -1,10 +1,10 @@
 //! What the kernels of routed experts hold. vLLM has them in `model_executor/layers/fused_moe/`.
 
 use super::activations::Held;
+use crate::formats::DispatchBackend;
+use crate::formats::catalog::{Dtype, Experts, WeightFormat};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::Rank;
-use crate::spec::DispatchBackend;
-use crate::spec::catalog::{Dtype, Experts, WeightFormat};
 
 /// The kernel that vLLM picks (`oracle/`), as far as memory can tell them apart.
 #[derive(Clone, Copy, PartialEq)]

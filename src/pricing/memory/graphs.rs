@@ -3,9 +3,10 @@
 
 use super::stage::Stage;
 use super::{activations, fitted_bytes};
+use crate::base::InputError;
+use crate::formats::GraphMode;
+use crate::formats::catalog::{Node, Op};
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::{Node, Op};
-use crate::spec::{GraphMode, InputError};
 
 /// Experts sort their picks, multiply twice with a gate between, and sum.
 const KERNELS_OF_EXPERTS: f64 = 5.0;

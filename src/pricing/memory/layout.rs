@@ -1,11 +1,12 @@
 //! What the layers keep for a request, and how vLLM packs that into the blocks of one pool.
 
 use super::stage::Stage;
+use crate::base::InputError;
+use crate::formats::Drafter;
+use crate::formats::catalog::{Attention, CacheKind, Node, Op};
 use crate::pricing::KvGroup;
 use crate::pricing::context::{cached_bytes, index_key};
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::{Attention, CacheKind, Node, Op};
-use crate::spec::{Drafter, InputError};
 
 /// The engine visits each group, so a graph of absurd proportions must not make too many.
 const MAX_GROUPS: f64 = 256.0;

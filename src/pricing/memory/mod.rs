@@ -15,11 +15,11 @@ mod weights;
 pub use budget::Memory;
 pub use layout::Store;
 
-use super::ContextCap;
 use super::rank::Rank;
-use super::{KvGroup, KvSizing};
-use crate::spec::catalog::GIB;
-use crate::spec::{GraphMode, InputError, Quantity};
+use super::{ContextCap, KvGroup, KvSizing};
+use crate::base::InputError;
+use crate::formats::catalog::GIB;
+use crate::formats::{GraphMode, Quantity};
 use layout::{Layout, Stores};
 use profiler::Profiler;
 use refusal::Refusal;

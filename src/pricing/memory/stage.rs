@@ -1,7 +1,7 @@
 //! The part of a model that one GPU holds.
 
+use crate::formats::catalog::Speculator;
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::Speculator;
 
 /// One pipeline stage.
 pub(super) struct Stage<'a> {

@@ -1,12 +1,13 @@
 //! The kernels that every token passes through: linear layers, elementwise work and lookups.
 
 use super::{RowKernel, RowLaw};
+use crate::base::InputError;
+use crate::formats::Quantity;
+use crate::formats::catalog::{Elementwise, Gather, Gemm, Node, Split, WeightFormat};
 use crate::pricing::Cost;
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::links::Group;
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::{Elementwise, Gather, Gemm, Node, Split, WeightFormat};
-use crate::spec::{InputError, Quantity};
 
 pub(super) fn gemm(
     rank: &Rank,

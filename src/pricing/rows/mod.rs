@@ -11,8 +11,9 @@ use super::laws::gemm::{GemmLaw, Matrix};
 use super::laws::routing::Routing;
 use super::links::{Exchange, Group};
 use super::rank::{Block, Rank};
-use crate::spec::catalog::{Collective, Emit, Node, Op};
-use crate::spec::{InputError, Quantity};
+use crate::base::InputError;
+use crate::formats::Quantity;
+use crate::formats::catalog::{Collective, Emit, Node, Op};
 use dense::{elementwise, gather, gemm, has_mhc_law, is_in_fused_mhc, mhc};
 use moe::{dispatch, experts};
 

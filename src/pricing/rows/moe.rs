@@ -1,6 +1,9 @@
 //! The kernels of a mixture of experts.
 
 use super::{RowKernel, RowLaw};
+use crate::base::InputError;
+use crate::formats::catalog::{Collective, Experts, Node, WeightFormat};
+use crate::formats::{DispatchBackend, GraphMode, Quantity};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::collective::CollectiveLaw;
 use crate::pricing::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};
@@ -8,8 +11,6 @@ use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::laws::routing::Routing;
 use crate::pricing::links::{Exchange, Group};
 use crate::pricing::rank::{Block, Rank};
-use crate::spec::catalog::{Collective, Experts, Node, WeightFormat};
-use crate::spec::{DispatchBackend, GraphMode, InputError, Quantity};
 
 /// The routed experts, and the shared ones, which are an ordinary MLP.
 pub(super) fn experts(

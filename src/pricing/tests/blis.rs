@@ -1,7 +1,8 @@
 //! BLIS's catalog and registry, against the figures that BLIS publishes.
 
 use super::*;
-use crate::spec::testing::{FLEET, SINGLE, third_party};
+use crate::base::testing::third_party;
+use crate::formats::testing::{FLEET, SINGLE};
 
 fn with_their_files(scenario: &str, settings: &[&str]) -> PricedPool {
     let catalog = Catalog::open(Some(&third_party("blis/catalog"))).unwrap();

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::base::testing::{assert_refused, folder_with};
+use crate::formats::catalog::{Dtype, KvFormat, WeightFormat};
+use crate::formats::testing::{SINGLE, built_in};
 use crate::pricing::laws::gemm::Arithmetic;
-use crate::spec::catalog::{Dtype, KvFormat, WeightFormat};
-use crate::spec::testing::{SINGLE, assert_refused, built_in, folder_with};
 
 /// Llama 3.1 8B with `declared` in an `hf_quant_config.json` beside its config.
 fn checkpoint(declared: &Value, settings: &[&str]) -> PricedPool {

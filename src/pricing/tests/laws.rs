@@ -2,7 +2,8 @@
 
 use super::toy::toy;
 use super::*;
-use crate::spec::testing::{SINGLE, assert_refused};
+use crate::base::testing::assert_refused;
+use crate::formats::testing::SINGLE;
 
 /// 50 decodes at a context of 100. A layer has 0.2 of traffic, 120 + 2 of GEMM, 3 + 500 of
 /// attention and 56 of all-reduce; the head has 122 + 56; the host has 52 + 7.

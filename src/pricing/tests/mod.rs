@@ -13,7 +13,7 @@ mod toy;
 mod transfers;
 
 use super::*;
-use crate::spec::testing::load;
+use crate::formats::testing::load;
 
 fn build(scenario: &str, settings: &[&str]) -> Result<PricedPool, InputError> {
     PricedPool::build(&load(scenario, settings)?, 0, &Catalog::open(None)?, &Registry::open(None)?)

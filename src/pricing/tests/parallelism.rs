@@ -3,7 +3,7 @@
 
 use super::toy::*;
 use super::*;
-use crate::spec::testing::assert_refused;
+use crate::base::testing::assert_refused;
 
 const DP: &str = "pools.0.parallel.dp=2";
 const EP: &str = "pools.0.parallel.enable_expert_parallel=true";

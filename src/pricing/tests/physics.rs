@@ -6,10 +6,10 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
-use crate::spec::KvFormat;
-use crate::spec::catalog::{Dtype, Op, Platform, WeightFormat};
-use crate::spec::inventory::Inventory;
-use crate::spec::testing::FLEET;
+use crate::formats::KvFormat;
+use crate::formats::catalog::{Dtype, Op, Platform, WeightFormat};
+use crate::formats::listing::Inventory;
+use crate::formats::testing::FLEET;
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::open(None).unwrap());
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::open(None).unwrap());

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use super::*;
-use crate::spec::catalog::GIB;
-use crate::spec::release::Release;
-use crate::spec::testing::{SINGLE, third_party};
+use crate::base::testing::third_party;
+use crate::formats::catalog::GIB;
+use crate::formats::release::Release;
+use crate::formats::testing::SINGLE;
 
 type Row = HashMap<String, String>;
 

@@ -1,7 +1,8 @@
 //! A model and a chip whose constants are round, so that their figures can be worked by hand.
 
 use super::*;
-use crate::spec::testing::{SINGLE, folder_with};
+use crate::base::testing::folder_with;
+use crate::formats::testing::SINGLE;
 
 /// A million FLOPs and a million bytes a microsecond.
 const CHIP: &str = "{Provenance: derived, TFlopsPeak: 1, BwPeakTBs: 1, MemoryGiB: 60, \

@@ -14,7 +14,7 @@ pub use labels::LabelColumn;
 pub use set::EndpointSet;
 
 use super::tokens::LedgerId;
-use crate::spec::router::Labels;
+use crate::formats::router::Labels;
 use crate::warp::journal::{Fixed, Journal, Scratch, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use changes::Changes;

@@ -191,7 +191,7 @@ impl BandQueues<'_> {
     pub fn heads_from(&self, flow: FlowId) -> impl Iterator<Item = Head> + Clone {
         let mut next = flow;
         std::iter::from_fn(move || {
-            crate::work::count();
+            crate::base::work::count();
             let head = self.queues.head(self.queues.first_from(self.band, next)?);
             next = head.flow + 1;
             Some(head)

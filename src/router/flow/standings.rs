@@ -126,7 +126,7 @@ impl Standings {
     }
 
     fn search(&self, node: u32, score: &impl Fn(Service, SimTime) -> f64, best: &mut Claim) {
-        crate::work::count();
+        crate::base::work::count();
         let Node { standing, children, .. } = &self.nodes[node];
         let own = standing.extremes().claim(score);
         if own > *best {

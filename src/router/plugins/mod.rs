@@ -21,7 +21,7 @@ use super::policy::{
 use super::prefix::PrefixProducer;
 use super::saturation::Sensor;
 use super::tokens::TokenRule;
-use crate::spec::InputError;
+use crate::base::InputError;
 
 /// The roles that a plugin plays. One that changes no decision has none.
 pub type Built = Result<Vec<Role>, InputError>;

@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::work;
+use crate::base::work;
 
 const STANDARD: u32 = 0;
 const CRITICAL: u32 = 2;

@@ -10,8 +10,8 @@ mod wiring;
 use proptest::prelude::*;
 
 use super::*;
-use crate::spec::InputError;
-use crate::spec::router::{Labels, RouterSpec};
+use crate::base::InputError;
+use crate::formats::router::{Labels, RouterSpec};
 use crate::warp::SimDuration;
 use crate::workload::{Client, ContentId, Segment};
 

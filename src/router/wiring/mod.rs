@@ -19,8 +19,8 @@ use super::profile::Profile;
 use super::saturation::Sensor;
 use super::sender::Sender;
 use super::tokens::TokenRule;
-use crate::spec::InputError;
-use crate::spec::router::RouterSpec;
+use crate::base::InputError;
+use crate::formats::router::RouterSpec;
 use crate::warp::SimDuration;
 use plugins::{Wiring, role};
 

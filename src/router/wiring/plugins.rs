@@ -6,13 +6,13 @@ use std::sync::Arc;
 use serde_yaml::Mapping;
 
 use super::{Reads, Setup};
+use crate::base::InputError;
+use crate::formats::router::RouterSpec;
 use crate::router::plugins::Role;
 use crate::router::plugins::registry::{self, Support};
 use crate::router::prefix::{PrefixId, PrefixProducer};
 use crate::router::saturation::Sensor;
 use crate::router::tokens::TokenRule;
-use crate::spec::InputError;
-use crate::spec::router::RouterSpec;
 
 /// A function that takes one kind of role's content out of a role.
 macro_rules! role {

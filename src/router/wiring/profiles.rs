@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::plugins::{Wiring, role};
+use crate::base::InputError;
+use crate::formats::router::RouterSpec;
 use crate::router::plugins::{Role, registry};
 use crate::router::policy::{Picker, ProfileHandler};
 use crate::router::profile::{FilterEntry, Profile, Weighted};
 use crate::router::ranking::{FULL_POINTS, Weight};
-use crate::spec::InputError;
-use crate::spec::router::RouterSpec;
 
 const MAX_WEIGHT: f64 = 1e9;
 

@@ -8,13 +8,13 @@ use serde::de::DeserializeOwned;
 
 use super::plugins::{Wiring, enlist, role};
 use super::{Reads, profiles};
+use crate::base::{InputError, yaml};
 use crate::router::plugins::{Role, registry};
 use crate::router::policy::{Decider, ProfileId};
 use crate::router::prefix::{PrefixId, PrefixProducer};
 use crate::router::saturation::Sensor;
 use crate::router::sender::Header;
 use crate::router::tokens::{LedgerId, TokenRule};
-use crate::spec::{InputError, yaml};
 use crate::warp::SimDuration;
 
 /// A `key` is a path within the plugin's `parameters`, for messages.

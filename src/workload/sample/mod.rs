@@ -13,7 +13,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::request::Extra;
 use super::{Prompt, Request};
-use crate::spec::workload::{Gaps, Lengths, MAX_TOKENS, Prefix, TokenDistribution, TokenShape};
+use crate::formats::workload::{Gaps, Lengths, MAX_TOKENS, Prefix, TokenDistribution, TokenShape};
 use crate::warp::{SimDuration, SimTime};
 
 /// Draws from one random stream.

@@ -1,5 +1,5 @@
 use super::*;
-use crate::spec::workload::MAX_TOKENS;
+use crate::formats::workload::MAX_TOKENS;
 use crate::workload::random::{Purpose, stream};
 
 const DRAWS: usize = 50_000;

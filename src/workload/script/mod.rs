@@ -16,7 +16,7 @@ pub use player::{Cue, Player};
 pub use sender::{PromptCycle, Prompts, Sender};
 
 use super::Request;
-use crate::spec::workload::{Gaps, PhaseSpec, Users, WorkloadSpec};
+use crate::formats::workload::{Gaps, PhaseSpec, Users, WorkloadSpec};
 use crate::warp::{SimDuration, SimTime};
 
 /// Who sends, and in which phases.

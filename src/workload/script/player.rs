@@ -10,7 +10,7 @@ use rand::RngExt;
 use rand::distr::Open01;
 
 use super::{Arrivals, Opening, Phase, Pool, Script};
-use crate::spec::workload::Gaps;
+use crate::formats::workload::Gaps;
 use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::random::{Purpose, stream};

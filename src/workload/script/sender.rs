@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use crate::spec::workload::{ClientSpec, Lengths, Prefix};
+use crate::formats::workload::{ClientSpec, Lengths, Prefix};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::random::{Purpose, stream};
 use crate::workload::sample::Sampler;

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::*;
-use crate::spec::workload::{Lengths, TokenDistribution, TokenShape};
+use crate::formats::workload::{Lengths, TokenDistribution, TokenShape};
 use crate::warp::SimTime;
 use crate::warp::journal::Journal;
 use crate::workload::Request;

@@ -1,9 +1,9 @@
 //! Specs that are made of other files.
 
 use super::*;
-use crate::spec::testing::{assert_refused, folder_with, third_party};
-use crate::spec::workload::{Document, ServeGen, TokenShape};
-use crate::spec::{Catalog, Source};
+use crate::base::testing::{assert_refused, folder_with, third_party};
+use crate::formats::workload::{Document, ServeGen, TokenShape};
+use crate::formats::{Catalog, Source};
 
 /// What a user gets who saves the printed spec and runs it.
 fn reread(document: &Document) -> WorkloadSpec {

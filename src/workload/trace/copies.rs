@@ -13,7 +13,7 @@ use super::requests::{Maker, Sending};
 use super::row::Entry;
 use super::shelf::{Extent, Shelved};
 use super::{Pace, stagger};
-use crate::spill::TapeReader;
+use crate::base::spill::TapeReader;
 use crate::warp::SimTime;
 use crate::workload::Request;
 use crate::workload::session::Cutoff;

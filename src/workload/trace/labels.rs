@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::spec::InputError;
-use crate::spec::table::Records;
+use crate::base::InputError;
+use crate::formats::table::Records;
 use crate::workload::Client;
 
 /// Every client holds memory for the whole run.

@@ -32,8 +32,8 @@ pub use row::Run;
 pub use think::ThinkTime;
 
 use super::{Client, Requests, Source, Workload};
-use crate::spec::InputError;
-use crate::spec::table::temporary_file_error;
+use crate::base::InputError;
+use crate::formats::table::temporary_file_error;
 use crate::warp::SimTime;
 use agents::Documents;
 use copies::{Copies, Start};

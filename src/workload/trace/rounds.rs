@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::row::{Entry, Follower, Row, Run};
-use crate::spec::InputError;
-use crate::spec::workload::MAX_TOKENS;
-use crate::spill::{Record, Sorter, ordered_by};
+use crate::base::InputError;
+use crate::base::spill::{Record, Sorter, ordered_by};
+use crate::formats::workload::MAX_TOKENS;
 use crate::warp::digest;
 
 /// A reply is linked to a parent that is at least this many requests before it.

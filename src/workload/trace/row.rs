@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::spill::Record;
+use crate::base::spill::Record;
 use crate::warp::digest;
 
 /// The most block hashes of one request: those of the longest context, in blocks of 16 tokens.
@@ -110,4 +110,4 @@ impl Record for Entry {
     }
 }
 
-crate::spill::ordered_by!(Entry, |entry| (entry.first.time_us, entry.first.place));
+crate::base::spill::ordered_by!(Entry, |entry| (entry.first.time_us, entry.first.place));

@@ -5,9 +5,9 @@ use std::io;
 use super::oddities::Oddities;
 use super::rounds::{self, Chat, Round};
 use super::row::{Entry, Row};
-use crate::spec::InputError;
-use crate::spec::table::temporary_file_error;
-use crate::spill::{Sorter, Tape};
+use crate::base::InputError;
+use crate::base::spill::{Sorter, Tape};
+use crate::formats::table::temporary_file_error;
 
 pub const ZERO_TOKENS: &str = "a count of 0 tokens is replayed as 1";
 

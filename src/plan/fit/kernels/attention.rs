@@ -1,10 +1,10 @@
 //! Full and sliding-window attention.
 
 use super::{Fitter, Term, cache_format};
+use crate::formats::op_timings::{Attention, OpTimings};
 use crate::plan::fit::draft::ATTENTION;
 use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
 use crate::pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};
-use crate::spec::op_timings::{Attention, OpTimings};
 
 /// A step's token budget, and a context, are rarely larger.
 pub const USUAL_TOKENS: f64 = 32_768.0;

@@ -1,10 +1,10 @@
 //! Exchanges within a node.
 
 use super::{Fitter, Term};
+use crate::formats::op_timings::{Collective, Timing};
 use crate::plan::fit::draft::COLLECTIVES;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::collective::CollectiveLaw;
-use crate::spec::op_timings::{Collective, Timing};
 
 /// From one token's activations to a full step's.
 const USUAL_BYTES: std::ops::RangeInclusive<f64> = 4096.0..=268_435_456.0;

@@ -1,11 +1,11 @@
 //! Routed experts.
 
 use super::{Fitter, Term, weight_format};
+use crate::formats::catalog::WeightFormat;
+use crate::formats::op_timings::{Experts, Timing};
 use crate::plan::fit::draft::PRIMITIVES;
 use crate::pricing::laws::experts::{ExpertShape, TiledExpertLaw};
 use crate::pricing::laws::routing::{ExpertLoad, Routing};
-use crate::spec::catalog::WeightFormat;
-use crate::spec::op_timings::{Experts, Timing};
 
 pub fn fit(fitter: &mut Fitter, timings: &[Timing<Experts>]) {
     let chip = fitter.chip;

@@ -1,11 +1,11 @@
 //! Linear layers.
 
 use super::{Fitter, Term, weight_format};
+use crate::formats::catalog::WeightFormat;
+use crate::formats::op_timings::{Gemm, Timing};
 use crate::plan::fit::draft::PRIMITIVES;
 use crate::plan::validate::Spread;
 use crate::pricing::laws::gemm::{Arithmetic, GemmLaw, Matrix, Ramp};
-use crate::spec::catalog::WeightFormat;
-use crate::spec::op_timings::{Gemm, Timing};
 
 /// The weights of one GPU's part of a projection, in all but the smallest models.
 const USUAL_WEIGHTS: std::ops::RangeInclusive<f64> = 2_097_152.0..=536_870_912.0;

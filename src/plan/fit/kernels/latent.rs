@@ -2,11 +2,11 @@
 
 use super::attention::{SHORT_CONTEXT, USUAL_TOKENS};
 use super::{Fitter, Term, cache_format, gemm};
+use crate::formats::op_timings::{LatentAttention, OpTimings, Timing};
 use crate::plan::fit::draft::ATTENTION;
 use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};
-use crate::spec::op_timings::{LatentAttention, OpTimings, Timing};
 
 // The sizes of the module that is timed.
 const HIDDEN: f64 = 7168.0;

@@ -14,9 +14,9 @@ use sha2::{Digest, Sha256};
 
 use super::conversation::Conversation;
 use super::{Documents, Format};
-use crate::spec::InputError;
-use crate::spec::agentic::{AgenticSpec, ContextLimit};
-use crate::spec::workload::WARMUP_PHASE;
+use crate::base::InputError;
+use crate::formats::agentic::{AgenticSpec, ContextLimit};
+use crate::formats::workload::WARMUP_PHASE;
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::random::{Purpose, stream};
 use crate::workload::script::{Arrivals, Corpus, Opening, Phase, Pool, Script};

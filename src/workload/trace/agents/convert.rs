@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use super::conversation::{Call, Conversation};
 use super::{Documents, Format};
-use crate::spec::InputError;
-use crate::spec::table::{shown, temporary_file_error};
-use crate::spill::{Tape, TapeWriter};
+use crate::base::InputError;
+use crate::base::spill::{Tape, TapeWriter};
+use crate::formats::table::{shown, temporary_file_error};
 use crate::warp::SimDuration;
 use crate::workload::trace::v2::{Header, Line, Status};
 

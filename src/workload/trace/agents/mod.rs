@@ -22,9 +22,9 @@ pub use otel::SpanOptions;
 use super::oddities::Oddities;
 use super::shelf::Shelf;
 use super::{Reading, ReplayOptions};
-use crate::spec::InputError;
-use crate::spec::inputs::consulted;
-use crate::spec::table::{JsonObjects, TextFile};
+use crate::base::InputError;
+use crate::formats::inputs::consulted;
+use crate::formats::table::{JsonObjects, TextFile};
 use conversation::Conversation;
 
 const EXTENSIONS: [&str; 4] = [".json", ".jsonl", ".json.gz", ".jsonl.gz"];

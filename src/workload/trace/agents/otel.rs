@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::conversation::{Call, Conversation, MAIN_AGENT};
 use super::{Notes, Problem};
-use crate::spec::workload::MAX_TOKENS;
+use crate::formats::workload::MAX_TOKENS;
 use crate::workload::trace::log::iso_8601_us;
 use crate::workload::trace::row::Row;
 use crate::workload::trace::shelf::ZERO_TOKENS;

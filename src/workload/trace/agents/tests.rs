@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::run::tests::{check_identity, results};
-use crate::spec::agentic::AgenticFlags;
+use crate::fleet::run::tests::{check_identity, results};
+use crate::formats::agentic::AgenticFlags;
 use crate::workload::Client;
 use crate::workload::trace::testing::*;
 use crate::workload::trace::tests::{FLEET, spans};
@@ -197,7 +197,7 @@ fn the_benchmark_survives_undo_and_forced_rollbacks() {
 fn the_benchmark_checks_its_corpus_and_its_descriptor() {
     let refusal = |corpus: &tempfile::NamedTempFile, more: &str| {
         let (options, traffic) = crate::cli::parse_run(&benchmark_flags(corpus, more));
-        crate::run::Run::assemble(&options, &traffic).err().unwrap().to_string()
+        crate::fleet::run::Run::assemble(&options, &traffic).err().unwrap().to_string()
     };
     let (corpus, descriptor) =
         (weka_corpus(2), saved("replay: {concurrency: 2, max_context_length: 300}"));

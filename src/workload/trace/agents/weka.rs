@@ -5,7 +5,7 @@ use serde::Deserialize;
 use super::conversation::{Call, Conversation, MAIN_AGENT};
 use super::number::{HashIds, Real, Whole};
 use super::{Notes, Problem};
-use crate::spec::workload::MAX_TOKENS;
+use crate::formats::workload::MAX_TOKENS;
 use crate::workload::trace::row::Row;
 use crate::workload::trace::shelf::ZERO_TOKENS;
 

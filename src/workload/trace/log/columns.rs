@@ -4,8 +4,8 @@ use jiff::tz::TimeZone;
 
 use super::date::zone_named;
 use super::timestamp::Numbers;
-use crate::spec::InputError;
-use crate::spec::table::{Records, plain_name};
+use crate::base::InputError;
+use crate::formats::table::{Records, plain_name};
 use crate::workload::trace::{ColumnOptions, TimeUnit};
 
 /// Each role's usual names, and then those that count only if a log has none of the usual ones.

@@ -8,7 +8,7 @@ use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 use regex::Regex;
 
-use crate::spec::table::BadCell;
+use crate::formats::table::BadCell;
 
 const UNKNOWN_ZONE: BadCell = BadCell {
     problem: "has a time zone that is not known, or that several places share",

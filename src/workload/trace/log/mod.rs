@@ -15,8 +15,8 @@ mod usage_tests;
 
 use super::shelf::Shelf;
 use super::{ColumnOptions, Reading, ReplayOptions};
-use crate::spec::InputError;
-use crate::spec::table::TextFile;
+use crate::base::InputError;
+use crate::formats::table::TextFile;
 use date::DateOrder;
 pub use date::iso_8601_us;
 use rows::LogRows;

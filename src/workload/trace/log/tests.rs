@@ -2,7 +2,7 @@ use std::fmt::Write;
 
 use proptest::prelude::*;
 
-use crate::spec::table::CountColumn;
+use crate::formats::table::CountColumn;
 use crate::workload::trace::testing::*;
 
 const HEADER: &str = "TIMESTAMP,ContextTokens,GeneratedTokens\n";

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::date::{DateOrder, Written};
-use crate::spec::table::{BadCell, grouped};
+use crate::formats::table::{BadCell, grouped};
 use crate::workload::trace::TimeUnit;
 
 const NOT_A_TIME: BadCell = BadCell {

@@ -3,9 +3,9 @@
 //! Some fields are a part of the main count and others come on top of it. `docs/traces.md` lists
 //! them, with their sources.
 
-use crate::spec::InputError;
-use crate::spec::table::{CountColumn, Records, is_missing, plain_name};
-use crate::spec::workload::MAX_TOKENS;
+use crate::base::InputError;
+use crate::formats::table::{CountColumn, Records, is_missing, plain_name};
+use crate::formats::workload::MAX_TOKENS;
 
 /// Anthropic's and Bedrock's, which their `input_tokens` leaves out.
 const CACHE_ON_TOP: [&str; 5] = [

@@ -7,10 +7,11 @@ use serde_yaml::{Mapping, Value};
 
 use super::LineReader;
 use super::replay::header_beside;
-use crate::spec::offload::OffloadSpec;
-use crate::spec::router::EppFlags;
-use crate::spec::table::TextFile;
-use crate::spec::{InputError, Source, yaml};
+use crate::base::{InputError, yaml};
+use crate::formats::Source;
+use crate::formats::offload::OffloadSpec;
+use crate::formats::router::EppFlags;
+use crate::formats::table::TextFile;
 use crate::warp::SimDuration;
 use crate::workload::trace::ReplayOptions;
 
@@ -74,7 +75,8 @@ impl RecordedFleet {
             .or_else(|| header_beside(trace).filter(|it| may_head(it, &trace.path)));
         let Some(path) = path.filter(|path| path.is_file()) else { return Ok(None) };
         let origin = path.display().to_string();
-        let header = yaml::read_text(&path).and_then(|text| yaml::parse::<Value>(&origin, &text));
+        let header =
+            crate::formats::read_text(&path).and_then(|text| yaml::parse::<Value>(&origin, &text));
         let Some(header) = header.ok().filter(|it| it.get("trace_version").is_some()) else {
             return Ok(None);
         };

@@ -7,8 +7,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::fleet::RouterKeys;
-use crate::spec::workload::Targets;
-use crate::spec::{InputError, yaml};
+use crate::base::{InputError, yaml};
+use crate::formats::workload::Targets;
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::Client;
 use crate::workload::trace::TimeUnit;
@@ -99,7 +99,7 @@ type AnnexClient = ([String; 7], Option<u64>, bool);
 
 impl Header {
     pub fn read(path: &Path) -> Result<Header, InputError> {
-        let (origin, text) = (path.display(), yaml::read_text(path)?);
+        let (origin, text) = (path.display(), crate::formats::read_text(path)?);
         let keys: Keys = yaml::parse(&origin, &text)?;
         let error = |key, problem: String, remedy| InputError::new(&origin, key, problem, remedy);
         if !(2..=4).contains(&keys.trace_version) {

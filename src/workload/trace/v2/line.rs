@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::spill::Record;
+use crate::base::spill::Record;
 use crate::workload::trace::Run;
 
 /// Times are absolute microseconds, and 0 where there is none.

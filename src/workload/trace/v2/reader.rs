@@ -1,8 +1,8 @@
 //! Reads the lines of a TraceV2 CSV file, finding its columns by name.
 
 use super::line::{COLUMNS, Column, Line, Status};
-use crate::spec::InputError;
-use crate::spec::table::{
+use crate::base::InputError;
+use crate::formats::table::{
     BadCell, CountColumn, Records, TextFile, plain_name, restore_text, whole,
 };
 use crate::warp::SimDuration;

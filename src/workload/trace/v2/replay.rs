@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 
 use super::{Header, Line, LineReader, session_number};
-use crate::spec::InputError;
-use crate::spec::inputs::consulted;
-use crate::spec::table::{TextFile, temporary_file_error};
-use crate::spec::workload::MAX_TOKENS;
-use crate::spill::Sorter;
+use crate::base::InputError;
+use crate::base::spill::Sorter;
+use crate::formats::inputs::consulted;
+use crate::formats::table::{TextFile, temporary_file_error};
+use crate::formats::workload::MAX_TOKENS;
 use crate::workload::trace::rounds::Round;
 use crate::workload::trace::row::{Row, Run};
 use crate::workload::trace::shelf::Shelf;

@@ -4,8 +4,8 @@ use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use super::line::{COLUMNS, Column, Line};
-use crate::spec::table::as_text;
-use crate::spill::Tape;
+use crate::base::spill::Tape;
+use crate::formats::table::as_text;
 use crate::workload::Client;
 
 pub fn write_lines(lines: &Tape<Line>, clients: &[Client], out: impl Write) -> io::Result<()> {

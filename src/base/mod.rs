@@ -1,0 +1,11 @@
+//! What every layer needs: errors, checked numbers, YAML values and spilling to disk.
+
+pub mod bounded;
+mod error;
+pub mod spill;
+#[cfg(test)]
+pub mod testing;
+pub mod work;
+pub mod yaml;
+
+pub use error::InputError;

@@ -1,0 +1,106 @@
+//! How requests enter a group's engines, and how routers take them back.
+
+use super::Group;
+use crate::engine::{Job, Leg};
+use crate::fleet::processes::message::{End, Ticket};
+use crate::fleet::processes::{Context, FleetMessage, Placement};
+use crate::warp::digest;
+use crate::warp::journal::Journal;
+use crate::workload::Request;
+
+impl Group {
+    pub(super) fn accept(
+        &mut self,
+        member: u32,
+        slot: u32,
+        request: &Request,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        let ticket = Ticket { id: request.id, slot, shard: context.sender().0 };
+        self.enqueue(member, ticket, request, Leg::Whole, journal, context);
+    }
+
+    /// Queues one leg of a request on a rank of the group's instance number `member`, and returns
+    /// the rank. A request that is too long is refused.
+    #[inline]
+    pub(super) fn enqueue(
+        &mut self,
+        member: u32,
+        ticket: Ticket,
+        request: &Request,
+        leg: Leg,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) -> Option<u32> {
+        let output_tokens = if leg == Leg::Prefill { 1 } else { request.output_tokens };
+        let length = u64::from(request.prompt.tokens()) + u64::from(output_tokens);
+        if length > self.pool().engine.max_model_len.into() {
+            let refusal = FleetMessage::Ended { ticket, tokens: 0, end: End::Refused };
+            self.fleet.answer(ticket, context.now(), refusal, context);
+            return None;
+        }
+        let job = Job {
+            tag: ticket,
+            prompt: request.prompt.clone(),
+            output_content: request.output_content(),
+            output_tokens,
+            max_tokens: output_tokens,
+            // vLLM counts the other way round.
+            priority: self.fleet.router.sender(request.client).priority.saturating_neg(),
+            abort_at: request.deadline + self.fleet.network_latency,
+            leg,
+            adapter: self.fleet.adapter_of(request.client),
+        };
+        let rank = self.balance(member, request.id);
+        self.ranks[rank as usize].engine.add(journal, job);
+        if let Some(extras) = &mut self.ranks[rank as usize].extras {
+            extras.edit(journal).usage.note_arrival();
+        }
+        self.wake(rank, journal, context);
+        Some(rank)
+    }
+
+    /// The rank that vLLM's own balancer picks: the one with the fewest requests, where a queue
+    /// counts for more once the KV cache is over half full.
+    #[inline]
+    fn balance(&self, member: u32, request: u64) -> u32 {
+        let ranks = self.ranks_of(member);
+        if ranks.len() == 1 {
+            return ranks.start as u32;
+        }
+        let blocks = u64::from(self.pool().engine.usable_blocks());
+        let score = |&rank: &usize| {
+            let gauges = self.ranks[rank].engine.gauges();
+            let pressure = (6 * u64::from(gauges.used_blocks)).saturating_sub(3 * blocks);
+            u64::from(gauges.running) * blocks + u64::from(gauges.waiting) * (blocks + pressure)
+        };
+        let (first, count) = (digest::of(request) >> 32, ranks.len());
+        let in_turn = ranks.cycle().skip(first as usize % count).take(count);
+        in_turn.min_by_key(score).expect("an instance has a rank") as u32
+    }
+
+    /// A request that has ended is left alone. One that a prefiller has handed over is followed to
+    /// its decoder, where the abort arrives no sooner than it does.
+    pub(super) fn abort(
+        &mut self,
+        ticket: Ticket,
+        placement: Placement,
+        prompt_tokens: u32,
+        journal: &Journal,
+        context: &mut Context<'_>,
+    ) {
+        let ranks = self
+            .ranks_of(placement.prefiller.unwrap_or(placement.instance) - self.seat.first_instance);
+        let cancel = |&rank: &usize| self.ranks[rank].engine.cancel(journal, ticket.id);
+        if let Some(rank) = ranks.clone().find(cancel) {
+            self.wake(rank as u32, journal, context);
+        } else if placement.prefiller.is_some() {
+            let announced = self.ranks[ranks].iter().map(|rank| rank.state.free_at);
+            let at = announced.fold(context.now(), Ord::max) + self.fleet.delivery(prompt_tokens);
+            let placement = Placement { prefiller: None, ..placement };
+            let decoder = self.fleet.topology.instance_process(placement.instance);
+            context.send(decoder, at, FleetMessage::Abort { ticket, placement, prompt_tokens });
+        }
+    }
+}

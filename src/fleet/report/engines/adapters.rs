@@ -1,0 +1,100 @@
+//! Each LoRA adapter's loads, latency and throughput.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::ratio;
+use crate::fleet::processes::{Fleet, RequestRecord};
+use crate::fleet::report::Results;
+use crate::fleet::report::latency::{Coarse, Latencies};
+use crate::fleet::report::throughput::Work;
+
+pub(super) struct AdapterTotals {
+    /// Each client's adapter, counted from 1.
+    of_clients: Vec<u32>,
+    /// Only the adapters that requests have used.
+    served: BTreeMap<u32, Served>,
+}
+
+#[derive(Default)]
+struct Served {
+    ttft: Latencies<Coarse>,
+    output_tokens: u64,
+}
+
+/// BLIS's keys.
+#[derive(Default, Serialize)]
+pub(in crate::fleet::report) struct AdapterMetrics {
+    load_count: u64,
+    eviction_count: u64,
+    ttft_p50_us: f64,
+    ttft_p99_us: f64,
+    throughput_tok_per_s: f64,
+}
+
+impl AdapterTotals {
+    pub fn new(fleet: &Fleet) -> Option<AdapterTotals> {
+        let of_clients = Some(&fleet.adapters).filter(|adapters| !adapters.is_empty())?.clone();
+        Some(AdapterTotals { of_clients, served: BTreeMap::new() })
+    }
+
+    pub fn add(&mut self, request: &RequestRecord) {
+        let adapter @ 1.. = self.of_clients[request.client as usize] else { return };
+        let served = self.served.entry(adapter).or_default();
+        if let Some(ttft) = request.ttft() {
+            served.ttft.add(ttft, 1);
+        }
+        served.output_tokens += Work::of(request).output_tokens;
+    }
+
+    pub fn add_cut(&mut self, request: &RequestRecord, work: Work) {
+        let adapter @ 1.. = self.of_clients[request.client as usize] else { return };
+        self.served.entry(adapter).or_default().output_tokens += work.output_tokens;
+    }
+
+    pub fn merge(&mut self, other: &AdapterTotals) {
+        for (adapter, theirs) in &other.served {
+            let mine = self.served.entry(*adapter).or_default();
+            mine.ttft.merge(&theirs.ttft);
+            mine.output_tokens += theirs.output_tokens;
+        }
+    }
+}
+
+impl Results {
+    /// By id, for the adapters that requests have used.
+    pub(in crate::fleet::report) fn adapter_metrics(&self) -> BTreeMap<String, AdapterMetrics> {
+        let Some(totals) = &self.totals.engines.adapters else { return BTreeMap::new() };
+        let (mut all, seconds) = (BTreeMap::<u32, AdapterMetrics>::new(), self.window_s());
+        for (adapter, served) in &totals.served {
+            let [ttft_p50_us, ttft_p99_us] =
+                [50.0, 99.0].map(|percent| (1e3 * served.ttft.percentile_ms(percent)).round());
+            let throughput_tok_per_s = ratio(served.output_tokens as f64, seconds);
+            all.insert(
+                *adapter,
+                AdapterMetrics {
+                    ttft_p50_us,
+                    ttft_p99_us,
+                    throughput_tok_per_s,
+                    ..Default::default()
+                },
+            );
+        }
+        for (adapter, counts) in self.summaries.iter().flat_map(|summary| &summary.adapters) {
+            let metrics = all.entry(*adapter).or_default();
+            metrics.load_count += counts.loads;
+            metrics.eviction_count += counts.evictions;
+        }
+        let id = |adapter: u32| self.deployment.adapters[adapter as usize - 1].clone();
+        all.into_iter().map(|(adapter, metrics)| (id(adapter), metrics)).collect()
+    }
+
+    pub(super) fn adapter_line(&self) -> Option<String> {
+        let all = self.adapter_metrics();
+        let loads: u64 = all.values().map(|adapter| adapter.load_count).sum();
+        let evictions: u64 = all.values().map(|adapter| adapter.eviction_count).sum();
+        (!all.is_empty())
+            .then(|| format!("{} in use; loads: {loads}, evictions: {evictions}", all.len()))
+    }
+}

@@ -1,0 +1,87 @@
+//! The `--requests-csv` file: a row for every request, whatever became of it, by arrival.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::rows::mean_gap_us;
+use super::{Rows, SCHEMA_VERSION};
+use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::formats::table::as_text;
+use crate::warp::SimDuration;
+use crate::workload::trace::v2::session_name;
+use crate::workload::{Client, Turn};
+
+const COLUMNS: &str = "request_id,arrival_s,outcome,instance,client_id,tenant_id,slo_class,model,\
+    adapter,phase,session_id,round_index,input_tokens,planned_output_tokens,output_tokens,\
+    gateway_queue_delay_ms,scheduling_delay_ms,ttft_ms,itl_ms,e2e_ms,retries,schema_version";
+
+/// The cells of [`COLUMNS`]. One is empty where the request never got that far.
+#[derive(Serialize)]
+struct Cells<'a> {
+    request_id: u64,
+    arrival_s: f64,
+    outcome: &'static str,
+    instance: Option<u32>,
+    labels: [Cow<'a, str>; 6],
+    session: (Option<String>, Option<u32>),
+    tokens: [u32; 3],
+    times_ms: [Option<f64>; 5],
+    retries: u8,
+    schema_version: u32,
+}
+
+pub fn write_requests_csv(rows: &Rows, clients: &[Client], out: impl Write) -> io::Result<()> {
+    let mut out = csv::WriterBuilder::new().has_headers(false).from_writer(out);
+    out.write_record(COLUMNS.split(','))?;
+    for request in rows.requests() {
+        let request = request?;
+        out.serialize(Cells::of(&request, &clients[request.client as usize]))?;
+    }
+    out.flush()
+}
+
+impl<'a> Cells<'a> {
+    fn of(request: &RequestRecord, client: &'a Client) -> Cells<'a> {
+        let Client { id, tenant_id, slo_class, model, adapter, phase, .. } = client;
+        let ms = |duration: Option<SimDuration>| duration.map(|it| it.micros() as f64 / 1e3);
+        let turn = request.turn;
+        Cells {
+            request_id: request.id,
+            arrival_s: request.arrival.as_secs_f64(),
+            outcome: outcome_name(request.outcome),
+            instance: request.reached_instance().then_some(request.instance),
+            labels: [id, tenant_id, slo_class, model, adapter, phase].map(|label| as_text(label)),
+            session: (turn.map(|turn| session_name(turn.session())), turn.map(Turn::round)),
+            tokens: [request.prompt_tokens, request.planned_tokens, request.output_tokens],
+            times_ms: [
+                ms(Some(request.gateway_wait)),
+                ms(request.scheduling_delay()),
+                ms(request.ttft()),
+                mean_gap_us(request).map(|micros| micros / 1e3),
+                ms(request.end_to_end()),
+            ],
+            retries: request.retries,
+            schema_version: SCHEMA_VERSION,
+        }
+    }
+}
+
+fn outcome_name(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Completed => "completed",
+        Outcome::LengthCapped => "length_capped",
+        Outcome::StillQueued => "still_queued",
+        Outcome::StillRunning => "still_running",
+        Outcome::DroppedUnservable => "dropped_unservable",
+        Outcome::TimedOut => "timed_out",
+        Outcome::Rejected => "rejected",
+        Outcome::RoutingRejected => "routing_rejected",
+        Outcome::GatewayQueueRejected => "gateway_queue_rejected",
+        Outcome::GatewayExpired => "gateway_expired",
+        Outcome::GatewayEvicted => "gateway_evicted",
+        Outcome::GatewayQueued => "gateway_queued",
+        Outcome::Failed => "failed",
+    }
+}

@@ -1,0 +1,121 @@
+//! BLIS's saturation detectors, which go over the requests after a run.
+
+mod detectors;
+mod events;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use serde::ser::{Error, SerializeSeq};
+use serde::{Serialize, Serializer};
+
+pub use detectors::Level;
+
+use super::{Results, Rows, write_pretty};
+use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::formats::saturation::{Detector, SaturationSpec};
+use detectors::{Verdict, judge_for};
+use events::Events;
+
+/// Each detector's final label, by name.
+pub type Labels = BTreeMap<&'static str, Level>;
+
+pub struct Saturation<'a> {
+    spec: &'a SaturationSpec,
+    events: Events,
+}
+
+impl<'a> Saturation<'a> {
+    pub fn of(rows: &Rows, spec: &'a SaturationSpec) -> io::Result<Saturation<'a>> {
+        let times = |request: RequestRecord| {
+            let end_us = match request.outcome {
+                Outcome::StillQueued | Outcome::StillRunning | Outcome::GatewayQueued => None,
+                // What is turned away at once is never part of a backlog.
+                Outcome::DroppedUnservable => return None,
+                _ if request.end == request.arrival => return None,
+                _ => Some(request.end.micros()),
+            };
+            Some((request.id, request.arrival.micros(), end_us))
+        };
+        let requests = rows.requests().filter_map(|request| request.map(times).transpose());
+        Ok(Saturation { spec, events: Events::of(requests)? })
+    }
+
+    /// The commonest level in the final window, or of those that tie the worst.
+    pub fn labels(&self) -> io::Result<Labels> {
+        // Every backlog falls once the traffic has stopped, so only latency is judged after that.
+        let window = |detector: &Detector| {
+            let end_us = match detector {
+                Detector::Threshold => self.events.last_us,
+                _ => self.events.last_arrival_us,
+            };
+            end_us.saturating_sub(self.spec.final_window.micros())..=end_us
+        };
+        let windows: Vec<_> = self.spec.detectors.iter().map(window).collect();
+        let mut votes = vec![[0u64; Level::ALL.len()]; self.spec.detectors.len()];
+        self.for_each_verdict(|time_us, detector, verdict| {
+            votes[detector][verdict.level as usize] +=
+                u64::from(windows[detector].contains(&time_us));
+            Ok(())
+        })?;
+        let label = |votes: [u64; _]| {
+            let voted = votes.into_iter().zip(Level::ALL).filter(|(count, _)| *count > 0);
+            voted.max().map_or(Level::Stable, |(_, level)| level)
+        };
+        let names = self.spec.detectors.iter().map(|detector| detector.name());
+        Ok(names.zip(votes.into_iter().map(label)).collect())
+    }
+
+    /// Writes the labels and then every verdict, as each is reached.
+    pub fn write_report(&self, labels: &Labels, out: impl Write) -> io::Result<()> {
+        #[derive(Serialize)]
+        struct Report<'a> {
+            r#final: &'a Labels,
+            trace: &'a Saturation<'a>,
+        }
+        write_pretty(&Report { r#final: labels, trace: self }, out)
+    }
+
+    /// Shows `visit` the time of each event, with each detector's position and its verdict.
+    fn for_each_verdict(
+        &self,
+        mut visit: impl FnMut(u64, usize, Verdict) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let detectors = self.spec.detectors.iter();
+        let mut judges: Vec<_> = detectors.map(|&it| judge_for(it, &self.events)).collect();
+        self.events.for_each(|seen| {
+            let mut judges = judges.iter_mut().enumerate();
+            judges
+                .try_for_each(|(at, judge)| visit(seen.time_us, at, judge.judge(seen, self.spec)?))
+        })
+    }
+}
+
+impl Results {
+    /// The labels as the table shows them.
+    pub(super) fn saturation_lines(&self) -> Vec<(&'static str, String)> {
+        let label = |(name, level): (_, &Level)| format!("{name} {}", level.name().to_lowercase());
+        let labels = Vec::from_iter(self.saturation.iter().map(label));
+        Vec::from_iter((!labels.is_empty()).then(|| ("Saturation", labels.join(", "))))
+    }
+}
+
+impl Serialize for Saturation<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Entry {
+            timestamp: u64,
+            detector: &'static str,
+            result: Verdict,
+        }
+        let mut list = serializer.serialize_seq(None)?;
+        let written = self.for_each_verdict(|timestamp, at, result| {
+            let entry = Entry { timestamp, detector: self.spec.detectors[at].name(), result };
+            list.serialize_element(&entry).map_err(|error| io::Error::other(error.to_string()))
+        });
+        written.map_err(S::Error::custom)?;
+        list.end()
+    }
+}

@@ -1,0 +1,105 @@
+//! A run's LoRA adapters: what they cost each engine, and which client uses which.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::base::InputError;
+use crate::engine::{Adapter, EngineConfig, Lora};
+use crate::formats::lora::{AdapterSpec, LoraSettings, LoraSpec};
+use crate::formats::{Pool, Source};
+use crate::pricing::PricedPool;
+use crate::warp::SimDuration;
+use crate::workload::Client;
+
+/// An hour to load, or steps a thousand times as long. Only a mistaken unit gives either.
+const ABSURD_LOAD_US: f64 = 3.6e9;
+const ABSURD_OVERHEAD: f64 = 1e3;
+
+#[derive(Clone, Debug, Default)]
+pub struct AdapterOptions {
+    pub config: Option<PathBuf>,
+    pub defaults: Option<PathBuf>,
+    pub settings: LoraSettings,
+}
+
+impl AdapterOptions {
+    pub(super) fn read(&self, warnings: &mut Vec<String>) -> Result<Option<LoraSpec>, InputError> {
+        let Some(config) = &self.config else {
+            let unused = "--defaults-filepath: has no effect without --lora-config";
+            warnings.extend(self.defaults.as_ref().map(|_| unused.to_owned()));
+            return Ok(None);
+        };
+        let defaults = self.defaults.as_deref().map(Source::read).transpose()?;
+        let spec = LoraSpec::parse(&Source::read(config)?, defaults.as_ref(), self.settings)?;
+        warnings.extend(spec.warnings());
+        Ok(Some(spec))
+    }
+}
+
+/// Gives an engine the adapters. As in vLLM, each slot is sized for the highest rank, and the slots
+/// come out of the KV cache's memory.
+pub(super) fn install(
+    spec: &LoraSpec,
+    pool: &Pool,
+    priced: &PricedPool,
+    engine: &mut EngineConfig,
+) -> Result<(), InputError> {
+    let settings = spec.settings;
+    let bytes = |rank: u32| f64::from(rank) * settings.bytes_per_rank.unwrap_or(0.0);
+    let adapter = |&AdapterSpec { ref id, rank }: &AdapterSpec| {
+        let copying_us = settings.load_bytes_per_us.map_or(0.0, |rate| (bytes(rank) / rate).ceil());
+        let (load_us, step_overhead) =
+            (settings.load_latency_us.unwrap_or(0.0) + copying_us, spec.step_overhead(rank));
+        if load_us > ABSURD_LOAD_US || step_overhead > ABSURD_OVERHEAD {
+            let problem =
+                format!("`{id}` would take over an hour to load, or slow a step a thousandfold");
+            return Err(InputError::new(
+                &spec.origin,
+                "lora",
+                problem,
+                "check the units of the costs",
+            ));
+        }
+        Ok(Adapter { rank, load_time: SimDuration::from_micros_f64(load_us), step_overhead })
+    };
+    let adapters = spec.adapters.iter().map(adapter).collect::<Result<Vec<_>, _>>()?;
+    let capacity = settings.capacity.or(pool.max_loras()).unwrap_or(1);
+
+    let slot_bytes = bytes(adapters.iter().map(|adapter| adapter.rank).max().unwrap_or(0));
+    let gpu_bytes =
+        f64::from(capacity) * slot_bytes / f64::from(pool.parallel.tp * pool.parallel.pp);
+    if priced.engine.kv_cache_memory_bytes.is_none() {
+        let blocks = (gpu_bytes / priced.kv.block_bytes).ceil() as u32;
+        engine.num_gpu_blocks = engine.num_gpu_blocks.saturating_sub(blocks);
+    }
+    engine.lora = Some(Arc::new(Lora { capacity, adapters }));
+    engine.validate().map_err(|error| {
+        let problem = format!("{capacity} slots leave `{}` too little memory", pool.place);
+        InputError::new(&spec.origin, "lora.adapter_capacity", problem, error)
+    })
+}
+
+/// Each client's adapter, counted from 1, or 0 for the base model.
+pub(super) fn of_clients(
+    spec: Option<&LoraSpec>,
+    clients: &[Client],
+    warnings: &mut Vec<String>,
+) -> Result<Vec<u32>, InputError> {
+    let Some(spec) = spec else {
+        if let Some(client) = clients.iter().find(|client| !client.adapter.is_empty()) {
+            warnings
+                .push(format!("adapter `{}` costs nothing without --lora-config", client.adapter));
+        }
+        return Ok(Vec::new());
+    };
+    let ids = std::iter::once("").chain(spec.adapters.iter().map(|adapter| adapter.id.as_str()));
+    let numbers: HashMap<&str, u32> = ids.zip(0..).collect();
+    let number = |client: &Client| {
+        numbers.get(client.adapter.as_str()).copied().ok_or_else(|| {
+            let problem = format!("lacks `{}`, which the traffic uses", client.adapter);
+            InputError::new(&spec.origin, "lora.adapters", problem, "add it, or correct its name")
+        })
+    };
+    clients.iter().map(number).collect()
+}

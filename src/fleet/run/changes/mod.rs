@@ -1,0 +1,284 @@
+//! How a run's fleet changes: its policy file, ScaledObjects and faults become the seats of its
+//! pools, and then a [`Plan`].
+
+#[cfg(test)]
+pub mod autoscaler_tests;
+mod faults;
+mod node_pools;
+mod rules;
+mod startup;
+#[cfg(test)]
+pub mod tests;
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::node_map::NodeMap;
+use super::pools::Pools;
+use super::routers::Routers;
+use crate::base::InputError;
+use crate::fleet::processes::{PoolSize, Topology};
+use crate::fleet::scaling::{Plan, PoolPlan, Rule, SeatPlan};
+use crate::formats::autoscaler::{Delay, DrainPolicy, ScalingPolicy};
+use crate::formats::faults::{FaultSpec, FaultsSpec, Unit};
+use crate::formats::keda::Series;
+use crate::formats::policy::PolicySpec;
+use crate::formats::{Catalog, MAX_INSTANCES, Scenario, Source};
+use crate::warp::SimDuration;
+use node_pools::Lease;
+
+/// An option that is given wins over the scenario's and the policy file's.
+#[derive(Clone, Debug, Default)]
+pub struct ChangeOptions {
+    pub scaled_objects: Vec<PathBuf>,
+    pub autoscaler_interval: Option<SimDuration>,
+    pub faults: Option<PathBuf>,
+    /// They come after those of the file. With any, no replica moves, so what they take stays lost.
+    pub added_faults: Vec<FaultSpec>,
+}
+
+/// All of a fleet's changes that is settled before its routers are laid out.
+pub(super) struct Changes<'a> {
+    scenario: &'a Scenario,
+    /// The policy file's name, and its blocks.
+    origin: &'a str,
+    policy: &'a ScalingPolicy,
+    faults: Option<FaultsSpec>,
+    /// `None` if no node is down for long enough to lose its replicas.
+    eviction_delay: Option<SimDuration>,
+    rules: Vec<Rule>,
+    /// One for each pool, or none without `node_pools`.
+    leases: Vec<Lease>,
+    pub nodes: NodeMap,
+    /// Each pool's seats, which are the most replicas that it can have.
+    pub sizes: Vec<PoolSize>,
+    pub warnings: Vec<String>,
+}
+
+impl<'a> Changes<'a> {
+    pub fn read(
+        options: &ChangeOptions,
+        policy: &'a PolicySpec,
+        scenario: &'a Scenario,
+        pools: &Pools,
+    ) -> Result<Changes<'a>, InputError> {
+        let typed = options.faults.as_deref().map(Source::read).transpose()?;
+        let faults = typed.as_ref().or(scenario.change_files.faults.as_ref());
+        let mut faults = faults.map(FaultsSpec::read).transpose()?;
+        for fault in &options.added_faults {
+            faults
+                .get_or_insert_with(|| FaultsSpec::none(&scenario.origin))
+                .faults
+                .push(fault.clone());
+        }
+        let mut changes = Changes {
+            scenario,
+            origin: &policy.origin,
+            policy: &policy.scaling,
+            eviction_delay: (faults.as_ref())
+                .filter(|spec| options.added_faults.is_empty() && evicts(spec))
+                .map(|spec| spec.eviction_delay),
+            faults,
+            rules: Vec::new(),
+            leases: Vec::new(),
+            nodes: NodeMap::of(scenario),
+            sizes: pools.sizes(),
+            warnings: policy.scaling.doubtful_units(&policy.origin),
+        };
+        changes.lease_nodes(pools)?;
+        changes.read_rules(options)?;
+        changes.count_seats()?;
+        Ok(changes)
+    }
+
+    fn count_seats(&mut self) -> Result<(), InputError> {
+        for rule in &self.rules {
+            let (pools, least, most) = match rule {
+                Rule::Analyzer { settings, pools } => (&pools[..], settings.min_replicas, None),
+                Rule::Hpa { object, pool, .. } => {
+                    (std::slice::from_ref(pool), object.min_replicas, Some(object.max_replicas))
+                }
+            };
+            for &pool in pools {
+                let room = self.nodes.pools[pool as usize].room();
+                let groups = &mut self.sizes[pool as usize].groups;
+                *groups = most.unwrap_or(room).min(room).max(*groups);
+            }
+            let seats =
+                pools.iter().map(|it| u64::from(self.sizes[*it as usize].groups)).sum::<u64>();
+            let first = &self.scenario.pools[pools[0] as usize];
+            let (origin, key) = match self.leases.is_empty() {
+                true => (&self.scenario.origin[..], format!("{}.nodes", first.place)),
+                false => (self.origin, "node_pools[].max_nodes".to_owned()),
+            };
+            let problem = format!("there is room for {seats} replicas of `{}`", first.name);
+            if seats < least.into() {
+                let problem = format!("{problem}, and the autoscaler's minimum is {least}");
+                return Err(InputError::new(origin, key, problem, "raise it"));
+            }
+            if seats * u64::from(first.parallel.dp) > MAX_INSTANCES.into() {
+                let remedy = format!("lower it: at most {MAX_INSTANCES} engines are simulated");
+                return Err(InputError::new(origin, key, problem, remedy));
+            }
+            let initial = pools.iter().map(|it| self.scenario.pools[*it as usize].replicas);
+            if most.map_or(seats == initial.map(u64::from).sum::<u64>(), |most| {
+                seats < u64::from(most)
+            }) {
+                let warning = format!("{origin}: {key}: {problem}, so it cannot grow past that");
+                self.warnings.push(warning);
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the fleet never changes.
+    pub fn plan(
+        &mut self,
+        pools: &Pools,
+        routers: &Routers,
+        catalog: &Catalog,
+        seed: u64,
+    ) -> Result<Option<Arc<Plan>>, InputError> {
+        let lifecycle = &self.policy.lifecycle;
+        let has_faults = self.faults.as_ref().is_some_and(|it| !it.faults.is_empty());
+        let starts_cold = !lifecycle.warm_start_initial_instances
+            && (lifecycle.loading_delay.is_some_and(|delay| delay != Delay::default())
+                || lifecycle.weight_source.is_some());
+        if !has_faults && !starts_cold && self.rules.is_empty() && self.leases.is_empty() {
+            return Ok(None);
+        }
+        self.check_signals(routers);
+        let topology = &routers.topology;
+        let cells = if topology.is_replicated() { 1 } else { topology.shards() };
+        let (seats, starts_up) = self.seat(topology);
+        let is_ready = |seat: &SeatPlan| {
+            seat.starts_taken && !starts_cold && seat.nodes.clone().all(|it| starts_up[it as usize])
+        };
+        let starts_ready: Vec<bool> = seats.iter().map(is_ready).collect();
+        let starts_whole =
+            seats.iter().zip(&starts_ready).all(|(it, ready)| it.starts_taken == *ready);
+        let places = self.places(&seats);
+        let faults = self.faults.as_ref().map(|spec| {
+            let (seats, places, nodes) = (&seats[..], &places[..], &self.nodes);
+            let fleet = faults::Targets { topology, seats, places, nodes, seed };
+            fleet.resolve(spec, &mut self.warnings)
+        });
+        let faults = faults.transpose()?.unwrap_or_default();
+        let drains_lose = lifecycle.drain_policy != DrainPolicy::Wait && !self.rules.is_empty();
+        let plans =
+            (0..self.sizes.len()).map(|it| self.pool_plan(it, pools, &seats, &places, catalog));
+        Ok(Some(Arc::new(Plan {
+            seed,
+            pools: plans.collect::<Result<_, _>>()?,
+            starts_ready,
+            starts_up,
+            cells,
+            shards: topology.shards(),
+            drain: lifecycle.drain_policy,
+            detection_delay: self.faults.as_ref().map(|it| it.detection_delay).unwrap_or_default(),
+            eviction_delay: self.eviction_delay,
+            retries: self.faults.as_ref().map(|it| it.retries).unwrap_or_default(),
+            hold: self.policy.autoscaler.as_ref().map(|it| it.hold).unwrap_or_default(),
+            has_faults: self.faults.is_some(),
+            may_lose_work: has_faults || drains_lose,
+            may_lose_a_cell: has_faults || !starts_whole || self.fewest_replicas() < cells,
+            reads_running: self.rules.iter().any(|it| rules::reads(it, Series::EngineRunning)),
+            reads_tokens: self.rules.iter().any(|it| rules::reads(it, Series::InFlightTokens)),
+            faults,
+            seats,
+            places,
+            rules: std::mem::take(&mut self.rules),
+        })))
+    }
+
+    /// That any pool has at the start, or that any autoscaler may leave.
+    fn fewest_replicas(&self) -> u32 {
+        let floors = self.rules.iter().map(|rule| match rule {
+            Rule::Analyzer { settings, pools } if settings.idle.is_some() || pools.len() > 1 => 0,
+            Rule::Analyzer { settings, .. } => settings.min_replicas,
+            Rule::Hpa { object, .. } if object.sleep.is_some() => 0,
+            Rule::Hpa { object, .. } => object.min_replicas,
+        });
+        floors.chain(self.scenario.pools.iter().map(|pool| pool.replicas)).min().unwrap_or(0)
+    }
+
+    /// Every seat, and which nodes are up at the start. The initial replicas are dealt to the cells.
+    fn seat(&mut self, topology: &Topology) -> (Vec<SeatPlan>, Vec<bool>) {
+        let groups = topology.groups().zip(self.nodes.of_groups(topology));
+        let mut seats: Vec<SeatPlan> = groups
+            .map(|(it, nodes)| SeatPlan {
+                pool: it.pool,
+                cell: it.cell,
+                nodes,
+                starts_taken: false,
+            })
+            .collect();
+        let mut starts_up = vec![self.leases.is_empty(); self.nodes.count() as usize];
+        for (index, pool) in self.scenario.pools.iter().enumerate() {
+            let mut members: Vec<_> =
+                seats.iter_mut().filter(|it| it.pool as usize == index).collect();
+            let cells = members.chunk_by_mut(|one, other| one.cell == other.cell);
+            let mut dealt: Vec<_> = cells.flat_map(|cell| cell.iter_mut().enumerate()).collect();
+            dealt.sort_by_key(|(round, _)| *round);
+            dealt.iter_mut().take(pool.replicas as usize).for_each(|it| it.1.starts_taken = true);
+            let dealt: Vec<&SeatPlan> = dealt.iter().map(|it| &**it.1).collect();
+            self.raise_initial_nodes(index, &dealt, &mut starts_up);
+        }
+        (seats, starts_up)
+    }
+
+    /// The nodes of each seat, and then of the room that evicted replicas can move to.
+    fn places(&self, seats: &[SeatPlan]) -> Vec<Range<u32>> {
+        let pools = (0..self.sizes.len()).filter(|_| self.eviction_delay.is_some());
+        let spare = pools.flat_map(|pool| {
+            let unused = self.sizes[pool].groups..self.nodes.pools[pool].room();
+            unused.take(MAX_INSTANCES as usize).map(move |place| self.nodes.of_place(pool, place))
+        });
+        seats.iter().map(|seat| seat.nodes.clone()).chain(spare).collect()
+    }
+
+    fn pool_plan(
+        &self,
+        index: usize,
+        pools: &Pools,
+        seats: &[SeatPlan],
+        places: &[Range<u32>],
+        catalog: &Catalog,
+    ) -> Result<PoolPlan, InputError> {
+        let pool = &self.scenario.pools[index];
+        let (loading, reloading) = self.loading_delays(index, pools, catalog)?;
+        let members = (0..).zip(seats).filter(|(_, seat)| seat.pool as usize == index);
+        let (nodes, instances) = (self.nodes.of_pool(index), self.sizes[index].instances_per_group);
+        let places = (0..).zip(places).filter(|(_, place)| nodes.contains(&place.start));
+        let engines = pool.parallel.dp;
+        Ok(PoolPlan {
+            name: pool.name.clone(),
+            replicas: members.map(|(replica, _)| replica).collect(),
+            places: places.map(|(place, _)| place).collect(),
+            instances,
+            engines,
+            gpus: pool.gpus_per_instance(),
+            kv_tokens: pools.facts()[index].kv_capacity_tokens / u64::from(engines / instances),
+            loading,
+            reloading,
+            nodes,
+            gpus_per_node: self.nodes.pools[index].gpus_per_node,
+            node_rules: self.leases.get(index).map(|lease| lease.rules),
+            gpu_hour_usd: self.gpu_hour_usd(index),
+        })
+    }
+
+    fn gpu_hour_usd(&self, pool: usize) -> Option<f64> {
+        let leased = self.leases.get(pool).and_then(|lease| lease.gpu_hour_usd);
+        leased.or(self.scenario.pools[pool].gpu_hour_usd)
+    }
+}
+
+fn evicts(spec: &FaultsSpec) -> bool {
+    spec.faults.iter().any(|fault| {
+        matches!(fault.unit, Unit::Node | Unit::Rack)
+            && fault.slowdown.is_none()
+            && fault.duration.is_none_or(|duration| duration > spec.eviction_delay)
+    })
+}

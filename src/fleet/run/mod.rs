@@ -1,0 +1,254 @@
+//! One run: inputs become processes, an executor runs them, and their records become results.
+
+mod adapters;
+mod assemble;
+#[cfg(test)]
+mod change_tests;
+pub(crate) mod changes;
+#[cfg(test)]
+mod closed_loop_tests;
+#[cfg(test)]
+mod decision_tests;
+mod each_request;
+mod engine_config;
+#[cfg(test)]
+mod engine_tests;
+mod facts;
+mod model_labels;
+mod node_map;
+mod offload;
+mod placement;
+mod pools;
+mod recorded_fleet;
+#[cfg(test)]
+mod router_tests;
+mod routers;
+mod same_traffic;
+mod scheduling;
+mod steady_loop;
+#[cfg(test)]
+pub(crate) mod tests;
+mod traffic;
+mod verify;
+
+use std::sync::Arc;
+
+pub use adapters::AdapterOptions;
+pub use assemble::RunOptions;
+pub use changes::ChangeOptions;
+pub use placement::{Execution, ExecutorChoice};
+pub use pools::EngineOptions;
+pub use routers::RouterOptions;
+pub use scheduling::SchedulingOptions;
+pub use traffic::{SyntheticFlags, Traffic};
+pub use verify::Verdict;
+
+use super::processes::{
+    Fleet, Moment, PROGRESS_REQUESTS, RequestRecord, note_arrivals, note_moments,
+    read_arrival_note, warm_up_until,
+};
+use super::report::{
+    Arrivals, Deployment, Detail, Measure, Provenance, Results, RowSorter, Rows, Tally, Timeline,
+    TimelineWriter, Totals,
+};
+use crate::warp::{
+    CommittedEvent, Executor, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
+};
+use crate::workload::trace::v2::Header;
+use crate::workload::{Client, Workload};
+
+/// A checked run, which can be executed any number of times.
+pub struct Run {
+    fleet: Arc<Fleet>,
+    workload: Workload,
+    /// Whether only the default number of requests ends its traffic.
+    pub has_default_cap: bool,
+    deployment: Deployment,
+    provenance: Provenance,
+    measure: Arc<Measure>,
+    pub warnings: Vec<String>,
+}
+
+/// What one execution of a run produced.
+pub struct Outcome {
+    pub results: Results,
+    /// Present if the detail asked for them.
+    pub rows: Option<Rows>,
+    pub arrivals: Option<Arrivals>,
+    pub timeline: Option<Timeline>,
+    pub stats: Stats,
+}
+
+/// Is told how many requests have been read so far.
+pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
+
+type Log<'a> = &'a mut (dyn FnMut(&[u8]) + Send);
+
+/// Sees each request once it has its outcome, in commit order. An error ends the run.
+pub type Visitor<'a> = &'a mut (dyn FnMut(&RequestRecord) -> Result<(), OutsideError> + Send);
+
+/// Sees every event, in commit order.
+type Watcher<'a> = &'a mut (dyn FnMut(CommittedEvent) -> Result<(), OutsideError> + Send);
+
+impl Run {
+    pub fn clients(&self) -> &[Client] {
+        &self.fleet.clients
+    }
+
+    pub fn expected_requests(&self) -> Option<u64> {
+        self.workload.expected_requests()
+    }
+
+    pub fn kv_capacity_tokens(&self) -> u64 {
+        self.deployment.kv_capacity_tokens()
+    }
+
+    /// The header of the trace that it exports.
+    pub fn trace_header(&self) -> Header {
+        Header {
+            mode: if self.workload.is_recorded() { "replayed" } else { "generated" }.to_owned(),
+            seed: Some(self.fleet.seed),
+            horizon: Some(self.fleet.horizon).filter(|horizon| *horizon != SimTime::NEVER),
+            clients: self.fleet.clients.clone(),
+            targets: self.measure.class_targets(),
+            ..Header::default()
+        }
+    }
+
+    #[cfg(test)]
+    pub fn execute(
+        &self,
+        executor: &Executor,
+        detail: Detail,
+        progress: Progress,
+    ) -> Result<Outcome, RunError> {
+        self.execute_logging(executor, detail, progress, None, &mut |_| ())
+    }
+
+    /// Also gives `log` the line of each traced decision, in commit order.
+    pub fn execute_logging(
+        &self,
+        executor: &Executor,
+        detail: Detail,
+        progress: Progress,
+        visitor: Option<Visitor>,
+        log: Log,
+    ) -> Result<Outcome, RunError> {
+        self.execute_watched(executor, detail, progress, None, visitor, log)
+    }
+
+    fn execute_watched(
+        &self,
+        executor: &Executor,
+        detail: Detail,
+        progress: Progress,
+        watcher: Option<Watcher>,
+        visitor: Option<Visitor>,
+        log: Log,
+    ) -> Result<Outcome, RunError> {
+        let fleet = &self.fleet;
+        let (requests, groundwork) =
+            self.workload.requests_with_groundwork().map_err(OutsideError::from)?;
+        let mut inputs = fleet.inputs(requests, progress);
+        // A script's requests are no inputs, so its progress is counted in requests that end.
+        let ended = fleet.script.is_some().then_some((0, progress));
+        let kept = Detail { rows: detail.rows || ended.is_some() || visitor.is_some(), ..detail };
+        let new_ledger = || Tally::new(fleet, &self.measure, kept);
+        let rows = detail.rows.then(|| RowSorter::new(&self.measure));
+        let arrivals = detail.arrivals.then(Arrivals::default);
+        let timeline = detail
+            .timeline
+            .map(|interval| TimelineWriter::new(fleet, self.census(), &self.measure, interval));
+        let mut stream = Ordered { rows, arrivals, timeline, watcher, visitor, ended, log };
+        let mut processes = fleet.processes();
+        warm_up_until(self.measure.start, &mut processes);
+        detail.decisions.inspect(|tracing| tracing.start(fleet, &mut processes));
+        if detail.arrivals {
+            note_arrivals(&mut processes);
+        }
+        detail.timeline.inspect(|interval| note_moments(&mut processes, *interval));
+        let simulation = Simulation {
+            processes,
+            inputs: &mut inputs,
+            groundwork: groundwork.as_deref(),
+            until: fleet.horizon,
+            new_ledger: &new_ledger,
+            stream: &mut stream,
+        };
+        let finished = simulation.run(executor)?;
+
+        let mut tallies = finished.ledgers;
+        let remains = fleet.remains(&finished.processes);
+        for &request in &remains.unfinished {
+            tallies[0].add_request(request);
+            stream.row(request)?;
+        }
+        let results = Results {
+            deployment: self.deployment.clone(),
+            provenance: self.provenance.clone(),
+            measure: Arc::clone(&self.measure),
+            totals: Totals::of(tallies, &self.measure, &remains).map_err(cannot_spill)?,
+            summaries: remains.instances,
+            changes: remains.changes,
+            saturation: Default::default(),
+            decisions: detail.decisions.filter(|it| it.summary).and(Some(remains.decisions)),
+            horizon: fleet.horizon,
+            event_digest: finished.digest,
+        };
+        let rows = stream.rows.map(RowSorter::finish).transpose().map_err(cannot_spill)?;
+        let timeline = stream.timeline.map(TimelineWriter::finish).transpose()?;
+        Ok(Outcome { results, rows, timeline, arrivals: stream.arrivals, stats: finished.stats })
+    }
+}
+
+/// Where a run's ordered output goes.
+struct Ordered<'a, 'v, 'p, 'l> {
+    rows: Option<RowSorter>,
+    arrivals: Option<Arrivals>,
+    timeline: Option<TimelineWriter>,
+    watcher: Option<Watcher<'a>>,
+    visitor: Option<Visitor<'v>>,
+    /// How many requests have ended, and who is told of it.
+    ended: Option<(u64, Progress<'p>)>,
+    log: Log<'l>,
+}
+
+impl Stream<RequestRecord> for Ordered<'_, '_, '_, '_> {
+    fn row(&mut self, request: RequestRecord) -> Result<(), OutsideError> {
+        if let Some((count, progress)) = &mut self.ended {
+            *count += 1;
+            if count.is_multiple_of(PROGRESS_REQUESTS) {
+                progress(*count);
+            }
+        }
+        self.visitor.as_mut().map_or(Ok(()), |visit| visit(&request))?;
+        self.rows.as_mut().map_or(Ok(()), |rows| rows.push(request)).map_err(cannot_spill)
+    }
+
+    fn note(&mut self, bytes: &[u8]) -> Result<(), OutsideError> {
+        if let Some((timeline, (now, moment))) = self.timeline.as_mut().zip(Moment::read(bytes)) {
+            return timeline.take(now, moment);
+        }
+        match (&mut self.arrivals, read_arrival_note(bytes)) {
+            (Some(arrivals), Some((turn, line))) => arrivals.push(turn, line).map_err(cannot_spill),
+            _ => {
+                (self.log)(bytes);
+                Ok(())
+            }
+        }
+    }
+
+    fn wants_events(&self) -> bool {
+        self.watcher.is_some()
+    }
+
+    fn event(&mut self, event: CommittedEvent) -> Result<(), OutsideError> {
+        self.watcher.as_mut().map_or(Ok(()), |watch| watch(event))
+    }
+}
+
+fn cannot_spill(error: std::io::Error) -> OutsideError {
+    let folder = std::env::temp_dir();
+    let remedy = "free some space there, or point TMPDIR at another folder";
+    format!("{}: cannot hold the request rows: {error}; {remedy}", folder.display()).into()
+}

@@ -1,0 +1,43 @@
+//! The files that describe one model.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::InputError;
+use crate::formats::Source;
+use crate::formats::source::Folder;
+
+/// Where Model Optimizer, AutoGPTQ and AutoAWQ may keep a checkpoint's quantisation.
+const QUANTISATION_FILES: [&str; 3] =
+    ["hf_quant_config.json", "quantize_config.json", "quant_config.json"];
+
+/// A graph file or a Hugging Face config, with the file beside a config that gives its formats.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ModelFiles {
+    pub description: Source,
+    pub quantisation: Option<Source>,
+}
+
+impl ModelFiles {
+    pub fn read(path: &Path) -> Result<ModelFiles, InputError> {
+        ModelFiles::in_folder(&Folder::Disk(PathBuf::new()), &path.to_string_lossy())
+    }
+
+    /// A config under another name than `config.json` may share its folder with other models'
+    /// files, so nothing beside it is read.
+    pub(in crate::formats) fn in_folder(folder: &Folder, file: &str) -> Result<Self, InputError> {
+        let home = file.trim_end_matches(|letter| !std::path::is_separator(letter));
+        let is_checkpoint = file[home.len()..].eq_ignore_ascii_case("config.json");
+        let beside = QUANTISATION_FILES.map(|name| format!("{home}{name}"));
+        let beside = beside.iter().find(|file| is_checkpoint && folder.contains(file));
+        Ok(ModelFiles {
+            description: folder.read(file)?,
+            quantisation: beside.map(|file| folder.read(file)).transpose()?,
+        })
+    }
+}
+
+impl From<Source> for ModelFiles {
+    fn from(description: Source) -> ModelFiles {
+        ModelFiles { description, quantisation: None }
+    }
+}

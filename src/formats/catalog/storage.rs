@@ -1,0 +1,41 @@
+//! Storage classes, to which an engine can offload KV blocks.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::parse_commented;
+use crate::base::InputError;
+use crate::base::bounded::Positive;
+use crate::formats::Source;
+
+/// One class of device. Rates are bytes a microsecond.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StorageDevice {
+    pub name: String,
+    pub read_rate: f64,
+    pub write_rate: f64,
+    pub latency_us: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DeviceKeys {
+    #[serde(alias = "read_bandwidth")]
+    read_bandwidth_mb_s: Positive,
+    #[serde(alias = "write_bandwidth")]
+    write_bandwidth_mb_s: Positive,
+    #[serde(alias = "base_latency")]
+    base_latency_us: Positive,
+}
+
+pub(super) fn parse(source: &Source) -> Result<Vec<StorageDevice>, InputError> {
+    let classes: BTreeMap<String, DeviceKeys> = parse_commented(source)?;
+    let device = |(name, keys): (String, DeviceKeys)| StorageDevice {
+        name,
+        read_rate: keys.read_bandwidth_mb_s.0,
+        write_rate: keys.write_bandwidth_mb_s.0,
+        latency_us: keys.base_latency_us.0,
+    };
+    Ok(classes.into_iter().map(device).collect())
+}

@@ -1,0 +1,104 @@
+//! Collects the nodes of one layer, each with the weight format of its module.
+
+use serde_json::{Value, json};
+
+use super::Model;
+use super::format::Format;
+use super::modules::Module;
+use crate::base::InputError;
+
+/// Bytes in an activation.
+const ACTIVATION: u64 = 2;
+
+/// How tensor parallelism divides a linear layer.
+#[derive(Clone, Copy)]
+pub enum Split {
+    Column,
+    Row,
+    Replicated,
+}
+
+/// The shape of a linear layer.
+#[derive(Clone, Copy)]
+pub struct Linear {
+    pub role: &'static str,
+    pub inputs: u64,
+    pub outputs: u64,
+    pub split: Split,
+}
+
+impl Split {
+    pub fn linear(self, role: &'static str, inputs: u64, outputs: u64) -> Linear {
+        Linear { role, inputs, outputs, split: self }
+    }
+}
+
+/// A list of nodes in the order in which they run.
+pub struct Nodes<'a> {
+    pub model: &'a Model<'a>,
+    /// What the names of this layer's modules begin with in the checkpoint.
+    scope: String,
+    pub list: Vec<Value>,
+}
+
+impl<'a> Nodes<'a> {
+    pub fn new(model: &'a Model<'a>, scope: String) -> Nodes<'a> {
+        Nodes { model, scope, list: Vec::new() }
+    }
+
+    /// A linear layer in the format of the checkpoint's `module`.
+    pub fn gemm(&mut self, linear: Linear, module: Module) -> Result<(), InputError> {
+        self.weighted(gemm(linear), module)
+    }
+
+    /// A linear layer that vLLM keeps in `format` whatever the quantisation.
+    pub fn fixed_gemm(&mut self, linear: Linear, format: Format) {
+        let mut node = gemm(linear);
+        format.state_in(&mut node);
+        self.list.push(node);
+    }
+
+    /// A node with the weights of `module`. It states their format unless that is the model's.
+    pub fn weighted(&mut self, mut node: Value, module: Module) -> Result<(), InputError> {
+        let format = self.model.format_of(&self.scope, &module)?;
+        if format != self.model.main_format() {
+            format.state_in(&mut node);
+        }
+        self.list.push(node);
+        Ok(())
+    }
+
+    /// A kernel that reads and writes this many `values` for a token, shared out among the ranks.
+    pub fn sharded(&mut self, role: &str, values: u64) {
+        self.elementwise(role, values, "sharded");
+    }
+
+    /// The same, but done in full by every rank.
+    pub fn replicated(&mut self, role: &str, values: u64) {
+        self.elementwise(role, values, "replicated");
+    }
+
+    /// A norm fused with the residual sum: it reads and writes both vectors.
+    pub fn residual_norm(&mut self, role: &str) {
+        self.replicated(role, 4 * self.model.hidden);
+    }
+
+    pub fn collective(&mut self, op: &str, role: &str, emit: &str) {
+        self.list.push(json!({"op": op, "role": role, "emit": emit}));
+    }
+
+    fn elementwise(&mut self, role: &str, values: u64, tp: &str) {
+        let bytes = values * ACTIVATION;
+        self.list
+            .push(json!({"op": "Elementwise", "role": role, "bytes_per_token": bytes, "tp": tp}));
+    }
+}
+
+pub fn gemm(linear: Linear) -> Value {
+    let tp = match linear.split {
+        Split::Column => "column",
+        Split::Row => "row",
+        Split::Replicated => "replicated",
+    };
+    json!({"op": "GEMM", "role": linear.role, "n": linear.outputs, "k": linear.inputs, "tp": tp})
+}

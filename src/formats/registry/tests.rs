@@ -1,0 +1,102 @@
+use super::*;
+use crate::base::testing::{assert_refused, folder_with};
+use crate::formats::testing::{FLEET, load};
+
+/// The coefficient `x` of the fleet, from a set with these entries' keys.
+fn lookup(entries: &[String]) -> Result<f64, InputError> {
+    let entries: String = entries.iter().map(|keys| format!("\n- x: {{{keys}}}")).collect();
+    let text = format!("kind: CoefficientSet\nname: mine\ncoefficients:{entries}");
+    let folder = folder_with(&[("coefficients/mine.yaml", &text)]);
+    let scenario = load(FLEET, &["coefficients=[mine]"])?;
+    let registry = Registry::open(Some(folder.path()))?;
+    registry.coefficients(&scenario, &scenario.pools[0])?.required("x", Quantity::Micros)
+}
+
+fn measured(value: impl std::fmt::Display, scope: &str) -> String {
+    format!(
+        "value: {value}, units: us_per_step, method: measured, fitted: true, scope: {{{scope}}}"
+    )
+}
+
+#[test]
+fn the_last_entry_in_scope_wins_unless_an_earlier_one_is_for_the_model() {
+    let winner = |scopes: &[&str]| {
+        let entries: Vec<_> =
+            (1..).zip(scopes).map(|(value, scope)| measured(value, scope)).collect();
+        lookup(&entries).unwrap()
+    };
+    let model = "model: [llama-3.1-70b-instruct]";
+    assert_eq!(winner(&["tp: [4]", "hardware: [H100]", "hardware: [h200]"]), 2.0);
+    assert_eq!(
+        winner(&["fabric: [ib-400g]", "hardware: [h100], tp: [8]", "nodes_spanned: [2]"]),
+        1.0
+    );
+    assert_eq!(winner(&[model, "hardware: [h100]"]), 1.0);
+    assert_eq!(winner(&[model, &format!("{model}, ep: [1]")]), 2.0);
+}
+
+#[test]
+fn an_entry_can_be_scoped_to_engine_releases() {
+    let holds = |releases| lookup(&[measured(1, &format!("engine_version: [{releases}]"))]).is_ok();
+    for releases in ["'0.32'", "'0.32.0..'", "'0.9..0.33'", "'0.11', '..1'"] {
+        assert!(holds(releases), "{releases}");
+    }
+    for releases in ["'0.3'", "'..0.32'", "'0.32.1..'", "soon"] {
+        assert!(!holds(releases), "{releases}");
+    }
+}
+
+#[test]
+fn a_built_in_set_read_for_a_chip_has_all_the_entries_that_can_hold_for_it() {
+    let chips = Folder::BuiltIn("catalog/").names("hardware/", ".yaml");
+    assert!(chips.len() > 5);
+    for (name, source) in Registry::open(None).unwrap().sets().unwrap() {
+        let whole = Set::parse(source.clone()).unwrap();
+        for chip in chips.iter().map(String::as_str).chain(["H100", "unheard-of"]) {
+            let entries = |set: &Set| {
+                let holding = set.entries.iter().filter(|(_, it)| it.scope.covers_chip(chip));
+                format!("{:?}", holding.collect::<Vec<_>>())
+            };
+            let part = Set::parse_for(chip, source.clone()).unwrap();
+            assert!(entries(&part) == entries(&whole), "{name} for {chip}");
+            assert!(whole.entries.len() < 200 || part.entries.len() < whole.entries.len() / 2);
+        }
+    }
+}
+
+#[test]
+fn bad_entries_are_refused() {
+    let good = measured(1, "tp: [4]");
+    let unfitted =
+        |method| good.replace("measured, fitted: true", &format!("{method}, fitted: false"));
+    let cases = [
+        (vec![measured(0, "tp: [4]")], "not_charged"),
+        (vec![measured(-1, "tp: [4]")], "x.value"),
+        (vec![measured(".nan", "tp: [4]")], "x.value"),
+        (vec![measured(1e12, "tp: [4]")], "out of range"),
+        (vec![measured(1, "")], "empty scope"),
+        (vec![measured(1, "rack: [4]")], "unknown field `rack`"),
+        (vec![good.clone(), good.clone()], "twice"),
+        (vec![good.replace("measured", "assumed")], "fitted but not measured"),
+        (vec![unfitted("assumed")], "`rationale`"),
+        (vec![unfitted("literature, rationale: why")], "`sources`"),
+        (vec![unfitted("copied, rationale: why")], "`copied_from`"),
+    ];
+    for (entries, part) in cases {
+        assert_refused(lookup(&entries), &["mine.yaml", part]);
+    }
+    assert_refused(lookup(&[measured(1, "tp: [8]")]), &["no set in use has `x`", "--registry"]);
+}
+
+#[test]
+fn the_built_in_registry_answers_to_the_set_names_of_blis() {
+    let registry = Registry::open(None).unwrap();
+    let derate = |sets: &str| {
+        let scenario = load(FLEET, &[&format!("coefficients=[{sets}]")])?;
+        registry
+            .coefficients(&scenario, &scenario.pools[0])?
+            .required("hbm_derate", Quantity::Efficiency)
+    };
+    assert!(derate(&USUAL_SETS.join(",")).unwrap() > 0.5);
+    assert_refused(derate("mine"), &["`mine`", "cost-model-attention, cost-model-collectives"]);
+}

@@ -1,0 +1,116 @@
+//! The engine settings that only some models have a use for: experts, recurrent state, tables.
+
+use serde::{Deserialize, Serialize};
+
+use crate::base::bounded::{AtLeastOne, OrUnset, Positive};
+use crate::formats::catalog::Dtype;
+
+/// How tokens travel to their experts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DispatchBackend {
+    #[serde(alias = "naive", alias = "pplx")]
+    AllgatherReducescatter,
+    DeepepHighThroughput,
+    DeepepLowLatency,
+    DeepepV2,
+    FlashinferNvlinkOneSided,
+    MoriHighThroughput,
+    MoriLowLatency,
+    NixlEp,
+    FlashinferAll2allv,
+    FlashinferNvlinkTwoSided,
+    Moonep,
+}
+
+impl DispatchBackend {
+    /// The name in DeepEP's coefficients, for a step that replays a graph or does not.
+    pub fn deepep_mode(self, graphs: bool) -> Option<&'static str> {
+        match self {
+            Self::DeepepHighThroughput => Some("high_throughput"),
+            Self::DeepepLowLatency => Some("low_latency"),
+            Self::DeepepV2 => Some(if graphs { "v2_graph" } else { "v2_eager" }),
+            _ => None,
+        }
+    }
+
+    /// Whether vLLM splits the tokens among tensor-parallel ranks before it dispatches them.
+    pub fn splits_tokens(self) -> bool {
+        !matches!(self, Self::FlashinferAll2allv | Self::FlashinferNvlinkTwoSided | Self::Moonep)
+    }
+}
+
+/// How decode context-parallel ranks combine their results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DcpBackend {
+    AgRs,
+    A2a,
+}
+
+/// The format of activations, or of recurrent state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum FloatDtype {
+    Auto,
+    Bfloat16,
+    #[serde(alias = "half")]
+    Float16,
+    #[serde(alias = "float")]
+    Float32,
+}
+
+impl FloatDtype {
+    pub fn stated(self) -> Option<Dtype> {
+        match self {
+            FloatDtype::Auto => None,
+            FloatDtype::Bfloat16 | FloatDtype::Float16 => Some(Dtype::Bf16),
+            FloatDtype::Float32 => Some(Dtype::Fp32),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct EngramKeys {
+    pub cpu_offload: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct EplbKeys {
+    pub enable_eplb: Option<bool>,
+    pub num_redundant_experts: OrUnset<65536>,
+}
+
+/// The busiest expert-parallel rank's load over the mean.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ExpertSkew {
+    pub tokens: f64,
+    /// In experts that get any token.
+    pub experts: f64,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct RoutingKeys {
+    value: Option<SkewKeys>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SkewKeys {
+    token_imbalance: AtLeastOne,
+    expert_imbalance: Option<Positive>,
+    #[serde(rename = "source")]
+    _source: Option<String>,
+}
+
+impl RoutingKeys {
+    pub fn skew(self) -> Option<ExpertSkew> {
+        self.value.map(|value| ExpertSkew {
+            tokens: value.token_imbalance.0,
+            experts: value.expert_imbalance.map_or(1.0, |skew| skew.0),
+        })
+    }
+}

@@ -1,0 +1,137 @@
+//! A table of measured serving runs: one row for each deployment, workload and load level.
+//!
+//! A row keeps how it was run apart from what was measured, so that a simulation cannot see the
+//! answer. `docs/validate.md` describes the columns.
+
+mod cells;
+mod chips;
+mod serving;
+#[cfg(test)]
+pub mod tests;
+mod traffic;
+
+use std::path::Path;
+
+pub use chips::chip_name;
+pub use serving::{Routing, Serving};
+pub use traffic::{Load, Requests, Sharing, Stage, TraceRequest, Traffic};
+
+use super::table::{Table, TextFile};
+use crate::base::InputError;
+use cells::Cells;
+
+/// The newest `format_version` that this build reads.
+const FORMAT_VERSION: u32 = 1;
+const REQUIRED: [&str; 4] = ["id", "model", "gpu", "load"];
+
+pub struct ServingTable {
+    pub rows: Vec<Row>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub labels: Labels,
+    /// How the row was run, or why that cannot be told.
+    pub setup: Result<Setup, InputError>,
+    pub measured: Latencies,
+    /// The KV capacity that the engine reported.
+    pub kv_tokens: Option<u32>,
+    /// BLIS's published errors, in percent.
+    pub blis_errors: Latencies,
+}
+
+/// The cells that name and group a row. Any but `id` may be empty.
+#[derive(Clone, Debug, Default)]
+pub struct Labels {
+    pub id: String,
+    pub run: String,
+    pub source: String,
+    pub quality: String,
+    pub model: String,
+    pub gpu: String,
+    /// Whether it reports one stage of its run, and not the whole.
+    pub is_stage: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setup {
+    pub serving: Serving,
+    pub traffic: Traffic,
+    /// The stage that the row reports, or `None` for all of them.
+    pub stage: Option<usize>,
+}
+
+/// A figure for each of [`METRICS`].
+pub type Latencies = [Option<f64>; 3];
+
+/// Time to first token, time per later token, and end-to-end time, as columns and keys spell them.
+pub const METRICS: [&str; 3] = ["ttft", "tpot", "e2e"];
+
+impl ServingTable {
+    /// Fails only on what spoils the whole file. A bad row carries its own error.
+    pub fn read(path: &Path) -> Result<ServingTable, InputError> {
+        let file = TextFile::new(path)?;
+        let open = || {
+            Table::open(&file, REQUIRED)?.ok_or_else(|| {
+                let remedy = format!("start it with a header that has {}", REQUIRED.join(", "));
+                InputError::new(file.origin(), "", "is not a table of serving runs", remedy)
+            })
+        };
+        let mut cells = Cells::new(file.origin(), open()?, open()?)?;
+        let mut rows = Vec::new();
+        while cells.advance()? {
+            check_format_version(&mut cells)?;
+            rows.push(Row::read(&mut cells));
+        }
+        if rows.is_empty() {
+            return Err(InputError::new(file.origin(), "", "has no rows", "add a run to it"));
+        }
+        Ok(ServingTable { rows, warnings: cells.into_warnings() })
+    }
+}
+
+impl Row {
+    fn read(cells: &mut Cells) -> Row {
+        let labels = Labels {
+            id: cells.text("id"),
+            run: cells.text("run"),
+            source: cells.word("source"),
+            quality: cells.word("quality"),
+            model: cells.text("model"),
+            gpu: cells.text("gpu"),
+            is_stage: !["", "all"].contains(&cells.word("stage").as_str()),
+        };
+        Row {
+            setup: Setup::read(cells, &labels),
+            labels,
+            measured: METRICS.map(|metric| {
+                cells.for_report(|cells| cells.positive(&format!("{metric}_mean_ms")))
+            }),
+            kv_tokens: cells.for_report(|cells| cells.count("kv_tokens")),
+            blis_errors: METRICS.map(|metric| {
+                cells.for_report(|cells| cells.real(&format!("blis_{metric}_err_pct")))
+            }),
+        }
+    }
+}
+
+impl Setup {
+    fn read(cells: &mut Cells, labels: &Labels) -> Result<Setup, InputError> {
+        cells.check_shape()?;
+        let serving = Serving::read(cells, labels)?;
+        let traffic = Traffic::read(cells)?;
+        let stage = labels.is_stage.then(|| traffic.reported_stage(cells)).transpose()?;
+        Ok(Setup { serving, traffic, stage })
+    }
+}
+
+fn check_format_version(cells: &mut Cells) -> Result<(), InputError> {
+    match cells.count("format_version")? {
+        Some(later) if later > FORMAT_VERSION => Err(cells.error(
+            format!("the row is in format {later}, and this fleetwarp reads {FORMAT_VERSION}"),
+            "upgrade fleetwarp",
+        )),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,182 @@
+//! Where input files come from: the disk, or the copy of `scenarios/` inside the binary.
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use include_dir::{Dir, include_dir};
+
+use super::inputs::{self, consulted};
+use crate::base::InputError;
+use crate::base::bounded::{MAX_FILE_BYTES, MIB};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
+
+/// The text of an input file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// The file's name, for messages.
+    pub origin: String,
+    pub text: String,
+}
+
+impl Source {
+    /// Reads a file from the disk.
+    pub fn read(path: &Path) -> Result<Source, InputError> {
+        Ok(Source { origin: path.display().to_string(), text: read_text(path)? })
+    }
+}
+
+/// Reads a text file in UTF-8, or in UTF-16 with a byte-order mark.
+pub fn read_text(path: &Path) -> Result<String, InputError> {
+    inputs::before_reading(path)?;
+    let mut bytes = Vec::new();
+    let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
+    File::open(path).and_then(read).map_err(|error| {
+        InputError::new(path.display(), "", format!("cannot be read: {error}"), "check the path")
+    })?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        let problem = format!("is larger than {} MiB", MAX_FILE_BYTES / MIB);
+        return Err(InputError::new(
+            path.display(),
+            "",
+            problem,
+            "check that it is the right file",
+        ));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if malformed {
+        return Err(InputError::new(path.display(), "", "is not UTF-8 text", "save it as UTF-8"));
+    }
+    Ok(text.into_owned())
+}
+
+/// A folder of input files. Paths within it are written with `/` on every platform.
+#[derive(Clone, Debug)]
+pub(super) enum Folder {
+    Disk(PathBuf),
+    /// A prefix within `scenarios/`: empty, or ending in `/`.
+    BuiltIn(&'static str),
+}
+
+impl Folder {
+    /// The folder that `flag` gave, which must hold `landmark`, or else the built-in one.
+    pub fn open(
+        flag: &str,
+        given: Option<&Path>,
+        landmark: &str,
+        built_in: &'static str,
+    ) -> Result<Folder, InputError> {
+        match given {
+            None => Ok(Folder::BuiltIn(built_in)),
+            Some(path) if path.join(landmark).is_dir() => Ok(Folder::Disk(path.to_owned())),
+            Some(path) => Err(InputError::new(
+                flag,
+                path.display(),
+                format!("is not a folder that holds `{landmark}/`"),
+                "check the path, or leave the flag out to use the built-in files",
+            )),
+        }
+    }
+
+    pub fn contains(&self, file: &str) -> bool {
+        match self {
+            // Not `is_file`, which would turn away a pipe such as `/dev/stdin`.
+            Folder::Disk(root) => {
+                consulted(&root.join(file)).metadata().is_ok_and(|found| !found.is_dir())
+            }
+            Folder::BuiltIn(root) => BUILT_IN.get_file(format!("{root}{file}")).is_some(),
+        }
+    }
+
+    pub fn read(&self, file: &str) -> Result<Source, InputError> {
+        match self {
+            Folder::Disk(root) => Source::read(&root.join(file)),
+            Folder::BuiltIn(root) => {
+                let origin = format!("built-in {root}{file}");
+                match BUILT_IN.get_file(format!("{root}{file}")).and_then(|f| f.contents_utf8()) {
+                    Some(text) => Ok(Source { origin, text: text.to_owned() }),
+                    None => Err(InputError::new(origin, "", "does not exist", "check the name")),
+                }
+            }
+        }
+    }
+
+    /// The sorted names for which `<shelf><name><suffix>` is a file.
+    pub fn names(&self, shelf: &str, suffix: &str) -> Vec<String> {
+        let paths: Vec<PathBuf> = match self {
+            Folder::Disk(root) => {
+                let entries =
+                    consulted(&root.join(shelf)).read_dir().into_iter().flatten().flatten();
+                entries.map(|entry| entry.path()).collect()
+            }
+            Folder::BuiltIn(root) => {
+                let path = format!("{root}{shelf}");
+                let dir = if path.is_empty() { Some(&BUILT_IN) } else { BUILT_IN.get_dir(path) };
+                dir.into_iter().flat_map(Dir::entries).map(|entry| entry.path().into()).collect()
+            }
+        };
+        let mut names: Vec<String> = paths
+            .iter()
+            .filter_map(|path| path.file_name()?.to_str())
+            .map(|name| name.strip_suffix(suffix).unwrap_or(name).to_owned())
+            .filter(|name| self.contains(&format!("{shelf}{name}{suffix}")))
+            .collect();
+        names.sort();
+        names
+    }
+
+    /// Reads `<shelf><name><suffix>`. If there is none, the error lists the names that exist.
+    pub fn entry(&self, shelf: &str, name: &str, suffix: &str) -> Result<Source, LookupError> {
+        let file = format!("{shelf}{name}{suffix}");
+        if self.contains(&file) {
+            return Ok(self.read(&file)?);
+        }
+        Err(LookupError::Unknown {
+            problem: format!("`{name}` is not in {self}{shelf}"),
+            known: self.names(shelf, suffix),
+        })
+    }
+}
+
+impl fmt::Display for Folder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Folder::Disk(root) => write!(formatter, "{}", root.join("").display()),
+            Folder::BuiltIn(root) => write!(formatter, "the built-in {root}"),
+        }
+    }
+}
+
+/// Why a named entry could not be had.
+#[derive(Debug)]
+pub enum LookupError {
+    /// No entry has the name, which is the fault of whoever gave it.
+    Unknown { problem: String, known: Vec<String> },
+    /// The entry's own file is bad.
+    Invalid(InputError),
+}
+
+impl LookupError {
+    /// The message for a name given at `place` in `origin`. `flag` chooses another folder.
+    pub fn asked_at(self, origin: &str, place: &str, flag: &str) -> InputError {
+        match self {
+            LookupError::Invalid(error) => error,
+            LookupError::Unknown { problem, known } => {
+                let elsewhere = format!("give {flag} a folder that has it");
+                let remedy = match known.as_slice() {
+                    [] => elsewhere,
+                    known => format!("choose one of {}, or {elsewhere}", known.join(", ")),
+                };
+                InputError::new(origin, place, problem, remedy)
+            }
+        }
+    }
+}
+
+impl From<InputError> for LookupError {
+    fn from(error: InputError) -> LookupError {
+        LookupError::Invalid(error)
+    }
+}
