@@ -23,6 +23,8 @@ mod formats;
 mod plan;
 mod pricing;
 mod router;
+#[cfg(test)]
+mod tests;
 mod warp;
 mod workload;
 

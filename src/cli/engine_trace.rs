@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 
 use super::{Failure, output};
-use crate::engine::trace;
+use crate::formats::engine_trace;
 
 const MAX_LINE_MIB: u64 = 64;
 
@@ -38,7 +38,7 @@ fn next_line() -> Option<Result<String, String>> {
 
 fn answer(line: &str) -> Result<Option<String>, String> {
     let case = line.trim_start_matches('\u{feff}').trim();
-    (!case.is_empty()).then(|| trace::run_case(case)).transpose()
+    (!case.is_empty()).then(|| engine_trace::run_case(case)).transpose()
 }
 
 fn unreadable(error: std::io::Error) -> String {

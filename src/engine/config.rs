@@ -8,7 +8,6 @@ use super::adapters::Lora;
 use super::batch::Budget;
 use super::offload::Offload;
 use crate::formats::SchedulingPolicy;
-use crate::formats::policy::{Preemption, Scheduler};
 use crate::pricing::{ContextCap, KvGroup, KvSizing};
 
 /// Keeps every sum of token counts within `u32`.
@@ -66,6 +65,27 @@ pub struct EngineConfig {
 pub struct Policy {
     pub scheduler: Scheduler,
     pub preemption: Preemption,
+}
+
+/// The order in which an engine admits the requests that wait. Equals go by arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scheduler {
+    Fcfs,
+    PriorityFcfs,
+    /// The shortest prompt first.
+    Sjf,
+    ReversePriority,
+}
+
+/// Which running request gives up its blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preemption {
+    /// The one admitted last.
+    Fcfs,
+    /// The least urgent, and among equals the latest to arrive.
+    Priority,
 }
 
 impl Policy {

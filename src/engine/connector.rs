@@ -6,7 +6,6 @@
 //!
 //! A load is not ordered against the batches in flight, so no block that they write is freed.
 
-use super::Engine;
 use super::admit::Verdict;
 use super::config::EngineConfig;
 use super::host::{Admission, Ending, Handle, Host, RemoteRead};
@@ -14,7 +13,7 @@ use super::kv::{Allocation, Hit};
 use super::offload::Tiers;
 use super::request::{Key, Leg, Progress, Status, Terms};
 use super::schedule::Pass;
-use crate::formats::policy::Scheduler;
+use super::{Engine, Scheduler};
 use crate::warp::SimTime;
 use crate::warp::journal::{Journal, Undo, UndoMap, UndoVec, rollback_fields};
 

@@ -21,12 +21,11 @@ mod schedule;
 mod steady;
 #[cfg(test)]
 mod tests;
-pub mod trace;
 
 use std::sync::Arc;
 
 pub use adapters::{Adapter, AdapterCounts, Lora};
-pub use config::{EngineConfig, Policy, Speculation, SpeculativeMethod};
+pub use config::{EngineConfig, Policy, Preemption, Scheduler, Speculation, SpeculativeMethod};
 pub use connector::HeldTokens;
 pub use host::{Admission, Ending, Handle, Host, RemoteRead};
 pub use kv::{KvEvent, Tier, prompt_chains};
@@ -227,6 +226,11 @@ impl<T: Copy> Engine<T> {
             running: self.running(),
             used_blocks: self.config.usable_blocks() - self.kv.free_blocks(),
         }
+    }
+
+    /// How many cached blocks have been reused so far.
+    pub fn evicted_blocks(&self) -> u64 {
+        self.kv.evicted_blocks()
     }
 
     /// Moves the KV events since the last call to `events`.

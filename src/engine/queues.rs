@@ -3,9 +3,9 @@
 use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Deref;
 
+use super::Scheduler;
 use super::config::Policy;
 use super::request::{Key, Terms};
-use crate::formats::policy::Scheduler;
 use crate::warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
 
 /// A waiting request's position among those of its band.

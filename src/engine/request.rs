@@ -4,11 +4,11 @@
 
 use serde::Deserialize;
 
+use super::Scheduler;
 use super::config::EngineConfig;
 use super::host::{Ending, Handle};
 use super::kv::{Allocation, Content};
 use super::queues::Rank;
-use crate::formats::policy::Scheduler;
 use crate::warp::SimTime;
 use crate::warp::journal::{Journal, UndoSlab, rollback_fields};
 use crate::workload::{ContentId, Prompt};

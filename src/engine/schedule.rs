@@ -1,12 +1,11 @@
 //! Scheduling a batch: running requests in admission order, then waiting ones.
 
-use super::Engine;
 use super::adapters::Surcharge;
 use super::batch::Batch;
 use super::chunks::{Chunk, Position};
 use super::host::Host;
 use super::request::{Key, Share, Status};
-use crate::formats::policy::Preemption;
+use super::{Engine, Preemption};
 use crate::pricing::BatchShape;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};

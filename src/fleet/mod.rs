@@ -1,5 +1,9 @@
 //! A scenario becomes logical processes, an executor runs them, and their records become a report.
 
+pub mod faults;
+pub mod nodes;
+pub mod offload;
+pub mod policy;
 pub mod processes;
 pub mod report;
 pub mod run;

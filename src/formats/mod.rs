@@ -3,6 +3,7 @@
 pub mod agentic;
 pub mod autoscaler;
 pub mod catalog;
+pub mod engine_trace;
 pub mod faults;
 pub mod hf;
 pub mod inputs;

@@ -5,49 +5,10 @@ use serde::Deserialize;
 use super::Source;
 use crate::base::bounded::{Int, MAX_TOKENS, Positive};
 use crate::base::{InputError, yaml};
+use crate::fleet::offload::{Capacity, Chunk, HOST_MEMORY, OffloadSpec, THREADS, TierSpec};
 
-/// The storage class of host memory.
-const HOST_MEMORY: &str = "cpu_dram";
-const THREADS: u32 = 16;
 const MAX_THREADS: u32 = 1 << 16;
 const MAX_TIERS: usize = 8;
-
-/// The tiers of each engine of a pool.
-#[derive(Clone, Debug, PartialEq)]
-pub struct OffloadSpec {
-    /// The file or flag, for messages.
-    pub origin: String,
-    /// The one that loads into the GPU, then the others in the order that they are asked.
-    pub tiers: Vec<TierSpec>,
-    pub chunk: Chunk,
-    pub is_prompt_only: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct TierSpec {
-    /// The tier's key path, for messages.
-    pub place: String,
-    /// A storage class of the catalog.
-    pub class: String,
-    pub capacity: Capacity,
-    pub read_threads: u32,
-    pub write_threads: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Capacity {
-    EngineBytes(f64),
-    GpuBytes(f64),
-    Blocks(u32),
-    Unlimited,
-}
-
-/// What a tier stores and loads as one.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Chunk {
-    Blocks(u32),
-    Tokens(u32),
-}
 
 /// A scenario's block.
 #[derive(Clone, Deserialize)]
@@ -129,86 +90,57 @@ enum Locality {
     Remote,
 }
 
-impl OffloadSpec {
-    /// Reads a `--kv-offload-config` file.
-    pub fn parse(source: &Source, warnings: &mut Vec<String>) -> Result<OffloadSpec, InputError> {
-        let (origin, File { kv_offload: keys }) =
-            (&source.origin, yaml::parse(&source.origin, &source.text)?);
-        check_policy(origin, "kv_offload", keys.eviction_policy.as_deref())?;
-        let chunk = match (keys.block_size, keys.blocks_per_chunk) {
-            (Some(tokens), None) => Chunk::Tokens(tokens.0),
-            (None, blocks) => Chunk::Blocks(blocks.unwrap_or_default().0),
-            (Some(_), Some(_)) => {
-                let problem = "is also stated as `blocks_per_chunk`";
-                return Err(InputError::new(origin, "kv_offload.block_size", problem, "keep one"));
-            }
-        };
-        let mut warn = |place: &str, reason: &str| {
-            warnings.push(format!("{origin}: {place}: is not modelled: {reason}"))
-        };
-        if keys.tokens_per_hash.is_some() {
-            warn("kv_offload.tokens_per_hash", "a hit is a whole number of chunks");
+/// Reads a `--kv-offload-config` file.
+pub fn read(source: &Source, warnings: &mut Vec<String>) -> Result<OffloadSpec, InputError> {
+    let (origin, File { kv_offload: keys }) =
+        (&source.origin, yaml::parse(&source.origin, &source.text)?);
+    check_policy(origin, "kv_offload", keys.eviction_policy.as_deref())?;
+    let chunk = match (keys.block_size, keys.blocks_per_chunk) {
+        (Some(tokens), None) => Chunk::Tokens(tokens.0),
+        (None, blocks) => Chunk::Blocks(blocks.unwrap_or_default().0),
+        (Some(_), Some(_)) => {
+            let problem = "is also stated as `blocks_per_chunk`";
+            return Err(InputError::new(origin, "kv_offload.block_size", problem, "keep one"));
         }
-        let capacity = Capacity::GpuBytes(keys.cpu_bytes_to_use.0);
-        let mut tiers =
-            vec![TierSpec::new("kv_offload.cpu_bytes_to_use".to_owned(), HOST_MEMORY, capacity)];
-        for (index, tier) in keys.secondary_tiers.into_iter().enumerate() {
-            let place = format!("kv_offload.secondary_tiers[{index}]");
-            if tier.direct_io == Some(false) {
-                warn(&format!("{place}.direct_io"), "a device has one set of figures");
-            }
-            if tier.locality == Some(Locality::Remote) {
-                warn(&format!("{place}.locality"), "each engine reads only what it wrote");
-            }
-            tiers.push(TierSpec {
-                read_threads: tier.n_read_threads.map_or(THREADS, |threads| threads.0),
-                write_threads: tier.n_write_threads.map_or(THREADS, |threads| threads.0),
-                ..TierSpec::new(
-                    format!("{place}.device_class"),
-                    &tier.device_class,
-                    Capacity::Unlimited,
-                )
-            });
+    };
+    let mut warn = |place: &str, reason: &str| {
+        warnings.push(format!("{origin}: {place}: is not modelled: {reason}"))
+    };
+    if keys.tokens_per_hash.is_some() {
+        warn("kv_offload.tokens_per_hash", "a hit is a whole number of chunks");
+    }
+    let capacity = Capacity::GpuBytes(keys.cpu_bytes_to_use.0);
+    let mut tiers =
+        vec![TierSpec::new("kv_offload.cpu_bytes_to_use".to_owned(), HOST_MEMORY, capacity)];
+    for (index, tier) in keys.secondary_tiers.into_iter().enumerate() {
+        let place = format!("kv_offload.secondary_tiers[{index}]");
+        if tier.direct_io == Some(false) {
+            warn(&format!("{place}.direct_io"), "a device has one set of figures");
         }
-        let is_prompt_only = keys.offload_prompt_only.unwrap_or(true);
-        OffloadSpec { origin: origin.clone(), tiers, chunk, is_prompt_only }.checked()
-    }
-
-    /// The one tier of `--kv-cpu-blocks`.
-    pub fn cpu_blocks(blocks: u32) -> OffloadSpec {
-        let tier = TierSpec::new(String::new(), HOST_MEMORY, Capacity::Blocks(blocks));
-        OffloadSpec::of_tiers("--kv-cpu-blocks", vec![tier])
-    }
-
-    fn of_tiers(origin: &str, tiers: Vec<TierSpec>) -> OffloadSpec {
-        OffloadSpec {
-            origin: origin.to_owned(),
-            tiers,
-            chunk: Chunk::Blocks(1),
-            is_prompt_only: true,
+        if tier.locality == Some(Locality::Remote) {
+            warn(&format!("{place}.locality"), "each engine reads only what it wrote");
         }
+        tiers.push(TierSpec {
+            read_threads: tier.n_read_threads.map_or(THREADS, |threads| threads.0),
+            write_threads: tier.n_write_threads.map_or(THREADS, |threads| threads.0),
+            ..TierSpec::new(
+                format!("{place}.device_class"),
+                &tier.device_class,
+                Capacity::Unlimited,
+            )
+        });
     }
-
-    fn checked(self) -> Result<OffloadSpec, InputError> {
-        match self.tiers.get(MAX_TIERS) {
-            Some(tier) => {
-                let remedy = format!("list at most {MAX_TIERS}");
-                Err(InputError::new(&self.origin, &tier.place, "is one tier too many", remedy))
-            }
-            None => Ok(self),
-        }
-    }
+    let is_prompt_only = keys.offload_prompt_only.unwrap_or(true);
+    checked(OffloadSpec { origin: origin.clone(), tiers, chunk, is_prompt_only })
 }
 
-impl TierSpec {
-    fn new(place: String, class: &str, capacity: Capacity) -> TierSpec {
-        TierSpec {
-            place,
-            class: class.to_owned(),
-            capacity,
-            read_threads: THREADS,
-            write_threads: THREADS,
+fn checked(spec: OffloadSpec) -> Result<OffloadSpec, InputError> {
+    match spec.tiers.get(MAX_TIERS) {
+        Some(tier) => {
+            let remedy = format!("list at most {MAX_TIERS}");
+            Err(InputError::new(&spec.origin, &tier.place, "is one tier too many", remedy))
         }
+        None => Ok(spec),
     }
 }
 
@@ -240,7 +172,7 @@ impl OffloadKeys {
             }
             tiers.push(TierSpec::new(place, &tier, Capacity::EngineBytes(bytes.0)));
         }
-        (!tiers.is_empty()).then(|| OffloadSpec::of_tiers(origin, tiers).checked()).transpose()
+        (!tiers.is_empty()).then(|| checked(OffloadSpec::of_tiers(origin, tiers))).transpose()
     }
 }
 
@@ -261,7 +193,7 @@ mod tests {
 
     fn parse(keys: &str, warnings: &mut Vec<String>) -> Result<OffloadSpec, InputError> {
         let text = format!("kv_offload: {{cpu_bytes_to_use: 1000000, {keys}}}");
-        OffloadSpec::parse(&Source { origin: "o.yaml".to_owned(), text }, warnings)
+        read(&Source { origin: "o.yaml".to_owned(), text }, warnings)
     }
 
     #[test]

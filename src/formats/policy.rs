@@ -5,46 +5,16 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_yaml::Value;
 
-use super::autoscaler::{
-    AutoscalerKeys, ClusterAutoscalerKeys, Lifecycle, NodePool, ScalingPolicy,
-};
+use super::autoscaler::{self, AutoscalerKeys, ClusterAutoscalerKeys, NodePoolKeys};
 use super::{Source, keda};
 use crate::base::{InputError, yaml};
+use crate::engine::{Preemption, Scheduler};
+use crate::fleet::policy::PolicySpec;
+use crate::fleet::scaling::{Lifecycle, ScalingPolicy};
 
 const ROUTER: (&str, &str) =
     ("belongs to an older BLIS", "remove it, and describe the router with --router-config");
 const ROUTER_KEYS: [&str; 3] = ["admission", "routing", "tenant_budgets"];
-
-/// The order in which an engine admits the requests that wait. Equals go by arrival.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Scheduler {
-    Fcfs,
-    PriorityFcfs,
-    /// The shortest prompt first.
-    Sjf,
-    ReversePriority,
-}
-
-/// Which running request gives up its blocks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Preemption {
-    /// The one admitted last.
-    Fcfs,
-    /// The least urgent, and among equals the latest to arrive.
-    Priority,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct PolicySpec {
-    pub origin: String,
-    pub scaling: ScalingPolicy,
-    pub scheduler: Option<Scheduler>,
-    pub preemption: Option<Preemption>,
-    /// By SLO class. Higher is more urgent.
-    pub priorities: BTreeMap<String, i16>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,7 +22,7 @@ struct Keys {
     scheduler: Option<Scheduler>,
     preemption: Option<PreemptionKeys>,
     priority: Option<PriorityKeys>,
-    node_pools: Option<Vec<NodePool>>,
+    node_pools: Option<Vec<NodePoolKeys>>,
     instance_lifecycle: Option<Lifecycle>,
     autoscaler: Option<AutoscalerKeys>,
     cluster_autoscaler: Option<ClusterAutoscalerKeys>,
@@ -71,41 +41,37 @@ struct PriorityKeys {
     policy: Option<String>,
 }
 
-impl PolicySpec {
-    pub fn read(Source { origin, text }: &Source) -> Result<PolicySpec, InputError> {
-        let documents = yaml::documents(origin, text)?;
-        let is_here = |kind: &&str| documents.iter().any(|document| document["kind"] == *kind);
-        if let Some(kind) = keda::KINDS.into_iter().find(is_here) {
-            let problem = format!("a {kind} is not BLIS's policy file");
-            return Err(InputError::new(origin, "kind", problem, "give it to --scaled-object"));
-        }
-        let document: Value = yaml::parse(origin, text)?;
-        if let Some(key) = ROUTER_KEYS.iter().find(|key| document.get(key).is_some()) {
-            return Err(InputError::new(origin, key, ROUTER.0, ROUTER.1));
-        }
-        let keys: Keys = yaml::decode(origin, "", document)?;
-        let priority = keys.priority.unwrap_or_default();
-        if priority.policy.is_some() {
-            let remedy = "remove it; a request's priority is that of its SLO class";
-            return Err(InputError::new(origin, "priority.policy", ROUTER.0, remedy));
-        }
-        let preemption = keys.preemption.and_then(|preemption| preemption.policy);
-        let scaling = ScalingPolicy {
-            node_pools: keys.node_pools.unwrap_or_default(),
-            lifecycle: keys.instance_lifecycle.unwrap_or_default(),
-            autoscaler: keys.autoscaler.map(|keys| keys.read(origin)).transpose()?,
-            cluster_autoscaler: keys
-                .cluster_autoscaler
-                .map(|keys| keys.read(origin))
-                .transpose()?,
-        };
-        scaling.check(origin)?;
-        Ok(PolicySpec {
-            origin: origin.clone(),
-            scaling,
-            scheduler: keys.scheduler,
-            preemption,
-            priorities: priority.slo_priorities,
-        })
+pub fn read(Source { origin, text }: &Source) -> Result<PolicySpec, InputError> {
+    let documents = yaml::documents(origin, text)?;
+    let is_here = |kind: &&str| documents.iter().any(|document| document["kind"] == *kind);
+    if let Some(kind) = keda::KINDS.into_iter().find(is_here) {
+        let problem = format!("a {kind} is not BLIS's policy file");
+        return Err(InputError::new(origin, "kind", problem, "give it to --scaled-object"));
     }
+    let document: Value = yaml::parse(origin, text)?;
+    if let Some(key) = ROUTER_KEYS.iter().find(|key| document.get(key).is_some()) {
+        return Err(InputError::new(origin, key, ROUTER.0, ROUTER.1));
+    }
+    let keys: Keys = yaml::decode(origin, "", document)?;
+    let priority = keys.priority.unwrap_or_default();
+    if priority.policy.is_some() {
+        let remedy = "remove it; a request's priority is that of its SLO class";
+        return Err(InputError::new(origin, "priority.policy", ROUTER.0, remedy));
+    }
+    let preemption = keys.preemption.and_then(|preemption| preemption.policy);
+    let scaling = ScalingPolicy {
+        node_pools: keys.node_pools.into_iter().flatten().map(Into::into).collect(),
+        lifecycle: keys.instance_lifecycle.unwrap_or_default(),
+        autoscaler: keys.autoscaler.map(|keys| keys.read(origin)).transpose()?,
+        cluster_autoscaler: keys.cluster_autoscaler.map(|keys| keys.read(origin)).transpose()?,
+    };
+    autoscaler::check_nodes(&scaling, origin)?;
+    Ok(PolicySpec {
+        origin: origin.clone(),
+        warnings: autoscaler::doubtful_units(&scaling, origin),
+        scaling,
+        scheduler: keys.scheduler,
+        preemption,
+        priorities: priority.slo_priorities,
+    })
 }

@@ -21,6 +21,7 @@ mod ranking;
 mod saturation;
 mod scores;
 mod sender;
+pub mod spec;
 #[cfg(test)]
 mod tests;
 mod tokens;

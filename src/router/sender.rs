@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::formats::router::RouterSpec;
+use super::spec::RouterSpec;
 use crate::workload::Client;
 
 /// The flow of requests that name no tenant.

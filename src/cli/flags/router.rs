@@ -6,7 +6,7 @@ use clap::value_parser;
 
 use crate::fleet::run::RouterOptions;
 use crate::formats::RouterLayout;
-use crate::formats::router::Rules;
+use crate::router::spec::Rules;
 use crate::warp::SimDuration;
 
 /// An hour, in microseconds.

@@ -6,9 +6,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
+use crate::engine::{Preemption, Scheduler};
 use crate::fleet::processes::FrontEnd;
 use crate::fleet::run::SchedulingOptions;
-use crate::formats::policy::{Preemption, Scheduler};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Scheduling")]

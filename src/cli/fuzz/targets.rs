@@ -7,12 +7,8 @@ use crate::base::{InputError, yaml};
 use crate::cli::{parse_run, simulate, study};
 use crate::fleet::run::Traffic;
 use crate::formats::catalog::ModelFiles;
-use crate::formats::faults::FaultsSpec;
 use crate::formats::lora::LoraSpec;
-use crate::formats::offload::OffloadSpec;
 use crate::formats::op_timings::OpTimings;
-use crate::formats::policy::PolicySpec;
-use crate::formats::router::{GoDuration, RouterSpec, Selector};
 use crate::formats::saturation::SaturationSpec;
 use crate::formats::serving_table::ServingTable;
 use crate::formats::study::{SearchSpace, read_sweep};
@@ -20,6 +16,7 @@ use crate::formats::workload::{Document, ServeGen, WorkloadSpec};
 use crate::formats::{Scenario, Source, hf, keda};
 use crate::plan::calibrate::{CalibrateOptions, Calibration};
 use crate::plan::trial::Target as Slo;
+use crate::router::spec::{GoDuration, Selector};
 use crate::workload::trace::{Replay, Settings};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
@@ -82,7 +79,7 @@ pub const TARGETS: &[Target] = &[
     target("studies/load-sweep.yaml", |path| read(read_sweep(&Source::read(path)?)), ""),
     target(
         "engine-case.json",
-        |it| read(crate::engine::trace::run_case(&crate::formats::read_text(it)?)),
+        |it| read(crate::formats::engine_trace::run_case(&crate::formats::read_text(it)?)),
         "",
     ),
     target("run-flags.txt", flags, "LINES --num-requests 12"),
@@ -155,11 +152,12 @@ fn servegen(path: &Path) -> Outcome {
 }
 
 fn router(path: &Path) -> Outcome {
-    with_text(path, RouterSpec::parse)
+    let configs = vec![Source::read(path)?];
+    read(crate::formats::router::RouterInputs { configs, ..Default::default() }.read())
 }
 
 fn policy(path: &Path) -> Outcome {
-    read(PolicySpec::read(&Source::read(path)?))
+    read(crate::formats::policy::read(&Source::read(path)?))
 }
 
 fn scaled_objects(path: &Path) -> Outcome {
@@ -167,7 +165,7 @@ fn scaled_objects(path: &Path) -> Outcome {
 }
 
 fn faults(path: &Path) -> Outcome {
-    read(FaultsSpec::read(&Source::read(path)?))
+    read(crate::formats::faults::read(&Source::read(path)?))
 }
 
 fn lora(path: &Path) -> Outcome {
@@ -175,7 +173,7 @@ fn lora(path: &Path) -> Outcome {
 }
 
 fn offload(path: &Path) -> Outcome {
-    read(OffloadSpec::parse(&Source::read(path)?, &mut Vec::new()))
+    read(crate::formats::offload::read(&Source::read(path)?, &mut Vec::new()))
 }
 
 fn trace(path: &Path) -> Outcome {

@@ -1,7 +1,6 @@
 mod backlog;
 mod benchmark_shape;
 mod connected;
-mod oracle;
 mod properties;
 mod timing;
 

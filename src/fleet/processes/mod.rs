@@ -41,8 +41,8 @@ pub use rewrites::Rewrites;
 pub use topology::{PoolSize, Seat, Topology};
 
 use super::scaling::Plan;
-use crate::formats::router::Labels;
 use crate::pricing::HostCosts;
+use crate::router::spec::Labels;
 use crate::router::{Reads, RouterConfig};
 use crate::warp::journal::{Journal, Rollback, Stamp};
 use crate::warp::{self, Process, ProcessId, SimDuration, SimTime};

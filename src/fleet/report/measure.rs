@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::{Fate, Fitness};
 use crate::base::InputError;
+use crate::engine::Scheduler;
 use crate::fleet::processes::{Fleet, Outcome, RequestRecord};
 use crate::formats::agentic::AgenticSpec;
-use crate::formats::policy::Scheduler;
 use crate::formats::workload::{Target, Targets, WARMUP_PHASE};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::{Client, Workload};

@@ -15,7 +15,6 @@ mod engine_config;
 mod engine_tests;
 mod facts;
 mod model_labels;
-mod node_map;
 mod offload;
 mod placement;
 mod pools;

@@ -3,7 +3,7 @@
 use super::EngineOptions;
 use crate::base::InputError;
 use crate::engine::{Channel, Offload, OffloadTier};
-use crate::formats::offload::{Capacity, Chunk, OffloadSpec, TierSpec};
+use crate::fleet::offload::{Capacity, Chunk, OffloadSpec, TierSpec};
 use crate::formats::{Catalog, Pool, Scenario, Source};
 use crate::pricing::{KvGroup, PricedPool, TierLink};
 use crate::warp::SimDuration;
@@ -31,7 +31,9 @@ pub(super) fn from_flags(
             "excludes --kv-offload-config",
             "give one of the two",
         )),
-        (Some(path), None) => OffloadSpec::parse(&Source::read(path)?, warnings).map(Some),
+        (Some(path), None) => {
+            crate::formats::offload::read(&Source::read(path)?, warnings).map(Some)
+        }
         (None, blocks) => Ok(blocks.map(OffloadSpec::cpu_blocks)),
     }
 }

@@ -9,14 +9,14 @@ use super::offload;
 use super::scheduling::Scheduling;
 use crate::base::InputError;
 use crate::engine::EngineConfig;
+use crate::fleet::offload::OffloadSpec;
 use crate::fleet::processes::{self, PoolSize, Transfers};
 use crate::fleet::report::PoolFacts;
 use crate::fleet::scaling::Census;
 use crate::formats::lora::LoraSpec;
-use crate::formats::offload::OffloadSpec;
-use crate::formats::router::RouterSpec;
 use crate::formats::{Balancing, Catalog, Pool, Registry, Role, Scenario};
 use crate::pricing::{Handoff, HostCosts, Memory, PricedPool};
+use crate::router::spec::RouterSpec;
 
 /// The router's plugins that can send a request to two instances.
 const SPLITTING_HANDLERS: [&str; 2] = ["disagg-profile-handler", "pd-profile-handler"];

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use crate::base::InputError;
-use crate::engine::Policy;
+use crate::engine::{Policy, Preemption, Scheduler};
+use crate::fleet::policy::PolicySpec;
 use crate::fleet::processes::FrontEnd;
-use crate::formats::policy::{PolicySpec, Preemption, Scheduler};
 use crate::formats::{Scenario, Source};
 use crate::workload::Client;
 
@@ -24,7 +24,7 @@ impl SchedulingOptions {
     pub(super) fn resolve(&self, scenario: &Scenario) -> Result<Scheduling, InputError> {
         let typed = self.policy_config.as_deref().map(Source::read).transpose()?;
         let file = typed.as_ref().or(scenario.change_files.policy_config.as_ref());
-        let policy = file.map(PolicySpec::read).transpose()?.unwrap_or_default();
+        let policy = file.map(crate::formats::policy::read).transpose()?.unwrap_or_default();
         let (scheduler, preemption) =
             (self.scheduler.or(policy.scheduler), self.preemption.or(policy.preemption));
         Ok(Scheduling(PolicySpec { scheduler, preemption, ..policy }))

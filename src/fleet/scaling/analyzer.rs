@@ -1,9 +1,9 @@
 //! BLIS's autoscaler, for pools that do the same work: its two analyzers and its windows.
 
+use super::TokenAnalyzer;
 use super::inventory::Inventory;
 use super::rules::Decision;
-use super::{Observation, Plan};
-use crate::formats::autoscaler::{Analyzer, Autoscaler};
+use super::{Analyzer, Autoscaler, Observation, Plan};
 use crate::warp::{SimDuration, SimTime};
 
 /// One of the pools.
@@ -99,7 +99,12 @@ fn analyse(
             let noun = if requests == 1.0 { "request" } else { "requests" };
             (excess > 0.0, sizes, format!("{requests} {noun} in flight, for {target} a replica"))
         }
-        Analyzer::Tokens { usable_share, grow_above, shrink_below, prompt_tokens } => {
+        Analyzer::Tokens(TokenAnalyzer {
+            usable_share,
+            grow_above,
+            shrink_below,
+            prompt_tokens,
+        }) => {
             let size =
                 &|it: &Variant| it.kv_tokens * f64::from(it.engines_per_replica) * usable_share;
             let waiting = sum(&|it| load(it).waiting as f64) + seen.queued as f64;

@@ -5,7 +5,7 @@ use rand::Rng;
 use super::inventory::State;
 use super::manager::{Task, Turn};
 use super::{ChangeKind, Command, Fault};
-use crate::formats::faults::Onset;
+use crate::fleet::faults::Onset;
 use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::random::{Purpose, stream};
 

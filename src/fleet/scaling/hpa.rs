@@ -6,8 +6,7 @@
 use std::cmp::Ordering;
 
 use super::inventory::{Counts, State};
-use super::{Observation, metrics};
-use crate::formats::keda::{Behavior, Direction, MetricType, ScaledObject, Select, Step, Trigger};
+use super::{Behavior, Direction, MetricType, Observation, ScaledObject, Select, Step, Trigger};
 use crate::warp::{SimDuration, SimTime};
 
 pub const SYNC_PERIOD: SimDuration = SimDuration::from_micros(15_000_000);
@@ -98,7 +97,7 @@ impl Case<'_> {
     /// A query that fails has no value.
     fn values(&self) -> impl Iterator<Item = (&Trigger, Option<f64>)> {
         let triggers = self.object.triggers.iter().zip(self.sources);
-        triggers.map(|(it, pools)| (it, metrics::value(&it.query, pools, self.seen, self.now)))
+        triggers.map(|(it, pools)| (it, it.query.value(pools, self.seen, self.now)))
     }
 
     /// The most that any trigger asks for. While one has no answer, the others can only add.

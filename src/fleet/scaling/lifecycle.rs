@@ -2,8 +2,7 @@
 
 use super::inventory::{NodeState, State};
 use super::manager::{Task, Turn};
-use super::{ChangeKind, Command, PoolPlan, seating};
-use crate::formats::autoscaler::{Delay, DrainPolicy};
+use super::{ChangeKind, Command, Delay, DrainPolicy, PoolPlan, seating};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::random::Purpose;
 

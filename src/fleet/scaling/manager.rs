@@ -9,8 +9,7 @@ use std::sync::Arc;
 use super::faults::{Shard, Site};
 use super::inventory::Inventory;
 use super::rules::{Decision, Memory, Reading};
-use super::{Change, ChangeKind, Command, Observation, Orders, Plan, Timer};
-use crate::formats::autoscaler::Delay;
+use super::{Change, ChangeKind, Command, Delay, Observation, Orders, Plan, Timer};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::random::{Purpose, stream};
@@ -161,8 +160,7 @@ impl Manager {
         &self.books.log
     }
 
-    #[cfg(test)]
-    pub(super) fn inventory(&self) -> &Inventory {
+    pub fn inventory(&self) -> &Inventory {
         &self.books.inventory
     }
 

@@ -12,16 +12,25 @@ mod interface;
 mod inventory;
 mod lifecycle;
 mod manager;
-mod metrics;
 mod nodes;
 mod plan;
+mod policy;
+pub mod query;
 mod rescheduling;
 mod rules;
+mod scaled_object;
 mod seating;
-#[cfg(test)]
-mod tests;
 
 pub use change::{Census, Change, ChangeKind};
 pub use interface::{Command, Observation, Orders, PoolLoad, Timer};
+pub use inventory::{NodeState, State};
 pub use manager::Manager;
 pub use plan::{Fault, NodeRules, Plan, PoolPlan, Rule, SeatPlan};
+pub use policy::{
+    Analyzer, Autoscaler, ClusterAutoscaler, Delay, DrainPolicy, Lifecycle, NodePool,
+    SHORTEST_TICK, ScalingPolicy, TokenAnalyzer, check_tick,
+};
+pub use query::{Aggregate, Query, Series};
+pub use scaled_object::{
+    Behavior, Direction, Fallback, MetricType, ScaledObject, Select, Sleep, Step, Trigger,
+};

@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use super::Census;
 use super::inventory::Inventory;
-use crate::formats::autoscaler::{Autoscaler, Delay, DrainPolicy};
-use crate::formats::faults::{Onset, Retries};
-use crate::formats::keda::ScaledObject;
+use super::{Autoscaler, Census, Delay, DrainPolicy, ScaledObject};
+use crate::fleet::faults::{Onset, Retries};
 use crate::warp::{SimDuration, SimTime};
 
 pub struct Plan {

@@ -7,9 +7,10 @@ use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::behavior::{BehaviorKeys, quantity};
-use super::{MAX_REPLICAS, MetricType, Query, ScaledObject, TargetKeys, Trigger};
+use super::{MAX_REPLICAS, TargetKeys, query};
 use crate::base::bounded::Int;
 use crate::base::{InputError, yaml};
+use crate::fleet::scaling::{MetricType, ScaledObject, Trigger};
 use crate::formats::workload::scalar::Text;
 
 pub const KIND: &str = "HorizontalPodAutoscaler";
@@ -123,7 +124,7 @@ impl MetricKeys {
             error(&place, "is not a quantity above 0", "write it like 5 or 800m")
         })?;
         let labels = metric.selector.unwrap_or_default().match_labels;
-        let query = Query::of_metric(&metric.name, labels.into_iter().map(|it| (it.0, it.1.0)))
+        let query = query::of_metric(&metric.name, labels.into_iter().map(|it| (it.0, it.1.0)))
             .map_err(|(problem, remedy)| {
                 error(&format!("{block}.metric.name"), &problem, &remedy)
             })?;

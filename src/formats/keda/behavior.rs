@@ -5,40 +5,9 @@ use serde::Deserialize;
 use super::{MAX_REPLICAS, seconds};
 use crate::base::InputError;
 use crate::base::bounded::Int;
+use crate::fleet::scaling::{Behavior, Direction, Select, Step};
 use crate::formats::workload::scalar::Text;
 use crate::warp::SimDuration;
-
-#[derive(Clone, Debug)]
-pub struct Behavior {
-    pub up: Direction,
-    pub down: Direction,
-}
-
-/// The rules for growing, or those for shrinking.
-#[derive(Clone, Debug)]
-pub struct Direction {
-    pub window: SimDuration,
-    pub select: Select,
-    /// The most that the count may change in each period. There is at least one.
-    pub limits: Vec<(Step, SimDuration)>,
-    /// A ratio this near 1 asks for no change.
-    pub tolerance: f64,
-}
-
-/// Which limit holds, by the change that it allows.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub enum Select {
-    #[default]
-    Max,
-    Min,
-    Disabled,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Step {
-    Pods(u32),
-    Percent(u32),
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -69,10 +38,6 @@ struct LimitKeys {
 enum Unit {
     Pods,
     Percent,
-}
-
-impl Direction {
-    pub const TOLERANCE: f64 = 0.1;
 }
 
 impl BehaviorKeys {

@@ -10,13 +10,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
-pub use behavior::{Behavior, Direction, Select, Step};
-pub use query::{Aggregate, Query, Series};
-
 use super::Source;
 use super::workload::scalar::{Real, Text};
 use crate::base::bounded::Int;
 use crate::base::{InputError, yaml};
+use crate::fleet::scaling::{Fallback, MetricType, ScaledObject, Sleep, Trigger};
 use crate::warp::SimDuration;
 use behavior::BehaviorKeys;
 
@@ -26,80 +24,6 @@ pub const KINDS: [&str; 2] = [KIND, autoscaler::KIND];
 const BEHAVIOR: &str = "spec.advanced.horizontalPodAutoscalerConfig.behavior";
 const MAX_REPLICAS: u32 = i32::MAX as u32;
 const MAX_SECONDS: u32 = i32::MAX as u32;
-
-#[derive(Clone, Debug)]
-pub struct ScaledObject {
-    /// Its file and its name, for messages.
-    pub origin: String,
-    /// The name of the workload that it scales.
-    pub target: String,
-    /// The bounds of its HPA, which never goes below one replica.
-    pub min_replicas: u32,
-    pub max_replicas: u32,
-    /// Present if KEDA removes every replica while no trigger is active.
-    pub sleep: Option<Sleep>,
-    pub fallback: Option<Fallback>,
-    pub behavior: Option<Behavior>,
-    pub triggers: Vec<Trigger>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Sleep {
-    pub polling_interval: SimDuration,
-    /// From the last poll that found a trigger active, or from the start if none has.
-    pub cooldown: SimDuration,
-    pub initial_cooldown: SimDuration,
-}
-
-/// What a trigger asks for once its query has failed more than `failure_threshold` times in a row.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
-pub struct Fallback {
-    pub failure_threshold: u32,
-    replicas: u32,
-    #[serde(default)]
-    behavior: FallbackBehavior,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
-enum FallbackBehavior {
-    #[default]
-    Static,
-    CurrentReplicas,
-    CurrentReplicasIfHigher,
-    CurrentReplicasIfLower,
-}
-
-impl Fallback {
-    pub fn replicas(&self, current: u32) -> u32 {
-        match self.behavior {
-            FallbackBehavior::Static => self.replicas,
-            FallbackBehavior::CurrentReplicas => current,
-            FallbackBehavior::CurrentReplicasIfHigher => self.replicas.max(current),
-            FallbackBehavior::CurrentReplicasIfLower => self.replicas.min(current),
-        }
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Trigger {
-    pub query: Query,
-    pub metric_type: MetricType,
-    pub threshold: f64,
-    pub activation_threshold: f64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-pub enum MetricType {
-    /// The threshold is for one replica's share of the value.
-    #[default]
-    AverageValue,
-    Value,
-    /// An HPA's `Pods` metric: the threshold is for the mean over the replicas that report it.
-    #[serde(skip)]
-    Pods,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -188,40 +112,42 @@ pub fn read(file: &Source, warnings: &mut Vec<String>) -> Result<Vec<ScaledObjec
             "give KEDA's manifest, or an HPA's; BLIS's policy file goes to --policy-config";
         return Err(InputError::new(&file.origin, "kind", format!("no {KIND} is here"), remedy));
     }
-    documents.iter().map(|document| ScaledObject::read(&file.origin, document, warnings)).collect()
+    documents.iter().map(|document| object(&file.origin, document, warnings)).collect()
 }
 
-impl ScaledObject {
-    fn read(file: &str, body: &Value, warnings: &mut Vec<String>) -> Result<Self, InputError> {
-        let name = body["metadata"]["name"].as_str().unwrap_or_default();
-        if body["kind"] == autoscaler::KIND {
-            return autoscaler::read(format!("{file}: {} `{name}`", autoscaler::KIND), body);
-        }
-        let origin = format!("{file}: {KIND} `{name}`");
-        check_not_paused(&origin, &body["metadata"]["annotations"])?;
-        let keys: SpecKeys = yaml::decode(&origin, "spec", body["spec"].clone())?;
-        keys.check(&origin)?;
-        let hpa = keys.advanced.unwrap_or_default().horizontal_pod_autoscaler_config;
-        let behavior = hpa.and_then(|hpa| hpa.behavior).map(|keys| keys.read(&origin, BEHAVIOR));
-        let triggers = keys.triggers.into_iter().enumerate().map(|(index, trigger)| {
-            trigger.read(&origin, &format!("spec.triggers[{index}]"), warnings)
-        });
-        let min_replicas = keys.min_replica_count.unwrap_or_default().0;
-        Ok(ScaledObject {
-            target: keys.scale_target_ref.name,
-            min_replicas: min_replicas.max(1),
-            max_replicas: keys.max_replica_count.map_or(100, |it| it.0),
-            sleep: (min_replicas == 0 || keys.idle_replica_count.is_some()).then(|| Sleep {
-                polling_interval: seconds(keys.polling_interval.map_or(30, |it| it.0)),
-                cooldown: seconds(keys.cooldown_period.map_or(300, |it| it.0)),
-                initial_cooldown: seconds(keys.initial_cooldown_period.unwrap_or_default().0),
-            }),
-            fallback: keys.fallback,
-            behavior: behavior.transpose()?,
-            triggers: triggers.collect::<Result<_, _>>()?,
-            origin,
-        })
+fn object(
+    file: &str,
+    body: &Value,
+    warnings: &mut Vec<String>,
+) -> Result<ScaledObject, InputError> {
+    let name = body["metadata"]["name"].as_str().unwrap_or_default();
+    if body["kind"] == autoscaler::KIND {
+        return autoscaler::read(format!("{file}: {} `{name}`", autoscaler::KIND), body);
     }
+    let origin = format!("{file}: {KIND} `{name}`");
+    check_not_paused(&origin, &body["metadata"]["annotations"])?;
+    let keys: SpecKeys = yaml::decode(&origin, "spec", body["spec"].clone())?;
+    keys.check(&origin)?;
+    let hpa = keys.advanced.unwrap_or_default().horizontal_pod_autoscaler_config;
+    let behavior = hpa.and_then(|hpa| hpa.behavior).map(|keys| keys.read(&origin, BEHAVIOR));
+    let triggers = keys.triggers.into_iter().enumerate().map(|(index, trigger)| {
+        trigger.read(&origin, &format!("spec.triggers[{index}]"), warnings)
+    });
+    let min_replicas = keys.min_replica_count.unwrap_or_default().0;
+    Ok(ScaledObject {
+        target: keys.scale_target_ref.name,
+        min_replicas: min_replicas.max(1),
+        max_replicas: keys.max_replica_count.map_or(100, |it| it.0),
+        sleep: (min_replicas == 0 || keys.idle_replica_count.is_some()).then(|| Sleep {
+            polling_interval: seconds(keys.polling_interval.map_or(30, |it| it.0)),
+            cooldown: seconds(keys.cooldown_period.map_or(300, |it| it.0)),
+            initial_cooldown: seconds(keys.initial_cooldown_period.unwrap_or_default().0),
+        }),
+        fallback: keys.fallback,
+        behavior: behavior.transpose()?,
+        triggers: triggers.collect::<Result<_, _>>()?,
+        origin,
+    })
 }
 
 fn seconds(count: u32) -> SimDuration {
@@ -280,7 +206,7 @@ impl TriggerKeys {
         if keys.threshold.0 <= 0.0 {
             return Err(error("metadata.threshold", "is not above 0", "raise it"));
         }
-        let mut query = Query::parse(&keys.query)
+        let mut query = query::parse(&keys.query)
             .map_err(|(problem, remedy)| error("metadata.query", &problem, &remedy))?;
         let ignores_null =
             keys.ignore_null_values.map_or(Ok(true), |it| it.0.to_lowercase().parse());

@@ -5,11 +5,10 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-use super::picker_config::KIND;
-use super::scalars::text_of;
-use super::{EppFlags, HOSTNAME_LABEL, Labels, flags, helm};
+use super::{EppFlags, flags, helm};
 use crate::base::{InputError, yaml};
 use crate::formats::Source;
+use crate::router::spec::{HOSTNAME_LABEL, KIND, Labels, text_of};
 
 const WATCHED: [&str; 5] =
     ["InferencePool", "InferenceObjective", "InferenceModel", "InferenceModelRewrite", "Node"];

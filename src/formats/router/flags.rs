@@ -1,14 +1,12 @@
 //! The router's own command line.
 
-use super::picker_config::flow_control_gate;
-use super::scalars::{GoDuration, truth};
-use super::{PodSelection, Selector};
 use crate::base::InputError;
 use crate::formats::Source;
+use crate::router::spec::{
+    GoDuration, MIN_SCRAPE_PERIOD, PodSelection, Selector, flow_control_gate, truth,
+};
 use crate::warp::SimDuration;
 
-/// llm-d's default scrape period, to which it also raises any shorter one.
-pub const MIN_SCRAPE_PERIOD: SimDuration = SimDuration::from_micros(50_000);
 const MAX_PERIOD: SimDuration = SimDuration::from_micros(3_600_000_000);
 
 // Flags that change no decision, in the form that `canonical` gives.

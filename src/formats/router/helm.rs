@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use serde_yaml::Value;
 
+use super::EppFlags;
 use super::bundle::{DeployedRouter, FoundConfig, Manifest};
 use super::flags::ConfigFlag;
 use super::inference_pool::count_ports;
-use super::scalars::text_of;
-use super::{EppFlags, Labels, PodSelection};
 use crate::base::InputError;
+use crate::router::spec::{Labels, PodSelection, text_of};
 
 /// The chart's own configuration, which is the router's default.
 pub const DEFAULT_FILE: &str = "default-plugins.yaml";

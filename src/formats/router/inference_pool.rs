@@ -5,22 +5,13 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::EppFlags;
 use super::bundle::{Bundle, Manifest};
-use super::{EppFlags, Labels, Selector};
 use crate::base::InputError;
+use crate::router::spec::{Labels, PodSelection, Selector};
 
 const MAX_PORTS: usize = 8;
 pub const CHOOSE_POOL: &str = "choose one with `--epp-flag=--pool-name=NAME`";
-
-/// The pods that a router sends requests to.
-#[derive(Clone, Debug)]
-pub struct PodSelection {
-    /// Where the selector stands, for messages.
-    pub origin: String,
-    pub selector: Selector,
-    /// Each port of a pod is an endpoint.
-    pub ports: Option<usize>,
-}
 
 /// The router's pool. Its manifest may be missing, and then its name too.
 pub struct ServedPool<'a> {

@@ -3,14 +3,12 @@
 use serde_yaml::Value;
 
 use super::bundle::{Bundle, DeployedRouter, FoundConfig};
-use super::flags::{ConfigFlag, MIN_SCRAPE_PERIOD};
 use super::inference_pool::{CHOOSE_POOL, ServedPool};
-use super::objectives::Priorities;
-use super::picker_config::KIND;
-use super::{EppFlags, ModelRewrites, PodSelection, RouterSpec, Rules, helm};
+use super::{ConfigFlag, EppFlags, helm, objectives, rewrites};
 use crate::base::{InputError, yaml};
 use crate::formats::Source;
 use crate::formats::source::Folder;
+use crate::router::spec::{KIND, MIN_SCRAPE_PERIOD, PodSelection, RouterSpec, Rules};
 
 const CHOOSE_CONFIG: &str = "choose one with `--epp-flag=--config-file=NAME`";
 
@@ -83,7 +81,7 @@ impl RouterInputs {
         let (deployed, replicas) = router.map(|it| (it.flags, it.replicas)).unwrap_or_default();
         let flags = deployed.then(self.flags.clone());
 
-        let mut spec = RouterSpec::under(&flags, replicas);
+        let mut spec = spec_under(&flags, replicas);
         spec.warnings.append(&mut bundle.warnings);
         let found = std::mem::take(&mut bundle.configs);
         let config = match chosen_config(found, &flags, &mut spec.warnings)? {
@@ -98,7 +96,7 @@ impl RouterInputs {
         spec.configure(document, flags.flow_control)?;
         spec.later = self.rules.map_or(spec.later, |rules| rules == Rules::V1);
         spec.nodes = bundle.nodes()?;
-        spec.serve(&bundle, &flags, pods, objectives)?;
+        serve(&mut spec, &bundle, &flags, pods, objectives)?;
         Ok(spec)
     }
 
@@ -116,45 +114,43 @@ impl RouterInputs {
     }
 }
 
-impl RouterSpec {
-    fn under(flags: &EppFlags, replicas: u32) -> RouterSpec {
-        RouterSpec {
-            warnings: flags.warnings.clone(),
-            allow_experimental: flags.allow_experimental.or(flags.complete.then_some(false)),
-            scrape_period: flags.scrape_period.unwrap_or(MIN_SCRAPE_PERIOD),
-            active_replicas: if flags.leader_election == Some(true) { 1 } else { replicas.max(1) },
-            ..RouterSpec::default()
-        }
+fn spec_under(flags: &EppFlags, replicas: u32) -> RouterSpec {
+    RouterSpec {
+        warnings: flags.warnings.clone(),
+        allow_experimental: flags.allow_experimental.or(flags.complete.then_some(false)),
+        scrape_period: flags.scrape_period.unwrap_or(MIN_SCRAPE_PERIOD),
+        active_replicas: if flags.leader_election == Some(true) { 1 } else { replicas.max(1) },
+        ..RouterSpec::default()
     }
+}
 
-    /// Takes the pool's pods, objectives and rewrites. Helm's values give `pods` and `rendered`.
-    fn serve(
-        &mut self,
-        bundle: &Bundle,
-        flags: &EppFlags,
-        pods: Option<PodSelection>,
-        rendered: Vec<helm::Objective>,
-    ) -> Result<(), InputError> {
-        if let Some(pods) = flags.endpoint_selector.clone() {
-            if flags.pool_name.is_some() {
-                let problem = "cannot be given with `--pool-name`";
-                return Err(InputError::new(pods.origin, "", problem, "keep one"));
-            }
-            let warning = "a router without a pool reads no objectives, so every priority is 0";
-            self.warnings.push(format!("{}: {warning}", pods.origin));
-            self.pods = Some(PodSelection { ports: flags.ports, ..pods });
-            self.priorities = Priorities::all_zero();
-            return Ok(());
+/// Takes the pool's pods, objectives and rewrites. Helm's values give `pods` and `rendered`.
+fn serve(
+    spec: &mut RouterSpec,
+    bundle: &Bundle,
+    flags: &EppFlags,
+    pods: Option<PodSelection>,
+    rendered: Vec<helm::Objective>,
+) -> Result<(), InputError> {
+    if let Some(pods) = flags.endpoint_selector.clone() {
+        if flags.pool_name.is_some() {
+            let problem = "cannot be given with `--pool-name`";
+            return Err(InputError::new(pods.origin, "", problem, "keep one"));
         }
-        let (pool, warnings) = (ServedPool::find(bundle, flags)?, &mut self.warnings);
-        let objectives = pool.members("InferenceObjective", warnings)?;
-        let models = pool.members("InferenceModel", warnings)?;
-        let rewrites = pool.members("InferenceModelRewrite", warnings)?;
-        self.priorities = Priorities::read(rendered, &objectives, &models, warnings)?;
-        self.rewrites = ModelRewrites::read(&rewrites, &models)?;
-        self.pods = pool.pods()?.or(pods);
-        Ok(())
+        let warning = "a router without a pool reads no objectives, so every priority is 0";
+        spec.warnings.push(format!("{}: {warning}", pods.origin));
+        spec.pods = Some(PodSelection { ports: flags.ports, ..pods });
+        spec.priorities.stated = true;
+        return Ok(());
     }
+    let (pool, warnings) = (ServedPool::find(bundle, flags)?, &mut spec.warnings);
+    let objectives = pool.members("InferenceObjective", warnings)?;
+    let models = pool.members("InferenceModel", warnings)?;
+    let rewrites = pool.members("InferenceModelRewrite", warnings)?;
+    spec.priorities = objectives::read(rendered, &objectives, &models, warnings)?;
+    spec.rewrites = rewrites::read(&rewrites, &models)?;
+    spec.pods = pool.pods()?.or(pods);
+    Ok(())
 }
 
 /// The one router that the files deploy, or the one of them for the pool that `typed` names.

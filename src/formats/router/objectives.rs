@@ -7,16 +7,9 @@ use serde::Deserialize;
 use super::bundle::Manifest;
 use super::helm::Objective;
 use crate::base::InputError;
+use crate::router::spec::Priorities;
 
 const SPEC_KEYS: [&str; 4] = ["priority", "poolRef", "poolRefs", "poolSelector"];
-
-#[derive(Clone, Debug, Default)]
-pub struct Priorities {
-    /// A request that none of them covers has priority 0, rather than its class's usual one.
-    stated: bool,
-    by_objective: BTreeMap<String, i32>,
-    by_model: BTreeMap<String, i32>,
-}
 
 #[derive(Clone, Copy, Deserialize)]
 enum Criticality {
@@ -25,52 +18,34 @@ enum Criticality {
     Sheddable = -1,
 }
 
-impl Priorities {
-    /// Those of a router that has no pool, and so reads no objectives.
-    pub fn all_zero() -> Priorities {
-        Priorities { stated: true, ..Priorities::default() }
-    }
-
-    pub fn read(
-        rendered: Vec<Objective>,
-        objectives: &[&Manifest],
-        models: &[&Manifest],
-        warnings: &mut Vec<String>,
-    ) -> Result<Priorities, InputError> {
-        let mut by_objective: BTreeMap<String, i32> =
-            rendered.into_iter().map(|it| (it.name, it.priority.unwrap_or(0))).collect();
-        for objective in objectives {
-            let keys = objective.at("spec").as_mapping().into_iter().flat_map(|it| it.keys());
-            for key in keys.filter_map(|key| key.as_str()).filter(|key| !SPEC_KEYS.contains(key)) {
-                warnings
-                    .push(format!("{}: spec.{key}: is not a key of the kind", objective.origin));
-            }
-            let priority = objective.read("spec.priority")?.unwrap_or(0);
-            let earlier = by_objective.insert(objective.name().to_owned(), priority);
-            if let Some(earlier) = earlier.filter(|&earlier| earlier != priority) {
-                let problem = format!("an objective of the same name has priority {earlier}");
-                return Err(objective.error("spec.priority", problem, "keep one"));
-            }
+pub fn read(
+    rendered: Vec<Objective>,
+    objectives: &[&Manifest],
+    models: &[&Manifest],
+    warnings: &mut Vec<String>,
+) -> Result<Priorities, InputError> {
+    let mut by_objective: BTreeMap<String, i32> =
+        rendered.into_iter().map(|it| (it.name, it.priority.unwrap_or(0))).collect();
+    for objective in objectives {
+        let keys = objective.at("spec").as_mapping().into_iter().flat_map(|it| it.keys());
+        for key in keys.filter_map(|key| key.as_str()).filter(|key| !SPEC_KEYS.contains(key)) {
+            warnings.push(format!("{}: spec.{key}: is not a key of the kind", objective.origin));
         }
-        let mut by_model = BTreeMap::new();
-        for model in models {
-            let name: String = model.read("spec.modelName")?.unwrap_or_default();
-            let priority = model.read("spec.criticality")?.unwrap_or(Criticality::Standard) as i32;
-            let reading = format!("requests for `{name}` are given priority {priority}");
-            warnings.push(format!("{}: the kind is retired; {reading}", model.origin));
-            by_model.insert(name, priority);
+        let priority = objective.read("spec.priority")?.unwrap_or(0);
+        let earlier = by_objective.insert(objective.name().to_owned(), priority);
+        if let Some(earlier) = earlier.filter(|&earlier| earlier != priority) {
+            let problem = format!("an objective of the same name has priority {earlier}");
+            return Err(objective.error("spec.priority", problem, "keep one"));
         }
-        let stated = !(by_objective.is_empty() && by_model.is_empty());
-        Ok(Priorities { stated, by_objective, by_model })
     }
-
-    /// Whether objectives are stated, but none for any of `classes`.
-    pub fn miss<'a>(&self, mut classes: impl Iterator<Item = &'a str>) -> bool {
-        !self.by_objective.is_empty() && !classes.any(|it| self.by_objective.contains_key(it))
+    let mut by_model = BTreeMap::new();
+    for model in models {
+        let name: String = model.read("spec.modelName")?.unwrap_or_default();
+        let priority = model.read("spec.criticality")?.unwrap_or(Criticality::Standard) as i32;
+        let reading = format!("requests for `{name}` are given priority {priority}");
+        warnings.push(format!("{}: the kind is retired; {reading}", model.origin));
+        by_model.insert(name, priority);
     }
-
-    pub fn of(&self, objective: &str, model: &str) -> Option<i32> {
-        let stated = self.by_objective.get(objective).or(self.by_model.get(model));
-        self.stated.then(|| stated.copied().unwrap_or(0))
-    }
+    let stated = !(by_objective.is_empty() && by_model.is_empty());
+    Ok(Priorities { stated, by_objective, by_model })
 }

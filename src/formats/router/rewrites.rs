@@ -4,18 +4,7 @@ use serde::Deserialize;
 
 use super::bundle::Manifest;
 use crate::base::InputError;
-
-#[derive(Clone, Debug, Default)]
-pub struct ModelRewrites(Vec<Rewrite>);
-
-#[derive(Clone, Debug)]
-pub struct Rewrite {
-    pub origin: String,
-    /// None means every model.
-    models: Vec<String>,
-    /// Each with a weight above 0. There is at least one.
-    pub targets: Vec<(String, u32)>,
-}
+use crate::router::spec::{ModelRewrites, Rewrite};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -52,52 +41,39 @@ struct TargetKeys {
     weight: Option<u32>,
 }
 
-impl ModelRewrites {
-    pub(super) fn read(
-        rewrites: &[&Manifest],
-        models: &[&Manifest],
-    ) -> Result<ModelRewrites, InputError> {
-        let mut rules = Vec::new();
-        for object in rewrites {
-            for (index, rule) in object.list::<RuleKeys>("spec.rules")?.into_iter().enumerate() {
-                let names = rule.matches.into_iter().flatten().map(|it| it.model.value).collect();
-                let path = format!("spec.rules[{index}].targets");
-                rules.push(Rewrite::new(object, &path, names, rule.targets)?);
-            }
+pub fn read(rewrites: &[&Manifest], models: &[&Manifest]) -> Result<ModelRewrites, InputError> {
+    let mut rules = Vec::new();
+    for object in rewrites {
+        for (index, rule) in object.list::<RuleKeys>("spec.rules")?.into_iter().enumerate() {
+            let names = rule.matches.into_iter().flatten().map(|it| it.model.value).collect();
+            let path = format!("spec.rules[{index}].targets");
+            rules.push(rewrite(object, &path, names, rule.targets)?);
         }
-        for object in models {
-            let (path, name) = ("spec.targetModels", object.read("spec.modelName")?);
-            let targets = object.list(path)?;
-            if !targets.is_empty() {
-                rules.push(Rewrite::new(object, path, vec![name.unwrap_or_default()], targets)?);
-            }
+    }
+    for object in models {
+        let (path, name) = ("spec.targetModels", object.read("spec.modelName")?);
+        let targets = object.list(path)?;
+        if !targets.is_empty() {
+            rules.push(rewrite(object, path, vec![name.unwrap_or_default()], targets)?);
         }
-        Ok(ModelRewrites(rules))
     }
-
-    /// The first rule that names `model`, or else the first that matches every model.
-    pub fn of(&self, model: &str) -> Option<&Rewrite> {
-        let named = self.0.iter().find(|rule| rule.models.iter().any(|name| name == model));
-        named.or_else(|| self.0.iter().find(|rule| rule.models.is_empty()))
-    }
+    Ok(ModelRewrites(rules))
 }
 
-impl Rewrite {
-    fn new(
-        object: &Manifest,
-        path: &str,
-        models: Vec<String>,
-        targets: Vec<TargetKeys>,
-    ) -> Result<Rewrite, InputError> {
-        let weighted = targets.iter().filter(|target| target.weight.is_some()).count();
-        if weighted != 0 && weighted != targets.len() {
-            return Err(object.error(path, "only some have a `weight`", "give one to all or none"));
-        }
-        let targets = targets.into_iter().map(|it| (it.model_rewrite, it.weight.unwrap_or(1)));
-        let targets: Vec<(String, u32)> = targets.filter(|&(_, weight)| weight > 0).collect();
-        if targets.is_empty() {
-            return Err(object.error(path, "none can be drawn", "give one with a weight above 0"));
-        }
-        Ok(Rewrite { origin: format!("{}: {path}", object.origin), models, targets })
+fn rewrite(
+    object: &Manifest,
+    path: &str,
+    models: Vec<String>,
+    targets: Vec<TargetKeys>,
+) -> Result<Rewrite, InputError> {
+    let weighted = targets.iter().filter(|target| target.weight.is_some()).count();
+    if weighted != 0 && weighted != targets.len() {
+        return Err(object.error(path, "only some have a `weight`", "give one to all or none"));
     }
+    let targets = targets.into_iter().map(|it| (it.model_rewrite, it.weight.unwrap_or(1)));
+    let targets: Vec<(String, u32)> = targets.filter(|&(_, weight)| weight > 0).collect();
+    if targets.is_empty() {
+        return Err(object.error(path, "none can be drawn", "give one with a weight above 0"));
+    }
+    Ok(Rewrite { origin: format!("{}: {path}", object.origin), models, targets })
 }

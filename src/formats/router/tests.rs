@@ -1,15 +1,16 @@
-use super::scalars::Quantity;
 use super::*;
+use crate::base::InputError;
 use crate::base::testing::assert_refused;
-use crate::base::yaml;
 use crate::formats::Source;
+use crate::router::spec::{RouterSpec, Rules};
 
 const HEAD: &str = "apiVersion: llm-d.ai/v1alpha1\nkind: EndpointPickerConfig\n";
 const POOL: &str = "
 {kind: InferencePool, metadata: {name: chat, labels: {team: a}}, spec: {selector: {matchLabels: {app: vllm}}}}";
 
 fn bare(body: &str) -> Result<RouterSpec, InputError> {
-    RouterSpec::parse("epp.yaml", &format!("{HEAD}{body}"))
+    let configs = vec![Source { origin: "epp.yaml".to_owned(), text: format!("{HEAD}{body}") }];
+    RouterInputs { configs, ..RouterInputs::default() }.read()
 }
 
 /// Reads `files` as the configuration's, under `flags`.
@@ -36,34 +37,8 @@ fn objective(name: &str, spec: &str) -> String {
 }
 
 fn parameters(spec: &RouterSpec, name: &str) -> String {
-    serde_json::to_string(&spec.declared("", name).unwrap().parameters).unwrap()
-}
-
-#[test]
-fn durations_and_quantities_are_read_as_go_and_kubernetes_read_them() {
-    for (text, micros) in
-        [("0", 0), ("1m30s", 90_000_000), ("1.5ms", 1_500), (".5h", 1_800_000_000)]
-    {
-        assert_eq!(text.parse::<GoDuration>().unwrap().0.micros(), micros);
-    }
-    for text in ["", "5", "1d", "1 s", "-1s", "s", "1.2.3s", "9999999h"] {
-        assert!(text.parse::<GoDuration>().is_err(), "{text}");
-    }
-    let quantity = |text| yaml::parse::<Quantity>(&"", text).ok().map(|it| it.0);
-    let read = ["500", "'1k'", "10Gi", "1.5M", "2e3", "100m", "1E"].map(quantity);
-    assert_eq!(read, [500, 1_000, 10 << 30, 1_500_000, 2_000, 1, 10u64.pow(18)].map(Some));
-    assert_eq!(["-1", "1K", "1GB", "nan", "[1]"].map(quantity), [None; 5]);
-}
-
-#[test]
-fn a_selector_matches_as_kubernetes_does() {
-    let labels = Labels::from([("app".into(), "vllm".into()), ("tier".into(), "b".into())]);
-    let matches = |text| Selector::parse(text).unwrap().matches(&labels);
-    assert_eq!(["", "app=vllm,tier in (a, b),!canary", "zone!=x", "app"].map(matches), [true; 4]);
-    assert_eq!(["app==sglang", "tier notin (b)", "zone", "app,!tier"].map(matches), [false; 4]);
-    assert!(Selector::parse("tier in a").is_err() && Selector::parse("a=b c").is_err());
-    let empty = "matchExpressions: [{key: a, operator: In}]";
-    assert_refused(yaml::parse::<Selector>(&"", empty), &["needs values"]);
+    let plugin = spec.plugins.iter().find(|plugin| plugin.name() == name).unwrap();
+    serde_json::to_string(&plugin.parameters).unwrap()
 }
 
 #[test]

@@ -9,9 +9,10 @@ use super::reader::Reader;
 use super::replicas::MAX_INSTANCES;
 use crate::base::InputError;
 use crate::base::bounded::{Amount, Int};
+use crate::fleet::offload::OffloadSpec;
 use crate::formats::catalog::QuantizationMethod;
-use crate::formats::offload::{OffloadKeys, OffloadSpec};
-use crate::formats::router::{Labels, ROLE_LABEL, check_label};
+use crate::formats::offload::OffloadKeys;
+use crate::router::spec::{Labels, ROLE_LABEL, check_label};
 
 /// Each pool is priced on its own, which takes time.
 const MAX_POOLS: usize = 16;

@@ -9,7 +9,8 @@ use super::replicas::MAX_INSTANCES;
 use crate::base::InputError;
 use crate::base::bounded::Int;
 use crate::formats::Source;
-use crate::formats::router::{ConfigFlag, EppFlags, RouterInputs, Rules};
+use crate::formats::router::{ConfigFlag, EppFlags, RouterInputs};
+use crate::router::spec::Rules;
 
 const FLAGS: &str = "router.epp_flags";
 

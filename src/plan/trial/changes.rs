@@ -2,9 +2,9 @@
 
 use super::Setup;
 use crate::base::InputError;
+use crate::fleet::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
 use crate::fleet::run::Run;
 use crate::formats::Source;
-use crate::formats::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
 use crate::warp::SimTime;
 
 impl Setup {
@@ -74,6 +74,6 @@ impl Setup {
             Some(path) => Some(Source::read(path)?),
             None => self.scenario()?.change_files.faults,
         };
-        file.as_ref().map_or_else(|| Ok(FaultsSpec::none("")), FaultsSpec::read)
+        file.as_ref().map_or_else(|| Ok(FaultsSpec::none("")), crate::formats::faults::read)
     }
 }

@@ -13,13 +13,12 @@ pub use counts::Counts;
 pub use labels::LabelColumn;
 pub use set::EndpointSet;
 
+use super::spec::Labels;
+use super::spec::ROLE_LABEL;
 use super::tokens::LedgerId;
-use crate::formats::router::Labels;
 use crate::warp::journal::{Fixed, Journal, Scratch, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use changes::Changes;
-
-const ROLE_LABEL: &str = "llm-d.ai/role";
 
 /// What never changes about an endpoint.
 #[derive(Clone)]

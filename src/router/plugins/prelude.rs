@@ -7,7 +7,6 @@ pub use serde::de::IgnoredAny;
 
 pub use super::{Built, Role};
 pub use crate::base::InputError;
-pub use crate::formats::router::GoDuration;
 pub use crate::router::Route;
 pub use crate::router::decision::Decision;
 pub use crate::router::endpoints::{EndpointSet, Endpoints, Stage};
@@ -20,6 +19,7 @@ pub use crate::router::policy::*;
 pub use crate::router::prefix::PrefixId;
 pub use crate::router::ranking::Ranked;
 pub use crate::router::scores::Scores;
+pub use crate::router::spec::GoDuration;
 pub use crate::router::tokens::LedgerId;
 pub use crate::router::wiring::Setup;
 pub use crate::warp::{SimDuration, SimTime};

@@ -9,9 +9,9 @@ mod wiring;
 
 use proptest::prelude::*;
 
+use super::spec::{Labels, RouterSpec};
 use super::*;
-use crate::base::InputError;
-use crate::formats::router::{Labels, RouterSpec};
+use crate::base::{InputError, yaml};
 use crate::warp::SimDuration;
 use crate::workload::{Client, ContentId, Segment};
 
@@ -30,7 +30,11 @@ fn config(body: &str) -> Result<RouterConfig, InputError> {
 fn config_with(body: &str, edit: impl Fn(&mut RouterSpec)) -> Result<RouterConfig, InputError> {
     let version = if body.starts_with("apiVersion") { "" } else { "apiVersion: llm-d.ai/v1alpha1" };
     let text = format!("kind: EndpointPickerConfig\n{version}\n{body}");
-    let mut spec = RouterSpec::parse("router.yaml", &text)?;
+    let origin = "router.yaml".to_owned();
+    let document = yaml::parse(&origin, &text)?;
+    let mut spec =
+        RouterSpec { origin, scrape_period: spec::MIN_SCRAPE_PERIOD, ..RouterSpec::default() };
+    spec.configure(document, None)?;
     edit(&mut spec);
     let clients = CLIENTS.map(|(class, tenant)| Client {
         slo_class: class.into(),

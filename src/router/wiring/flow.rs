@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use super::plugins::{Wiring, role};
 use crate::base::InputError;
-use crate::formats::router::{BandSpec, FlowControlSpec};
 use crate::router::flow::{Backlog, Band, FlowConfig};
 use crate::router::plugins::{Role, registry};
 use crate::router::saturation::Sensor;
 use crate::router::sender::Sender;
+use crate::router::spec::{BandSpec, FlowControlSpec};
 use crate::warp::SimDuration;
 
 pub fn build(

@@ -18,9 +18,9 @@ use super::prefix::PrefixProducer;
 use super::profile::Profile;
 use super::saturation::Sensor;
 use super::sender::Sender;
+use super::spec::RouterSpec;
 use super::tokens::TokenRule;
 use crate::base::InputError;
-use crate::formats::router::RouterSpec;
 use crate::warp::SimDuration;
 use plugins::{Wiring, role};
 

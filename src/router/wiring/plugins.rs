@@ -7,11 +7,11 @@ use serde_yaml::Mapping;
 
 use super::{Reads, Setup};
 use crate::base::InputError;
-use crate::formats::router::RouterSpec;
 use crate::router::plugins::Role;
 use crate::router::plugins::registry::{self, Support};
 use crate::router::prefix::{PrefixId, PrefixProducer};
 use crate::router::saturation::Sensor;
+use crate::router::spec::RouterSpec;
 use crate::router::tokens::TokenRule;
 
 /// A function that takes one kind of role's content out of a role.
@@ -76,7 +76,7 @@ impl<'a> Wiring<'a> {
         };
         if self.building.contains(&position) || self.building.len() == MAX_NESTING {
             let problem = format!("`{name}` is part of a loop or a long chain of references");
-            return Err(self.error(&place, problem, "name its parts directly"));
+            return Err(self.spec.error(&place, problem, "name its parts directly"));
         }
         let renamed = registry::renamed(kind);
         let remedy = "remove it, or use a type that docs/router.md lists";
@@ -84,7 +84,7 @@ impl<'a> Wiring<'a> {
             Ok(Support::Stable(build)) => build,
             Ok(Support::Alpha(build)) if renamed.is_some() => build,
             Ok(Support::Alpha(build)) => self.check_alpha(position).map(|()| build)?,
-            Err(problem) => return Err(self.error(&format!("{place}.type"), problem, remedy)),
+            Err(problem) => return Err(self.spec.error(&format!("{place}.type"), problem, remedy)),
         };
         if let Some(kind) = renamed {
             self.warn(&format!("{place}.type"), format!("is an older spelling, read as `{kind}`"));
@@ -104,7 +104,7 @@ impl<'a> Wiring<'a> {
             Some(true) => {}
             Some(false) => {
                 let remedy = format!("add {flag} to `router.epp_flags`, or give it to --epp-flag");
-                return Err(self.error(&place, problem, remedy));
+                return Err(self.spec.error(&place, problem, remedy));
             }
             None => self.warn(&place, format!("{problem}, which llm-d runs only with {flag}")),
         }
@@ -119,7 +119,7 @@ impl<'a> Wiring<'a> {
     pub fn named(&mut self, place: &str, name: &str) -> Result<usize, InputError> {
         let position = self.find(name).ok_or_else(|| {
             let remedy = "declare it under `plugins` or correct the name";
-            self.error(place, format!("no plugin is named `{name}`"), remedy)
+            self.spec.error(place, format!("no plugin is named `{name}`"), remedy)
         })?;
         self.build(position).map(|()| position)
     }
@@ -165,7 +165,7 @@ impl<'a> Wiring<'a> {
     ) -> Result<T, InputError> {
         self.roles(position).iter().find_map(role).ok_or_else(|| {
             let problem = format!("`{}` is not {what}", self.plugins[position].name);
-            self.error(place, problem, "name a plugin that is")
+            self.spec.error(place, problem, "name a plugin that is")
         })
     }
 
@@ -197,10 +197,6 @@ impl<'a> Wiring<'a> {
             }
         }
         Ok(rules)
-    }
-
-    pub fn error(&self, place: &str, problem: impl Display, remedy: impl Display) -> InputError {
-        InputError::new(&self.spec.origin, place, problem, remedy)
     }
 
     pub fn warn(&mut self, place: &str, warning: impl Display) {

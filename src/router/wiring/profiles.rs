@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::plugins::{Wiring, role};
 use crate::base::InputError;
-use crate::formats::router::RouterSpec;
 use crate::router::plugins::{Role, registry};
 use crate::router::policy::{Picker, ProfileHandler};
 use crate::router::profile::{FilterEntry, Profile, Weighted};
 use crate::router::ranking::{FULL_POINTS, Weight};
+use crate::router::spec::RouterSpec;
 
 const MAX_WEIGHT: f64 = 1e9;
 
@@ -30,7 +30,7 @@ pub fn handler(wiring: &mut Wiring) -> Result<Arc<dyn ProfileHandler>, InputErro
             wiring.role("plugins", position, "a profile handler", role!(Handler))
         }
         [(_, only)] => Ok(only.clone()),
-        [_, (second, _), ..] => Err(wiring.error(
+        [_, (second, _), ..] => Err(wiring.spec.error(
             &format!("plugins[{second}]"),
             "is a second profile handler",
             "keep one",
@@ -63,7 +63,7 @@ fn members(wiring: &mut Wiring, profile: usize) -> Result<Vec<Member>, InputErro
         let place = format!("schedulingProfiles[{profile}].plugins[{index}]");
         let weight = entry.weight.unwrap_or(1.0);
         if !(0.0..=MAX_WEIGHT).contains(&weight) {
-            return Err(wiring.error(
+            return Err(wiring.spec.error(
                 &place,
                 format!("the weight is {weight}"),
                 "give one from 0 to 1e9",
@@ -84,7 +84,11 @@ fn picker(
     let own: Vec<_> = roles.filter_map(role!(Picker)).collect();
     if own.len() > 1 {
         let problem = format!("profile `{name}` has a second picker");
-        return Err(wiring.error(&format!("schedulingProfiles[{index}]"), problem, "keep one"));
+        return Err(wiring.spec.error(
+            &format!("schedulingProfiles[{index}]"),
+            problem,
+            "keep one",
+        ));
     }
     if let Some(picker) = own.into_iter().chain(wiring.all(role!(Picker)).map(|it| it.1)).next() {
         return Ok(picker);

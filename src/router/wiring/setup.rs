@@ -75,7 +75,7 @@ impl Setup<'_, '_> {
     }
 
     pub fn error(&self, key: &str, problem: impl Display, remedy: impl Display) -> InputError {
-        self.wiring.error(&self.place(key), problem, remedy)
+        self.wiring.spec.error(&self.place(key), problem, remedy)
     }
 
     pub fn warn(&mut self, warning: impl Display) {
@@ -84,7 +84,7 @@ impl Setup<'_, '_> {
 
     /// Has a run stop at its first request with media.
     pub fn refuse_media(&mut self, reason: &str) {
-        let refusal = self.wiring.error(&self.title(), reason, "remove it, or send only text");
+        let refusal = self.wiring.spec.error(&self.title(), reason, "remove it, or send only text");
         self.wiring.media_refusal = Some(refusal.to_string());
     }
 
@@ -198,7 +198,7 @@ impl Setup<'_, '_> {
             count => {
                 let problem = format!("there are {count}, and no handler that chooses among them");
                 let remedy = "keep one, or declare a handler such as `disagg-profile-handler`";
-                Err(self.wiring.error("schedulingProfiles", problem, remedy))
+                Err(self.wiring.spec.error("schedulingProfiles", problem, remedy))
             }
         }
     }

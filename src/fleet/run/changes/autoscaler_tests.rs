@@ -1,8 +1,7 @@
 //! ScaledObjects and HPAs, from their text to a rule or a message.
 
 use super::tests::{RUNNING, SPLIT, assemble, check, scaled_object};
-use crate::fleet::scaling::Rule;
-use crate::formats::keda::{Aggregate, MetricType, ScaledObject, Series};
+use crate::fleet::scaling::{Aggregate, MetricType, Rule, ScaledObject, Series};
 use crate::warp::SimDuration;
 
 fn querying(query: &str) -> String {

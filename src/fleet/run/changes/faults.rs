@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::base::InputError;
+use crate::fleet::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
+use crate::fleet::nodes::NodeInventory;
 use crate::fleet::processes::Topology;
-use crate::fleet::run::node_map::NodeMap;
 use crate::fleet::scaling::{Fault, SeatPlan};
-use crate::formats::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
 use crate::warp::digest;
 
 /// The least mean time between the random failures of one entry, over all its units.
@@ -19,7 +19,7 @@ pub(super) struct Targets<'a> {
     pub topology: &'a Topology,
     pub seats: &'a [SeatPlan],
     pub places: &'a [Range<u32>],
-    pub nodes: &'a NodeMap,
+    pub nodes: &'a NodeInventory,
     pub seed: u64,
 }
 
@@ -79,7 +79,7 @@ impl Targets<'_> {
             }
             Unit::Node => (self.nodes.count(), nodes.collect()),
             Unit::Rack => (
-                self.nodes.rack_of(self.nodes.count() - 1).map_or(0, |last| last + 1),
+                self.nodes.racks(),
                 nodes.filter_map(|(node, it)| Some((self.nodes.rack_of(node)?, it))).collect(),
             ),
             Unit::RouterShard => {

@@ -14,16 +14,16 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::node_map::NodeMap;
 use super::pools::Pools;
 use super::routers::Routers;
 use crate::base::InputError;
+use crate::fleet::faults::{FaultSpec, FaultsSpec, Unit};
+use crate::fleet::nodes::NodeInventory;
+use crate::fleet::policy::PolicySpec;
 use crate::fleet::processes::{PoolSize, Topology};
-use crate::fleet::scaling::{Plan, PoolPlan, Rule, SeatPlan};
-use crate::formats::autoscaler::{Delay, DrainPolicy, ScalingPolicy};
-use crate::formats::faults::{FaultSpec, FaultsSpec, Unit};
-use crate::formats::keda::Series;
-use crate::formats::policy::PolicySpec;
+use crate::fleet::scaling::{
+    Delay, DrainPolicy, Plan, PoolPlan, Rule, ScalingPolicy, SeatPlan, Series,
+};
 use crate::formats::{Catalog, MAX_INSTANCES, Scenario, Source};
 use crate::warp::SimDuration;
 use node_pools::Lease;
@@ -50,7 +50,7 @@ pub(super) struct Changes<'a> {
     rules: Vec<Rule>,
     /// One for each pool, or none without `node_pools`.
     leases: Vec<Lease>,
-    pub nodes: NodeMap,
+    pub nodes: NodeInventory,
     /// Each pool's seats, which are the most replicas that it can have.
     pub sizes: Vec<PoolSize>,
     pub warnings: Vec<String>,
@@ -65,7 +65,7 @@ impl<'a> Changes<'a> {
     ) -> Result<Changes<'a>, InputError> {
         let typed = options.faults.as_deref().map(Source::read).transpose()?;
         let faults = typed.as_ref().or(scenario.change_files.faults.as_ref());
-        let mut faults = faults.map(FaultsSpec::read).transpose()?;
+        let mut faults = faults.map(crate::formats::faults::read).transpose()?;
         for fault in &options.added_faults {
             faults
                 .get_or_insert_with(|| FaultsSpec::none(&scenario.origin))
@@ -82,9 +82,9 @@ impl<'a> Changes<'a> {
             faults,
             rules: Vec::new(),
             leases: Vec::new(),
-            nodes: NodeMap::of(scenario),
+            nodes: NodeInventory::of(scenario),
             sizes: pools.sizes(),
-            warnings: policy.scaling.doubtful_units(&policy.origin),
+            warnings: policy.warnings.clone(),
         };
         changes.lease_nodes(pools)?;
         changes.read_rules(options)?;

@@ -4,10 +4,9 @@
 
 use super::Changes;
 use crate::base::InputError;
-use crate::fleet::run::node_map::PoolNodes;
+use crate::fleet::nodes::PoolNodes;
 use crate::fleet::run::pools::Pools;
-use crate::fleet::scaling::{NodeRules, SeatPlan};
-use crate::formats::autoscaler::{ClusterAutoscaler, NodePool};
+use crate::fleet::scaling::{ClusterAutoscaler, NodePool, NodeRules, SeatPlan};
 use crate::formats::catalog::GIB;
 use crate::warp::SimDuration;
 
@@ -64,7 +63,7 @@ impl Changes<'_> {
         for &pool in &tenants {
             let nodes = &mut self.nodes.pools[pool];
             let leased = PoolNodes { gpus_per_node: node_pool.gpus_per_node, ..*nodes };
-            let (priced, spanned) = (nodes.packing().0, leased.packing().0);
+            let (priced, spanned) = (nodes.per_replica(), leased.per_replica());
             if priced != spanned {
                 let problem = format!(
                     "an instance of `{}` would lie on {spanned} of these nodes, but on {priced} of \

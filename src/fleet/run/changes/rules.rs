@@ -3,10 +3,10 @@
 use super::{ChangeOptions, Changes};
 use crate::base::InputError;
 use crate::fleet::run::routers::Routers;
-use crate::fleet::scaling::Rule;
-use crate::formats::autoscaler::{Autoscaler, check_tick};
-use crate::formats::keda::{self, MetricType, ScaledObject, Series, Trigger};
-use crate::formats::{Pool, Source};
+use crate::fleet::scaling::{
+    Autoscaler, MetricType, Rule, ScaledObject, Series, Trigger, check_tick,
+};
+use crate::formats::{Pool, Source, keda};
 use crate::warp::SimDuration;
 
 const INTERVAL_FLAG: &str = "--model-autoscaler-interval-us";

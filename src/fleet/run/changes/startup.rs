@@ -6,8 +6,8 @@
 use super::Changes;
 use crate::base::InputError;
 use crate::fleet::run::pools::Pools;
+use crate::fleet::scaling::Delay;
 use crate::formats::Catalog;
-use crate::formats::autoscaler::Delay;
 use crate::warp::SimDuration;
 
 /// Starting the pod and vLLM, compiling the model, profiling it and capturing CUDA graphs.
@@ -24,7 +24,7 @@ impl Changes<'_> {
         catalog: &Catalog,
     ) -> Result<(Delay, Delay), InputError> {
         let (lifecycle, nodes) = (&self.policy.lifecycle, self.nodes.pools[pool]);
-        let gpus_on_node = nodes.parallel.gpus().div_ceil(nodes.packing().0);
+        let gpus_on_node = nodes.parallel.gpus().div_ceil(nodes.per_replica());
         let bytes = pools.memory(pool).weights * f64::from(gpus_on_node);
         let of_policy = match &lifecycle.weight_source {
             None => lifecycle.loading_delay,

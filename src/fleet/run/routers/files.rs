@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use super::RouterOptions;
 use crate::base::InputError;
 use crate::formats::inputs::consulted;
-use crate::formats::router::{
-    ConfigFlag, EppFlags, Fallback, RouterInputs, RouterSpec, built_in_config,
-};
+use crate::formats::router::{ConfigFlag, EppFlags, Fallback, RouterInputs, built_in_config};
 use crate::formats::{RouterLayout, Scenario, Source};
+use crate::router::spec::RouterSpec;
 
 pub struct Specs {
     /// Each shard's.

@@ -11,11 +11,11 @@ use std::sync::Arc;
 
 pub use rewrites::rewrite_models;
 
-use super::node_map::NodeMap;
 use crate::base::InputError;
+use crate::fleet::nodes::NodeInventory;
 use crate::fleet::processes::{HubSetup, PoolSize, Topology};
-use crate::formats::router::{Labels, RouterSpec, Rules};
 use crate::formats::{RouterLayout, Scenario};
+use crate::router::spec::{Labels, RouterSpec, Rules};
 use crate::router::{RouterConfig, Sender};
 use crate::warp::SimDuration;
 use crate::workload::Client;
@@ -57,7 +57,7 @@ impl Routers {
         options: &RouterOptions,
         scenario: &Scenario,
         pools: &[PoolSize],
-        nodes: &NodeMap,
+        nodes: &NodeInventory,
     ) -> Result<Routers, InputError> {
         let Specs { mut spec, hub } = Specs::read(options, scenario)?;
         let topology = topology(options, scenario, pools, &mut spec, hub.is_some())?;

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crate::base::InputError;
+use crate::fleet::nodes::NodeInventory;
 use crate::fleet::processes::Topology;
-use crate::fleet::run::node_map::NodeMap;
-use crate::formats::router::{HOSTNAME_LABEL, Labels, ROLE_LABEL, RouterSpec};
 use crate::formats::{Pool, Role, Scenario};
+use crate::router::spec::{HOSTNAME_LABEL, Labels, ROLE_LABEL, RouterSpec};
 
 const SERVING_LABEL: &str = "llm-d.ai/inference-serving";
 const RACK_LABEL: &str = "topology.kubernetes.io/rack";
@@ -14,7 +14,7 @@ const RACK_LABEL: &str = "topology.kubernetes.io/rack";
 pub fn labels(
     scenario: &Scenario,
     topology: &Topology,
-    map: &NodeMap,
+    map: &NodeInventory,
     spec: &mut RouterSpec,
 ) -> Result<Vec<Arc<Labels>>, InputError> {
     let of_pools = scenario.pools.iter().map(|pool| of_pool(scenario, pool, spec).map(Arc::new));
@@ -73,7 +73,7 @@ fn check_ports(topology: &Topology, spec: &mut RouterSpec) {
     }
 }
 
-fn of_node(nodes: &NodeMap, spec: &RouterSpec, node: u32) -> Labels {
+fn of_node(nodes: &NodeInventory, spec: &RouterSpec, node: u32) -> Labels {
     let mut labels = Labels::from([(HOSTNAME_LABEL.to_owned(), format!("node-{node}"))]);
     if let Some(rack) = nodes.rack_of(node) {
         labels.insert(RACK_LABEL.to_owned(), format!("rack-{rack}"));
@@ -83,7 +83,7 @@ fn of_node(nodes: &NodeMap, spec: &RouterSpec, node: u32) -> Labels {
 }
 
 /// The node of each instance's first GPU.
-fn nodes_of_instances(nodes: &NodeMap, topology: &Topology) -> Vec<u32> {
+fn nodes_of_instances(nodes: &NodeInventory, topology: &Topology) -> Vec<u32> {
     let seats: Vec<_> = (0..topology.instances()).map(|it| topology.seat(it)).collect();
     let groups = seats.chunk_by(PartialEq::eq).zip(nodes.of_groups(topology));
     let firsts = groups.flat_map(|(members, nodes)| {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::fleet::processes::Rewrites;
 use crate::formats::lora::LoraSpec;
-use crate::formats::router::RouterSpec;
+use crate::router::spec::RouterSpec;
 use crate::workload::Client;
 
 /// Gives each client that is rewritten its first target, and appends a copy for each other one.

@@ -13,9 +13,9 @@ use smallvec::SmallVec;
 
 use super::{PrefixIndex, PrefixMatch, PrefixProducer, Query};
 use crate::engine::{KvEvent, prompt_chains};
-use crate::formats::router::Selector;
 use crate::router::Route;
 use crate::router::endpoints::Endpoints;
+use crate::router::spec::Selector;
 use crate::warp::journal::{Fixed, Journal, UndoHeap, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 use holders::{ChainKey, Entry, Evidence, Holder, HolderTable, Holders};

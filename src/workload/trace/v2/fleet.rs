@@ -8,8 +8,8 @@ use serde_yaml::{Mapping, Value};
 use super::LineReader;
 use super::replay::header_beside;
 use crate::base::{InputError, yaml};
+use crate::fleet::offload::OffloadSpec;
 use crate::formats::Source;
-use crate::formats::offload::OffloadSpec;
 use crate::formats::router::EppFlags;
 use crate::formats::table::TextFile;
 use crate::warp::SimDuration;
@@ -160,7 +160,10 @@ fn offload(
         keys.shift_remove("block_size");
     }
     let file = Mapping::from_iter([("kv_offload".into(), keys.into())]);
-    OffloadSpec::parse(&Source { origin: origin.to_owned(), text: to_text(&file.into()) }, warnings)
+    crate::formats::offload::read(
+        &Source { origin: origin.to_owned(), text: to_text(&file.into()) },
+        warnings,
+    )
 }
 
 fn to_text(value: &Value) -> String {

@@ -93,11 +93,7 @@ pub fn flow_control_gate(gate: &str) -> Result<Option<bool>, String> {
 
 impl RouterSpec {
     /// Takes what `document` sets. `gate` is what the flags say of flow control, and it wins.
-    pub(super) fn configure(
-        &mut self,
-        mut document: Value,
-        gate: Option<bool>,
-    ) -> Result<(), InputError> {
+    pub fn configure(&mut self, mut document: Value, gate: Option<bool>) -> Result<(), InputError> {
         drop_nulls(&mut document);
         self.later = self.rules_of(&document)? == Rules::V1;
         let moved = older::take_moved_keys(self, &mut document)?;

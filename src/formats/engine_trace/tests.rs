@@ -7,7 +7,7 @@ use std::path::Path;
 use flate2::read::GzDecoder;
 use serde_json::{Value, json};
 
-use crate::engine::trace::{run_case, run_case_within};
+use super::{run_case, run_case_within};
 
 /// Returns how many cases the file has.
 fn check_cases(path: &Path) -> usize {

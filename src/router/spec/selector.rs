@@ -144,3 +144,24 @@ impl Requirement {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::assert_refused;
+    use crate::base::yaml;
+
+    #[test]
+    fn a_selector_matches_as_kubernetes_does() {
+        let labels = Labels::from([("app".into(), "vllm".into()), ("tier".into(), "b".into())]);
+        let matches = |text| Selector::parse(text).unwrap().matches(&labels);
+        assert_eq!(
+            ["", "app=vllm,tier in (a, b),!canary", "zone!=x", "app"].map(matches),
+            [true; 4]
+        );
+        assert_eq!(["app==sglang", "tier notin (b)", "zone", "app,!tier"].map(matches), [false; 4]);
+        assert!(Selector::parse("tier in a").is_err() && Selector::parse("a=b c").is_err());
+        let empty = "matchExpressions: [{key: a, operator: In}]";
+        assert_refused(yaml::parse::<Selector>(&"", empty), &["needs values"]);
+    }
+}

@@ -104,3 +104,25 @@ pub fn truth(text: &str) -> Option<bool> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::yaml;
+
+    #[test]
+    fn durations_and_quantities_are_read_as_go_and_kubernetes_read_them() {
+        for (text, micros) in
+            [("0", 0), ("1m30s", 90_000_000), ("1.5ms", 1_500), (".5h", 1_800_000_000)]
+        {
+            assert_eq!(text.parse::<GoDuration>().unwrap().0.micros(), micros);
+        }
+        for text in ["", "5", "1d", "1 s", "-1s", "s", "1.2.3s", "9999999h"] {
+            assert!(text.parse::<GoDuration>().is_err(), "{text}");
+        }
+        let quantity = |text| yaml::parse::<Quantity>(&"", text).ok().map(|it| it.0);
+        let read = ["500", "'1k'", "10Gi", "1.5M", "2e3", "100m", "1E"].map(quantity);
+        assert_eq!(read, [500, 1_000, 10 << 30, 1_500_000, 2_000, 1, 10u64.pow(18)].map(Some));
+        assert_eq!(["-1", "1K", "1GB", "nan", "[1]"].map(quantity), [None; 5]);
+    }
+}

@@ -9,8 +9,10 @@ mod properties;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{ChangeKind, Command, Manager, Observation, Orders, Plan, PoolLoad, Timer};
 use crate::fleet::run::changes::tests::assemble;
+use crate::fleet::scaling::{
+    Census, ChangeKind, Command, Manager, Observation, Orders, Plan, PoolLoad, Timer,
+};
 use crate::warp::journal::{Journal, Rollback};
 use crate::warp::{SimDuration, SimTime};
 
@@ -167,7 +169,7 @@ impl Rig {
         let log = self.manager.log().iter();
         let decisions =
             log.filter(|it| [ChangeKind::ScaleUp, ChangeKind::ScaleDown].contains(&it.kind));
-        let size = |it: &super::Census| it.ready + it.loading + it.failed;
+        let size = |it: &Census| it.ready + it.loading + it.failed;
         decisions.map(|it| (it.time.micros() / 1_000_000, size(&it.fleet))).collect()
     }
 

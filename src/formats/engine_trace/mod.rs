@@ -2,13 +2,15 @@
 //! records from vLLM. `docs/engine.md` defines it.
 
 mod case;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Admission, Ending, Engine, EngineConfig, Handle, Host, RemoteRead};
+use crate::engine::{Admission, Ending, Engine, EngineConfig, Handle, Host, RemoteRead};
 use crate::pricing::BatchShape;
 use crate::warp::journal::Journal;
 use crate::warp::{SimDuration, SimTime};
@@ -22,7 +24,7 @@ pub fn run_case(line: &str) -> Result<String, String> {
     run_case_within(line, MAX_TRACE_BYTES)
 }
 
-pub(super) fn run_case_within(line: &str, max_bytes: usize) -> Result<String, String> {
+fn run_case_within(line: &str, max_bytes: usize) -> Result<String, String> {
     let case = Case::parse(line)?;
     let steps = case.checked_config().and_then(|config| trace_steps(config, &case, max_bytes));
     let name = serde_json::Value::from(case.name);
@@ -35,6 +37,7 @@ pub(super) fn run_case_within(line: &str, max_bytes: usize) -> Result<String, St
 /// The steps as JSON objects with commas between them.
 fn trace_steps(config: EngineConfig, case: &Case, max_bytes: usize) -> Result<String, String> {
     let (scripts, lag) = (&case.requests, u64::from(case.engine.transfer_steps.unwrap_or(0)));
+    let usable_blocks = config.usable_blocks();
     let mut engine = Engine::new(Arc::new(config));
     let mut recorder = Recorder::new(scripts);
     let mut arrivals = scripts.iter().peekable();
@@ -43,7 +46,7 @@ fn trace_steps(config: EngineConfig, case: &Case, max_bytes: usize) -> Result<St
         while let Some(script) = arrivals.next_if(|script| script.arrival_step == now) {
             engine.add(&journal, script.job());
         }
-        let evicted_before = engine.kv.evicted_blocks();
+        let evicted_before = engine.evicted_blocks();
         recorder.transfers_end = now + lag;
         engine.step(&journal, SimTime::from_micros(now), &mut recorder);
         while let Some((_, transfer)) = recorder.transfers.pop_front_if(|(end, _)| *end == now) {
@@ -55,8 +58,8 @@ fn trace_steps(config: EngineConfig, case: &Case, max_bytes: usize) -> Result<St
             }
         }
         let step = Step {
-            evicted_blocks: engine.kv.evicted_blocks() - evicted_before,
-            free_blocks: engine.kv.free_blocks(),
+            evicted_blocks: engine.evicted_blocks() - evicted_before,
+            free_blocks: usable_blocks - engine.gauges().used_blocks,
             ..recorder.take_step()
         };
         json += if now == 0 { "" } else { "," };

@@ -1,0 +1,17 @@
+//! How engines order their requests, and how the fleet scales, as BLIS's policy file states them.
+
+use std::collections::BTreeMap;
+
+use super::scaling::ScalingPolicy;
+use crate::engine::{Preemption, Scheduler};
+
+#[derive(Clone, Debug, Default)]
+pub struct PolicySpec {
+    pub origin: String,
+    pub scaling: ScalingPolicy,
+    pub scheduler: Option<Scheduler>,
+    pub preemption: Option<Preemption>,
+    /// By SLO class. Higher is more urgent.
+    pub priorities: BTreeMap<String, i16>,
+    pub warnings: Vec<String>,
+}

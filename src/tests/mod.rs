@@ -1,0 +1,3 @@
+//! Tests that cross the layers.
+
+mod fleet;
