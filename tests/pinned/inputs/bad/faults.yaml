@@ -1,0 +1,3 @@
+version: 2
+faults:
+  - {at: soon, rack: 0}

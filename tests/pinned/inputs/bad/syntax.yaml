@@ -1,0 +1,3 @@
+kind: Scenario
+name: [open
+model: x
