@@ -102,7 +102,7 @@ impl AttentionKernel {
             }
         }
         if work.prefill_tokens > 0 {
-            let chunks = work.chunks().map(|(new, old)| self.chunk(new, old, work.tokens as f64));
+            let chunks = work.chunks().map(|(new, old)| self.chunk(new, old));
             let cost = chunks.fold(Cost::sm(prefill_floor), |sum, chunk| sum + chunk);
             ledger.book(self.operations[1], cost * times);
         }
@@ -125,22 +125,27 @@ impl AttentionKernel {
         }
     }
 
-    fn chunk(&self, queries: f64, computed: f64, step_tokens: f64) -> Cost {
+    fn chunk(&self, queries: f64, computed: f64) -> Cost {
         let sum = |term: &dyn Fn(&Span) -> f64| self.spans.iter().map(term).sum::<f64>();
         let pairs = |span: &Span| span.pairs(queries, computed) * span.keys_per_token;
         let (heads, width) = (self.heads, self.prefill_width);
         let call = PrefillCall { queries, pairs: sum(&pairs), heads, width };
+        // A short chunk on a long context is bound by reading that context.
+        let or_reading = |arithmetic| {
+            let read = |span: &Span| {
+                (span.earlier_tokens(computed) + queries) * span.keys_per_token * span.key_bytes
+            };
+            Cost::joined(arithmetic, sum(&read) / self.decode.rate, 1.0)
+        };
         match self.prefill {
             PrefillLaw::Ramped { ramp, work_scale } => {
-                Cost::sm(call.flops() / (ramp.rate(step_tokens) * work_scale))
+                // The ramp is worth `m_half` more queries, whatever else is in the step.
+                let keys = sum(&|span| span.mean_keys(queries, computed) * span.keys_per_token);
+                let call = PrefillCall { pairs: call.pairs + ramp.m_half * keys, ..call };
+                or_reading(call.flops() / (ramp.peak * ramp.eps_max * work_scale))
             }
             PrefillLaw::Tiled(law) => {
-                // A short chunk on a long context is bound by reading that context.
-                let arithmetic = law.time(call) + computed * self.expansion_flops / law.rate;
-                let read = |span: &Span| {
-                    (span.earlier_tokens(computed) + queries) * span.keys_per_token * span.key_bytes
-                };
-                Cost::joined(arithmetic, sum(&read) / self.decode.rate, 1.0)
+                or_reading(law.time(call) + computed * self.expansion_flops / law.rate)
             }
             PrefillLaw::Sparse(law) => {
                 let bytes = sum(&|span| pairs(span) * span.key_bytes);
@@ -171,6 +176,14 @@ impl Span {
             None => causal_pairs(queries, computed, NO_CAP),
             Some(ContextCap::Most(tokens)) => causal_pairs(queries, computed, tokens.into()),
             Some(ContextCap::Chunk(tokens)) => chunked_pairs(queries, computed, tokens.into()),
+        }
+    }
+
+    /// The mean keys of those queries, summed over the chunks of attention that they fall in.
+    fn mean_keys(&self, queries: f64, computed: f64) -> f64 {
+        match self.cap {
+            Some(ContextCap::Chunk(_)) => self.earlier_tokens(computed) + queries / 2.0,
+            _ => self.pairs(queries, computed) / queries.max(1.0),
         }
     }
 

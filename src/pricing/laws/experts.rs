@@ -138,9 +138,14 @@ impl RampedExpertLaw {
         })
     }
 
-    /// `tokens` are those of one data-parallel rank.
-    pub fn cost(&self, shape: ExpertShape, load: ExpertLoad, tokens: f64) -> Cost {
-        let flops = 2.0 * shape.weights() * load.rows * self.imbalance;
+    /// `tokens` are those of one data-parallel rank, and `share` is the part of the picks that the
+    /// GPU gets in the long run.
+    pub fn cost(&self, shape: ExpertShape, load: ExpertLoad, share: f64, tokens: f64) -> Cost {
+        // Rows that fall on the GPU by chance run at the top of the ramp. They grow more slowly than
+        // the tokens, so on its slope they would take less time with each token.
+        let by_chance = (load.rows - load.picks * share).max(0.0);
+        let rows = load.rows - by_chance * self.ramp.m_half / (tokens + self.ramp.m_half);
+        let flops = 2.0 * shape.weights() * rows * self.imbalance;
         let bytes = load.touched * shape.weights() * shape.weight_bytes;
         let rate = self.ramp.rate_of(tokens, shape.inner, shape.hidden);
         Cost::joined(flops / rate, bytes / self.memory_rate, 0.0)

@@ -44,7 +44,7 @@ pub fn chunked_pairs(queries: f64, computed: f64, chunk: f64) -> f64 {
 pub enum PrefillLaw {
     Sparse(SparsePrefillLaw),
     Tiled(TiledPrefillLaw),
-    /// A GEMM's ramp at the step's number of tokens, times `work_scale`.
+    /// A GEMM's ramp at the chunk's number of queries, times `work_scale`.
     Ramped {
         ramp: Ramp,
         work_scale: f64,

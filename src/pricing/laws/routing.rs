@@ -50,6 +50,11 @@ impl Routing {
         }
     }
 
+    /// The part of all picks that the GPU gets in the long run.
+    pub fn share(&self) -> f64 {
+        self.local_experts / self.experts * self.token_imbalance
+    }
+
     /// How many standard deviations the busiest GPU lies above the mean. This is within 5% of the
     /// expected largest of 2 to 256 normal draws. An imbalance that is stated takes its place.
     fn worst_deviation(&self) -> f64 {

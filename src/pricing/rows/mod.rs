@@ -161,7 +161,7 @@ impl RowKernel {
                 law.cost(*shape, routing.load(rows * dp))
             }
             RowLaw::RampedExperts(law, shape, routing, dp) => {
-                law.cost(*shape, routing.load(rows * dp), rows)
+                law.cost(*shape, routing.load(rows * dp), routing.share(), rows)
             }
             RowLaw::Linear { fixed, per_row } => *fixed + *per_row * rows,
             RowLaw::Exchange { exchange, row_bytes } => exchange.cost(rows * row_bytes),

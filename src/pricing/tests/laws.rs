@@ -1,6 +1,6 @@
 //! The laws against figures worked by hand, on a toy model whose constants are round.
 
-use super::toy::toy;
+use super::toy::{CHUNK, per_layer, prefill, toy};
 use super::*;
 use crate::spec::testing::{SINGLE, assert_refused};
 
@@ -37,6 +37,17 @@ fn each_of_our_terms_changes_only_its_own_law() {
     assert_eq!(prefill(tiled), prefill("") + 10.0 * (30.0 - 48.0));
     // Reading 125 tokens of context takes 12.5, and the arithmetic only 10.
     assert_eq!(prefill("attention_prefill_efficiency_bf16=1"), prefill("") + 10.0 * (12.5 - 48.0));
+}
+
+#[test]
+fn other_work_does_not_speed_up_a_chunk_on_the_ramp() {
+    let pool = toy("", &[]).unwrap();
+    let attention = |batch: BatchShape| per_layer(&pool, "attention_prefill", batch);
+    let two = BatchShape { prefills: &[CHUNK; 2], ..BatchShape::default() };
+    assert_eq!([attention(prefill(&CHUNK)), attention(two)], [5.0 + 48.0, 5.0 + 2.0 * 48.0]);
+    // Reading 4,002 tokens of context takes 400.2, and the arithmetic only 384.1.
+    let short = PrefillChunk { scheduled: 2, computed: 4000 };
+    assert_eq!(attention(prefill(&short)), 5.0 + 400.2);
 }
 
 #[test]

@@ -190,6 +190,15 @@ proptest! {
 }
 
 #[test]
+fn experts_without_timings_of_their_own_take_longer_with_each_token() {
+    let layout = "pools.0.parallel.tp=1 pools.0.parallel.dp=32 \
+                  pools.0.parallel.enable_expert_parallel=true @all2all_backend=deepep_low_latency";
+    let pool = case("gpt-oss-120b", "a100-80", layout).unwrap().pool;
+    let times: Vec<_> = (1..=16).map(|decodes| step(&pool, decodes, 116, &[])).collect();
+    assert!(times.is_sorted(), "{times:?}");
+}
+
+#[test]
 fn every_model_is_priced_on_every_chip_with_coefficients_that_are_all_read() {
     for chip in chips() {
         for model in CATALOG.model_names() {
