@@ -1,5 +1,6 @@
 //! LoRA adapters: which are on the GPU, and what they add to a step.
 
+use crate::pricing::AdapterPricer;
 use crate::warp::SimDuration;
 use crate::warp::journal::{Fixed, Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
 use std::sync::Arc;
@@ -10,6 +11,8 @@ pub struct Lora {
     /// How many fit on the GPU, and so in one batch: vLLM's `max_loras`.
     pub capacity: u32,
     pub adapters: Vec<Adapter>,
+    /// Prices the adapters' kernels, unless their `step_overhead` stands for these.
+    pub kernels: Option<AdapterPricer>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,13 +34,16 @@ pub struct AdapterCounts {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Surcharge {
     share: f64,
+    kernels: SimDuration,
     /// The engine does nothing else while it loads an adapter.
     pub loading: SimDuration,
 }
 
 impl Surcharge {
     pub fn stretch(self, duration: SimDuration) -> SimDuration {
-        duration + SimDuration::from_micros_f64(duration.micros() as f64 * self.share)
+        duration
+            + self.kernels
+            + SimDuration::from_micros_f64(duration.micros() as f64 * self.share)
     }
 }
 
@@ -121,10 +127,18 @@ impl Adapters {
         }
     }
 
-    pub fn surcharge(&self, loading: SimDuration) -> Surcharge {
+    /// For a batch of `tokens`, which the engine's running `requests` are taken to share evenly.
+    pub fn surcharge(&self, tokens: u64, requests: u32, loading: SimDuration) -> Surcharge {
+        if let Some(pricer) = &self.config.kernels {
+            let users: u32 = self.resident.iter().map(|(_, users)| users).sum();
+            let adapted = tokens as f64 * f64::from(users) / f64::from(requests.max(1));
+            let kernels = pricer.price(self.running().count(), adapted);
+            return Surcharge { share: 0.0, kernels, loading };
+        }
         let running = self.running().map(|adapter| self.config.adapters[adapter as usize - 1]);
         let overhead = running.max_by_key(|it| it.rank).map_or(0.0, |it| it.step_overhead);
-        Surcharge { share: overhead * self.running().count() as f64, loading }
+        let share = overhead * self.running().count() as f64;
+        Surcharge { share, kernels: SimDuration::ZERO, loading }
     }
 
     pub fn running(&self) -> impl Iterator<Item = u32> {

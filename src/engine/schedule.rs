@@ -77,7 +77,9 @@ impl<T: Copy> Engine<T> {
     /// What adapters add to the batch just scheduled, if the engine has any.
     #[inline]
     pub fn surcharge(&self, pass: &Pass) -> Option<Surcharge> {
-        self.adapters.as_ref().map(|adapters| adapters.surcharge(pass.adapter_loads))
+        let adapters = self.adapters.as_ref()?;
+        let tokens = pass.shape().map_or(0, |shape| shape.tokens());
+        Some(adapters.surcharge(tokens, self.running(), pass.adapter_loads))
     }
 
     /// Cuts a step down to its decodes and one stage's share of the prompts that are left, so that

@@ -29,6 +29,7 @@ pub use cost::Cost;
 pub use host::HostCosts;
 pub use kv_groups::{KvGroup, KvSizing};
 pub use memory::{KvCache, Memory};
+pub use rows::AdapterPricer;
 pub use step::StepPricer;
 pub use transfer::{Handoff, Links, TierLink};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::engine::{Adapter, EngineConfig, Lora};
-use crate::pricing::PricedPool;
+use crate::pricing::{AdapterPricer, PricedPool};
 use crate::spec::lora::{AdapterSpec, LoraSettings, LoraSpec};
 use crate::spec::{InputError, Pool, Source};
 use crate::warp::SimDuration;
@@ -30,24 +30,32 @@ impl AdapterOptions {
             return Ok(None);
         };
         let defaults = self.defaults.as_deref().map(Source::read).transpose()?;
-        let spec = LoraSpec::parse(&Source::read(config)?, defaults.as_ref(), self.settings)?;
-        warnings.extend(spec.warnings());
-        Ok(Some(spec))
+        LoraSpec::parse(&Source::read(config)?, defaults.as_ref(), self.settings).map(Some)
     }
 }
 
 /// Gives an engine the adapters. As in vLLM, each slot is sized for the highest rank, and the slots
-/// come out of the KV cache's memory.
+/// come out of the KV cache's memory. A cost that `spec` does not state comes from `pricer`.
 pub(super) fn install(
     spec: &LoraSpec,
     pool: &Pool,
     priced: &PricedPool,
+    pricer: AdapterPricer,
     engine: &mut EngineConfig,
+    warnings: &mut Vec<String>,
 ) -> Result<(), InputError> {
-    let settings = spec.settings;
-    let bytes = |rank: u32| f64::from(rank) * settings.bytes_per_rank.unwrap_or(0.0);
+    let (settings, gpus) = (spec.settings, f64::from(pool.parallel.tp * pool.parallel.pp));
+    let stated_bytes = |rank: u32| Some(f64::from(rank) * settings.bytes_per_rank?);
+    let bytes = |rank| stated_bytes(rank).unwrap_or_else(|| gpus * pricer.bytes(rank));
+    // Each GPU copies its share over a link of its own.
+    let rate = settings.load_bytes_per_us.unwrap_or(gpus * priced.links.host_rate);
+    if rate.is_infinite() {
+        let cause = "and the registry has no `host_link_bandwidth`, so copying takes no time";
+        let place = format!("{}: lora.load_bandwidth_bytes_us", spec.origin);
+        warnings.push(format!("{place}: is not stated, {cause}"));
+    }
     let adapter = |&AdapterSpec { ref id, rank }: &AdapterSpec| {
-        let copying_us = settings.load_bytes_per_us.map_or(0.0, |rate| (bytes(rank) / rate).ceil());
+        let copying_us = (bytes(rank) / rate).ceil();
         let (load_us, step_overhead) =
             (settings.load_latency_us.unwrap_or(0.0) + copying_us, spec.step_overhead(rank));
         if load_us > ABSURD_LOAD_US || step_overhead > ABSURD_OVERHEAD {
@@ -65,14 +73,14 @@ pub(super) fn install(
     let adapters = spec.adapters.iter().map(adapter).collect::<Result<Vec<_>, _>>()?;
     let capacity = settings.capacity.or(pool.max_loras()).unwrap_or(1);
 
-    let slot_bytes = bytes(adapters.iter().map(|adapter| adapter.rank).max().unwrap_or(0));
-    let gpu_bytes =
-        f64::from(capacity) * slot_bytes / f64::from(pool.parallel.tp * pool.parallel.pp);
+    let slot_bytes = stated_bytes(spec.highest_rank()).unwrap_or_else(|| bytes(pricer.slot_rank));
+    let gpu_bytes = f64::from(capacity) * slot_bytes / gpus;
     if priced.engine.kv_cache_memory_bytes.is_none() {
         let blocks = (gpu_bytes / priced.kv.block_bytes).ceil() as u32;
         engine.num_gpu_blocks = engine.num_gpu_blocks.saturating_sub(blocks);
     }
-    engine.lora = Some(Arc::new(Lora { capacity, adapters }));
+    let kernels = (!spec.states_step_overheads()).then_some(pricer);
+    engine.lora = Some(Arc::new(Lora { capacity, adapters, kernels }));
     engine.validate().map_err(|error| {
         let problem = format!("{capacity} slots leave `{}` too little memory", pool.place);
         InputError::new(&spec.origin, "lora.adapter_capacity", problem, error)

@@ -9,7 +9,7 @@ use super::offload;
 use super::scheduling::Scheduling;
 use crate::cluster::{self, PoolSize, Transfers};
 use crate::engine::EngineConfig;
-use crate::pricing::{Handoff, HostCosts, Memory, PricedPool};
+use crate::pricing::{AdapterPricer, Handoff, HostCosts, Memory, PricedPool};
 use crate::report::PoolFacts;
 use crate::scaling::Census;
 use crate::spec::lora::LoraSpec;
@@ -77,7 +77,9 @@ impl Pools {
                 )
             })?;
             if let Some(lora) = &lora {
-                adapters::install(lora, spec, &priced, &mut engine)?;
+                let rank = lora.highest_rank();
+                let pricer = AdapterPricer::build(scenario, index, catalog, registry, rank)?;
+                adapters::install(lora, spec, &priced, pricer, &mut engine, &mut warnings)?;
             } else if spec.max_loras().is_some() {
                 let place = format!("{}: {}.engine.max_loras", scenario.origin, spec.place);
                 warnings.push(format!("{place}: has no effect without --lora-config"));

@@ -122,18 +122,12 @@ impl LoraSpec {
         around.min_by_key(|(tier, _)| tier.abs_diff(rank)).map_or(0.0, |(_, overhead)| *overhead)
     }
 
-    /// One line for each cost that is left out, and so is zero.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let costs = [
-            ("load_base_latency_us", self.settings.load_latency_us.is_some()),
-            ("load_bandwidth_bytes_us", self.settings.load_bytes_per_us.is_some()),
-            ("footprint_bytes_per_rank", self.settings.bytes_per_rank.is_some()),
-            ("step_overhead_tiers", !self.step_overheads.is_empty()),
-        ];
-        let missing = costs.into_iter().filter(|(_, is_stated)| !is_stated);
-        missing.map(|(key, _)| {
-            format!("{}: lora.{key}: is not stated, so it costs nothing", self.origin)
-        })
+    pub fn states_step_overheads(&self) -> bool {
+        !self.step_overheads.is_empty()
+    }
+
+    pub fn highest_rank(&self) -> u32 {
+        self.adapters.iter().map(|adapter| adapter.rank).max().unwrap_or(0)
     }
 }
 
@@ -207,10 +201,6 @@ mod tests {
             LoraSettings { load_latency_us: Some(5.0), bytes_per_rank: Some(7.0), ..flags };
         assert_eq!(spec.settings, expected);
         assert_eq!(spec.step_overhead(8), 0.25);
-        assert!(
-            spec.warnings()
-                .eq(["l.yaml: lora.load_bandwidth_bytes_us: is not stated, so it costs nothing"])
-        );
     }
 
     #[test]

@@ -5,7 +5,7 @@ use crate::work;
 
 fn with_adapters(adapters: usize, capacity: u32) -> EngineConfig {
     let adapter = Adapter { rank: 8, load_time: SimDuration::ZERO, step_overhead: 0.0 };
-    let lora = Lora { capacity, adapters: vec![adapter; adapters] };
+    let lora = Lora { capacity, adapters: vec![adapter; adapters], kernels: None };
     EngineConfig { lora: Some(Arc::new(lora)), ..default_config() }
 }
 

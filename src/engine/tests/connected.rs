@@ -24,7 +24,7 @@ fn offload(tiers: Vec<OffloadTier>) -> Option<Offload> {
 fn lora(capacity: u32) -> Option<Arc<Lora>> {
     let adapter =
         Adapter { rank: 8, load_time: SimDuration::from_micros(1000), step_overhead: 0.5 };
-    Some(Arc::new(Lora { capacity, adapters: vec![adapter; 3] }))
+    Some(Arc::new(Lora { capacity, adapters: vec![adapter; 3], kernels: None }))
 }
 
 fn connected_script(seed: u64) -> Script {

@@ -1,7 +1,10 @@
 //! The kernels whose time depends only on their number of rows.
 
+mod adapters;
 mod dense;
 mod moe;
+
+pub use adapters::AdapterPricer;
 
 use super::Cost;
 use super::cost::Ledger;

@@ -1,3 +1,4 @@
+mod adapters;
 mod blis;
 mod formats;
 mod laws;

@@ -57,6 +57,27 @@ fn adapters_cost_memory_and_steps_and_too_few_slots_cost_loads_and_waiting() {
 }
 
 #[test]
+fn costs_that_are_not_stated_follow_from_the_model_and_the_chip() {
+    let bare = LORA.split("  load_base").next().unwrap();
+    let free =
+        format!("{bare}  footprint_bytes_per_rank: 0\n  step_overhead_tiers: {{8: {{k7: 1}}}}");
+    let [priced, free] = [bare, &free].map(|lora| json(&fleet(lora, WITH_LORA).1));
+    let ratio = at(&priced, "itl_mean_ms") / at(&free, "itl_mean_ms");
+    assert!((1.05..1.4).contains(&ratio), "{ratio}");
+    // In each of 80 layers a GPU of four has 83,456 values for each rank of each of three slots,
+    // and a token takes 1 KiB.
+    let [left, all] = [&priced, &free].map(|run| at(run, "instances.0.kv_capacity_tokens"));
+    assert_eq!(all - left, (83_456.0_f64 * 32.0 * 3.0 * 2.0 / 1024.0 / 16.0).ceil() * 16.0);
+    assert!(assemble(&fleet(bare, WITH_LORA).1).warnings.iter().all(|it| !it.contains("lora")));
+
+    let scarce = format!("{WITH_LORA} --lora-adapter-capacity 1");
+    let instant = format!("{scarce} --lora-load-bandwidth-bytes-us 1e9");
+    let [linked, instant] = [&scarce, &instant].map(|flags| json(&fleet(bare, flags).1));
+    assert!(at(&linked, "ttft_mean_ms") > at(&instant, "ttft_mean_ms"));
+    check_identity(&fleet(bare, &format!("{scarce} --num-instances 2")).1);
+}
+
+#[test]
 fn adapters_that_are_unknown_or_do_not_fit_are_refused() {
     check_refused(&fleet(&LORA.replace("a2", "b2"), WITH_LORA).1, &["lora.yaml", "lacks `a2`"]);
     let flags = format!("{WITH_LORA} --lora-adapter-capacity 999");
