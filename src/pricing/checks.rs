@@ -123,22 +123,7 @@ pub(super) fn warnings(rank: &Rank) -> Vec<String> {
         let warning = format!("the model has no drafter, so a draft is priced as its {layer}head");
         rank.warning("engine.speculative_config", warning)
     });
-    let model = assumed.into_iter().chain(undeclared_format(rank));
-    overrides.chain(model).chain(idle_keys(rank)).chain(unread_coefficients(rank)).collect()
-}
-
-/// A config that was copied without its quantisation still has it in its name.
-fn undeclared_format(rank: &Rank) -> Option<String> {
-    let name = rank.scenario.model.to_lowercase();
-    let format =
-        ["fp8", "fp4", "int8", "int4", "awq", "gptq"].into_iter().find(|it| name.contains(it))?;
-    (!rank.graph().is_quantised() && rank.engine.quantization.is_none()).then(|| {
-        let warning = format!(
-            "the model's name says {format}, but its config declares no quantisation, so it has \
-             16-bit weights; give the checkpoint's whole config, or set this key"
-        );
-        rank.warning("engine.quantization", warning)
-    })
+    overrides.chain(assumed).chain(idle_keys(rank)).chain(unread_coefficients(rank)).collect()
 }
 
 /// The scenario's keys that this pool has no use for.

@@ -95,3 +95,18 @@ fn int8_is_multiplied_at_each_chips_own_rate() {
     // Weights alone in four bits are multiplied at the 16-bit rate.
     assert!(gemms("@quantization=int8") < 0.6 * gemms("@quantization=awq"));
 }
+
+#[test]
+fn a_config_that_lacks_the_format_of_its_name_is_refused_until_one_is_given() {
+    let config = built_in("catalog/models/llama-3.1-8b-instruct/config.json");
+    let folder = folder_with(&[("Llama-FP8/config.json", &config)]);
+    let model = format!("model={}", folder.path().join("Llama-FP8/config.json").display());
+    let parts = ["model: is named for fp8", "`pools[0].engine.quantization` to fp8"];
+    assert_refused(build(SINGLE, &[&model]), &parts);
+    let stated = build(SINGLE, &[&model, "@quantization=fp8"]).unwrap();
+    assert_eq!(weights(&stated), served_as("fp8").unwrap());
+
+    let declared = json!({"quantization": {"quant_algo": "FP8"}}).to_string();
+    std::fs::write(folder.path().join("Llama-FP8/hf_quant_config.json"), declared).unwrap();
+    assert_eq!(weights(&build(SINGLE, &[&model]).unwrap()), weights(&stated));
+}

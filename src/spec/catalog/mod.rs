@@ -76,7 +76,21 @@ impl Catalog {
         let chip = self.chip(&pool.hardware);
         let chip = chip.map_err(|error| scenario.lookup_error(&place, error, "--catalog"))?;
         let model = scenario.model_config.clone().map_or_else(|| self.model(&scenario.model), Ok);
-        let mut graph = self.graph(model.map_err(at("model"))?, chip.family())?;
+        let model = model.map_err(at("model"))?;
+        let names = [&model.description.origin, &scenario.model];
+        let named = names.into_iter().find_map(|name| hf::named_format(name));
+        let named = named.filter(|_| model.is_config() && pool.quantization().is_none());
+        let mut graph = self.graph(model, chip.family())?;
+        // Such a config has lost its declaration, and the name does not say which layers it covered.
+        if let Some(format) = named.filter(|_| !graph.is_quantised()) {
+            let problem = format!("is named for {format}, but its config declares no quantisation");
+            let remedy = format!(
+                "give the checkpoint's whole config.json with any hf_quant_config.json beside it, \
+                 set `{}.engine.quantization` to {format}, or rename a 16-bit model",
+                pool.place
+            );
+            return Err(scenario.error("model", problem, remedy));
+        }
         if let Some((place, name)) = pool.draft_model() {
             let draft = self.graph(self.model(name).map_err(at(place))?, chip.family())?;
             graph = Arc::new(graph.drafted_by(&draft));
@@ -115,11 +129,8 @@ impl Catalog {
         if let Some(graph) = self.graphs.lock().get(&key) {
             return Ok(Arc::clone(graph));
         }
-        let document = if origin.to_lowercase().ends_with(".json") {
-            hf::graph(&model)?
-        } else {
-            yaml::parse(origin, text)?
-        };
+        let document =
+            if model.is_config() { hf::graph(&model)? } else { yaml::parse(origin, text)? };
         let graph = Arc::new(graph_file::read(origin, document, family)?);
         self.graphs.lock().insert(key, Arc::clone(&graph));
         Ok(graph)

@@ -21,6 +21,11 @@ impl ModelFiles {
         ModelFiles::in_folder(&Folder::Disk(PathBuf::new()), &path.to_string_lossy())
     }
 
+    /// Whether the description is a Hugging Face config, and not a graph.
+    pub fn is_config(&self) -> bool {
+        self.description.origin.to_lowercase().ends_with(".json")
+    }
+
     /// A config under another name than `config.json` may share its folder with other models'
     /// files, so nothing beside it is read.
     pub(in crate::spec) fn in_folder(folder: &Folder, file: &str) -> Result<Self, InputError> {
