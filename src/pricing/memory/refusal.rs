@@ -12,6 +12,7 @@ const MIN_SEQS: u32 = 64;
 const MIN_BUDGET: u32 = 256;
 
 const UTILIZATION: &str = "engine.gpu_memory_utilization";
+const CONTEXT: &str = "engine.max_model_len";
 const STATED_BYTES: &str = "engine.kv_cache_memory_bytes";
 
 /// The first of vLLM's checks that a deployment fails.
@@ -36,82 +37,126 @@ pub(super) enum Refusal {
     BlockAboveBudget,
 }
 
+/// A key of the pool, and what to do to it.
+type Change = (&'static str, String);
+
 impl Refusal {
     /// `rank` is used to try other settings, and is left as it was.
     pub fn explain(self, rank: &mut Rank, fit: &Fit) -> InputError {
+        let (problem, before) = (self.problem(rank, fit), rank.engine.clone());
+        let (key, mut remedy) = self.mend(rank, fit);
+        // vLLM stops at its first failed check, but a remedy has to pass the later ones too.
+        let mut mended = vec![key];
+        while rank.engine != before
+            && let Ok(fit) = Fit::of(rank)
+            && let Err(next) = fit.check(rank)
+            && let (key, change) = next.mend(rank, &fit)
+            && !mended.contains(&key)
+        {
+            remedy += &format!(", and for `{key}`, {change}");
+            mended.push(key);
+        }
+        rank.engine = before;
+        if let Refusal::ContextTooLong { .. } = self
+            && let Some((other, change)) = more_room(rank)
+        {
+            remedy += &format!("; or, for `{other}`, {change}");
+        }
+        rank.error(key, problem, remedy)
+    }
+
+    fn problem(self, rank: &Rank, fit: &Fit) -> String {
         let (engine, memory) = (&rank.engine, fit.memory);
-        let (key, problem, remedy) = match self {
+        match self {
             Refusal::ShareIsNotFree => {
-                let free = memory.total - memory.before_start;
+                let free = gib(memory.total - memory.before_start);
                 let claimed = gib(memory.total * engine.gpu_memory_utilization);
-                let problem = format!("claims {claimed}, but CUDA and NCCL leave {}", gib(free));
-                let most = (100.0 * free / memory.total).floor() / 100.0;
-                (UTILIZATION, problem, format!("lower it to {most} or less"))
+                format!("claims {claimed}, but CUDA and NCCL leave {free}")
             }
-            Refusal::NoRoomForCache => {
-                let problem = format!(
-                    "`{}` does not fit: each GPU needs {} for weights and {} to work in, of {}",
-                    rank.scenario.model,
-                    gib(memory.weights),
-                    gib(memory.working()),
-                    gib(memory.total),
-                );
-                let (key, remedy) = more_room(rank).unwrap_or_else(|| {
-                    let remedy = "raise it, set `engine.quantization` or choose a larger chip";
-                    ("parallel.tp", remedy.to_owned())
-                });
-                (key, problem, remedy)
-            }
+            Refusal::NoRoomForCache => format!(
+                "`{}` does not fit: each GPU needs {} for weights and {} to work in, of {}",
+                rank.scenario.model,
+                gib(memory.weights),
+                gib(memory.working()),
+                gib(memory.total),
+            ),
             Refusal::StatedCacheTooLarge { left } if engine.num_gpu_blocks_override.is_some() => {
-                let most = (left / fit.block_bytes).floor();
-                let problem = format!("is too many: a GPU has room for {most} blocks");
-                ("engine.num_gpu_blocks_override", problem, format!("lower it to {most} or less"))
+                format!(
+                    "is too many: a GPU has room for {} blocks",
+                    (left / fit.block_bytes).floor()
+                )
             }
             Refusal::StatedCacheTooLarge { left } => {
-                let (stated, most) = (gib(memory.kv_budget), left.floor());
-                let problem = format!("is {stated}, but the model leaves {}", gib(left));
-                (STATED_BYTES, problem, format!("lower it to {most} or less"))
+                format!("is {}, but the model leaves {}", gib(memory.kv_budget), gib(left))
             }
             Refusal::TooManyTokens => {
-                let problem = format!("the KV cache would hold over {MAX_KV_TOKENS} tokens");
-                let remedy = "set a smaller budget, or check the sizes of the chip and the model";
-                (STATED_BYTES, problem, remedy.to_owned())
+                format!("the KV cache would hold over {MAX_KV_TOKENS} tokens")
             }
             Refusal::ContextTooLong { longest } => {
                 let wanted = engine.max_model_len;
-                let problem = format!(
-                    "the KV cache holds {longest} tokens, but one request may need {wanted}"
-                );
-                let shorter = (longest > 0).then(|| format!("lower it to {longest} or to `auto`"));
-                let larger = more_room(rank).map(|(key, remedy)| format!("for `{key}`, {remedy}"));
-                let remedies: Vec<_> = shorter.into_iter().chain(larger).collect();
-                let remedy = match remedies.is_empty() {
-                    true => "give the cache more memory".to_owned(),
-                    false => remedies.join("; or, "),
-                };
-                ("engine.max_model_len", problem, remedy)
+                format!("the KV cache holds {longest} tokens, but one request may need {wanted}")
+            }
+            Refusal::TooFewStates => format!(
+                "{} requests need a block each for their recurrent state when full CUDA graphs are \
+                 captured, but the KV cache has {}",
+                engine.max_num_seqs, fit.blocks
+            ),
+            Refusal::BlockAboveBudget => {
+                format!("is below {} tokens, the block of a recurrent state", fit.layout.block_size)
+            }
+        }
+    }
+
+    /// The change that passes this check. One that may leave other checks failing is made to `rank`.
+    fn mend(self, rank: &mut Rank, fit: &Fit) -> Change {
+        let (engine, memory) = (&mut rank.engine, fit.memory);
+        let lower = |key, most: f64| (key, format!("lower it to {most} or less"));
+        match self {
+            Refusal::ShareIsNotFree => {
+                let free = memory.total - memory.before_start;
+                engine.gpu_memory_utilization = (100.0 * free / memory.total).floor() / 100.0;
+                lower(UTILIZATION, engine.gpu_memory_utilization)
+            }
+            Refusal::NoRoomForCache => more_room(rank).unwrap_or_else(|| {
+                let remedy = "raise it, set `engine.quantization` or choose a larger chip";
+                ("parallel.tp", remedy.to_owned())
+            }),
+            Refusal::StatedCacheTooLarge { left } if engine.num_gpu_blocks_override.is_some() => {
+                let most = (left / fit.block_bytes).floor();
+                engine.num_gpu_blocks_override = Some(most as u32);
+                lower("engine.num_gpu_blocks_override", most)
+            }
+            Refusal::StatedCacheTooLarge { left } => {
+                engine.kv_cache_memory_bytes = Some(left.floor());
+                lower(STATED_BYTES, left.floor())
+            }
+            Refusal::TooManyTokens => {
+                let remedy = "set a smaller budget, or check the sizes of the chip and the model";
+                (STATED_BYTES, remedy.to_owned())
+            }
+            Refusal::ContextTooLong { longest: 0 } => {
+                (CONTEXT, "give the cache more memory".to_owned())
+            }
+            Refusal::ContextTooLong { longest } => {
+                engine.max_model_len = longest;
+                (CONTEXT, format!("lower it to {longest} or to `auto`"))
             }
             Refusal::TooFewStates => {
-                let (seqs, blocks) = (engine.max_num_seqs, fit.blocks);
-                let problem = format!(
-                    "{seqs} requests need a block each for their recurrent state when full CUDA \
-                     graphs are captured, but the KV cache has {blocks}"
-                );
-                ("engine.max_num_seqs", problem, format!("lower it to {blocks} or less"))
+                engine.max_num_seqs = fit.blocks as u32;
+                lower("engine.max_num_seqs", fit.blocks)
             }
             Refusal::BlockAboveBudget => {
                 let block = fit.layout.block_size;
-                let problem = format!("is below {block} tokens, the block of a recurrent state");
+                engine.max_num_batched_tokens = block;
                 let remedy = format!("raise it to {block}, or turn `enable_prefix_caching` off");
-                ("engine.max_num_batched_tokens", problem, remedy)
+                ("engine.max_num_batched_tokens", remedy)
             }
-        };
-        rank.error(key, problem, remedy)
+        }
     }
 }
 
 /// A key, and a change to it with which the engine starts. Those that cost no GPUs come first.
-fn more_room(rank: &mut Rank) -> Option<(&'static str, String)> {
+fn more_room(rank: &mut Rank) -> Option<Change> {
     let (utilization, tp) = (rank.engine.gpu_memory_utilization, rank.parallel.tp);
     let (budget, seqs) = (rank.engine.max_num_batched_tokens, rank.engine.max_num_seqs);
     let halves = |from: u32, least| {

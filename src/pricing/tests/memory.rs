@@ -46,21 +46,28 @@ fn a_deployment_that_does_not_fit_names_the_key_to_change() {
     }
 }
 
-/// Asserts that `settings` are refused at `key`, and accepted with the value that the remedy names.
+/// Asserts that `settings` are refused at `key`, and accepted with the values of the first remedy.
 #[track_caller]
 fn assert_remedy_works(settings: &str, key: &str) {
     let mut settings: Vec<_> = settings.split(' ').chain(["cluster.gpus_per_node=8"]).collect();
     let message = build(SINGLE, &settings).unwrap_err().to_string();
     assert!(message.contains(&format!("pools[0].{key}")), "{message}");
-    let value = message.split_once(" it to ").unwrap().1.split([' ', ',', ';']).next().unwrap();
-    let remedy = format!("pools.0.{key}={value}");
-    settings.push(&remedy);
+    let first = message.split("; or, ").next().unwrap();
+    let change = |(index, text): (usize, &str)| {
+        let key = if index == 0 { key } else { text.split('`').next().unwrap() };
+        let value = text.split_once(" it to ").unwrap().1.split([' ', ',']).next().unwrap();
+        format!("pools.0.{key}={value}")
+    };
+    let changes: Vec<_> = first.split(", and for `").enumerate().map(change).collect();
+    settings.extend(changes.iter().map(String::as_str));
     build(SINGLE, &settings).unwrap();
 }
 
 #[test]
 fn what_vllm_would_not_start_with_is_refused_with_a_value_that_works() {
     let hybrid = "model=qwen3.5-27b @max_model_len=8192";
+    let large_hybrid = "model=qwen3.5-35b-a3b @max_model_len=262144 @max_num_seqs=1024 \
+                        @max_num_batched_tokens=8192 @gpu_memory_utilization=0.92";
     for (settings, key) in [
         ("model=llama-3.1-70b-instruct", "parallel.tp"),
         ("model=qwen3-32b @max_model_len=40960 engine_version=0.11.0", "engine.max_model_len"),
@@ -75,6 +82,9 @@ fn what_vllm_would_not_start_with_is_refused_with_a_value_that_works() {
             "engine.max_num_seqs",
         ),
         (hybrid, "engine.max_num_seqs"),
+        (large_hybrid, "engine.max_model_len"),
+        (&format!("{large_hybrid} @gpu_memory_utilization=1"), "engine.gpu_memory_utilization"),
+        (&format!("{large_hybrid} @kv_cache_memory_bytes=7e10"), "engine.kv_cache_memory_bytes"),
         (
             &format!(
                 "{hybrid} engine_version=0.24.0 @enable_prefix_caching=true @max_num_seqs=8 @max_num_batched_tokens=512"
