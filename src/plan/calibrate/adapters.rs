@@ -32,6 +32,14 @@ pub enum AdapterCalibration {
     Twin(TwinComparison),
 }
 
+/// What either layout compares.
+pub(super) struct Runs {
+    pub reference: Figures,
+    simulated: Figures,
+    /// The simulation without the adapters' costs.
+    blind: Option<Figures>,
+}
+
 #[derive(Serialize)]
 pub struct ServerComparison {
     schema_version: u32,
@@ -44,7 +52,6 @@ pub struct ServerComparison {
     within: bool,
 }
 
-/// *Blind* is the simulation without the adapters' costs.
 #[derive(Serialize)]
 struct Gap {
     real: f64,
@@ -63,27 +70,40 @@ impl AdapterCalibration {
         blind: Option<&Path>,
         threshold: f64,
     ) -> Result<AdapterCalibration, InputError> {
-        let (measured, simulated) = (Figures::read(reference)?, Figures::read(simulated)?);
-        let blind = blind.map(Figures::read).transpose()?;
-        if measured.has(twin::AWARE) {
-            TwinComparison::of(&measured, &simulated, blind.as_ref(), threshold).map(Self::Twin)
+        let runs = Runs {
+            reference: Figures::read(reference)?,
+            simulated: Figures::read(simulated)?,
+            blind: blind.map(Figures::read).transpose()?,
+        };
+        if runs.reference.has(twin::AWARE) {
+            TwinComparison::of(&runs, threshold).map(Self::Twin)
         } else {
-            ServerComparison::of(&measured, &simulated, blind.as_ref(), threshold).map(Self::Server)
+            ServerComparison::of(&runs, threshold).map(Self::Server)
         }
     }
 }
 
+impl Runs {
+    /// A figure of the simulation, and of the blind one.
+    pub fn simulated(
+        &self,
+        figure: impl Fn(&Figures) -> Result<f64, InputError>,
+    ) -> Result<(f64, Option<f64>), InputError> {
+        Ok((figure(&self.simulated)?, self.blind.as_ref().map(figure).transpose()?))
+    }
+}
+
+pub(super) fn verdict(is_within: bool) -> &'static str {
+    if is_within { "within" } else { "over" }
+}
+
 impl ServerComparison {
-    fn of(
-        measured: &Figures,
-        simulated: &Figures,
-        blind: Option<&Figures>,
-        threshold: f64,
-    ) -> Result<ServerComparison, InputError> {
+    fn of(runs: &Runs, threshold: f64) -> Result<ServerComparison, InputError> {
+        let measured = &runs.reference;
         let mut metrics = BTreeMap::new();
         for key in COMPARED.into_iter().filter(|key| measured.has(key)) {
-            let (real, sim) = (measured.positive(key)?, simulated.number(key)?);
-            let blind = blind.map(|figures| figures.number(key)).transpose()?;
+            let real = measured.positive(key)?;
+            let (sim, blind) = runs.simulated(|run| run.number(key))?;
             let error = |figure: f64| (figure - real).abs() / real;
             let (percent_error, blind_percent_error) = (error(sim), blind.map(error));
             metrics.insert(key, Gap { real, sim, percent_error, blind, blind_percent_error });
@@ -115,7 +135,7 @@ impl fmt::Display for AdapterCalibration {
 
 impl fmt::Display for ServerComparison {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verdict = if self.within { "within" } else { "over" };
+        let verdict = verdict(self.within);
         let [mape, threshold] = [self.mape, self.threshold].map(|share| 100.0 * share);
         write!(out, "adapters: {mape:.1}% mean error, {verdict} the {threshold:.1}% allowed")?;
         let blind = |mape: f64| write!(out, "; {:.1}% without their costs", 100.0 * mape);

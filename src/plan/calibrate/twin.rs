@@ -5,6 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::adapters::{Runs, verdict};
 use super::figures::Figures;
 use crate::report::SCHEMA_VERSION;
 use crate::spec::InputError;
@@ -46,19 +47,15 @@ struct Gap {
 }
 
 impl TwinComparison {
-    pub(super) fn of(
-        reference: &Figures,
-        simulated: &Figures,
-        blind: Option<&Figures>,
-        threshold: f64,
-    ) -> Result<TwinComparison, InputError> {
+    pub(super) fn of(runs: &Runs, threshold: f64) -> Result<TwinComparison, InputError> {
+        let reference = &runs.reference;
         let error = |ours: f64, theirs: f64| (ours / theirs - 1.0).abs();
         let mut metrics = Vec::new();
         for (metric, key, of_run) in METRICS {
-            let (theirs, ours) =
-                (reference.positive(&format!("{AWARE}.{key}"))?, of_run(simulated)?);
+            let theirs = reference.positive(&format!("{AWARE}.{key}"))?;
+            let (ours, our_base) = runs.simulated(of_run)?;
             let their_base = reference.positive(&format!("{BLIND}.{key}")).ok();
-            let bases = blind.map(of_run).transpose()?.filter(|base| *base > 0.0).zip(their_base);
+            let bases = our_base.filter(|base| *base > 0.0).zip(their_base);
             let mape = error(ours, theirs);
             metrics.push(Gap {
                 metric,
@@ -84,7 +81,7 @@ impl fmt::Display for TwinComparison {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "adapters, with {:.1}% allowed", 100.0 * self.mape_threshold)?;
         for (gap, separator) in self.metrics.iter().zip([":", ";"]) {
-            let verdict = if gap.within_threshold { "within" } else { "over" };
+            let verdict = verdict(gap.within_threshold);
             write!(out, "{separator} {} is {:.1}% off, {verdict}", gap.metric, 100.0 * gap.mape)?;
         }
         Ok(())
