@@ -15,7 +15,7 @@ use crate::fleet::report::PoolFacts;
 use crate::fleet::scaling::Census;
 use crate::formats::lora::LoraSpec;
 use crate::formats::{Balancing, Catalog, Pool, Registry, Role, Scenario};
-use crate::pricing::{Handoff, HostCosts, Memory, PricedPool};
+use crate::pricing::{AdapterPricer, Handoff, HostCosts, Memory, PricedPool};
 use crate::router::spec::RouterSpec;
 
 /// The router's plugins that can send a request to two instances.
@@ -78,7 +78,9 @@ impl Pools {
                 )
             })?;
             if let Some(lora) = &lora {
-                adapters::install(lora, spec, &priced, &mut engine)?;
+                let rank = lora.highest_rank();
+                let pricer = AdapterPricer::build(scenario, index, catalog, registry, rank)?;
+                adapters::install(lora, spec, &priced, pricer, &mut engine, &mut warnings)?;
             } else if spec.max_loras().is_some() {
                 let place = format!("{}: {}.engine.max_loras", scenario.origin, spec.place);
                 warnings.push(format!("{place}: has no effect without --lora-config"));

@@ -1,7 +1,10 @@
 //! The kernels whose time depends only on their number of rows.
 
+mod adapters;
 mod dense;
 mod moe;
+
+pub use adapters::AdapterPricer;
 
 use super::Cost;
 use super::cost::Ledger;
@@ -162,7 +165,7 @@ impl RowKernel {
                 law.cost(*shape, routing.load(rows * dp))
             }
             RowLaw::RampedExperts(law, shape, routing, dp) => {
-                law.cost(*shape, routing.load(rows * dp), rows)
+                law.cost(*shape, routing.load(rows * dp), routing.share(), rows)
             }
             RowLaw::Linear { fixed, per_row } => *fixed + *per_row * rows,
             RowLaw::Exchange { exchange, row_bytes } => exchange.cost(rows * row_bytes),
