@@ -2,6 +2,7 @@
 
 pub mod bounded;
 mod error;
+pub mod json;
 pub mod spill;
 #[cfg(test)]
 pub mod testing;

@@ -1,14 +1,15 @@
-//! Prints the answer of a planning command, and writes its `--report`.
+//! Prints a command's answer, and writes its `--report`.
 
 use std::path::{Path, absolute};
 
-use serde_json::Value;
+use serde::Serialize;
 
 use super::Failure;
 use super::output::{self, OutputFile};
 use super::study::Format;
-use crate::fleet::report::page::{Page, Portrait};
-use crate::fleet::report::write_pretty;
+use crate::base::json::write_pretty;
+use crate::formats::page::Page;
+use crate::formats::results::RunCharts;
 use crate::plan::trial::model_assumption;
 
 const UNRECORDED_FLAGS: [&str; 5] =
@@ -24,13 +25,13 @@ impl ReportFile {
         Ok(OutputFile::check("--report", path.as_deref())?.map(ReportFile))
     }
 
-    pub fn write_run(&self, run: Portrait) -> Result<(), Failure> {
+    pub fn write_run(&self, run: RunCharts) -> Result<(), Failure> {
         self.write(run.page(), &[run])
     }
 
-    /// `runs` are those whose charts the page has.
-    pub fn write(&self, mut page: Page, runs: &[Portrait]) -> Result<(), Failure> {
-        page.assumptions.extend(runs.iter().flat_map(Portrait::assumptions));
+    /// The page gains the charts of `runs`.
+    pub fn write(&self, mut page: Page, runs: &[RunCharts]) -> Result<(), Failure> {
+        RunCharts::add_to(&mut page, runs);
         page.assumptions.extend([("Command", command_line()), model_assumption()]);
         self.0.write(|out| page.write_html(out))
     }
@@ -53,9 +54,9 @@ fn command_line() -> String {
     shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
-pub fn print(format: Format, page: &Page, json: impl FnOnce() -> Value) -> Result<(), Failure> {
+pub fn print(format: Format, page: &Page, json: &impl Serialize) -> Result<(), Failure> {
     output::print(|out| match format {
-        Format::Table => page.write_summary(out),
-        Format::Json => write_pretty(&json(), out),
+        Format::Table => page.write_text(out),
+        Format::Json => write_pretty(json, out),
     })
 }

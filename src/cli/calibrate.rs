@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::flags::TargetFlags;
 use super::output::OutputFile;
 use super::{Failure, tell};
-use crate::fleet::report::write_pretty;
+use crate::base::json::write_pretty;
 use crate::plan::calibrate::{AdapterCalibration, CalibrateOptions, Calibration};
 
 const OF_A_TRACE: [&str; 4] = ["trace_header", "trace_data", "sim_results", "itl_data"];

@@ -9,7 +9,6 @@ use super::console::Console;
 use super::study::{self, SeedFlags, SetupFlags, StudyFlags};
 use super::{Cli, Command, Failure};
 use crate::base::InputError;
-use crate::fleet::report::page::Portrait;
 use crate::plan::compare::{Comparison, Variant};
 use crate::plan::trial::Setup;
 
@@ -43,11 +42,9 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let comparison = Comparison::run(&variants, args.seeds.seeds, &console)?;
     console.finish();
 
-    answer::print(args.flags.answer.format, &comparison.page(Vec::new()), || comparison.to_json())?;
-    report.map_or(Ok(()), |report| {
-        let runs = comparison.portray(&console)?;
-        report.write(comparison.page(Portrait::sections(&runs)), &runs)
-    })
+    let page = comparison.page();
+    answer::print(args.flags.answer.format, &page, &comparison.to_json())?;
+    report.map_or(Ok(()), |report| report.write(page, &comparison.chart(&console)?))
 }
 
 /// Reads this process's arguments again, with `flags` after them.

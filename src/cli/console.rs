@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::tell;
-use crate::fleet::report::{counted, printable};
+use crate::formats::page::{counted, printable};
 use crate::plan::trial::Listener;
 
 /// A study can have a warning of its own for each of many runs.

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use indicatif::ProgressBar;
 
+use super::answer;
 use super::flags::LibraryFlags;
-use super::study::{AnswerFlags, Format};
+use super::study::AnswerFlags;
 use super::{Failure, output, tell};
 use crate::base::InputError;
 use crate::formats::op_timings::OpTimings;
@@ -74,10 +75,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let sets = fitted.sets.iter();
     let files = sets.map(|(name, set)| (shelf.join(format!("{name}.yaml")), set.text.as_str()));
     output::write_together("--out", files)?;
-    output::print(|out| match args.study.format {
-        Format::Table => fitted.write_table(out),
-        Format::Json => fitted.write_json(out),
-    })
+    answer::print(args.study.format, &fitted.page(), &fitted.to_json())
 }
 
 fn read(path: &Path) -> Result<(OpTimings, Option<ServingTable>), InputError> {

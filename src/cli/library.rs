@@ -7,8 +7,7 @@ use std::num::NonZeroUsize;
 use clap::{Parser, value_parser};
 
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS};
-use super::run::warnings_of;
-use crate::fleet::report::{Detail, Layout};
+use crate::fleet::report::Detail;
 use crate::fleet::run::{Execution, ExecutorChoice, Run};
 
 #[derive(Parser)]
@@ -58,9 +57,5 @@ pub fn simulate(
         run.executor(&Execution { choice: ExecutorChoice::Auto, threads, optimism: None });
     let detail = Detail { instance_latencies: per_instance, ..Detail::default() };
     let results = run.execute_logging(&executor, detail, &|_| (), None, &mut |_| ())?.results;
-
-    let mut json = Vec::new();
-    Layout::Json { per_instance }.write(&results, &mut json)?;
-    let warnings = [run.warnings.clone(), warnings_of(&run, &results)].concat();
-    Ok(Simulated { json: String::from_utf8(json)?, warnings })
+    Ok(Simulated { json: results.to_json(), warnings: results.warnings() })
 }

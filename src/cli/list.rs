@@ -1,15 +1,16 @@
 //! `fleetwarp list`: what a scenario or a flag can name.
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::{Failure, output, tell};
-use crate::fleet::report::{SCHEMA_VERSION, printable, table, write_pretty};
+use super::study::Format;
+use super::{Failure, answer, tell};
+use crate::fleet::report::SCHEMA_VERSION;
 use crate::formats::listing::{Entry, Inventory};
+use crate::formats::page::{Block, Page, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,12 +42,6 @@ enum Kind {
     Coefficients,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
-
 /// The entries of one kind, under its name.
 type Section = (&'static str, Vec<Entry>);
 
@@ -60,10 +55,8 @@ pub fn main(args: Args) -> Result<(), Failure> {
             tell(format_args!("warning: {}", printable(&error.to_string())));
         }
     }
-    output::print(|out| match args.format {
-        Format::Table => write_tables(&sections, out),
-        Format::Json => write_pretty(&document(&sections), out),
-    })
+    let page = Page::of(vec![Block::Group(sections.iter().map(table).collect())]);
+    answer::print(args.format, &page, &document(&sections))
 }
 
 impl Kind {
@@ -96,23 +89,19 @@ fn document(sections: &[Section]) -> Value {
     document
 }
 
-fn write_tables(sections: &[Section], out: &mut dyn Write) -> io::Result<()> {
-    for (kind, entries) in sections {
-        let readable = entries.iter().find_map(|entry| entry.facts.as_ref().ok());
-        let columns = readable.into_iter().flat_map(|facts| facts.keys().map(String::as_str));
-        let header: Vec<&str> = [*kind].into_iter().chain(columns).collect();
-        let row = |entry: &Entry| {
-            let cells = entry.facts.iter().flat_map(|facts| facts.values().map(cell));
-            [printable(&entry.name)].into_iter().chain(cells).collect()
-        };
-        writeln!(out, "{}", table(&header, entries.iter().map(row)))?;
-    }
-    Ok(())
+fn table((kind, entries): &Section) -> Block {
+    let readable = entries.iter().find_map(|entry| entry.facts.as_ref().ok());
+    let columns = readable.into_iter().flat_map(|facts| facts.keys().map(String::as_str));
+    let row = |entry: &Entry| {
+        let cells = entry.facts.iter().flat_map(|facts| facts.values().map(cell));
+        [entry.name.clone()].into_iter().chain(cells).collect()
+    };
+    Block::table([*kind].into_iter().chain(columns), entries.iter().map(row))
 }
 
 fn cell(value: &Value) -> String {
     match (value.as_str(), value.as_f64()) {
-        (Some(text), _) => printable(text),
+        (Some(text), _) => text.to_owned(),
         (_, Some(number)) => number.to_string(),
         _ => "-".to_owned(),
     }

@@ -4,9 +4,12 @@ use super::flags::RequestFlags;
 use super::output::{self, OutputFile};
 use super::trace_pair::TracePair;
 use super::{Failure, tell};
-use crate::fleet::report::{self, Arrivals, Results, Rows, Saturation};
+use crate::fleet::report::{Arrivals, Report, Rows, Saturation, SaturationSpec};
 use crate::fleet::run::Run;
-use crate::formats::saturation::SaturationSpec;
+use crate::formats::results::{
+    trace_lines, write_replay_results, write_requests_csv, write_saturation_report,
+};
+use crate::formats::saturation;
 use crate::formats::table::temporary_file_error;
 
 pub struct RequestOutputs {
@@ -27,8 +30,7 @@ impl RequestOutputs {
             OutputFile::check("--saturation-report", flags.saturation_report.as_deref())?;
         let (config, window) = (flags.saturation_config.as_deref(), flags.saturation_final_window);
         let names = flags.detectors.as_deref();
-        let detectors =
-            names.map(|names| SaturationSpec::read(names, config, window)).transpose()?;
+        let detectors = names.map(|names| saturation::read(names, config, window)).transpose()?;
         for warning in detectors.iter().flat_map(|spec| &spec.warnings) {
             tell(format_args!("warning: {warning}"));
         }
@@ -36,13 +38,14 @@ impl RequestOutputs {
     }
 
     /// Adds the detectors' labels to `results`, and writes their verdicts.
-    pub fn judge(&self, rows: Option<&Rows>, results: &mut Results) -> Result<(), Failure> {
+    pub fn judge(&self, rows: Option<&Rows>, results: &mut Report) -> Result<(), Failure> {
         let Some((spec, rows)) = self.detectors.as_ref().zip(rows) else { return Ok(()) };
         let no_room = |error| temporary_file_error("--detectors", error);
         let saturation = Saturation::of(rows, spec).map_err(no_room)?;
         results.saturation = saturation.labels().map_err(no_room)?;
-        let write =
-            |file: &OutputFile| file.write(|out| saturation.write_report(&results.saturation, out));
+        let write = |file: &OutputFile| {
+            file.write(|out| write_saturation_report(&saturation, &results.saturation, out))
+        };
         self.verdicts.as_ref().map_or(Ok(()), write)
     }
 
@@ -54,14 +57,16 @@ impl RequestOutputs {
         arrivals: Option<Arrivals>,
     ) -> Result<(), Failure> {
         let (Some(rows), clients) = (rows, run.clients()) else { return Ok(()) };
-        let csv = self.csv.as_ref().map_or(Ok(()), |file| {
-            file.write(|out| report::write_requests_csv(rows, clients, out))
-        });
-        let results = self.results.as_ref().map_or(Ok(()), |file| {
-            file.write(|out| report::write_replay_results(rows, clients, out))
-        });
+        let csv = self
+            .csv
+            .as_ref()
+            .map_or(Ok(()), |file| file.write(|out| write_requests_csv(rows, clients, out)));
+        let results = self
+            .results
+            .as_ref()
+            .map_or(Ok(()), |file| file.write(|out| write_replay_results(rows, clients, out)));
         let trace = self.trace.as_ref().zip(arrivals).map_or(Ok(()), |(pair, arrivals)| {
-            let lines = arrivals.into_lines(rows, clients);
+            let lines = trace_lines(arrivals, rows, clients);
             let lines = lines.map_err(|error| temporary_file_error("--trace-output", error))?;
             pair.write(&run.trace_header(), &lines, clients)
         });

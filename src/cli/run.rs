@@ -9,10 +9,11 @@ use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::stats::RunStats;
 use super::{Failure, decision_log, tell};
-use crate::fleet::report::page::Portrait;
-use crate::fleet::report::{self, Intervals, Layout, Results};
+use crate::fleet::report::Intervals;
 use crate::fleet::run::{Run, Traffic, Visitor};
 use crate::formats::Reservation;
+use crate::formats::results::{Layout, RunCharts};
+use crate::formats::results::{write_metrics_file, write_timeline_csv};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,7 +62,7 @@ pub fn simulate(
     let mut intervals = Intervals::new(run.horizon());
     let mut detail = results.detail();
     if report_file.is_some() {
-        detail.timeline.get_or_insert(Portrait::timeline_interval(run.horizon()));
+        detail.timeline.get_or_insert(RunCharts::timeline_interval(run.horizon()));
     }
     let (mut outcome, logged) = {
         let mut visitor = intervals.visitor();
@@ -70,18 +71,18 @@ pub fn simulate(
     };
     let stats = RunStats::new(&run, &executor, &outcome.stats, start.elapsed());
 
-    warnings_of(&run, &outcome.results).iter().for_each(|it| tell(format_args!("warning: {it}")));
+    outcome.results.late_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
     // Each output is attempted, so that one full disk does not lose the others.
     let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.results);
     let printed = output::print(|out| results.layout().write(&outcome.results, out));
     let listed = outputs.write(&run, outcome.rows.as_ref(), outcome.arrivals);
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {
-        file.write(|out| report::write_metrics_file(&outcome.results, rows, run.clients(), out))
+        file.write(|out| write_metrics_file(&outcome.results, rows, run.clients(), out))
     });
     let charted = (timeline_file.zip(outcome.timeline.as_ref()))
-        .map_or(Ok(()), |(file, timeline)| file.write(|out| timeline.write_csv(out)));
+        .map_or(Ok(()), |(file, timeline)| file.write(|out| write_timeline_csv(timeline, out)));
     let drawn = report_file.zip(outcome.timeline).map_or(Ok(()), |(file, timeline)| {
-        file.write_run(Portrait::new(outcome.results, intervals, &timeline, &run.warnings)?)
+        file.write_run(RunCharts::new(outcome.results, intervals, &timeline)?)
     });
     let counted = stats.save(stats_file);
     if let Some(bound) = &stats.speedup_bound {
@@ -91,20 +92,6 @@ pub fn simulate(
         tell(format_args!("\nSimulated {stats}."));
     }
     output::all([printed, judged, listed, saved, logged, charted, drawn, counted])
-}
-
-/// What only the finished run can be warned of.
-pub fn warnings_of(run: &Run, results: &Results) -> Vec<String> {
-    let mut warnings = results.router_warnings();
-    warnings.extend(results.missed_fault());
-    if run.has_default_cap && results.is_mostly_transient() {
-        let problem = "the default 100 requests end before the fleet has filled, so these are no steady figures";
-        warnings.push(format!("{problem}; set --horizon or --num-requests"));
-    }
-    if results.is_all_warmup() {
-        warnings.push("every request arrived during --warmup, so nothing is measured".to_owned());
-    }
-    warnings
 }
 
 pub fn assemble(fleet: FleetFlags, traffic: &Traffic) -> Result<Run, Failure> {

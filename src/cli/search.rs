@@ -9,9 +9,8 @@ use super::output::{self, OutputFile};
 use super::study::{self, SeedFlags, StudyFlags, WindowFlags};
 use super::{Failure, tell};
 use crate::base::InputError;
-use crate::fleet::report::page::Portrait;
-use crate::fleet::report::printable;
 use crate::formats::Source;
+use crate::formats::page::printable;
 use crate::formats::study::SearchSpace;
 use crate::plan::search::{Exported, Search};
 use crate::plan::trial::{Judge, Target};
@@ -59,12 +58,12 @@ pub fn main(args: Args) -> Result<(), Failure> {
     console.finish();
 
     let exported = folder.as_deref().map(|it| search.export(it)).transpose()?.unwrap_or_default();
-    let page = search.page(&exported, Vec::new());
-    answer::print(args.flags.answer.format, &page, || search.to_json(&exported))?;
+    let page = search.page(&exported);
+    answer::print(args.flags.answer.format, &page, &search.to_json(&exported))?;
     folder.map_or(Ok(()), |folder| save(&exported, &folder))?;
     if let Some(report) = report {
-        let run = search.highlight().map(|it| judge.portray(&it.judgement)).transpose()?;
-        report.write(search.page(&exported, Portrait::sections(run.as_slice())), run.as_slice())?;
+        let run = search.highlight().map(|it| judge.chart(&it.judgement)).transpose()?;
+        report.write(page, run.as_slice())?;
     }
     if search.front().is_empty() {
         Err("no configuration meets the targets".into())

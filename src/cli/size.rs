@@ -6,7 +6,6 @@ use super::Failure;
 use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::study::{SeedFlags, SetupFlags, StudyFlags, WindowFlags};
-use crate::fleet::report::page::Portrait;
 use crate::plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use crate::plan::trial::{Cores, Judge, Setup, Target};
 
@@ -54,10 +53,10 @@ pub fn main(args: Args) -> Result<(), Failure> {
     sizing.diagnose(&setup, judge)?;
     console.finish();
 
-    answer::print(args.flags.answer.format, &sizing.page(Vec::new()), || sizing.to_json())?;
+    let page = sizing.page();
+    answer::print(args.flags.answer.format, &page, &sizing.to_json())?;
     if let Some(report) = report {
-        let run = [judge.portray(sizing.outcome().1)?];
-        report.write(sizing.page(Portrait::sections(&run)), &run)?;
+        report.write(page, &[judge.chart(sizing.outcome().1)?])?;
     }
     if sizing.has_answer() { Ok(()) } else { Err("the question has no answer".into()) }
 }

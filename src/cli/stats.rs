@@ -8,7 +8,8 @@ use serde::Serialize;
 
 use super::Failure;
 use super::output::OutputFile;
-use crate::fleet::report::{self, SCHEMA_VERSION};
+use crate::base::json::write_pretty;
+use crate::fleet::report::SCHEMA_VERSION;
 use crate::fleet::run::Run;
 use crate::warp::{Executor, Limit, SpeedupBound, Stats};
 
@@ -68,7 +69,7 @@ impl RunStats {
     }
 
     pub fn save(&self, file: Option<OutputFile>) -> Result<(), Failure> {
-        file.map_or(Ok(()), |file| file.write(|out| report::write_pretty(self, out)))
+        file.map_or(Ok(()), |file| file.write(|out| write_pretty(self, out)))
     }
 }
 

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use indicatif::ProgressBar;
 
+use super::answer;
 use super::flags::LibraryFlags;
-use super::study::{AnswerFlags, Format};
-use super::{Failure, output, tell};
+use super::study::AnswerFlags;
+use super::{Failure, tell};
 use crate::formats::serving_table::ServingTable;
 use crate::formats::{Catalog, Registry};
-use crate::plan::validate::{Experiments, Report};
+use crate::plan::validate::{Experiments, Validation};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -40,12 +41,9 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let verdicts = experiments.predict(&catalog, &registry, &|| bar.inc(1));
     bar.finish_and_clear();
 
-    let report = Report { rows: &table.rows, verdicts: &verdicts };
-    for (note, rows) in report.notes() {
+    let validation = Validation { rows: &table.rows, verdicts: &verdicts };
+    for (note, rows) in validation.notes() {
         tell(format_args!("warning: {note} (rows: {rows})"));
     }
-    output::print(|out| match args.study.format {
-        Format::Table => report.write_table(args.per_row, out),
-        Format::Json => report.write_json(out),
-    })
+    answer::print(args.study.format, &validation.page(args.per_row), &validation.to_json())
 }

@@ -10,8 +10,11 @@ use super::request_outputs::RequestOutputs;
 use super::run::assemble;
 use super::stats::RunStats;
 use super::{Failure, decision_log, progress};
-use crate::fleet::report::{self, Detail, Layout};
+use crate::base::json::write_pretty;
+use crate::fleet::report::{self, Detail};
 use crate::fleet::run::{Outcome, Run, Verdict};
+use crate::formats::results::Layout;
+use crate::formats::results::{write_metrics_file, write_timeline_csv};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -57,7 +60,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     outputs.judge(subject.rows.as_ref(), &mut subject.results)?;
     outputs.write(&run, reference.rows.as_ref(), reference.arrivals.take())?;
     if let Some((file, timeline)) = timeline_file.zip(reference.timeline.as_ref()) {
-        file.write(|out| timeline.write_csv(out))?;
+        file.write(|out| write_timeline_csv(timeline, out))?;
     }
     let expected = match metrics_file {
         Some(file) => file.write(|out| fingerprint(&run, reference, out))?,
@@ -76,7 +79,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
                 "identical": true,
                 "event_digest": format!("{digest:016x}"),
             });
-            report::write_pretty(&verdict, out)
+            write_pretty(&verdict, out)
         }
         _ => writeln!(out, "The executors are identical: event digest {digest:016x}."),
     })
@@ -89,10 +92,10 @@ fn fingerprint(run: &Run, outcome: Outcome, metrics: &mut dyn Write) -> io::Resu
     for layout in [Layout::Blis, Layout::Json { per_instance: true }] {
         layout.write(&outcome.results, &mut text)?;
     }
-    outcome.timeline.map_or(Ok(()), |timeline| timeline.write_csv(&mut text))?;
+    outcome.timeline.map_or(Ok(()), |timeline| write_timeline_csv(&timeline, &mut text))?;
     if let Some(rows) = outcome.rows {
         let mut out = BufWriter::new(Hashing { hasher: &mut hasher, copy: metrics });
-        report::write_metrics_file(&outcome.results, rows, run.clients(), &mut out)?;
+        write_metrics_file(&outcome.results, rows, run.clients(), &mut out)?;
         out.flush()?;
     }
     Ok(hasher.finish())

@@ -5,43 +5,11 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::base::{InputError, yaml};
+use crate::fleet::report::{Detector, PeakRateRule, SaturationSpec};
 use crate::warp::SimDuration;
 
 const FINAL_WINDOW_S: f64 = 30.0;
 const BUCKET_S: f64 = 60.0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Detector {
-    Composite,
-    Threshold,
-    BacklogDrift,
-    PeakRate,
-}
-
-/// The detectors to run, and how.
-#[derive(Clone, Debug)]
-pub struct SaturationSpec {
-    /// In the order of [`Detector::ALL`].
-    pub detectors: Vec<Detector>,
-    /// The end of the run whose verdicts decide the final label.
-    pub final_window: SimDuration,
-    pub sensitivity: f64,
-    pub threshold_ms: f64,
-    pub bucket: SimDuration,
-    pub slope_k: f64,
-    pub peak_rate: PeakRate,
-    pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct PeakRate {
-    pub threshold: f64,
-    pub min_observations: u64,
-    pub warmup_us: u64,
-    pub consecutive_k: u64,
-    pub overload_multiple: f64,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -49,7 +17,7 @@ struct Keys {
     composite: Option<CompositeKeys>,
     threshold: Option<ThresholdKeys>,
     backlog_drift: Option<DriftKeys>,
-    peak_rate: Option<PeakRate>,
+    peak_rate: Option<PeakRateRule>,
 }
 
 #[derive(Deserialize)]
@@ -80,95 +48,63 @@ struct DriftKeys {
     transient_drain_ratio: Option<f64>,
 }
 
-impl Detector {
-    pub const ALL: [Detector; 4] =
-        [Detector::Composite, Detector::Threshold, Detector::BacklogDrift, Detector::PeakRate];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Detector::Composite => "composite",
-            Detector::Threshold => "threshold",
-            Detector::BacklogDrift => "backlog-drift",
-            Detector::PeakRate => "peak-rate",
-        }
+/// Reads `all`, or names with commas between them.
+fn detectors(names: &str) -> Result<Vec<Detector>, InputError> {
+    let names: Vec<&str> = names.split(',').map(str::trim).collect();
+    let is_known = |name: &str| name == "all" || Detector::ALL.iter().any(|it| it.name() == name);
+    if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
+        let remedy = format!("use all, or any of {}", Detector::ALL.map(Detector::name).join(", "));
+        return Err(InputError::new("--detectors", "", format!("`{unknown}` is none"), remedy));
     }
-
-    /// Reads `all`, or names with commas between them.
-    fn list(names: &str) -> Result<Vec<Detector>, InputError> {
-        let names: Vec<&str> = names.split(',').map(str::trim).collect();
-        let is_known =
-            |name: &str| name == "all" || Detector::ALL.iter().any(|it| it.name() == name);
-        if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
-            let remedy =
-                format!("use all, or any of {}", Detector::ALL.map(Detector::name).join(", "));
-            return Err(InputError::new("--detectors", "", format!("`{unknown}` is none"), remedy));
-        }
-        let is_named = |it: &Detector| names.contains(&"all") || names.contains(&it.name());
-        Ok(Detector::ALL.into_iter().filter(is_named).collect())
-    }
+    let is_named = |it: &Detector| names.contains(&"all") || names.contains(&it.name());
+    Ok(Detector::ALL.into_iter().filter(is_named).collect())
 }
 
-impl Default for PeakRate {
-    fn default() -> PeakRate {
-        let (threshold, overload_multiple) = (0.5, 3.0);
-        PeakRate {
-            threshold,
-            min_observations: 20,
-            warmup_us: 0,
-            consecutive_k: 3,
-            overload_multiple,
-        }
-    }
-}
-
-impl SaturationSpec {
-    pub fn read(
-        names: &str,
-        config: Option<&Path>,
-        final_window: Option<SimDuration>,
-    ) -> Result<SaturationSpec, InputError> {
-        let detectors = Detector::list(names)?;
-        let origin = config.map(|path| path.display().to_string()).unwrap_or_default();
-        let text = config.map(crate::formats::read_text).transpose()?.unwrap_or_default();
-        let is_empty = yaml::documents(&origin, &text)?.is_empty();
-        let keys: Keys = if is_empty { Keys::default() } else { yaml::parse(&origin, &text)? };
-        keys.check_selected(&detectors, &origin)?;
-        let (drift, peak_rate) =
-            (keys.backlog_drift.unwrap_or_default(), keys.peak_rate.unwrap_or_default());
-        let at_least = |key: &str, value: f64, least: f64| match value.is_finite() && value >= least
-        {
-            true => Ok(value),
-            false => Err(InputError::new(
-                &origin,
-                key,
-                format!("is {value}"),
-                format!("use {least} or more"),
-            )),
-        };
-        at_least("peak_rate.threshold", peak_rate.threshold, 1e-6)?;
-        at_least("peak_rate.overload_multiple", peak_rate.overload_multiple, 1.0)?;
-        at_least("peak_rate.consecutive_k", peak_rate.consecutive_k as f64, 1.0)?;
-        let window = |default_s| {
-            let seconds = drift.window_size_sec.unwrap_or(default_s);
-            at_least("backlog_drift.window_size_sec", seconds, 1e-6)
-                .map(|it| SimDuration::from_micros_f64(it * 1e6))
-        };
-        let sensitivity = keys.composite.and_then(|it| it.sensitivity).unwrap_or(1.0);
-        let threshold_ms = keys.threshold.and_then(|it| it.threshold_ms).unwrap_or(5000.0);
-        Ok(SaturationSpec {
-            detectors,
-            final_window: final_window.map_or_else(|| window(FINAL_WINDOW_S), Ok)?,
-            sensitivity: at_least("composite.sensitivity", sensitivity, 1e-6)?,
-            threshold_ms: at_least("threshold.threshold_ms", threshold_ms, 1e-6)?,
-            bucket: window(BUCKET_S)?,
-            slope_k: at_least("backlog_drift.slope_k", drift.slope_k.unwrap_or(3.0), 1e-6)?,
-            peak_rate,
-            warnings: drift
-                .unused()
-                .map(|key| format!("{origin}: backlog_drift.{key}: has no effect, as in BLIS"))
-                .collect(),
-        })
-    }
+pub fn read(
+    names: &str,
+    config: Option<&Path>,
+    final_window: Option<SimDuration>,
+) -> Result<SaturationSpec, InputError> {
+    let detectors = detectors(names)?;
+    let origin = config.map(|path| path.display().to_string()).unwrap_or_default();
+    let text = config.map(crate::formats::read_text).transpose()?.unwrap_or_default();
+    let is_empty = yaml::documents(&origin, &text)?.is_empty();
+    let keys: Keys = if is_empty { Keys::default() } else { yaml::parse(&origin, &text)? };
+    keys.check_selected(&detectors, &origin)?;
+    let (drift, peak_rate) =
+        (keys.backlog_drift.unwrap_or_default(), keys.peak_rate.unwrap_or_default());
+    let at_least = |key: &str, value: f64, least: f64| match value.is_finite() && value >= least {
+        true => Ok(value),
+        false => Err(InputError::new(
+            &origin,
+            key,
+            format!("is {value}"),
+            format!("use {least} or more"),
+        )),
+    };
+    at_least("peak_rate.threshold", peak_rate.threshold, 1e-6)?;
+    at_least("peak_rate.overload_multiple", peak_rate.overload_multiple, 1.0)?;
+    at_least("peak_rate.consecutive_k", peak_rate.consecutive_k as f64, 1.0)?;
+    let window = |default_s| {
+        let seconds = drift.window_size_sec.unwrap_or(default_s);
+        at_least("backlog_drift.window_size_sec", seconds, 1e-6)
+            .map(|it| SimDuration::from_micros_f64(it * 1e6))
+    };
+    let sensitivity = keys.composite.and_then(|it| it.sensitivity).unwrap_or(1.0);
+    let threshold_ms = keys.threshold.and_then(|it| it.threshold_ms).unwrap_or(5000.0);
+    Ok(SaturationSpec {
+        detectors,
+        final_window: final_window.map_or_else(|| window(FINAL_WINDOW_S), Ok)?,
+        sensitivity: at_least("composite.sensitivity", sensitivity, 1e-6)?,
+        threshold_ms: at_least("threshold.threshold_ms", threshold_ms, 1e-6)?,
+        bucket: window(BUCKET_S)?,
+        slope_k: at_least("backlog_drift.slope_k", drift.slope_k.unwrap_or(3.0), 1e-6)?,
+        peak_rate,
+        warnings: drift
+            .unused()
+            .map(|key| format!("{origin}: backlog_drift.{key}: has no effect, as in BLIS"))
+            .collect(),
+    })
 }
 
 impl Keys {

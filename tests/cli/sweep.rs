@@ -70,6 +70,15 @@ fn a_row_holds_what_run_prints() {
     let run = "run --scenario llama-8b-single-h100 --num-requests 10 --output-tokens 20 \
                --output-tokens-stdev 4 --rate 50 --set pools.0.engine.max_num_seqs=4";
     assert_eq!(row["results"], json(run));
+
+    let csv = rows_of_one_machine(&folder);
+    let [header, cells] = [0, 5].map(|line| csv.lines().nth(line).unwrap().split(','));
+    let cells = BTreeMap::from_iter(header.zip(cells));
+    assert_eq!(cells["gpus"], "1");
+    for key in ["tpot_mean_ms", "tpot_p50_ms", "tpot_p90_ms", "tpot_p99_ms"] {
+        let ms = row["results"][key].as_f64().unwrap();
+        assert!(ms > 1.0 && cells[key].parse() == Ok(ms), "{key}");
+    }
 }
 
 #[test]

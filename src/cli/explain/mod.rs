@@ -1,16 +1,16 @@
 //! `fleetwarp explain`: where a deployment's memory and time go, and what was assumed.
 
 mod facts;
-mod tables;
+mod present;
 
 use std::path::PathBuf;
 
-use clap::ValueEnum;
-
+use super::answer;
 use super::flags::LibraryFlags;
-use super::{Failure, output, tell};
+use super::study::Format;
+use super::{Failure, tell};
 use crate::base::InputError;
-use crate::fleet::report::{printable, write_pretty};
+use crate::formats::page::printable;
 use crate::formats::{Catalog, Registry, Scenario, ScenarioRequest};
 use crate::pricing::PricedPool;
 use facts::{Batch, Explanation, PoolFacts};
@@ -56,12 +56,6 @@ struct StepFlags {
     cached_tokens: u32,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Format {
-    Table,
-    Json,
-}
-
 pub fn main(args: Args) -> Result<(), Failure> {
     let scenario = Scenario::load(&ScenarioRequest {
         scenario: &args.scenario,
@@ -81,10 +75,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     for warning in &explanation.warnings {
         tell(format_args!("warning: {}", printable(warning)));
     }
-    output::print(|out| match args.format {
-        Format::Table => tables::write(&explanation, out),
-        Format::Json => write_pretty(&explanation, out),
-    })
+    answer::print(args.format, &present::page(&explanation), &explanation)
 }
 
 impl StepFlags {

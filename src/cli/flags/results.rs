@@ -7,7 +7,8 @@ use clap::ValueEnum;
 
 use super::decisions::DecisionFlags;
 use super::{RequestFlags, duration};
-use crate::fleet::report::{Detail, Layout};
+use crate::fleet::report::Detail;
+use crate::formats::results::Layout;
 use crate::warp::SimDuration;
 
 #[derive(clap::Args)]

@@ -9,7 +9,6 @@ use crate::fleet::run::Traffic;
 use crate::formats::catalog::ModelFiles;
 use crate::formats::lora::LoraSpec;
 use crate::formats::op_timings::OpTimings;
-use crate::formats::saturation::SaturationSpec;
 use crate::formats::serving_table::ServingTable;
 use crate::formats::study::{SearchSpace, read_sweep};
 use crate::formats::workload::{Document, ServeGen, WorkloadSpec};
@@ -62,7 +61,11 @@ pub const TARGETS: &[Target] = &[
     target("faults.yaml", faults, "--faults @faults.yaml FEW"),
     target("lora.yaml", lora, "--lora-config @lora.yaml --router-manifest @manifests.yaml FEW"),
     target("offload.yaml", offload, "--kv-offload-config @offload.yaml FEW"),
-    target("saturation.yaml", |path| read(SaturationSpec::read("all", Some(path), None)), ""),
+    target(
+        "saturation.yaml",
+        |path| read(crate::formats::saturation::read("all", Some(path), None)),
+        "",
+    ),
     target("agentic.yaml", any_yaml, "--workload-spec @agentic.yaml --corpus @weka.jsonl"),
     target("log.csv", trace, "--trace @log.csv --session-mode closed-loop"),
     target("dates.csv", trace, "--trace @dates.csv"),

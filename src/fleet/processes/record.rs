@@ -160,6 +160,11 @@ impl Outcome {
     pub fn is_completed(self) -> bool {
         matches!(self, Outcome::Completed | Outcome::LengthCapped)
     }
+
+    /// Whether the run ended before the request did.
+    pub fn is_unfinished(self) -> bool {
+        matches!(self, Outcome::StillQueued | Outcome::StillRunning | Outcome::GatewayQueued)
+    }
 }
 
 impl RequestRecord {
@@ -183,5 +188,17 @@ impl RequestRecord {
 
     pub fn end_to_end(&self) -> Option<SimDuration> {
         self.outcome.is_completed().then(|| self.end - self.arrival)
+    }
+
+    /// The mean time between the tokens of a completed request that has several, unrounded.
+    #[inline]
+    pub fn tpot_us(&self) -> Option<f64> {
+        let has_gaps = self.outcome.is_completed() && self.output_tokens > 1;
+        has_gaps.then(|| self.decode.micros() as f64 / f64::from(self.output_tokens - 1))
+    }
+
+    #[inline]
+    pub fn tpot(&self) -> Option<SimDuration> {
+        self.tpot_us().map(SimDuration::from_micros_f64)
     }
 }

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::Results;
+use super::Report;
 use super::throughput::Work;
 
 /// A figure in dollars is `None` if a pool has no price, or if there is no token to share it.
 #[derive(Clone, Copy, Serialize)]
-pub(super) struct Cost {
+pub struct Cost {
     pub gpu_hours: f64,
     pub cost_usd: Option<f64>,
     pub cost_usd_per_million_output_tokens: Option<f64>,
@@ -26,7 +26,8 @@ pub struct Rental {
     pub usd_per_hour: Option<f64>,
 }
 
-impl Results {
+impl Report {
+    #[doc(hidden)]
     pub fn rental(&self) -> Rental {
         let pools = 0..self.deployment.pools.len();
         let gpus = self.paid_gpus(pools.clone());
@@ -50,7 +51,7 @@ impl Results {
     }
 
     /// The mean over the run.
-    pub(super) fn usd_per_hour(&self, pools: Range<usize>) -> Option<f64> {
+    fn usd_per_hour(&self, pools: Range<usize>) -> Option<f64> {
         let of_pool = |pool: usize| {
             Some(self.deployment.pools[pool].gpu_hour_usd? * self.paid_gpus(pool..pool + 1).mean)
         };
@@ -59,7 +60,7 @@ impl Results {
 
     fn cost_of(&self, pools: Range<usize>, work: Work) -> Cost {
         let Work { input_tokens, output_tokens, .. } = work;
-        let seconds = self.duration_s(&self.totals.fleet_counts());
+        let seconds = self.duration_s();
         let cost_usd = self.usd_per_hour(pools.clone()).map(|price| price * (seconds / 3_600.0));
         let per_million =
             |tokens: u64| cost_usd.filter(|_| tokens > 0).map(|cost| cost * 1e6 / tokens as f64);
@@ -69,16 +70,5 @@ impl Results {
             cost_usd_per_million_output_tokens: per_million(output_tokens),
             cost_usd_per_million_tokens: per_million(input_tokens + output_tokens),
         }
-    }
-}
-
-impl Cost {
-    pub fn line(&self) -> String {
-        let total = self.cost_usd.map_or(String::new(), |cost| format!(", ${cost:.2}"));
-        let prices = self.cost_usd_per_million_output_tokens.zip(self.cost_usd_per_million_tokens);
-        let prices = prices.map_or(String::new(), |(output, all)| {
-            format!(", ${output:.3} a million output tokens (${all:.3} with prompts)")
-        });
-        format!("{:.2} GPU-hours{total}{prices}", self.gpu_hours)
     }
 }

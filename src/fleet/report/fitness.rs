@@ -1,44 +1,33 @@
 //! BLIS's fitness: one number for a search to maximise.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 use std::str::FromStr;
 
 use serde::Serialize;
 
-use super::Results;
+use super::{Latency, Metric, Report};
 
-type Component = fn(&Results) -> f64;
-
-/// Each lies between 0 and 1, and higher is better.
-const COMPONENTS: [(&str, Component); 8] = [
-    ("throughput", |results| rising(results.cluster_metrics().responses_per_sec, 100.0)),
-    ("tokens_per_sec", |results| rising(results.cluster_metrics().tokens_per_sec, 10_000.0)),
-    ("mean_ttft", |results| falling(results.totals.fleet.ttft.mean_ms())),
-    ("p50_ttft", |results| falling(results.totals.fleet.ttft.percentile_ms(50.0))),
-    ("p99_ttft", |results| falling(results.totals.fleet.ttft.percentile_ms(99.0))),
-    ("mean_e2e", |results| falling(results.totals.fleet.end_to_end.mean_ms())),
-    ("p50_e2e", |results| falling(results.totals.fleet.end_to_end.percentile_ms(50.0))),
-    ("p99_e2e", |results| falling(results.totals.fleet.end_to_end.percentile_ms(99.0))),
+/// Under BLIS's names.
+const COMPONENTS: [(&str, Metric); 8] = [
+    ("throughput", Metric::RequestThroughput),
+    ("tokens_per_sec", Metric::TokenThroughput),
+    ("mean_ttft", Latency::Ttft.mean()),
+    ("p50_ttft", Latency::Ttft.percentile(50.0)),
+    ("p99_ttft", Latency::Ttft.percentile(99.0)),
+    ("mean_e2e", Latency::EndToEnd.mean()),
+    ("p50_e2e", Latency::EndToEnd.percentile(50.0)),
+    ("p99_e2e", Latency::EndToEnd.percentile(99.0)),
 ];
 
 /// The weight of each component that was named.
 #[derive(Clone, Debug)]
-pub struct Fitness(BTreeMap<&'static str, (f64, Component)>);
+pub struct Fitness(BTreeMap<&'static str, (f64, Metric)>);
 
 #[derive(Serialize)]
-pub(super) struct FitnessMetrics {
+pub struct FitnessFigures {
     pub score: f64,
     /// Before they are weighted.
-    components: BTreeMap<&'static str, f64>,
-}
-
-fn rising(rate: f64, half: f64) -> f64 {
-    rate / (rate + half)
-}
-
-fn falling(ms: f64) -> f64 {
-    1.0 / (1.0 + ms)
+    pub components: BTreeMap<&'static str, f64>,
 }
 
 /// Reads `key:weight,...`.
@@ -67,18 +56,22 @@ impl FromStr for Fitness {
     }
 }
 
-impl Results {
-    pub(super) fn fitness(&self) -> Option<FitnessMetrics> {
+impl Report {
+    pub(super) fn fitness(&self) -> Option<FitnessFigures> {
         let Fitness(weights) = self.measure.fitness.as_ref()?;
         let components: BTreeMap<_, _> =
-            weights.iter().map(|(&key, (_, of))| (key, of(self))).collect();
+            weights.iter().map(|(&key, &(_, metric))| (key, self.component(metric))).collect();
         let score = weights.iter().map(|(key, (weight, _))| weight * components[key]).sum();
-        Some(FitnessMetrics { score, components })
+        Some(FitnessFigures { score, components })
     }
 
-    pub(super) fn write_fitness_section(&self, out: &mut dyn Write) -> io::Result<()> {
-        let Some(FitnessMetrics { score, components }) = self.fitness() else { return Ok(()) };
-        writeln!(out, "=== Fitness Evaluation ===\nScore: {score:.6}")?;
-        components.iter().try_for_each(|(key, value)| writeln!(out, "  {key}: {value:.6}"))
+    /// It lies between 0 and 1, and higher is better.
+    fn component(&self, metric: Metric) -> f64 {
+        let figure = self.get(metric).unwrap_or(0.0);
+        match metric {
+            Metric::RequestThroughput => figure / (figure + 100.0),
+            Metric::TokenThroughput => figure / (figure + 10_000.0),
+            _ => 1.0 / (1.0 + figure),
+        }
     }
 }

@@ -48,6 +48,31 @@ impl Fate {
     }
 }
 
+/// How many of some requests were lost.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Losses {
+    pub requests: u64,
+    pub lost: u64,
+}
+
+impl Losses {
+    #[inline]
+    pub fn add(&mut self, fate: Fate) {
+        self.merge(Losses { requests: 1, lost: u64::from(fate == Fate::Lost) });
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: Losses) {
+        self.requests += other.requests;
+        self.lost += other.lost;
+    }
+
+    /// The lost in every so many `requests`: 1 gives a share, and 100 a percentage.
+    pub fn per(self, requests: f64) -> f64 {
+        requests * self.lost as f64 / self.requests.max(1) as f64
+    }
+}
+
 impl Intervals {
     pub fn new(horizon: SimTime) -> Intervals {
         Intervals { width_us: FIRST_WIDTH_US, horizon, intervals: Vec::new() }

@@ -1,7 +1,9 @@
 //! Distributions of durations, in memory that does not grow with the number of samples.
 
 use hdrhistogram::Histogram;
+use serde::{Serialize, Serializer};
 
+use super::Statistic;
 use crate::warp::{SimDuration, prefetch};
 
 /// The exact mean and extremes of some durations, and their percentiles to within a bucket.
@@ -74,6 +76,30 @@ impl<B: Buckets> Latencies<B> {
         (below + (above - below) * rank.fract()).round() / 1e3
     }
 
+    /// `None` without samples, and for a percentile that is none.
+    pub fn get(&self, statistic: Statistic) -> Option<f64> {
+        match statistic {
+            _ if self.count == 0 => None,
+            Statistic::Mean => Some(self.mean_ms()),
+            Statistic::Percentile(it) => {
+                (0.0..=100.0).contains(&it).then(|| self.percentile_ms(it))
+            }
+        }
+    }
+
+    /// The mean and some percentiles, under keys that start with `name`.
+    pub fn statistics(&self, name: &'static str, percents: &[f64]) -> Statistics {
+        let percentiles =
+            percents.iter().map(|&it| (Statistic::Percentile(it), self.percentile_ms(it)));
+        let figures = [(Statistic::Mean, self.mean_ms())].into_iter().chain(percentiles);
+        Statistics { name, figures: figures.collect() }
+    }
+
+    pub fn spread(&self) -> Spread {
+        let [p50_ms, p95_ms, p99_ms] = [50.0, 95.0, 99.0].map(|it| self.percentile_ms(it));
+        Spread { count: self.count, mean_ms: self.mean_ms(), p50_ms, p95_ms, p99_ms }
+    }
+
     fn at(&self, rank: u64) -> f64 {
         let (min, mut seen) = (!self.min_inverted, 0);
         let bucket = self.buckets.counts().find(|&(_, count)| {
@@ -86,6 +112,34 @@ impl<B: Buckets> Latencies<B> {
             _ => self.max as f64,
         }
     }
+}
+
+/// Figures of one latency. Its JSON has keys such as `ttft_p99_ms`, to be flattened into an object.
+pub struct Statistics {
+    name: &'static str,
+    figures: Vec<(Statistic, f64)>,
+}
+
+impl Statistics {
+    pub fn get(&self, statistic: Statistic) -> Option<f64> {
+        self.figures.iter().find(|(it, _)| *it == statistic).map(|(_, ms)| *ms)
+    }
+}
+
+impl Serialize for Statistics {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.figures.iter().map(|(it, ms)| (it.key(self.name), ms)))
+    }
+}
+
+/// Figures of one latency, as an object of their own.
+#[derive(Clone, Copy, Serialize)]
+pub struct Spread {
+    pub count: u64,
+    pub mean_ms: f64,
+    pub p50_ms: f64,
+    pub p95_ms: f64,
+    pub p99_ms: f64,
 }
 
 /// Within 0.1%, for the whole fleet.

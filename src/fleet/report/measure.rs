@@ -25,11 +25,11 @@ pub struct Measure {
     /// Requests that arrive before this, are in no count or latency, and nor is what
     /// engines do before it.
     pub start: SimTime,
-    horizon: SimTime,
+    pub(super) horizon: SimTime,
     /// The requests of a spec's warm-up phase.
     warmup_ids: Range<u64>,
     /// The agentic benchmark that the run is, which sets the metrics file's window.
-    pub(super) benchmark: Option<AgenticSpec>,
+    pub benchmark: Option<AgenticSpec>,
     pub(super) fitness: Option<Fitness>,
     /// Whether any engine orders its queue by priority.
     pub(super) has_priorities: bool,
@@ -166,12 +166,4 @@ pub(super) fn met(target: Target, request: &RequestRecord) -> [bool; 3] {
         within(target.itl_ms, Some(request.decode), request.output_tokens.max(2) - 1),
         within(target.e2e_ms, request.end_to_end(), 1),
     ]
-}
-
-/// The mean time between the tokens of a completed request that has several.
-#[inline]
-pub(super) fn mean_itl(request: &RequestRecord) -> Option<SimDuration> {
-    let gaps = u64::from(request.output_tokens.saturating_sub(1));
-    let mean = || SimDuration::from_micros((request.decode.micros() + gaps / 2) / gaps);
-    (request.outcome.is_completed() && gaps > 0).then(mean)
 }

@@ -1,82 +1,106 @@
-//! Committed records become totals, totals become metrics, and metrics become text.
+//! Committed records become totals, and totals become the figures of a [`Report`].
 
-mod blis;
+mod arrivals;
 mod breakdown;
 mod cost;
-#[cfg(test)]
-mod cost_tests;
 mod decisions;
 mod engines;
-mod export;
+mod figures;
 mod fitness;
-mod gateway;
 mod history;
 mod intervals;
-mod json;
 mod latency;
 mod measure;
-mod metrics;
-mod metrics_file;
-pub mod page;
-mod provenance;
-mod replay_results;
-mod requests_csv;
+mod metric;
 mod rows;
 mod saturation;
-mod table;
-#[cfg(test)]
-mod tests;
 mod throughput;
 mod timeline;
 mod totals;
+mod warnings;
 mod window;
 
-use std::io::{self, Write};
+use std::fmt;
 use std::sync::Arc;
 
-pub use cost::Rental;
-pub use engines::PoolFacts;
-pub use export::Arrivals;
-pub use fitness::Fitness;
-pub use intervals::{Fate, Intervals};
-pub use json::write_pretty;
-pub use latency::{Buckets, Coarse, Fine, Latencies, Medium};
-pub use measure::{Measure, MeasureOptions};
-pub use metrics_file::write_metrics_file;
-pub use provenance::Provenance;
-pub use replay_results::{ReplayResult, write_replay_results};
-pub use requests_csv::write_requests_csv;
-pub use rows::{RowSorter, Rows};
-pub use saturation::Saturation;
-pub use table::{counted, printable, table};
-#[cfg(test)]
-pub use timeline::TimelineRow;
-pub use timeline::{Timeline, TimelineWriter};
-pub use totals::{Detail, Tally, Totals};
+use serde::Serialize;
+use serde_json::Value;
 
-use super::processes::{InstanceSummary, Topology};
+pub use arrivals::{Arrivals, Arrived};
+pub use breakdown::{BreakdownFigures, ClassFigures, SessionFigures};
+pub use cost::{Cost, Rental};
+pub use decisions::TraceSummary;
+pub use engines::{EngineFigures, PoolFacts, PoolFigures, TransferFigures};
+pub use figures::{Additions, Figures, InstanceLoad, MainFigures};
+pub use fitness::{Fitness, FitnessFigures};
+pub use history::Extent;
+pub use intervals::{Fate, Interval, Intervals, Losses};
+pub use latency::{Buckets, Coarse, Fine, Latencies, Medium, Spread, Statistics};
+pub use measure::{Measure, MeasureOptions};
+pub use metric::{Latency, Metric, Statistic};
+pub use rows::{Row, RowSorter, Rows};
+pub use saturation::{Detector, Labels, PeakRateRule, Saturation, SaturationSpec};
+pub use timeline::{Timeline, TimelineRow, TimelineWriter};
+pub use totals::{Detail, Tally, Totals};
+pub use window::{InFlight, Window};
+
+use super::processes::{DecisionSummary, InstanceSummary, Topology};
 use super::scaling::Change;
+use crate::base::json;
 use crate::warp::SimTime;
 
 /// The version of what fleetwarp defines: `--format json`, `--run-stats` and `--requests-csv`.
 pub const SCHEMA_VERSION: u32 = 1;
 
-/// Everything that a run has to say. None of it depends on how the run was executed.
-pub struct Results {
+/// The result of one run. None of it depends on how the run was executed.
+///
+/// [`Report::get`] gives one figure, [`Report::to_json`] all of them, and [`Report::warnings`]
+/// what to know before trusting them.
+// What is hidden is for fleetwarp's own writers and planners, which are in other crates.
+pub struct Report {
+    /// A hash of every simulated event. Two runs of one release that share it did the same.
+    pub event_digest: u64,
+    #[doc(hidden)]
     pub deployment: Deployment,
+    #[doc(hidden)]
     pub provenance: Provenance,
+    #[doc(hidden)]
     pub measure: Arc<Measure>,
+    #[doc(hidden)]
     pub totals: Totals,
-    /// What each instance's engines had counted when the run ended.
-    pub summaries: Vec<InstanceSummary>,
     /// The log of scaling and faults, which may go past the run's end.
+    #[doc(hidden)]
     pub changes: Vec<Change>,
     /// Empty until the detectors have gone over the rows.
-    pub saturation: saturation::Labels,
+    #[doc(hidden)]
+    pub saturation: Labels,
+    /// The warnings that were known before the run.
+    #[doc(hidden)]
+    pub input_warnings: Vec<String>,
+    /// Whether only the default number of requests ended the traffic.
+    pub(crate) has_default_cap: bool,
+    /// What each instance's engines had counted when the run ended.
+    pub(crate) summaries: Vec<InstanceSummary>,
     /// Present if it was asked for.
-    pub decisions: Option<crate::fleet::processes::DecisionSummary>,
-    pub horizon: SimTime,
-    pub event_digest: u64,
+    pub(crate) decisions: Option<DecisionSummary>,
+}
+
+impl Report {
+    /// All the figures, byte for byte as `--format json` prints them.
+    pub fn to_json(&self) -> String {
+        json::text_of(|out| json::write_pretty(self, out))
+    }
+
+    /// What the command would warn of, such as a setting that has no effect.
+    pub fn warnings(&self) -> Vec<String> {
+        [self.input_warnings.clone(), self.late_warnings()].concat()
+    }
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Report {}", self.to_json().trim_end())
+    }
 }
 
 /// What was simulated, as far as the results tell of it.
@@ -103,45 +127,35 @@ pub struct Deployment {
 }
 
 /// What the fleet does with the traffic's `model` labels.
-#[derive(Clone, Debug, Default, serde::Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct ModelLabels {
     /// Those that the model serves, though they are not its own name.
     pub served: Vec<String>,
     pub unserved: Vec<String>,
 }
 
-impl Deployment {
-    /// The routers, with their configuration if the fleet did not name it.
-    pub fn routers_in_words(&self) -> String {
-        match self.is_default_router {
-            true => format!("{}, running the default {}", self.routers, self.router_config),
-            false => self.routers.clone(),
-        }
-    }
+/// Where a run's inputs came from.
+#[derive(Clone)]
+pub struct Provenance {
+    pub catalog: Library,
+    pub registry: Library,
+    /// The sets that the scenario names, if it names any.
+    pub coefficients: Option<Vec<String>>,
+    /// Each overridden setting, with its value in the scenario and in the run.
+    pub overrides: Vec<(String, Value, Value)>,
 }
 
-/// How results are laid out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
-    Table { per_instance: bool },
-    Blis,
-    Json { per_instance: bool },
+/// A catalog or a registry.
+#[derive(Clone, Serialize)]
+pub struct Library {
+    pub path: String,
+    /// Empty for a folder that is not the top of a Git checkout.
+    pub revision: String,
+    /// Known only of what is built in.
+    pub dirty: Option<bool>,
 }
 
-impl Layout {
-    /// Whether it shows each instance's latencies.
-    pub fn shows_instances(self) -> bool {
-        match self {
-            Layout::Table { per_instance } | Layout::Json { per_instance } => per_instance,
-            Layout::Blis => true,
-        }
-    }
-
-    pub fn write(self, results: &Results, out: &mut dyn Write) -> io::Result<()> {
-        match self {
-            Layout::Table { per_instance } => table::write(results, per_instance, out),
-            Layout::Blis => blis::write(results, out),
-            Layout::Json { per_instance } => json::write(results, per_instance, out),
-        }
-    }
+/// Zero if there is nothing to divide by.
+pub fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
 }

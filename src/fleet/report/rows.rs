@@ -23,12 +23,12 @@ pub struct RowSorter {
 /// They can be read any number of times, and a clone shares them.
 #[derive(Clone)]
 pub struct Rows {
-    pub(super) tape: Tape<Row>,
+    pub tape: Tape<Row>,
     pub(super) measured: Arc<Measured>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Row {
+pub struct Row {
     pub request: RequestRecord,
     /// Its place among the completions from 1, or 0.
     pub completion_index: u64,
@@ -60,10 +60,4 @@ impl Rows {
     pub fn requests(&self) -> impl Iterator<Item = io::Result<RequestRecord>> {
         self.tape.read().map(|row| row.map(|row| row.request))
     }
-}
-
-/// The mean time between the tokens of a completed request that has several, unrounded.
-pub(super) fn mean_gap_us(request: &RequestRecord) -> Option<f64> {
-    let has_gaps = request.outcome.is_completed() && request.output_tokens > 1;
-    has_gaps.then(|| request.decode.micros() as f64 / f64::from(request.output_tokens - 1))
 }

@@ -3,17 +3,17 @@
 //! Only the rows that are still open are in memory. The others wait on a tape.
 
 use std::collections::VecDeque;
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::Statistic::Percentile;
 use super::latency::{Coarse, Fine, Latencies};
 use super::{Measure, SCHEMA_VERSION};
 use crate::base::spill::{Tape, TapeWriter};
 use crate::fleet::processes::{Fleet, Moment, Outcome, RankLoad, RequestRecord};
 use crate::fleet::scaling::Census;
-use crate::formats::table::as_text;
 use crate::warp::{OutsideError, SimDuration, SimTime};
 
 const MAX_ROWS: u64 = 50_000_000;
@@ -49,7 +49,7 @@ pub struct TimelineRow {
     pub failed_instances: u32,
     pub gpus: u64,
     pub events: String,
-    schema_version: u32,
+    pub schema_version: u32,
 }
 
 impl crate::base::spill::Record for TimelineRow {}
@@ -220,9 +220,9 @@ impl TimelineWriter {
         let Census { ready, loading, draining, failed, paid_gpus, .. } = self.fleet;
         TimelineRow {
             time_s: end.as_secs_f64(),
-            ttft_p50_ms: (ttft.count() > 0).then(|| ttft.percentile_ms(50.0)),
-            ttft_p99_ms: (ttft.count() > 0).then(|| ttft.percentile_ms(99.0)),
-            e2e_p99_ms: (end_to_end.count() > 0).then(|| end_to_end.percentile_ms(99.0)),
+            ttft_p50_ms: ttft.get(Percentile(50.0)),
+            ttft_p99_ms: ttft.get(Percentile(99.0)),
+            e2e_p99_ms: end_to_end.get(Percentile(99.0)),
             slo_attainment: share(good),
             cache_hit_rate: share(hits),
             in_flight: self.in_flight,
@@ -248,17 +248,6 @@ impl TimelineWriter {
 impl Timeline {
     pub fn rows(&self) -> impl Iterator<Item = io::Result<TimelineRow>> + use<> {
         self.0.read()
-    }
-
-    pub fn write_csv(&self, out: impl Write) -> io::Result<()> {
-        let mut out = csv::Writer::from_writer(out);
-        // A run without requests still gets its header.
-        let empty = TimelineRow { schema_version: SCHEMA_VERSION, ..TimelineRow::default() };
-        for row in self.rows().chain((self.0.end() == 0).then_some(Ok(empty))) {
-            let row = row?;
-            out.serialize(TimelineRow { events: as_text(&row.events).into_owned(), ..row })?;
-        }
-        out.flush()
     }
 }
 

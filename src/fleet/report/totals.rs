@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use super::Measure;
 use super::breakdown::Breakdown;
 use super::engines::EngineTotals;
-use super::gateway::Ceilings;
 use super::latency::{Buckets, Coarse, Fine, Latencies, Medium};
 use super::throughput::{Work, crosses_an_edge};
+use super::warnings::Ceilings;
+use super::{Fate, Losses, Measure};
 use crate::fleet::processes::{Fleet, Outcome, Record, Remains, RequestRecord};
 use crate::warp::{EventKey, Ledger, SimDuration, SimTime, prefetch};
 
@@ -33,6 +33,10 @@ pub struct Detail {
 /// One worker's totals, or a run's.
 pub struct Totals {
     pub(super) fleet: Timings<Fine>,
+    /// No instance has this latency of its own.
+    pub(super) tpot: Latencies<Fine>,
+    /// Of the requests that are no warm-up of either kind.
+    losses: Losses,
     pub(super) counts: Vec<Counts>,
     /// Of the requests that reached no instance.
     unplaced: Counts,
@@ -53,12 +57,12 @@ pub struct Totals {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Counts {
+pub struct Counts {
     outcomes: [u64; Outcome::ALL.len()],
     pub input_tokens: u64,
     pub output_tokens: u64,
     /// What was done within the measured window.
-    pub work: Work,
+    pub(super) work: Work,
     pub preemptions: u64,
     pub retries: u64,
     pub hit_tokens: u64,
@@ -81,6 +85,8 @@ impl Totals {
         let timed = if detail.instance_latencies { instances } else { 0 };
         Totals {
             fleet: Timings::default(),
+            tpot: Latencies::default(),
+            losses: Losses::default(),
             counts: vec![Counts::default(); instances],
             unplaced: Counts::default(),
             ceilings: Ceilings::default(),
@@ -95,8 +101,8 @@ impl Totals {
         }
     }
 
-    pub fn token_gaps(&self) -> &Latencies<Fine> {
-        &self.fleet.itl
+    pub fn losses(&self) -> Losses {
+        self.losses
     }
 
     pub(super) fn fleet_counts(&self) -> Counts {
@@ -144,6 +150,8 @@ impl Totals {
         self.leave_unmeasured(other.unmeasured_lookups);
         self.breakdown.merge(other.breakdown);
         self.fleet.merge(&other.fleet);
+        self.tpot.merge(&other.tpot);
+        self.losses.merge(other.losses);
         self.unplaced.merge(&other.unplaced);
         self.ceilings.merge(&other.ceilings);
         self.engines.merge(&other.engines);
@@ -203,6 +211,10 @@ impl Tally {
             self.totals.warmup_requests += 1;
             return;
         }
+        if !self.measure.groups(&request).is_warmup {
+            self.totals.losses.add(Fate::of(&request, self.measure.horizon));
+        }
+        self.totals.tpot.add_some(request.tpot());
         self.totals.breakdown.add(&request, &self.measure);
         self.push(request.instance, Record::Request(request));
     }

@@ -11,7 +11,7 @@ use super::traffic::{Resolved, SEED};
 use super::{Run, SchedulingOptions, Traffic, adapters, steady_loop};
 use crate::base::InputError;
 use crate::fleet::processes::{Fleet, Pool, Reports};
-use crate::fleet::report::{Deployment, Measure, MeasureOptions, ModelLabels, Provenance};
+use crate::fleet::report::{Deployment, Measure, MeasureOptions, ModelLabels};
 use crate::fleet::scaling::Plan;
 use crate::formats::{Catalog, InstanceCounts, Registry, Scenario, ScenarioRequest};
 use crate::pricing::HostCosts;
@@ -157,8 +157,11 @@ impl Run {
         let measure =
             Arc::new(Measure::new(&options.measure, &fleet, &traffic.workload, &mut warnings)?);
         warnings.extend(fleet.router_misfits());
-        let provenance =
-            Provenance::new(scenario, options.catalog.as_deref(), options.registry.as_deref());
+        let provenance = crate::formats::results::provenance(
+            scenario,
+            options.catalog.as_deref(),
+            options.registry.as_deref(),
+        );
         Ok(Run {
             fleet: Arc::new(fleet),
             workload: traffic.workload,

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::tests::{assemble, forcing_rollbacks};
 use super::*;
 use crate::fleet::processes::Tracing;
-use crate::fleet::report::Layout;
+use crate::formats::results::Layout;
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 6 --num-requests 150 \
     --rate 300 --prefix-tokens 128 --prompt-tokens 200 --prompt-tokens-stdev 50 \
@@ -26,7 +26,7 @@ fn trace(run: &Run, executor: &Executor, detail: Detail) -> (Value, Vec<Value>, 
     let Outcome { results, rows, .. } =
         run.execute_logging(executor, detail, &|_| (), None, &mut log).unwrap();
     Layout::Json { per_instance: false }.write(&results, &mut json).unwrap();
-    crate::fleet::report::write_metrics_file(&results, rows.unwrap(), run.clients(), &mut file)
+    crate::formats::results::write_metrics_file(&results, rows.unwrap(), run.clients(), &mut file)
         .unwrap();
     let [json, file]: [Value; 2] = [json, file].map(|it| serde_json::from_slice(&it).unwrap());
     (json, lines, file["requests"].clone())

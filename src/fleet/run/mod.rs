@@ -47,7 +47,7 @@ use super::processes::{
     read_arrival_note, warm_up_until,
 };
 use super::report::{
-    Arrivals, Deployment, Detail, Measure, Provenance, Results, RowSorter, Rows, Tally, Timeline,
+    Arrivals, Deployment, Detail, Measure, Provenance, Report, RowSorter, Rows, Tally, Timeline,
     TimelineWriter, Totals,
 };
 use crate::warp::{
@@ -70,7 +70,7 @@ pub struct Run {
 
 /// What one execution of a run produced.
 pub struct Outcome {
-    pub results: Results,
+    pub results: Report,
     /// Present if the detail asked for them.
     pub rows: Option<Rows>,
     pub arrivals: Option<Arrivals>,
@@ -182,7 +182,7 @@ impl Run {
             tallies[0].add_request(request);
             stream.row(request)?;
         }
-        let results = Results {
+        let results = Report {
             deployment: self.deployment.clone(),
             provenance: self.provenance.clone(),
             measure: Arc::clone(&self.measure),
@@ -191,7 +191,8 @@ impl Run {
             changes: remains.changes,
             saturation: Default::default(),
             decisions: detail.decisions.filter(|it| it.summary).and(Some(remains.decisions)),
-            horizon: fleet.horizon,
+            input_warnings: self.warnings.clone(),
+            has_default_cap: self.has_default_cap,
             event_digest: finished.digest,
         };
         let rows = stream.rows.map(RowSorter::finish).transpose().map_err(cannot_spill)?;

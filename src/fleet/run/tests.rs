@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::*;
 use crate::cli::parse_run;
-use crate::fleet::report::{Layout, write_metrics_file};
+use crate::formats::results::{Layout, write_metrics_file};
 use crate::warp::{SimDuration, TimeWarp};
 
 pub(super) const EVERYTHING: Detail = Detail {
@@ -61,7 +61,9 @@ pub(crate) fn outputs(run: &Run, executor: &Executor) -> ([String; 5], Stats) {
     let mut file = Vec::new();
     write_metrics_file(&outcome.results, outcome.rows.unwrap(), run.clients(), &mut file).unwrap();
     let mut timeline = Vec::new();
-    outcome.timeline.inspect(|rows| rows.write_csv(&mut timeline).unwrap());
+    outcome
+        .timeline
+        .inspect(|rows| crate::formats::results::write_timeline_csv(rows, &mut timeline).unwrap());
     (
         [json, blis, table, file, timeline].map(|bytes| String::from_utf8(bytes).unwrap()),
         outcome.stats,

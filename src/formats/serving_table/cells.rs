@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
-use super::METRICS;
+use super::LATENCIES;
 use crate::base::InputError;
 use crate::formats::table::{BadCell, CountColumn, Decimals, Table, is_missing, plain_name};
 
@@ -181,5 +181,5 @@ fn is_unread(name: &str) -> bool {
             || name.ends_with(&format!("{metric}errpct"))
     };
     UNREAD.split_whitespace().any(|known| plain_name(known) == name)
-        || METRICS.into_iter().any(is_about)
+        || LATENCIES.iter().any(|latency| is_about(latency.key()))
 }

@@ -18,6 +18,7 @@ pub use traffic::{Load, Requests, Sharing, Stage, TraceRequest, Traffic};
 
 use super::table::{Table, TextFile};
 use crate::base::InputError;
+use crate::fleet::report::Latency;
 use cells::Cells;
 
 /// The newest `format_version` that this build reads.
@@ -62,11 +63,11 @@ pub struct Setup {
     pub stage: Option<usize>,
 }
 
-/// A figure for each of [`METRICS`].
+/// A figure for each of [`LATENCIES`].
 pub type Latencies = [Option<f64>; 3];
 
-/// Time to first token, time per later token, and end-to-end time, as columns and keys spell them.
-pub const METRICS: [&str; 3] = ["ttft", "tpot", "e2e"];
+/// Those whose means a table has.
+pub const LATENCIES: [Latency; 3] = [Latency::Ttft, Latency::Tpot, Latency::EndToEnd];
 
 impl ServingTable {
     /// Fails only on what spoils the whole file. A bad row carries its own error.
@@ -105,11 +106,10 @@ impl Row {
         Row {
             setup: Setup::read(cells, &labels),
             labels,
-            measured: METRICS.map(|metric| {
-                cells.for_report(|cells| cells.positive(&format!("{metric}_mean_ms")))
-            }),
+            measured: LATENCIES
+                .map(|latency| cells.for_report(|cells| cells.positive(&latency.mean().key()))),
             kv_tokens: cells.for_report(|cells| cells.count("kv_tokens")),
-            blis_errors: METRICS.map(|metric| {
+            blis_errors: LATENCIES.map(Latency::key).map(|metric| {
                 cells.for_report(|cells| cells.real(&format!("blis_{metric}_err_pct")))
             }),
         }

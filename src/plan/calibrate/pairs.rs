@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::CalibrateOptions;
 use crate::base::InputError;
-use crate::fleet::report::ReplayResult;
+use crate::formats::results::ReplayResult;
 use crate::formats::table::{JsonObjects, Table, TextFile, whole};
 use crate::workload::trace::v2::{Header, Line, LineReader, Status};
 

@@ -5,35 +5,33 @@
 
 mod present;
 
-use super::trial::{Cores, Estimate, Listener, Setup, TrialError, portray, results_json, simulate};
+use super::trial::{Cores, Estimate, Listener, Setup, TrialError, chart, simulate};
 use crate::base::InputError;
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::page::Portrait;
-use crate::fleet::report::{Fate, Intervals};
+use crate::fleet::report::Intervals;
+use crate::fleet::report::{Latency, Losses, Metric};
 use crate::fleet::run::Run;
+use crate::formats::results::RunCharts;
 
-/// The one metric that is no key of a run's results.
-const LOST_KEY: &str = "lost_pct";
-/// The results that are compared, where a run has them: the key, and its name in a table.
-const METRICS: [(&str, &str); 18] = [
-    ("ttft_mean_ms", "TTFT mean (ms)"),
-    ("ttft_p50_ms", "TTFT p50 (ms)"),
-    ("ttft_p99_ms", "TTFT p99 (ms)"),
-    ("itl_mean_ms", "ITL mean (ms)"),
-    ("itl_p99_ms", "ITL p99 (ms)"),
-    ("e2e_mean_ms", "E2E mean (ms)"),
-    ("e2e_p99_ms", "E2E p99 (ms)"),
-    ("completed_requests", "Completed requests"),
-    (LOST_KEY, "Lost requests (%)"),
-    ("retries", "Retries"),
-    ("tokens_per_sec", "Output tokens/s"),
-    ("goodput_rps", "Goodput (requests/s)"),
-    ("slo_attainment", "SLO attainment"),
-    ("cache_hit_rate", "Prefix cache hit rate"),
-    ("preemption_count", "Preemptions"),
-    ("gpu_hours", "GPU-hours"),
-    ("cost_usd", "Cost ($)"),
-    ("cost_usd_per_million_output_tokens", "$ a million output tokens"),
+/// What is compared, where a run has it.
+const METRICS: [Metric; 18] = [
+    Latency::Ttft.mean(),
+    Latency::Ttft.percentile(50.0),
+    Latency::Ttft.percentile(99.0),
+    Latency::Itl.mean(),
+    Latency::Itl.percentile(99.0),
+    Latency::EndToEnd.mean(),
+    Latency::EndToEnd.percentile(99.0),
+    Metric::Completed,
+    Metric::Lost,
+    Metric::Retries,
+    Metric::TokenThroughput,
+    Metric::Goodput,
+    Metric::Attainment,
+    Metric::CacheHitRate,
+    Metric::Preemptions,
+    Metric::GpuHours,
+    Metric::Cost,
+    Metric::CostPerMillionOutputTokens,
 ];
 
 pub struct Variant {
@@ -52,8 +50,7 @@ pub struct Comparison<'a> {
 struct Sample {
     figures: [Option<f64>; METRICS.len()],
     backlog_grows: bool,
-    requests: u64,
-    has_losses: bool,
+    losses: Losses,
     event_digest: u64,
 }
 
@@ -82,12 +79,12 @@ impl<'a> Comparison<'a> {
     }
 
     /// Each variant's run on the first seed, again, for its charts.
-    pub fn portray(&self, listener: &dyn Listener) -> Result<Vec<Portrait>, TrialError> {
+    pub fn chart(&self, listener: &dyn Listener) -> Result<Vec<RunCharts>, TrialError> {
         Cores::all().try_map(self.variants, |variant, cores| {
             let run = self.assemble(&variant.setup.with_seed(self.seeds[0]), listener)?;
-            let mut portrait = portray(&run, cores)?;
-            portrait.name.clone_from(&variant.name);
-            Ok(portrait)
+            let mut charts = chart(&run, cores)?;
+            charts.name.clone_from(&variant.name);
+            Ok(charts)
         })
     }
 
@@ -101,16 +98,17 @@ impl<'a> Comparison<'a> {
     }
 
     /// `None` unless every seed has the metric.
-    fn figures(&self, variant: usize, metric: usize) -> Option<Vec<f64>> {
-        self.samples_of(variant).iter().map(|sample| sample.figures[metric]).collect()
+    fn figures(&self, variant: usize, metric: Metric) -> Option<Vec<f64>> {
+        let at = METRICS.iter().position(|it| *it == metric)?;
+        self.samples_of(variant).iter().map(|sample| sample.figures[at]).collect()
     }
 
-    fn level(&self, variant: usize, metric: usize) -> Option<Estimate> {
+    fn level(&self, variant: usize, metric: Metric) -> Option<Estimate> {
         Some(Estimate::of(self.figures(variant, metric)?.into_iter()))
     }
 
     /// The variant's figure less the baseline's.
-    fn difference(&self, variant: usize, metric: usize) -> Option<Estimate> {
+    fn difference(&self, variant: usize, metric: Metric) -> Option<Estimate> {
         let pairs = self.figures(variant, metric)?.into_iter().zip(self.figures(0, metric)?);
         Some(Estimate::of(pairs.map(|(own, baseline)| own - baseline)))
     }
@@ -118,27 +116,13 @@ impl<'a> Comparison<'a> {
 
 impl Sample {
     fn of(run: &Run, cores: Cores) -> Result<Sample, TrialError> {
-        let (mut intervals, mut requests, mut losses) = (Intervals::new(run.horizon()), 0, 0);
-        let mut count = |request: &RequestRecord| {
-            intervals.add(request);
-            if !run.measure().is_warmup(request) {
-                requests += 1;
-                losses += u64::from(Fate::of(request, run.horizon()) == Fate::Lost);
-            }
-            Ok(())
-        };
-        let results = simulate(run, cores, Some(&mut count))?;
-        let (event_digest, mut results) = (results.event_digest, results_json(&results));
-        results[LOST_KEY] = (100.0 * losses as f64 / u64::max(requests, 1) as f64).into();
-        // Results give a latency of zero where no request had one, which is no improvement.
-        let figure =
-            |key: &str| results[key].as_f64().filter(|it| *it > 0.0 || !key.ends_with("_ms"));
+        let mut intervals = Intervals::new(run.horizon());
+        let report = simulate(run, cores, Some(&mut intervals.visitor()))?;
         Ok(Sample {
-            figures: METRICS.map(|(key, _)| figure(key)),
+            figures: METRICS.map(|metric| report.get(metric)),
             backlog_grows: intervals.waits_keep_growing(),
-            requests,
-            has_losses: losses > 0,
-            event_digest,
+            losses: report.totals.losses(),
+            event_digest: report.event_digest,
         })
     }
 }

@@ -2,23 +2,25 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Comparison, LOST_KEY, METRICS};
-use crate::fleet::report::page::{Block, Page, Section, rounded};
-use crate::fleet::report::{SCHEMA_VERSION, counted};
+use super::{Comparison, METRICS};
+use crate::fleet::report::SCHEMA_VERSION;
+use crate::fleet::report::{Latency, Metric};
+use crate::formats::page::{Block, Page, counted, rounded};
 use crate::plan::trial::Estimate;
 
 /// The metrics that the answer speaks of, and how.
-const HEADLINES: [(&str, &str); 2] =
-    [("ttft_p99_ms", "the p99 time to first token"), ("e2e_mean_ms", "the mean end-to-end time")];
+const HEADLINES: [(Metric, &str); 2] = [
+    (Latency::Ttft.percentile(99.0), "the p99 time to first token"),
+    (Latency::EndToEnd.mean(), "the mean end-to-end time"),
+];
 
 const REQUESTS_FOR_A_P99: u64 = 500;
 
 impl Comparison<'_> {
     pub fn to_json(&self) -> Value {
         let variant = |variant: usize| {
-            let each = |entry: &dyn Fn(usize) -> Option<Value>| -> Map<String, Value> {
-                let keyed = METRICS.iter().enumerate();
-                keyed.filter_map(|(at, (key, _))| Some((key.to_string(), entry(at)?))).collect()
+            let each = |entry: &dyn Fn(Metric) -> Option<Value>| -> Map<String, Value> {
+                METRICS.iter().filter_map(|&it| Some((it.key(), entry(it)?))).collect()
             };
             let difference = |metric| {
                 let difference = self.difference(variant, metric).filter(|_| variant > 0)?;
@@ -42,8 +44,7 @@ impl Comparison<'_> {
         })
     }
 
-    /// `charts` are those of every variant's first seed.
-    pub fn page(&self, charts: Vec<Section>) -> Page {
+    pub fn page(&self) -> Page {
         let others = 1..self.variants.len();
         let mut summary: Vec<Block> = others
             .clone()
@@ -60,56 +61,51 @@ impl Comparison<'_> {
             title: format!("Comparing with {}", self.variants[0].setup.options.scenario),
             answer: others.map(|variant| self.headline(variant)).collect::<Vec<_>>().join(" "),
             cautions: self.cautions(),
-            summary,
-            sections: charts,
-            assumptions: Vec::new(),
+            ..Page::of(summary)
         }
     }
 
-    fn change_pct(&self, variant: usize, metric: usize) -> Option<f64> {
+    fn change_pct(&self, variant: usize, metric: Metric) -> Option<f64> {
         let share = self.difference(variant, metric)?.mean / self.level(0, metric)?.mean;
         share.is_finite().then_some(100.0 * share)
     }
 
     /// It always speaks of the latencies. Losses come first, since they flatter those.
     fn headline(&self, variant: usize) -> String {
-        let change = |key, what: &str| {
-            let percent = self.change_pct(variant, self.clear_metric(variant, key)?)?;
+        let change = |metric, what: &str| {
+            let percent =
+                self.change_pct(variant, metric).filter(|_| self.is_clear(variant, metric))?;
             Some(match percent {
                 ..0.0 => format!("{what} is {}% lower", rounded(-percent)),
                 ..200.0 => format!("{what} is {}% higher", rounded(percent)),
                 _ => format!("{what} is {} times as high", rounded(1.0 + percent / 100.0)),
             })
         };
-        let latencies = HEADLINES.map(|(key, what)| {
-            let is_known = metric_of(key).and_then(|it| self.difference(variant, it)).is_some();
+        let latencies = HEADLINES.map(|(metric, what)| {
+            let is_known = self.difference(variant, metric).is_some();
             let doubt = if is_known { "is not clearly different" } else { "cannot be compared" };
-            change(key, what).unwrap_or_else(|| format!("{what} {doubt}"))
+            change(metric, what).unwrap_or_else(|| format!("{what} {doubt}"))
         });
-        let losses = self.clear_metric(variant, LOST_KEY).and_then(|metric| {
-            let [own, base] = [self.level(variant, metric)?, self.level(0, metric)?];
+        let lost = self.level(variant, Metric::Lost).zip(self.level(0, Metric::Lost));
+        let losses = lost.filter(|_| self.is_clear(variant, Metric::Lost)).map(|(own, base)| {
             let [own, base] = [own.mean, base.mean].map(rounded);
-            Some(format!("{own}% of the requests are lost (against {base}%)"))
+            format!("{own}% of the requests are lost (against {base}%)")
         });
-        let is_notable =
-            |metric| self.change_pct(variant, metric).is_some_and(|it| it.abs() >= 1.0);
-        let cost = Some("cost_usd")
-            .filter(|key| self.clear_metric(variant, key).is_some_and(is_notable))
-            .and_then(|key| change(key, "the cost"));
+        let is_notable = self.change_pct(variant, Metric::Cost).is_some_and(|it| it.abs() >= 1.0);
+        let cost = change(Metric::Cost, "the cost").filter(|_| is_notable);
         let mut clauses: Vec<String> = losses.into_iter().chain(latencies).chain(cost).collect();
         let last = clauses.pop().unwrap_or_default();
         format!("With {}, {} and {last}.", self.variants[variant].name, clauses.join(", "))
     }
 
-    /// The metric of `key`, if its difference is more than chance or one seed is all there is.
-    fn clear_metric(&self, variant: usize, key: &str) -> Option<usize> {
-        let metric = metric_of(key)?;
-        let it = self.difference(variant, metric)?;
-        (is_significant(it) || (it.low.is_none() && it.mean != 0.0)).then_some(metric)
+    /// Whether the difference is more than chance, or one seed is all there is.
+    fn is_clear(&self, variant: usize, metric: Metric) -> bool {
+        let is_clear = |it: Estimate| is_significant(it) || (it.low.is_none() && it.mean != 0.0);
+        self.difference(variant, metric).is_some_and(is_clear)
     }
 
     fn table(&self, variant: usize) -> Block {
-        let row = |(metric, (_, name)): (usize, &(&str, &str))| {
+        let row = |metric: Metric| {
             let difference = self.difference(variant, metric)?;
             let range = |(low, high)| format!("{} to {}", signed(low), signed(high));
             let star = if is_significant(difference) { " *" } else { "" };
@@ -117,7 +113,7 @@ impl Comparison<'_> {
             let [baseline, own] = [self.level(0, metric)?.mean, self.level(variant, metric)?.mean];
             (baseline != 0.0 || own != 0.0).then(|| {
                 vec![
-                    name.to_string(),
+                    metric.heading(),
                     rounded(baseline),
                     rounded(own),
                     signed(difference.mean),
@@ -127,12 +123,11 @@ impl Comparison<'_> {
             })
         };
         let header = ["", "baseline", "variant", "difference", "95% interval", "change"];
-        let rows = METRICS.iter().enumerate().filter_map(row).collect();
-        Block::Table { header: header.map(String::from).into(), rows }
+        Block::table(header, METRICS.into_iter().filter_map(row))
     }
 
     fn cautions(&self) -> Vec<String> {
-        let requests = self.samples_of(0)[0].requests;
+        let requests = self.samples_of(0)[0].losses.requests;
         let brevity = (requests < REQUESTS_FOR_A_P99).then(|| {
             let requests = counted(requests, "request");
             format!("A run has {requests}, too few to fill a fleet or to settle a p99. Send more.")
@@ -150,7 +145,7 @@ impl Comparison<'_> {
                 "With {name} the backlog keeps growing, so latencies depend on the run's length."
             )
         });
-        let losses = samples.iter().any(|it| it.has_losses).then(|| {
+        let losses = samples.iter().any(|it| it.losses.lost > 0).then(|| {
             format!("With {name} some requests are lost, and its latencies may leave them out.")
         });
         let mut pairs = samples.iter().zip(self.samples_of(0));
@@ -164,10 +159,6 @@ impl Comparison<'_> {
         });
         [backlog, losses, sameness].into_iter().flatten()
     }
-}
-
-fn metric_of(key: &str) -> Option<usize> {
-    METRICS.iter().position(|(known, _)| *known == key)
 }
 
 fn is_significant(difference: Estimate) -> bool {

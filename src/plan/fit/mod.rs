@@ -6,7 +6,7 @@ mod factors;
 mod kernels;
 mod kin;
 mod levers;
-mod report;
+mod present;
 mod serving;
 mod solver;
 mod starting;

@@ -69,7 +69,7 @@ impl Search<'_> {
             .map_err(|error| InputError::new(&self.space.grid.origin, "", error, "remove it"))?;
         let scenario = setup.documents()?.into_portable()?;
         let comment =
-            crate::fleet::report::printable(&command).replace(['\u{2028}', '\u{2029}'], " ");
+            crate::formats::page::printable(&command).replace(['\u{2028}', '\u{2029}'], " ");
         let file = Source { origin: name, text: format!("# {comment}\n{}", scenario.text) };
         Ok(Exported { command, files: [file].into_iter().chain(scenario.companions).collect() })
     }

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{Candidate, Exported, Search};
-use crate::fleet::report::page::{
-    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, dollars,
+use crate::base::json::joined;
+use crate::fleet::report::SCHEMA_VERSION;
+use crate::formats::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, dollars,
 };
-use crate::fleet::report::{SCHEMA_VERSION, counted};
 use crate::formats::study::label_text;
 use crate::plan::trial::{Finding, Target, Verdict};
 
@@ -34,8 +35,7 @@ impl Search<'_> {
         })
     }
 
-    /// `charts` are those of the highlight's run.
-    pub fn page(&self, exported: &[Exported], charts: Vec<Section>) -> Page {
+    pub fn page(&self, exported: &[Exported]) -> Page {
         let (front, highlight) = (self.front(), self.highlight());
         let mut facts = Vec::from_iter(highlight.map(|it| ("Settings", self.label(it.point))));
         facts.extend(highlight.into_iter().flat_map(|it| self.verdict(it).facts()));
@@ -53,8 +53,7 @@ impl Search<'_> {
             summary.extend([Block::Text(lead), self.table(front.iter().copied())]);
         }
         let blocks = vec![Block::Charts(vec![self.front_chart()]), self.table(self.ranked())];
-        let mut sections = charts;
-        sections.push(Section { heading: "Pareto front", blocks });
+        let mut sections = vec![Section { heading: "Pareto front", blocks }];
         sections.extend(self.dropped_section());
         Page {
             title: format!("Searching {}", self.space.grid.origin),
@@ -88,11 +87,8 @@ impl Search<'_> {
 
     fn entry(&self, candidate: &Candidate) -> Value {
         let settings = self.space.grid.labels(candidate.point);
-        let mut entry = json!({"configuration": candidate.point, "settings": settings});
-        for (key, value) in self.verdict(candidate).to_json().as_object().into_iter().flatten() {
-            entry[key] = value.clone();
-        }
-        entry
+        let place = json!({"configuration": candidate.point, "settings": settings});
+        joined([place, self.verdict(candidate).to_json()])
     }
 
     fn cautions(&self) -> Vec<String> {
@@ -168,7 +164,7 @@ impl Search<'_> {
         header.extend(["GPUs", "an hour"].map(String::from));
         header.extend(self.targets.iter().map(Target::to_string));
         header.extend(["seeds", "finding"].map(String::from));
-        Block::Table { header, rows: candidates.map(row).collect() }
+        Block::table(header, candidates.map(row))
     }
 
     fn front_chart(&self) -> Chart {
@@ -192,15 +188,11 @@ impl Search<'_> {
     }
 
     fn dropped_section(&self) -> Option<Section> {
-        let mut rows: Vec<Vec<String>> = Vec::new();
         let mut reasons: Vec<&String> = self.dropped.iter().map(|(_, reason)| reason).collect();
         reasons.sort();
-        for same in reasons.chunk_by(|a, b| a == b) {
-            rows.push(vec![same[0].clone(), same.len().to_string()]);
-        }
-        let header = ["Reason", "configurations"].map(String::from).into();
-        let section =
-            |rows| Section { heading: "Dropped", blocks: vec![Block::Table { header, rows }] };
-        Some(rows).filter(|rows| !rows.is_empty()).map(section)
+        let rows =
+            reasons.chunk_by(|a, b| a == b).map(|it| vec![it[0].clone(), it.len().to_string()]);
+        let blocks = vec![Block::table(["Reason", "configurations"], rows)];
+        (!reasons.is_empty()).then_some(Section { heading: "Dropped", blocks })
     }
 }

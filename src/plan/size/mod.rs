@@ -13,8 +13,8 @@ use std::collections::BTreeMap;
 
 use super::trial::{Cores, Fleet, Judge, Judgement, Listener, Setup, Target, TrialError};
 use crate::base::InputError;
-use crate::fleet::report::counted;
 use crate::formats::Role;
+use crate::formats::page::counted;
 use prober::{Point, Prober};
 use rival::Rival;
 

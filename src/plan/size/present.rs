@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::prober::Point;
 use super::{Goal, Obstacle, Sizing};
-use crate::fleet::report::page::{
-    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded,
+use crate::fleet::report::SCHEMA_VERSION;
+use crate::formats::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
 };
-use crate::fleet::report::{SCHEMA_VERSION, counted};
 use crate::plan::trial::{Fleet, Judgement, Target, Verdict};
 
 /// A probe that is over a limit by more than this factor would flatten the rest of the curve.
@@ -43,8 +43,7 @@ impl Sizing<'_> {
         document
     }
 
-    /// `charts` are those of the outcome's run.
-    pub fn page(&self, charts: Vec<Section>) -> Page {
+    pub fn page(&self) -> Page {
         let (fleet, judgement) = self.outcome();
         let verdict = self.verdict(&fleet, judgement);
         let mut facts = verdict.facts();
@@ -57,7 +56,7 @@ impl Sizing<'_> {
             answer: self.answer(&fleet, judgement),
             cautions: self.reason().into_iter().chain(self.cautions()).collect(),
             summary: vec![verdict.target_table(), Block::Facts(facts)],
-            sections: charts.into_iter().chain([curve]).collect(),
+            sections: vec![curve],
             assumptions: Vec::new(),
         }
     }
@@ -200,6 +199,6 @@ impl Sizing<'_> {
         header.extend(self.closest().1.setup.concurrency().map(|_| "users".to_owned()));
         header.extend(self.targets.iter().map(Target::to_string));
         header.extend(["seeds", "finding"].map(String::from));
-        Block::Table { header, rows: self.probes.iter().map(row).collect() }
+        Block::table(header, self.probes.iter().map(row))
     }
 }

@@ -1,8 +1,7 @@
 //! Why a question has no answer, and what to do about it.
 
 use super::{Goal, Obstacle, Rival, Sizing};
-use crate::fleet::report::counted;
-use crate::fleet::report::page::rounded;
+use crate::formats::page::{counted, rounded};
 use crate::plan::trial::Counts;
 
 impl Sizing<'_> {

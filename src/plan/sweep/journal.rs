@@ -11,6 +11,7 @@ use serde_json::{Map, Value};
 
 use super::Shard;
 use super::filing::{BUILD, SettingsHash};
+use super::stored::Stored;
 use crate::base::InputError;
 use crate::formats::inputs::{self, Inputs};
 
@@ -23,8 +24,7 @@ const ROWS_BUILD: &str = "rows-build";
 
 /// How a run ended.
 pub enum Entry {
-    /// A JSON object, kept as text because that takes a tenth of the memory.
-    Results(String),
+    Results(Stored),
     Error(String),
 }
 
@@ -98,9 +98,9 @@ impl Journals {
 
     /// Gives `None` for a line that is not whole.
     fn take(&mut self, line: &Value) -> Option<()> {
-        let entry = match &line["results"] {
-            results @ Value::Object(_) => Entry::Results(results.to_string()),
-            _ => Entry::Error(line["error"].as_str()?.to_owned()),
+        let entry = match Stored::in_line(line) {
+            Some(stored) => Entry::Results(stored),
+            None => Entry::Error(line["error"].as_str()?.to_owned()),
         };
         let build = match line["format_version"].as_u64()? {
             1 => BUILD_OF_VERSION_1,
@@ -192,7 +192,7 @@ impl Writer {
         entry: &Entry,
     ) -> Result<(), InputError> {
         let outcome = match entry {
-            Entry::Results(results) => format!("\"results\":{results}"),
+            Entry::Results(stored) => stored.to_string(),
             Entry::Error(error) => format!("\"error\":{}", Value::from(error.as_str())),
         };
         let files =

@@ -9,6 +9,7 @@ mod journal;
 mod present;
 mod rows;
 pub mod slurm;
+mod stored;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -18,7 +19,7 @@ use std::str::FromStr;
 pub use journal::Journals;
 pub use rows::{RowFormat, Rows};
 
-use super::trial::{Cores, Listener, Parser, results_json, simulate};
+use super::trial::{Cores, Listener, Parser, simulate};
 use crate::base::InputError;
 use crate::fleet::run::Run;
 use crate::formats::inputs::{self, Inputs};
@@ -26,6 +27,7 @@ use crate::formats::study::Grid;
 use crate::warp::OutsideError;
 use filing::{PresentFiles, SettingsHash};
 use journal::{Entry, Filed};
+use stored::Stored;
 
 /// How often a run is simulated if its files keep changing.
 const MAX_PASSES: usize = 3;
@@ -159,7 +161,7 @@ impl<'a> Sweep<'a> {
         let inputs = inputs?;
         let results = assembled.and_then(|run| Ok(simulate(&run, cores, None)?));
         let entry = match results {
-            Ok(results) => Entry::Results(results_json(&results).to_string()),
+            Ok(report) => Entry::Results(Stored::of(&report)),
             Err(error) => Entry::Error(error.to_string()),
         };
         Some((inputs, entry))

@@ -6,26 +6,26 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::Rows;
-use crate::fleet::report::counted;
-use crate::fleet::report::page::{
-    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, rounded,
+use super::journal::Entry;
+use crate::fleet::report::{Latency, Metric};
+use crate::formats::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
 };
 use crate::formats::study::label_text;
 
-/// The one figure that is no key of a run's results.
-const LOST_KEY: &str = "lost_pct";
-/// The key of each figure that is shown, its title and its unit.
-const FIGURES: [(&str, &str, &str); 9] = [
-    ("ttft_mean_ms", "TTFT mean", "ms"),
-    ("ttft_p99_ms", "TTFT p99", "ms"),
-    ("itl_mean_ms", "ITL mean", "ms"),
-    ("e2e_p99_ms", "E2E p99", "ms"),
-    ("responses_per_sec", "Completed", "requests/s"),
-    ("tokens_per_sec", "Output", "tokens/s"),
-    (LOST_KEY, "Lost", "%"),
-    ("cost_usd", "Cost of the run", "$"),
-    ("cost_usd_per_million_output_tokens", "Cost of a million output tokens", "$"),
+/// What is shown of each run.
+const FIGURES: [Metric; 9] = [
+    Latency::Ttft.mean(),
+    HEADLINE,
+    Latency::Itl.mean(),
+    Latency::EndToEnd.percentile(99.0),
+    Metric::RequestThroughput,
+    Metric::TokenThroughput,
+    Metric::Lost,
+    Metric::Cost,
+    Metric::CostPerMillionOutputTokens,
 ];
+const HEADLINE: Metric = Latency::Ttft.percentile(99.0);
 /// The rows' own file has the rest.
 const ROWS_SHOWN: usize = 2_000;
 const LINES_DRAWN: usize = 7;
@@ -40,10 +40,16 @@ struct Point {
 
 impl Rows<'_> {
     pub fn page(&self) -> Page {
-        let points: Vec<Point> = self.objects().map(|row| Point::of(&row)).collect();
+        let point = |(run, entry): (usize, &&Entry)| Point {
+            labels: self.grid.labels(run).values().cloned().collect(),
+            figures: match entry {
+                Entry::Results(stored) => Ok(stored.figures(FIGURES)),
+                Entry::Error(error) => Err(error.clone()),
+            },
+        };
+        let points: Vec<Point> = self.entries.iter().enumerate().map(point).collect();
         let failed = points.iter().filter(|point| point.figures.is_err()).count();
-        let p99s = points.iter().filter_map(|point| Some(point.figures.as_ref().ok()?[1]));
-        let p99s = p99s.filter(|ms| ms.is_finite());
+        let p99s = points.iter().filter_map(|point| point.get(HEADLINE));
         let runs = counted(p99s.clone().count() as u64, "run");
         let answer = match (p99s.clone().reduce(f64::min), p99s.reduce(f64::max)) {
             (Some(low), Some(high)) => format!(
@@ -56,9 +62,7 @@ impl Rows<'_> {
         };
         let shared = self.grid.shared.iter().flat_map(|setting| setting.arguments());
         let failures = (failed > 0).then(|| format!("{} failed.", counted(failed as u64, "run")));
-        let lost = FIGURES.iter().position(|(key, _, _)| *key == LOST_KEY);
-        let loses =
-            |it: &&Point| it.figures.as_ref().ok().zip(lost).is_some_and(|(all, at)| all[at] > 0.0);
+        let loses = |point: &&Point| point.get(Metric::Lost) > Some(0.0);
         let losing = Some(points.iter().filter(loses).count() as u64).filter(|runs| *runs > 0);
         let losses = losing.map(|runs| {
             format!("{} lost requests, which the latencies may leave out.", counted(runs, "run"))
@@ -104,10 +108,10 @@ impl Rows<'_> {
         }
         lines.iter_mut().for_each(|(_, line)| line.sort_by(|a, b| a.0.total_cmp(&b.0)));
         let mark = if across.is_some() { Mark::DottedLine } else { Mark::Dots };
-        let chart = |(figure, (_, title, unit)): (usize, &(&str, &str, &str))| Chart {
-            title: title.to_string(),
+        let chart = |(figure, metric): (usize, &Metric)| Chart {
+            title: metric.label(),
             x: Axis::new(across.map_or("run", |(_, axis)| &axis.name), Spacing::Wide),
-            y: Axis::new(*unit, Spacing::Wide),
+            y: Axis::new(metric.unit(), Spacing::Wide),
             series: Vec::from_iter(lines.iter().take(LINES_DRAWN).map(|(name, line)| {
                 Series::new(
                     name,
@@ -139,40 +143,20 @@ impl Rows<'_> {
         };
         let mut header = vec!["Run".to_owned()];
         header.extend(self.grid.headings());
-        header.extend(FIGURES.map(|(_, title, unit)| format!("{title} ({unit})")));
+        header.extend(FIGURES.map(Metric::heading));
         header.extend(has_errors.then(|| "Error".to_owned()));
-        let rows = points.iter().enumerate().take(ROWS_SHOWN).map(row).collect();
+        let rows = points.iter().enumerate().take(ROWS_SHOWN).map(row);
         let cut = (points.len() > ROWS_SHOWN)
             .then(|| Block::Text(format!("These are the first {ROWS_SHOWN} runs.")));
-        [Block::Table { header, rows }].into_iter().chain(cut).collect()
+        [Block::table(header, rows)].into_iter().chain(cut).collect()
     }
 }
 
 impl Point {
-    fn of(row: &Value) -> Point {
-        let figure = |(key, _, _): (&str, _, _)| match key {
-            LOST_KEY => lost_pct(&row["results"]),
-            // Results give a latency of zero where no request had one.
-            _ if key.ends_with("_ms") && row["results"][key].as_f64() == Some(0.0) => f64::NAN,
-            _ => row["results"][key].as_f64().unwrap_or(f64::NAN),
-        };
-        Point {
-            labels: row["settings"]
-                .as_object()
-                .into_iter()
-                .flat_map(|it| it.values().cloned())
-                .collect(),
-            figures: row["error"].as_str().map_or(Ok(FIGURES.map(figure)), |it| Err(it.to_owned())),
-        }
+    fn get(&self, metric: Metric) -> Option<f64> {
+        let at = FIGURES.iter().position(|it| *it == metric)?;
+        Some(self.figures.as_ref().ok()?[at]).filter(|it| it.is_finite())
     }
-}
-
-/// The share of the measured requests that ended without completing.
-fn lost_pct(results: &Value) -> f64 {
-    let count = |outcome: &str| results["outcomes"][outcome].as_f64().unwrap_or(0.0);
-    let measured = results["generated_requests"].as_f64().unwrap_or(f64::NAN) - count("warmup");
-    let kept = count("completed") + count("still_queued") + count("still_running");
-    100.0 * (measured - kept) / measured
 }
 
 /// The place of some runs, and the mean of one figure over those that have it.

@@ -44,10 +44,10 @@ impl Rows<'_> {
         }
     }
 
-    pub(super) fn objects(&self) -> impl Iterator<Item = Value> {
+    fn objects(&self) -> impl Iterator<Item = Value> {
         self.entries.iter().enumerate().map(|(run, entry)| {
             let (results, error) = match entry {
-                Entry::Results(text) => (text.parse().expect("a journal holds JSON"), None),
+                Entry::Results(stored) => (stored.results(), None),
                 Entry::Error(error) => (Value::Null, Some(error)),
             };
             json!({

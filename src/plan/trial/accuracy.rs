@@ -1,8 +1,9 @@
 //! How wrong the model typically is, which decides whether a margin can be trusted.
 
 use super::Fleet;
-use super::target::{Latency, Target};
-use crate::fleet::report::page::Fact;
+use super::target::Target;
+use crate::fleet::report::Latency;
+use crate::formats::page::Fact;
 
 // The median error of each mean latency, in percent. A test holds them to `docs/accuracy.md`.
 const TTFT_ERROR_PCT: f64 = 10.0;

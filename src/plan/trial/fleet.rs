@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Setup;
 use crate::base::InputError;
-use crate::fleet::report::counted;
+use crate::formats::page::counted;
 use crate::formats::{Pool, Role, RouterLayout};
 
 /// The most nodes that a scenario may have.

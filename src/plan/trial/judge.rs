@@ -9,10 +9,11 @@ use super::observe::{Observation, Observer};
 use super::setup::pass_on_warnings;
 use super::target::Target;
 use super::window::Window;
-use super::{Cores, Listener, Setup, TrialError, portray};
+use super::{Cores, Listener, Setup, TrialError, chart};
 use crate::base::InputError;
-use crate::fleet::report::page::Portrait;
+use crate::fleet::report::Losses;
 use crate::fleet::run::Run;
+use crate::formats::results::RunCharts;
 use crate::warp::{SimDuration, SimTime};
 
 /// The rules that every fleet of one question is judged by.
@@ -131,10 +132,10 @@ impl Judge<'_> {
     }
 
     /// The first seed's run again, for its charts.
-    pub fn portray(&self, judgement: &Judgement) -> Result<Portrait, TrialError> {
+    pub fn chart(&self, judgement: &Judgement) -> Result<RunCharts, TrialError> {
         let setup = &judgement.setup;
         let timed = judgement.window.map(|window| setup.within(&window, self.targets));
-        portray(&timed.as_ref().unwrap_or(setup).assemble(self.listener)?, Cores::all())
+        chart(&timed.as_ref().unwrap_or(setup).assemble(self.listener)?, Cores::all())
     }
 
     /// Runs steady traffic for longer and longer, until a run settles the question.
@@ -220,7 +221,7 @@ impl Judgement {
     }
 
     pub fn lost_share(&self) -> f64 {
-        self.mean(|it| it.counts.lost as f64 / it.counts.requests.max(1) as f64)
+        self.mean(|it| Losses { requests: it.counts.requests, lost: it.counts.lost }.per(1.0))
     }
 
     /// The least margin over the targets, which is negative if one is missed.

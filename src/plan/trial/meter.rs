@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::sample::{LOSS_ALLOWED_IN_A_MEAN, Reading, Sample};
-use super::target::{Latency, Target};
+use super::target::Target;
 use super::worst_window::Slices;
 use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::report::{Fate, Fine, Results};
+use crate::fleet::report::{Fate, Fine, Latency, Report};
 use crate::fleet::run::Run;
 use crate::warp::{SimDuration, SimTime};
 
@@ -78,13 +78,14 @@ impl<'a> Meter<'a> {
     }
 
     /// The figure of the whole run, or of a window that is worse, with that window's times.
-    pub fn figure(&mut self, results: &Results) -> (f64, Option<Range<SimTime>>) {
-        let (target, totals, reads_gaps) = (self.target, &results.totals, self.reads_gaps());
-        let latencies = if reads_gaps { totals.token_gaps() } else { &self.whole.latencies };
+    pub fn figure(&mut self, report: &Report) -> (f64, Option<Range<SimTime>>) {
+        let (target, reads_gaps) = (self.target, self.reads_gaps());
+        let latencies =
+            if reads_gaps { report.latencies(Latency::Itl) } else { &self.whole.latencies };
         let whole = self.whole.figure(target, latencies);
         let worst = self.slices.take().and_then(|mut slices| {
             if reads_gaps {
-                slices.add_gaps(&totals.gap_slices);
+                slices.add_gaps(&report.totals.gap_slices);
             }
             slices.worst(target)
         });
@@ -99,10 +100,7 @@ fn duration(latency: Latency, request: &RequestRecord) -> Option<SimDuration> {
     match latency {
         Latency::Ttft => Some(request.ttft().unwrap_or(so_far)),
         Latency::EndToEnd => Some(so_far),
-        Latency::Tpot if request.outcome.is_completed() && request.output_tokens > 1 => {
-            let gaps = f64::from(request.output_tokens - 1);
-            Some(SimDuration::from_micros_f64(request.decode.micros() as f64 / gaps))
-        }
-        Latency::Tpot | Latency::Itl => None,
+        Latency::Tpot => request.tpot(),
+        Latency::Itl => None,
     }
 }

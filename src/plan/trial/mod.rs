@@ -28,9 +28,9 @@ pub use setup::Setup;
 pub use target::Target;
 
 use crate::base::InputError;
-use crate::fleet::report::page::Portrait;
-use crate::fleet::report::{Detail, Intervals, Layout, Results};
+use crate::fleet::report::{Detail, Intervals, Report};
 use crate::fleet::run::{Outcome, Run, Visitor};
+use crate::formats::results::RunCharts;
 use crate::warp::RunError;
 
 /// Why a simulation gave no results.
@@ -57,18 +57,18 @@ pub trait Listener: Sync {
 /// Reads the arguments of `run` or `replay`.
 pub type Parser<'a> = &'a (dyn Fn(&[String]) -> Result<Setup, String> + Sync);
 
-pub fn simulate(run: &Run, cores: Cores, visitor: Option<Visitor>) -> Result<Results, TrialError> {
+pub fn simulate(run: &Run, cores: Cores, visitor: Option<Visitor>) -> Result<Report, TrialError> {
     Ok(execute(run, cores, Detail::default(), visitor)?.results)
 }
 
 /// Simulates `run` for its charts.
-pub fn portray(run: &Run, cores: Cores) -> Result<Portrait, TrialError> {
+pub fn chart(run: &Run, cores: Cores) -> Result<RunCharts, TrialError> {
     let mut intervals = Intervals::new(run.horizon());
-    let timeline = Some(Portrait::timeline_interval(run.horizon()));
+    let timeline = Some(RunCharts::timeline_interval(run.horizon()));
     let detail = Detail { timeline, ..Detail::default() };
     let outcome = execute(run, cores, detail, Some(&mut intervals.visitor()))?;
     let timeline = outcome.timeline.expect("a timeline was asked for");
-    Ok(Portrait::new(outcome.results, intervals, &timeline, &run.warnings)?)
+    Ok(RunCharts::new(outcome.results, intervals, &timeline)?)
 }
 
 fn execute(
@@ -78,11 +78,4 @@ fn execute(
     visitor: Option<Visitor>,
 ) -> Result<Outcome, RunError> {
     run.execute_logging(&run.executor(&cores.execution()), detail, &|_| (), visitor, &mut |_| ())
-}
-
-/// What `--format json` would print.
-pub fn results_json(results: &Results) -> serde_json::Value {
-    let mut text = Vec::new();
-    Layout::Json { per_instance: false }.write(results, &mut text).expect("memory can be written");
-    serde_json::from_slice(&text).expect("the results are JSON")
 }

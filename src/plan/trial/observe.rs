@@ -8,7 +8,8 @@ use super::target::Target;
 use super::worst_window::Slices;
 use super::{Cores, Judge, TrialError, execute};
 use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::report::{Coarse, Detail, Fate, Intervals, Latencies, Rental, Results};
+use crate::fleet::report::Metric;
+use crate::fleet::report::{Coarse, Detail, Fate, Intervals, Latencies, Rental, Report};
 use crate::fleet::run::Run;
 use crate::warp::{RunError, SimDuration, SimTime};
 
@@ -139,7 +140,7 @@ impl<'a> Observer<'a> {
         counts.max_by_key(|(_, count)| *count).map_or(self.span.start, |(end, _)| end)
     }
 
-    fn conclude(&mut self, results: &Results) -> Observation {
+    fn conclude(&mut self, results: &Report) -> Observation {
         let Range { start, end } = self.span;
         let is_steady = end != SimTime::NEVER;
         // The step up to a smaller fleet's level is no trend, so it gets a second warm-up.
@@ -162,7 +163,7 @@ impl<'a> Observer<'a> {
             last_arrival: self.last_arrival,
             busiest: self.busiest(),
             rental: results.rental(),
-            output_tokens_per_s: results.output_tokens_per_s(),
+            output_tokens_per_s: results.get(Metric::TokenThroughput).unwrap_or(0.0),
             is_ramping: self.has_sessions && Trend::of_arrivals(&self.intervals, start).is_rising(),
             lifetime: SimDuration::from_micros_f64(1e3 * self.lifetimes.percentile_ms(99.0)),
         }

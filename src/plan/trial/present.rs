@@ -8,9 +8,8 @@ use super::fleet::{Fleet, gpus_of};
 use super::judge::Judgement;
 use super::observe::Counts;
 use super::target::Target;
-use crate::fleet::report::counted;
-use crate::fleet::report::page::{Block, Fact, dollars, rounded};
 use crate::formats::Pool;
+use crate::formats::page::{Block, Fact, counted, dollars, rounded};
 
 /// A fleet, and how it fared.
 #[derive(Clone, Copy)]
@@ -122,10 +121,8 @@ impl Verdict<'_> {
                 margin.map_or("-".to_owned(), |percent| format!("{percent:.1}%")),
             ]
         };
-        Block::Table {
-            header: ["Target", "achieved", "95% interval", "margin"].map(String::from).into(),
-            rows: self.targets.iter().enumerate().map(row).collect(),
-        }
+        let header = ["Target", "achieved", "95% interval", "margin"];
+        Block::table(header, self.targets.iter().enumerate().map(row))
     }
 
     pub fn facts(self) -> Vec<Fact> {

@@ -1,7 +1,7 @@
 //! Some of a run's requests, as one target sees them.
 
-use super::target::{Measure, Target};
-use crate::fleet::report::{Buckets, Latencies};
+use super::target::Target;
+use crate::fleet::report::{Buckets, Latencies, Losses, Metric, Statistic};
 use crate::warp::SimDuration;
 
 /// A mean has no room for misses, yet one stray request should not condemn a fleet.
@@ -41,15 +41,17 @@ impl<B: Buckets> Sample<B> {
 
     /// Infinite if the lost requests alone miss the target. `latencies` are the served ones'.
     pub fn figure(&self, target: &Target, latencies: &Latencies<B>) -> f64 {
-        let share = |count: u64| count as f64 / self.requests.max(1) as f64;
-        let served = 1.0 - share(self.lost);
-        match target.measure {
-            Measure::Attainment => 100.0 * (1.0 - share(self.misses)),
-            Measure::Mean(_) if share(self.lost) <= LOSS_ALLOWED_IN_A_MEAN => latencies.mean_ms(),
-            Measure::Percentile(_, percent) if percent <= 100.0 * served => {
+        let lost = Losses { requests: self.requests, lost: self.lost }.per(1.0);
+        let served = 1.0 - lost;
+        let Metric::Latency(_, statistic) = target.metric else {
+            return 100.0 * (1.0 - self.misses as f64 / self.requests.max(1) as f64);
+        };
+        match statistic {
+            Statistic::Mean if lost <= LOSS_ALLOWED_IN_A_MEAN => latencies.mean_ms(),
+            Statistic::Percentile(percent) if percent <= 100.0 * served => {
                 latencies.percentile_ms((percent / served).min(100.0))
             }
-            Measure::Mean(_) | Measure::Percentile(..) => f64::INFINITY,
+            _ => f64::INFINITY,
         }
     }
 }

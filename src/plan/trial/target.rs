@@ -5,8 +5,9 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::base::InputError;
-use crate::fleet::report::page::rounded;
+use crate::fleet::report::{Latency, Metric, Statistic};
 use crate::fleet::run::Run;
+use crate::formats::page::rounded;
 use crate::workload::Client;
 
 const EXAMPLES: &str = "such as ttft_p99<500ms, itl_mean<30ms or critical:attainment>99%";
@@ -23,27 +24,10 @@ pub struct Target {
     text: String,
     /// The SLO class that it is about, or `None` for all requests.
     pub class: Option<String>,
-    pub measure: Measure,
+    /// A latency, or attainment.
+    pub metric: Metric,
     /// In milliseconds, or in percent for attainment.
     pub limit: f64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Measure {
-    Mean(Latency),
-    Percentile(Latency, f64),
-    /// The share of requests that meet their class's goodput targets.
-    Attainment,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Latency {
-    Ttft,
-    /// Every gap between two tokens.
-    Itl,
-    /// Each request's mean gap.
-    Tpot,
-    EndToEnd,
 }
 
 impl Target {
@@ -60,7 +44,7 @@ impl Target {
             return Err(InputError::new("--slo", self, "no request has that class", remedy));
         }
         let has_goals = |client: &Client| run.measure().has_target(client.class());
-        if self.measure == Measure::Attainment && !covered.any(has_goals) {
+        if self.metric == Metric::Attainment && !covered.any(has_goals) {
             let remedy = "give them by --slo-ttft, --slo-itl or --slo-e2e, or in the workload spec";
             return Err(InputError::new(
                 "--slo",
@@ -79,14 +63,11 @@ impl Target {
     /// How far `figure` is on the good side of the limit, as a share of the limit.
     pub fn margin(&self, figure: f64) -> f64 {
         let above = figure / self.limit - 1.0;
-        if self.measure == Measure::Attainment { above } else { -above }
+        if self.metric == Metric::Attainment { above } else { -above }
     }
 
     pub fn latency(&self) -> Option<Latency> {
-        match self.measure {
-            Measure::Mean(latency) | Measure::Percentile(latency, _) => Some(latency),
-            Measure::Attainment => None,
-        }
+        if let Metric::Latency(latency, _) = self.metric { Some(latency) } else { None }
     }
 
     pub fn is_between_tokens(&self) -> bool {
@@ -95,10 +76,10 @@ impl Target {
 
     /// The share of requests that may miss the limit, or `None` for a mean.
     pub fn allowance(&self) -> Option<f64> {
-        match self.measure {
-            Measure::Mean(_) => None,
-            Measure::Percentile(_, percent) => Some(1.0 - percent / 100.0),
-            Measure::Attainment => Some(1.0 - self.limit / 100.0),
+        match self.metric {
+            Metric::Latency(_, Statistic::Mean) => None,
+            Metric::Latency(_, Statistic::Percentile(percent)) => Some(1.0 - percent / 100.0),
+            _ => Some(1.0 - self.limit / 100.0),
         }
     }
 
@@ -117,14 +98,14 @@ impl Target {
     }
 
     pub fn unit(&self) -> &'static str {
-        if self.measure == Measure::Attainment { "%" } else { "ms" }
+        if self.metric == Metric::Attainment { "%" } else { "ms" }
     }
 
     /// A figure for it, with its unit.
     pub fn show(&self, figure: f64) -> String {
-        match self.measure {
+        match self.metric {
             _ if !figure.is_finite() => "too many lost".to_owned(),
-            Measure::Attainment => format!("{:.2}%", figure.clamp(0.0, 100.0)),
+            Metric::Attainment => format!("{:.2}%", figure.clamp(0.0, 100.0)),
             _ => format!("{} ms", rounded(figure.max(0.0))),
         }
     }
@@ -142,19 +123,19 @@ impl FromStr for Target {
             None => (None, subject),
         };
         let name = name.trim().to_ascii_lowercase();
-        let measure = measure(&name, class.is_some()).ok_or_else(|| {
+        let metric = metric(&name, class.is_some()).ok_or_else(|| {
             format!(
                 "`{name}` cannot be measured; write attainment, or ttft, itl, tpot or e2e with \
                  _mean or a percentile, {EXAMPLES}"
             )
         })?;
-        let limit = match (measure, text[at..].starts_with('>')) {
-            (Measure::Attainment, true) => percentage(limit)?,
-            (Measure::Attainment, false) => return Err("attainment takes `>`".to_owned()),
+        let limit = match (metric, text[at..].starts_with('>')) {
+            (Metric::Attainment, true) => percentage(limit)?,
+            (Metric::Attainment, false) => return Err("attainment takes `>`".to_owned()),
             (_, true) => return Err("a latency takes `<`".to_owned()),
             (_, false) => milliseconds(limit)?,
         };
-        Ok(Target { text: text.trim().to_owned(), class, measure, limit })
+        Ok(Target { text: text.trim().to_owned(), class, metric, limit })
     }
 }
 
@@ -164,25 +145,16 @@ impl fmt::Display for Target {
     }
 }
 
-fn measure(name: &str, has_class: bool) -> Option<Measure> {
-    if name == "attainment" {
-        return Some(Measure::Attainment);
-    }
-    let (latency, statistic) = name.trim_end_matches("_ms").split_once('_')?;
-    let latency = match latency {
-        "ttft" => Latency::Ttft,
+fn metric(name: &str, has_class: bool) -> Option<Metric> {
+    match name.parse() {
+        _ if name == "attainment" => Some(Metric::Attainment),
         // A class's ITL is that of each request, here as in a run's results.
-        "itl" if has_class => Latency::Tpot,
-        "itl" => Latency::Itl,
-        "tpot" => Latency::Tpot,
-        "e2e" => Latency::EndToEnd,
-        _ => return None,
-    };
-    if statistic == "mean" {
-        return Some(Measure::Mean(latency));
+        Ok(Metric::Latency(Latency::Itl, it)) if has_class => {
+            Some(Metric::Latency(Latency::Tpot, it))
+        }
+        Ok(metric @ Metric::Latency(..)) => Some(metric),
+        _ => None,
     }
-    let percent: f64 = statistic.strip_prefix('p')?.parse().ok()?;
-    (percent > 0.0 && percent < 100.0).then_some(Measure::Percentile(latency, percent))
 }
 
 fn milliseconds(text: &str) -> Result<f64, String> {
@@ -206,14 +178,14 @@ mod tests {
 
     #[test]
     fn targets_are_read_as_people_write_them() {
-        for (text, class, measure, limit) in [
-            ("ttft_p99<500ms", None, Measure::Percentile(Latency::Ttft, 99.0), 500.0),
-            (" E2E_p99.9 <= 1.5s", None, Measure::Percentile(Latency::EndToEnd, 99.9), 1500.0),
-            ("a:b:itl_mean_ms<30ms", Some("a:b"), Measure::Mean(Latency::Tpot), 30.0),
-            ("batch: attainment >= 95 %", Some("batch"), Measure::Attainment, 95.0),
+        for (text, class, metric, limit) in [
+            ("ttft_p99<500ms", None, Latency::Ttft.percentile(99.0), 500.0),
+            (" E2E_p99.9 <= 1.5s", None, Latency::EndToEnd.percentile(99.9), 1500.0),
+            ("a:b:itl_mean_ms<30ms", Some("a:b"), Latency::Tpot.mean(), 30.0),
+            ("batch: attainment >= 95 %", Some("batch"), Metric::Attainment, 95.0),
         ] {
             let target: Target = text.parse().unwrap();
-            assert_eq!((target.class.as_deref(), target.measure), (class, measure));
+            assert_eq!((target.class.as_deref(), target.metric), (class, metric));
             assert_eq!(target.limit, limit);
         }
     }
@@ -230,6 +202,7 @@ mod tests {
             "ttft_p99>1s",
             "attainment>0.99",
             "attainment<99%",
+            "cost_usd<1s",
             "ttft_p99<1s,itl_p99<1s",
         ] {
             assert!(text.parse::<Target>().is_err(), "{text}");

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::observe::Observation;
-use super::target::{LEAST_REQUESTS, Latency, Target};
+use super::target::{LEAST_REQUESTS, Target};
+use crate::fleet::report::Latency;
 use crate::warp::SimTime;
 
 const LEAST_WARMUP_S: f64 = 20.0;

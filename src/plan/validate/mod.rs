@@ -6,9 +6,9 @@
 mod checkpoint;
 mod coefficients;
 mod engine;
+mod present;
 #[cfg(test)]
 mod ranking_tests;
-mod report;
 mod router;
 mod scenario;
 mod score;
@@ -23,7 +23,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 pub use checkpoint::base_model;
-pub use report::Report;
+pub use present::Validation;
 pub use score::{Spread, scored_rows};
 
 use crate::base::InputError;

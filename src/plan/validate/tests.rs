@@ -166,7 +166,8 @@ fn a_row_that_cannot_be_simulated_is_skipped_and_counts_as_wholly_wrong() {
     let table = cases.map(|(cells, _)| format!("{CLOSED} tpot_mean_ms=5 {cells}"));
     let table: Vec<_> = table.iter().map(String::as_str).chain([CLOSED]).collect();
     let (rows, mut out) = (rows(&table), Vec::new());
-    Report { rows: &rows, verdicts: &verdicts(&rows) }.write_json(&mut out).unwrap();
+    let json = Validation { rows: &rows, verdicts: &verdicts(&rows) }.to_json();
+    crate::base::json::write_pretty(&json, &mut out).unwrap();
     let json: Value = serde_json::from_slice(&out).unwrap();
     for (row, (_, reason)) in cases.iter().enumerate() {
         assert!(json["rows"][row]["skipped"].as_str().unwrap().contains(reason), "{json}");

@@ -1,1 +1,4 @@
+mod cost;
+mod report;
+mod saturation;
 mod scaling;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::Class;
-use crate::fleet::report::Results;
+use crate::fleet::report::Report;
 use crate::formats::workload::Target;
 
 /// Over the classes that have targets.
@@ -32,19 +32,7 @@ pub struct ClassGoodput {
     ttft_p99_ms: f64,
 }
 
-impl Goodput {
-    /// BLIS leaves out the two totals when they are 0.
-    pub fn without_zeros(self) -> Goodput {
-        let kept = |total: Option<f64>| total.filter(|total| !is_zero(total));
-        Goodput {
-            goodput_rps: kept(self.goodput_rps),
-            slo_attainment: kept(self.slo_attainment),
-            ..self
-        }
-    }
-}
-
-impl Results {
+impl Report {
     pub(in crate::fleet::report) fn goodput(&self) -> Option<Goodput> {
         let classes = self.measure.classes.iter().zip(&self.totals.breakdown.classes);
         let (mut per_class, mut good, mut early, mut judged) = (BTreeMap::new(), 0, 0, 0);

@@ -4,15 +4,14 @@ mod goodput;
 mod inversions;
 mod sessions;
 mod summary;
-mod text;
 
 use std::io;
 
-pub(super) use goodput::Goodput;
-pub(super) use summary::BreakdownMetrics;
+pub use goodput::Goodput;
+pub use summary::{BreakdownFigures, ClassFigures, SessionFigures};
 
 use super::latency::{Fine, Latencies};
-use super::measure::{Measure, mean_itl, met};
+use super::measure::{Measure, met};
 use super::throughput::Work;
 use crate::base::spill::{self, Sorted, Sorter};
 use crate::fleet::processes::{Outcome, RequestRecord};
@@ -28,7 +27,7 @@ pub(super) struct Breakdown {
     /// Of the completed requests.
     tenants: Vec<Work>,
     sessions: SessionTotals,
-    pub inversions: Inversions,
+    inversions: Inversions,
 }
 
 #[derive(Default)]
@@ -126,7 +125,7 @@ impl Class {
     fn add(&mut self, request: &RequestRecord) {
         self.arrivals += 1;
         self.ttft.add_some(request.ttft());
-        self.itl.add_some(mean_itl(request));
+        self.itl.add_some(request.tpot());
         self.end_to_end.add_some(request.end_to_end());
     }
 

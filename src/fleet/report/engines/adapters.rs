@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::ratio;
 use crate::fleet::processes::{Fleet, RequestRecord};
-use crate::fleet::report::Results;
+use crate::fleet::report::Report;
 use crate::fleet::report::latency::{Coarse, Latencies};
 use crate::fleet::report::throughput::Work;
 
@@ -25,12 +25,12 @@ struct Served {
 
 /// BLIS's keys.
 #[derive(Default, Serialize)]
-pub(in crate::fleet::report) struct AdapterMetrics {
-    load_count: u64,
-    eviction_count: u64,
-    ttft_p50_us: f64,
-    ttft_p99_us: f64,
-    throughput_tok_per_s: f64,
+pub struct AdapterFigures {
+    pub load_count: u64,
+    pub eviction_count: u64,
+    pub ttft_p50_us: f64,
+    pub ttft_p99_us: f64,
+    pub throughput_tok_per_s: f64,
 }
 
 impl AdapterTotals {
@@ -42,9 +42,7 @@ impl AdapterTotals {
     pub fn add(&mut self, request: &RequestRecord) {
         let adapter @ 1.. = self.of_clients[request.client as usize] else { return };
         let served = self.served.entry(adapter).or_default();
-        if let Some(ttft) = request.ttft() {
-            served.ttft.add(ttft, 1);
-        }
+        served.ttft.add_some(request.ttft());
         served.output_tokens += Work::of(request).output_tokens;
     }
 
@@ -62,18 +60,18 @@ impl AdapterTotals {
     }
 }
 
-impl Results {
+impl Report {
     /// By id, for the adapters that requests have used.
-    pub(in crate::fleet::report) fn adapter_metrics(&self) -> BTreeMap<String, AdapterMetrics> {
+    pub(in crate::fleet::report) fn adapter_figures(&self) -> BTreeMap<String, AdapterFigures> {
         let Some(totals) = &self.totals.engines.adapters else { return BTreeMap::new() };
-        let (mut all, seconds) = (BTreeMap::<u32, AdapterMetrics>::new(), self.window_s());
+        let (mut all, seconds) = (BTreeMap::<u32, AdapterFigures>::new(), self.duration_s());
         for (adapter, served) in &totals.served {
             let [ttft_p50_us, ttft_p99_us] =
                 [50.0, 99.0].map(|percent| (1e3 * served.ttft.percentile_ms(percent)).round());
             let throughput_tok_per_s = ratio(served.output_tokens as f64, seconds);
             all.insert(
                 *adapter,
-                AdapterMetrics {
+                AdapterFigures {
                     ttft_p50_us,
                     ttft_p99_us,
                     throughput_tok_per_s,
@@ -82,19 +80,11 @@ impl Results {
             );
         }
         for (adapter, counts) in self.summaries.iter().flat_map(|summary| &summary.adapters) {
-            let metrics = all.entry(*adapter).or_default();
-            metrics.load_count += counts.loads;
-            metrics.eviction_count += counts.evictions;
+            let figures = all.entry(*adapter).or_default();
+            figures.load_count += counts.loads;
+            figures.eviction_count += counts.evictions;
         }
         let id = |adapter: u32| self.deployment.adapters[adapter as usize - 1].clone();
-        all.into_iter().map(|(adapter, metrics)| (id(adapter), metrics)).collect()
-    }
-
-    pub(super) fn adapter_line(&self) -> Option<String> {
-        let all = self.adapter_metrics();
-        let loads: u64 = all.values().map(|adapter| adapter.load_count).sum();
-        let evictions: u64 = all.values().map(|adapter| adapter.eviction_count).sum();
-        (!all.is_empty())
-            .then(|| format!("{} in use; loads: {loads}, evictions: {evictions}", all.len()))
+        all.into_iter().map(|(adapter, figures)| (id(adapter), figures)).collect()
     }
 }

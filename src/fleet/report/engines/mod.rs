@@ -7,11 +7,12 @@ mod transfers;
 
 use serde::Serialize;
 
-pub(super) use adapters::AdapterMetrics;
-pub use pools::PoolFacts;
+pub use adapters::AdapterFigures;
+pub use pools::{PoolFacts, PoolFigures};
+pub use transfers::TransferFigures;
 
-use super::Results;
 use super::throughput::Work;
+use super::{Report, ratio};
 use crate::fleet::processes::{Fleet, Record, RequestRecord};
 use adapters::AdapterTotals;
 use transfers::HandoverTotals;
@@ -57,44 +58,27 @@ impl EngineTotals {
 
 /// The keys that `--format json` and the metrics file gain.
 #[derive(Serialize)]
-pub(super) struct EngineMetrics {
+pub struct EngineFigures {
     #[serde(skip_serializing_if = "Option::is_none")]
-    cpu_tier_hit_rate: Option<f64>,
+    pub cpu_tier_hit_rate: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    kv_tiers: Vec<tiers::TierMetrics>,
+    pub kv_tiers: Vec<tiers::TierFigures>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pd: Option<transfers::TransferMetrics>,
+    pub pd: Option<TransferFigures>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pools: Vec<pools::PoolMetrics>,
+    pub pools: Vec<PoolFigures>,
+    #[serde(skip)]
+    pub thrashing_rate: f64,
 }
 
-impl Results {
-    pub(super) fn engine_metrics(&self) -> EngineMetrics {
-        EngineMetrics {
+impl Report {
+    pub(super) fn engine_figures(&self) -> EngineFigures {
+        EngineFigures {
             cpu_tier_hit_rate: self.cpu_tier_hit_rate(|_| true),
-            kv_tiers: self.tier_metrics(),
-            pd: self.transfer_metrics(),
-            pools: self.pool_metrics(),
+            kv_tiers: self.tier_figures(),
+            pd: self.transfer_figures(),
+            pools: self.pool_figures(),
+            thrashing_rate: self.thrashing_rate(),
         }
     }
-
-    /// Lines for the table's summary.
-    pub(super) fn engine_lines(&self) -> Vec<(&'static str, String)> {
-        let lines = [
-            ("KV tiers", self.tier_line()),
-            ("Transfers", self.transfer_line()),
-            ("Adapters", self.adapter_line()),
-        ];
-        lines.into_iter().filter_map(|(label, line)| Some((label, line?))).collect()
-    }
-
-    /// The throughput window.
-    fn window_s(&self) -> f64 {
-        self.duration_s(&self.totals.fleet_counts())
-    }
-}
-
-/// Zero if there is nothing to divide by.
-fn ratio(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { part / whole } else { 0.0 }
 }

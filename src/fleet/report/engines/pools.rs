@@ -1,12 +1,10 @@
 //! How hard each pool worked, which tells the one that limits a fleet.
 
-use comfy_table::Table;
 use serde::Serialize;
 
 use super::ratio;
 use crate::fleet::processes::{InstanceSummary, Usage};
-use crate::fleet::report::cost::Cost;
-use crate::fleet::report::{Deployment, Results, table};
+use crate::fleet::report::{Cost, Deployment, Report};
 use crate::fleet::scaling::Census;
 use crate::warp::SimDuration;
 
@@ -31,21 +29,21 @@ pub struct PoolFacts {
 
 /// The means are for one engine, over the time that it served.
 #[derive(Serialize)]
-pub(super) struct PoolMetrics {
-    name: String,
-    role: &'static str,
-    hardware: String,
+pub struct PoolFigures {
+    pub name: String,
+    pub role: &'static str,
+    pub hardware: String,
     /// The most that were ready, and paid for, at one time.
-    instances: u64,
-    gpus: u64,
-    busy_fraction: f64,
-    running_requests_mean: f64,
-    waiting_requests_mean: f64,
-    kv_usage_mean: f64,
+    pub instances: u64,
+    pub gpus: u64,
+    pub busy_fraction: f64,
+    pub running_requests_mean: f64,
+    pub waiting_requests_mean: f64,
+    pub kv_usage_mean: f64,
     /// When the run ended.
-    kv_used_blocks: u64,
+    pub kv_used_blocks: u64,
     #[serde(flatten)]
-    cost: Cost,
+    pub cost: Cost,
 }
 
 impl Deployment {
@@ -59,11 +57,11 @@ impl Deployment {
     }
 }
 
-impl Results {
+impl Report {
     /// Nothing for a fleet of one pool.
-    pub(super) fn pool_metrics(&self) -> Vec<PoolMetrics> {
+    pub(super) fn pool_figures(&self) -> Vec<PoolFigures> {
         let pools = &self.deployment.pools;
-        let metrics = |(index, pool): (usize, &PoolFacts)| {
+        let figures = |(index, pool): (usize, &PoolFacts)| {
             let is_member = |(instance, _): &(u32, _)| {
                 self.deployment.topology.seat(*instance).pool as usize == index
             };
@@ -72,10 +70,10 @@ impl Results {
             let ranks = || members.iter().flat_map(|summary| &summary.usage);
             let serving = self.extent(|all| u64::from(all[index].ready + all[index].draining));
             let engines = serving.mean * (ranks().count() / members.len()) as f64;
-            let engine_us = engines * self.window_s() * 1e6;
+            let engine_us = engines * self.duration_s() * 1e6;
             let mean =
                 |sum: fn(&Usage) -> u128| ratio(ranks().map(sum).sum::<u128>() as f64, engine_us);
-            PoolMetrics {
+            PoolFigures {
                 name: pool.name.clone(),
                 role: pool.role,
                 hardware: pool.hardware.clone(),
@@ -91,38 +89,6 @@ impl Results {
                 cost: self.pool_cost(index),
             }
         };
-        (0..).zip(pools).filter(|_| pools.len() > 1).map(metrics).collect()
-    }
-
-    pub(in crate::fleet::report) fn pool_table(&self) -> Option<Table> {
-        let row = |pool: PoolMetrics| {
-            vec![
-                pool.name,
-                pool.instances.to_string(),
-                pool.gpus.to_string(),
-                format!("{:.0}%", 100.0 * pool.busy_fraction),
-                format!("{:.1}", pool.running_requests_mean),
-                format!("{:.1}", pool.waiting_requests_mean),
-                format!("{:.0}%", 100.0 * pool.kv_usage_mean),
-                format!("{:.2}", pool.cost.gpu_hours),
-                pool.cost.cost_usd.map_or("-".to_owned(), |cost| format!("{cost:.2}")),
-                (pool.cost.cost_usd_per_million_output_tokens)
-                    .map_or("-".to_owned(), |cost| format!("{cost:.3}")),
-            ]
-        };
-        let header = [
-            "Pool",
-            "instances",
-            "GPUs",
-            "busy",
-            "running",
-            "waiting",
-            "KV in use",
-            "GPU-h",
-            "$",
-            "$/M out",
-        ];
-        let pools = self.pool_metrics();
-        (!pools.is_empty()).then(|| table(&header, pools.into_iter().map(row)))
+        (0..).zip(pools).filter(|_| pools.len() > 1).map(figures).collect()
     }
 }

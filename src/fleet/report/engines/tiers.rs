@@ -2,16 +2,15 @@
 
 use serde::Serialize;
 
-use super::{PoolFacts, ratio};
+use super::{PoolFacts, Report, ratio};
 use crate::engine::TierCounts;
-use crate::fleet::report::{Results, printable};
 
 /// One storage class, over all engines. The first entry is the GPUs' own cache.
 #[derive(Default, Serialize)]
-pub(super) struct TierMetrics {
-    tier: String,
+pub struct TierFigures {
+    pub tier: String,
     /// Its share of the prompt tokens looked up. The tiers' add up to `cache_hit_rate`.
-    hit_rate: f64,
+    pub hit_rate: f64,
     #[serde(flatten)]
     traffic: Option<Traffic>,
 }
@@ -36,12 +35,12 @@ struct Sums {
     read_us: u64,
 }
 
-impl Results {
+impl Report {
     /// Nothing for a fleet without offload.
-    pub(super) fn tier_metrics(&self) -> Vec<TierMetrics> {
+    pub(super) fn tier_figures(&self) -> Vec<TierFigures> {
         let fleet = self.totals.fleet_counts();
         let (looked_up, mut gpu_tokens) = (fleet.looked_up_tokens as f64, fleet.hit_tokens);
-        let mut tiers = Vec::<TierMetrics>::new();
+        let mut tiers = Vec::<TierFigures>::new();
         for class in self.deployment.pools.iter().flat_map(|pool| &pool.tiers) {
             if tiers.iter().any(|tier| tier.tier == *class) {
                 continue;
@@ -52,12 +51,12 @@ impl Results {
             let traffic =
                 Traffic { stored_tokens, evicted_tokens, reads, refused_reads, read_time_mean_ms };
             let hit_rate = ratio(sums.hit_tokens as f64, looked_up);
-            tiers.push(TierMetrics { tier: class.clone(), hit_rate, traffic: Some(traffic) });
+            tiers.push(TierFigures { tier: class.clone(), hit_rate, traffic: Some(traffic) });
             gpu_tokens -= sums.hit_tokens;
         }
         if !tiers.is_empty() {
             let hit_rate = ratio(gpu_tokens as f64, looked_up);
-            tiers.insert(0, TierMetrics { tier: "gpu".to_owned(), hit_rate, traffic: None });
+            tiers.insert(0, TierFigures { tier: "gpu".to_owned(), hit_rate, traffic: None });
         }
         tiers
     }
@@ -75,21 +74,13 @@ impl Results {
 
     /// BLIS's measure: with storage tiers, the share of fetches that found no room in the CPU tier,
     /// and with that tier alone, the share of what it stored that it has evicted.
-    pub(in crate::fleet::report) fn thrashing_rate(&self) -> f64 {
+    pub(super) fn thrashing_rate(&self) -> f64 {
         if self.deployment.pools.iter().any(|pool| pool.tiers.len() > 1) {
             let Sums { reads, refused_reads, .. } = self.tier_sums(|_, place| place > 0);
             return ratio(refused_reads as f64, (reads + refused_reads) as f64);
         }
         let sums = self.tier_sums(|_, _| true);
         ratio(sums.evicted_tokens as f64, sums.stored_tokens as f64)
-    }
-
-    pub(super) fn tier_line(&self) -> Option<String> {
-        let term = |tier: TierMetrics| {
-            format!("{:.1}% from {}", 100.0 * tier.hit_rate, printable(&tier.tier))
-        };
-        let terms: Vec<String> = self.tier_metrics().into_iter().map(term).collect();
-        (!terms.is_empty()).then(|| terms.join(", "))
     }
 
     /// `is_counted` gets a pool and a place in its list of tiers.

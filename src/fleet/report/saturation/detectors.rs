@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use smallvec::{SmallVec, smallvec};
 
 use super::events::{Events, LatencySum, Seen};
-use crate::formats::saturation::{Detector, SaturationSpec};
+use super::{Detector, SaturationSpec};
 
 /// With this many samples a verdict has full confidence, and a trend in latency counts.
 const ENOUGH: u64 = 20;

@@ -2,28 +2,23 @@
 
 mod detectors;
 mod events;
-#[cfg(test)]
-mod tests;
+mod spec;
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 
-use serde::ser::{Error, SerializeSeq};
-use serde::{Serialize, Serializer};
+pub use spec::{Detector, PeakRateRule, SaturationSpec};
 
-pub use detectors::Level;
-
-use super::{Results, Rows, write_pretty};
+use super::Rows;
 use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::formats::saturation::{Detector, SaturationSpec};
-use detectors::{Verdict, judge_for};
+use detectors::{Level, Verdict, judge_for};
 use events::Events;
 
 /// Each detector's final label, by name.
 pub type Labels = BTreeMap<&'static str, Level>;
 
 pub struct Saturation<'a> {
-    spec: &'a SaturationSpec,
+    pub spec: &'a SaturationSpec,
     events: Events,
 }
 
@@ -31,7 +26,7 @@ impl<'a> Saturation<'a> {
     pub fn of(rows: &Rows, spec: &'a SaturationSpec) -> io::Result<Saturation<'a>> {
         let times = |request: RequestRecord| {
             let end_us = match request.outcome {
-                Outcome::StillQueued | Outcome::StillRunning | Outcome::GatewayQueued => None,
+                outcome if outcome.is_unfinished() => None,
                 // What is turned away at once is never part of a backlog.
                 Outcome::DroppedUnservable => return None,
                 _ if request.end == request.arrival => return None,
@@ -40,6 +35,14 @@ impl<'a> Saturation<'a> {
             Some((request.id, request.arrival.micros(), end_us))
         };
         let requests = rows.requests().filter_map(|request| request.map(times).transpose());
+        Saturation::of_times(requests, spec)
+    }
+
+    /// `requests` gives each one's id, its arrival and any end, in microseconds.
+    pub fn of_times(
+        requests: impl Iterator<Item = io::Result<(u64, u64, Option<u64>)>>,
+        spec: &'a SaturationSpec,
+    ) -> io::Result<Saturation<'a>> {
         Ok(Saturation { spec, events: Events::of(requests)? })
     }
 
@@ -68,18 +71,8 @@ impl<'a> Saturation<'a> {
         Ok(names.zip(votes.into_iter().map(label)).collect())
     }
 
-    /// Writes the labels and then every verdict, as each is reached.
-    pub fn write_report(&self, labels: &Labels, out: impl Write) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Report<'a> {
-            r#final: &'a Labels,
-            trace: &'a Saturation<'a>,
-        }
-        write_pretty(&Report { r#final: labels, trace: self }, out)
-    }
-
     /// Shows `visit` the time of each event, with each detector's position and its verdict.
-    fn for_each_verdict(
+    pub fn for_each_verdict(
         &self,
         mut visit: impl FnMut(u64, usize, Verdict) -> io::Result<()>,
     ) -> io::Result<()> {
@@ -90,32 +83,5 @@ impl<'a> Saturation<'a> {
             judges
                 .try_for_each(|(at, judge)| visit(seen.time_us, at, judge.judge(seen, self.spec)?))
         })
-    }
-}
-
-impl Results {
-    /// The labels as the table shows them.
-    pub(super) fn saturation_lines(&self) -> Vec<(&'static str, String)> {
-        let label = |(name, level): (_, &Level)| format!("{name} {}", level.name().to_lowercase());
-        let labels = Vec::from_iter(self.saturation.iter().map(label));
-        Vec::from_iter((!labels.is_empty()).then(|| ("Saturation", labels.join(", "))))
-    }
-}
-
-impl Serialize for Saturation<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Entry {
-            timestamp: u64,
-            detector: &'static str,
-            result: Verdict,
-        }
-        let mut list = serializer.serialize_seq(None)?;
-        let written = self.for_each_verdict(|timestamp, at, result| {
-            let entry = Entry { timestamp, detector: self.spec.detectors[at].name(), result };
-            list.serialize_element(&entry).map_err(|error| io::Error::other(error.to_string()))
-        });
-        written.map_err(S::Error::custom)?;
-        list.end()
     }
 }

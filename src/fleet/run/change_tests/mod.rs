@@ -12,7 +12,8 @@ use tempfile::TempDir;
 use super::tests::{EVERYTHING, assemble};
 use crate::base::testing::folder_with;
 use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::{Detail, Layout, TimelineRow};
+use crate::fleet::report::{Detail, TimelineRow};
+use crate::formats::results::Layout;
 use crate::warp::{Executor, SimDuration};
 
 /// Two instances to a node, and four to a rack.

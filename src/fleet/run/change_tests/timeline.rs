@@ -40,12 +40,8 @@ fn it_changes_no_result_and_is_the_same_under_forced_rollbacks() {
     assert_eq!(ran.timeline.last().unwrap().time_s, 1.1);
     let csv = |executor: &Executor| {
         let (detail, mut out) = (Detail { timeline: Some(ROW), ..Detail::default() }, Vec::new());
-        run.execute(executor, detail, &|_| ())
-            .unwrap()
-            .timeline
-            .unwrap()
-            .write_csv(&mut out)
-            .unwrap();
+        let timeline = run.execute(executor, detail, &|_| ()).unwrap().timeline.unwrap();
+        crate::formats::results::write_timeline_csv(&timeline, &mut out).unwrap();
         String::from_utf8(out).unwrap()
     };
     let expected = csv(&Executor::Sequential);

@@ -6,6 +6,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use crate::base::testing::third_party;
+use crate::fleet::report::{Detail, Latency, Metric, Report};
 use crate::fleet::run::tests::{assemble, check_identity, outputs, results};
 use crate::warp::Executor;
 
@@ -66,6 +67,55 @@ fn assert_close(found: f64, expected: f64) {
 fn every_figure_survives_undo_and_forced_rollbacks() {
     let more = "--warmup 500ms --fitness-weights throughput:1 --set pools.0.engine.scheduling_policy=priority";
     check_identity(&flags(SPEC, more).0);
+}
+
+fn report(spec: &str, more: &str) -> Report {
+    let run = assemble(&flags(spec, more).0);
+    run.execute(&Executor::Sequential, Detail::default(), &|_| ()).unwrap().results
+}
+
+#[test]
+fn tpot_is_of_the_completed_requests_that_have_several_tokens() {
+    let (json, _, rows) = run(SPEC, "--warmup 300ms");
+    let measured = || rows.iter().filter(|row| number(row, "arrived_at") >= 0.3);
+    let has_tpot = |row: &&Value| is_completed(row) && number(row, "output_tokens") > 1.0;
+    let mut times = Vec::from_iter(measured().filter(has_tpot).map(|row| number(row, "itl_ms")));
+    times.sort_by(f64::total_cmp);
+    let completed = measured().filter(is_completed).count();
+    assert!(times.len() < completed && completed < measured().count());
+    assert_close(number(&json, "tpot_mean_ms"), mean(times.iter().copied()));
+    for percent in [50.0, 90.0, 99.0] {
+        let rank = percent / 100.0 * (times.len() - 1) as f64;
+        let (below, above) = (times[rank as usize], times[rank.ceil() as usize]);
+        let (exact, found) =
+            (below + (above - below) * rank.fract(), number(&json, &format!("tpot_p{percent}_ms")));
+        assert!((found / exact - 1.0).abs() < 1e-3, "p{percent} is {found}, not {exact}");
+    }
+    assert_eq!(json["gpus"], 16);
+}
+
+#[test]
+fn a_metric_is_the_figure_under_its_key() {
+    let report = report(SPEC, "");
+    let json: Value = serde_json::from_str(&report.to_json()).unwrap();
+    let keys = json.as_object().unwrap().keys();
+    let metrics = Vec::from_iter(keys.filter_map(|key| key.parse::<Metric>().ok()));
+    assert_eq!(metrics.len(), 30);
+    for metric in metrics {
+        assert_eq!(report.get(metric), json[metric.key()].as_f64(), "{metric}");
+    }
+    assert_close(report.get(Metric::Lost).unwrap(), number(&json, "timed_out_requests") / 2.4);
+    assert_eq!(report.get(Latency::Ttft.percentile(101.0)), None);
+}
+
+#[test]
+fn what_a_run_cut_short_does_not_have_is_none_and_no_loss() {
+    let report = report(&SPEC.replace("goodput_slo_targets", "#"), "--horizon 100ms");
+    assert_eq!(report.get(Metric::Completed), Some(0.0));
+    assert!(report.totals.losses().requests > 0);
+    let metrics = [Latency::Tpot.mean(), Metric::Goodput, Metric::Lost];
+    assert_eq!(metrics.map(|metric| report.get(metric)), [None, None, Some(0.0)]);
+    assert!(report.to_json().contains("\"tpot_p99_ms\": 0,"));
 }
 
 #[test]

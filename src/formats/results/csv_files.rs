@@ -1,13 +1,12 @@
-//! The `--requests-csv` file: a row for every request, whatever became of it, by arrival.
+//! A run's requests and its timeline as CSV.
 
 use std::borrow::Cow;
 use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::rows::mean_gap_us;
-use super::{Rows, SCHEMA_VERSION};
 use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::fleet::report::{Rows, SCHEMA_VERSION, Timeline, TimelineRow};
 use crate::formats::table::as_text;
 use crate::warp::SimDuration;
 use crate::workload::trace::v2::session_name;
@@ -32,6 +31,18 @@ struct Cells<'a> {
     schema_version: u32,
 }
 
+pub fn write_timeline_csv(timeline: &Timeline, out: impl Write) -> io::Result<()> {
+    let (mut out, mut rows) = (csv::Writer::from_writer(out), timeline.rows());
+    // A run without requests still gets its header.
+    let empty = TimelineRow { schema_version: SCHEMA_VERSION, ..TimelineRow::default() };
+    for row in [rows.next().unwrap_or(Ok(empty))].into_iter().chain(rows) {
+        let row = row?;
+        out.serialize(TimelineRow { events: as_text(&row.events).into_owned(), ..row })?;
+    }
+    out.flush()
+}
+
+/// A row for every request, whatever became of it, by arrival.
 pub fn write_requests_csv(rows: &Rows, clients: &[Client], out: impl Write) -> io::Result<()> {
     let mut out = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     out.write_record(COLUMNS.split(','))?;
@@ -59,7 +70,7 @@ impl<'a> Cells<'a> {
                 ms(Some(request.gateway_wait)),
                 ms(request.scheduling_delay()),
                 ms(request.ttft()),
-                mean_gap_us(request).map(|micros| micros / 1e3),
+                request.tpot_us().map(|micros| micros / 1e3),
                 ms(request.end_to_end()),
             ],
             retries: request.retries,

@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::series::DashedLineSeries;
 
-use super::scale::{Scale, Spacing};
+use crate::formats::page::scale::{Scale, Spacing};
 
 const SIZE: (u32, u32) = (400, 270);
 /// Okabe and Ito's palette, whose colours stay apart for colour-blind readers, without its yellow.
@@ -34,7 +34,7 @@ pub struct Axis {
 pub struct Series {
     /// Empty for one that needs no legend.
     pub(super) name: String,
-    pub(super) mark: Mark,
+    pub mark: Mark,
     points: Vec<(f64, f64)>,
 }
 
@@ -77,7 +77,7 @@ impl Series {
     }
 
     /// Has no points, and so no legend, if all of them were at zero.
-    pub(super) fn unless_zero(mut self) -> Series {
+    pub fn unless_zero(mut self) -> Series {
         if self.points.iter().all(|point| point.1 == 0.0) {
             self.points.clear();
         }
@@ -85,12 +85,17 @@ impl Series {
     }
 
     /// Changes the unit of the level axis.
-    pub(super) fn divide_across(&mut self, unit: f64) {
+    pub fn divide_across(&mut self, unit: f64) {
         self.points.iter_mut().for_each(|point| point.0 /= unit);
     }
 }
 
 impl Chart {
+    pub(super) fn texts(&mut self) -> impl Iterator<Item = &mut String> {
+        let names = self.series.iter_mut().map(|series| &mut series.name);
+        [&mut self.title, &mut self.x.label, &mut self.y.label].into_iter().chain(names)
+    }
+
     /// The series that have points, each with its colour.
     pub(super) fn legend(&self) -> impl Iterator<Item = (&Series, (u8, u8, u8))> {
         let coloured = self.series.iter().zip(COLOURS.iter().cycle());

@@ -1,9 +1,10 @@
 //! The charts of one run over time, or of several side by side, and the events of its fleet.
 
+use super::RunCharts;
 use super::gauges::Sample;
-use super::{Axis, Block, Chart, Mark, Portrait, Series, Spacing, rounded};
-use crate::fleet::report::intervals::Interval;
+use crate::fleet::report::Interval;
 use crate::fleet::scaling::{Change, ChangeKind};
+use crate::formats::page::{Axis, Block, Chart, Mark, Series, Spacing, rounded};
 use crate::warp::SimTime;
 
 /// With more faults than this, a line for each would hide the chart.
@@ -13,7 +14,7 @@ const EVENTS_LISTED: usize = 500;
 /// A chart's title, its upright axis and its series over seconds.
 type Panel = (&'static str, Axis, Vec<Series>);
 
-pub(super) fn blocks(runs: &[Portrait]) -> Vec<Block> {
+pub(super) fn blocks(runs: &[RunCharts]) -> Vec<Block> {
     let ends = runs.iter().filter_map(|run| run.intervals.iter().last());
     let (unit, unit_s) = match ends.map(|(end, _)| end.as_secs_f64()).fold(0.0, f64::max) {
         ..1_200.0 => ("simulated seconds", 1.0),
@@ -21,26 +22,25 @@ pub(super) fn blocks(runs: &[Portrait]) -> Vec<Block> {
         _ => ("simulated hours", 3_600.0),
     };
     let (panels, alone) = match runs {
-        [] => return Vec::new(),
         [run] => (run.panels(), Some(run)),
         _ => (side_by_side(runs), None),
     };
     let chart = |(title, y, mut series): Panel| {
-        series.extend(alone.map(Portrait::fault_marks));
+        series.extend(alone.map(RunCharts::fault_marks));
         series.iter_mut().for_each(|it| it.divide_across(unit_s));
         Chart { title: title.to_owned(), x: Axis::new(unit, Spacing::Linear), y, series }
     };
     let charts = Block::Charts(panels.into_iter().map(chart).collect());
-    [charts].into_iter().chain(alone.into_iter().flat_map(Portrait::event_blocks)).collect()
+    [charts].into_iter().chain(alone.into_iter().flat_map(RunCharts::event_blocks)).collect()
 }
 
-fn side_by_side(runs: &[Portrait]) -> Vec<Panel> {
-    let each = |series: fn(&Portrait) -> Series| runs.iter().map(series).collect::<Vec<_>>();
+fn side_by_side(runs: &[RunCharts]) -> Vec<Panel> {
+    let each = |series: fn(&RunCharts) -> Series| runs.iter().map(series).collect::<Vec<_>>();
     let queued = each(|run| run.gauge("", |it| it.queue_depth + it.router_queue_depth));
     vec![
         ("Completed", linear("requests a second"), each(|run| run.rate("", |it| it.completions))),
         ("p99 time to first token, by arrival", milliseconds(), each(|run| run.ttft(99.0))),
-        ("In flight", linear("requests"), each(Portrait::in_flight)),
+        ("In flight", linear("requests"), each(RunCharts::in_flight)),
         (
             "Ready instances",
             linear("instances"),
@@ -51,7 +51,7 @@ fn side_by_side(runs: &[Portrait]) -> Vec<Panel> {
     ]
 }
 
-impl Portrait {
+impl RunCharts {
     fn panels(&self) -> Vec<Panel> {
         let traffic = vec![
             self.rate("completed", |it| it.completions),
@@ -89,7 +89,7 @@ impl Portrait {
 
     fn fault_marks(&self) -> Series {
         use ChangeKind::{Fault, RouterFault, Slowdown};
-        let events = self.results.events().iter();
+        let events = self.report.events().iter();
         let faults = events.filter(|it| matches!(it.kind, Fault | RouterFault | Slowdown));
         let times: Vec<_> = faults.map(|it| (it.time.as_secs_f64(), 0.0)).collect();
         Series::new(
@@ -100,16 +100,14 @@ impl Portrait {
     }
 
     fn event_blocks(&self) -> Vec<Block> {
-        let events = self.results.events();
+        let events = self.report.events();
         let row = |event: &Change| {
             let [ready, gpus] =
                 [event.fleet.ready.into(), event.fleet.paid_gpus].map(|it| it.to_string());
             vec![event.to_string(), rounded(event.time.as_secs_f64()), ready, gpus]
         };
-        let header =
-            ["Event", "time (s)", "ready instances", "GPUs paid for"].map(String::from).into();
-        let table =
-            Block::Table { header, rows: events.iter().take(EVENTS_LISTED).map(row).collect() };
+        let header = ["Event", "time (s)", "ready instances", "GPUs paid for"];
+        let table = Block::table(header, events.iter().take(EVENTS_LISTED).map(row));
         let cut = (events.len() > EVENTS_LISTED).then(|| {
             Block::Text(format!("These are the first {EVENTS_LISTED} of {} events.", events.len()))
         });

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::fleet::report::timeline::{Timeline, TimelineRow};
+use crate::fleet::report::{Timeline, TimelineRow};
 
 const MOST_SAMPLES: usize = 160;
 

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
-use super::{Block, Chart, Fact, Mark, Page};
+use crate::formats::page::{Block, Chart, Fact, Mark, Page, Table};
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -42,9 +42,10 @@ fn write_block(block: &Block, out: &mut dyn Write) -> io::Result<()> {
     match block {
         Block::Text(text) => writeln!(out, "<p>{}</p>", Escaped(text)),
         Block::Facts(facts) => write_facts(facts, out),
-        Block::Table { header, rows } => {
+        Block::Table(Table { groups, header, rows, .. }) => {
             writeln!(out, "<div class=\"table\"><table>")?;
-            write_row("th", header, out)?;
+            let mut headers = [groups, header].into_iter().filter(|line| !line.is_empty());
+            headers.try_for_each(|line| write_row("th", line, out))?;
             rows.iter().try_for_each(|row| write_row("td", row, out))?;
             writeln!(out, "</table></div>")
         }
@@ -53,6 +54,7 @@ fn write_block(block: &Block, out: &mut dyn Write) -> io::Result<()> {
             charts.iter().try_for_each(|chart| write_chart(chart, out))?;
             writeln!(out, "</div>")
         }
+        Block::Group(blocks) => blocks.iter().try_for_each(|block| write_block(block, out)),
     }
 }
 

@@ -1,31 +1,20 @@
 //! An explanation, for a person to read.
 
-use std::io::{self, Write};
-
-use comfy_table::CellAlignment;
-use indicatif::HumanCount;
-
 use super::facts::{Batch, CacheFacts, Explanation, Keeps, PoolFacts, StepFacts, Times};
-use crate::fleet::report::{printable, table};
 use crate::formats::catalog::GIB;
+use crate::formats::page::{Block, Page, Table, grouped};
 use crate::formats::{Basis, Method, Origin, Parallel, Setting};
 
-pub fn write(explanation: &Explanation, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "{}: {}", printable(&explanation.scenario), printable(&explanation.model))?;
-    for pool in &explanation.pools {
-        let (chip, layout) = (printable(&pool.hardware), layout(pool.parallel));
-        writeln!(
-            out,
-            "\n{}: a {} instance is {} x {chip} ({layout})",
-            pool.pool, pool.role, pool.gpus_per_instance
-        )?;
-        write_memory(pool, out)?;
-        write_cache(&pool.kv_cache, out)?;
-        pool.steps.iter().try_for_each(|step| write_step(step, out))?;
-        write_settings(&pool.settings, out)?;
-        write_coefficients(pool, out)?;
+pub fn page(Explanation { scenario, model, pools, .. }: &Explanation) -> Page {
+    let mut blocks = Vec::new();
+    for facts @ PoolFacts { pool, role, hardware, gpus_per_instance: gpus, .. } in pools {
+        let layout = layout(facts.parallel);
+        let instance = format!("{pool}: a {role} instance is {gpus} x {hardware} ({layout})");
+        blocks.extend([Block::Text(instance), memory(facts), cache(&facts.kv_cache)]);
+        blocks.extend(facts.steps.iter().map(step));
+        blocks.extend([settings(&facts.settings), coefficients(facts)]);
     }
-    Ok(())
+    Page { answer: format!("{scenario}: {model}"), ..Page::of(blocks) }
 }
 
 fn layout(parallel: Parallel) -> String {
@@ -35,29 +24,23 @@ fn layout(parallel: Parallel) -> String {
     others.fold(format!("tp {tp}"), |text, (name, width)| format!("{text}, {name} {width}"))
 }
 
-fn write_memory(pool: &PoolFacts, out: &mut dyn Write) -> io::Result<()> {
+fn memory(pool: &PoolFacts) -> Block {
     let total = pool.memory.total_bytes;
     let parts = pool.memory_parts.iter().filter(|it| it.bytes > 0).map(|it| (it.label, it.bytes));
     let row = |(part, bytes): (&str, u64)| {
         let share = percent(bytes as f64, total as f64);
         vec![part.to_owned(), format!("{:.2}", bytes as f64 / GIB), share]
     };
-    let rows = parts.chain([("total", total)]).map(row);
-    writeln!(out, "\n{}", table(&["Memory of one GPU", "GiB", "share"], rows))
+    Block::table(["Memory of one GPU", "GiB", "share"], parts.chain([("total", total)]).map(row))
 }
 
-fn write_cache(cache: &CacheFacts, out: &mut dyn Write) -> io::Result<()> {
-    let (tokens, blocks) = (HumanCount(cache.capacity_tokens), HumanCount(cache.blocks.into()));
-    writeln!(
-        out,
-        "\nThe KV cache holds {tokens} tokens, in {blocks} blocks of {}.",
-        cache.block_size
-    )?;
-    writeln!(
-        out,
-        "That is room for {:.2} requests of max_model_len. On each GPU:",
-        cache.longest_requests
-    )?;
+fn cache(cache: &CacheFacts) -> Block {
+    let CacheFacts { block_size, longest_requests, .. } = cache;
+    let [tokens, blocks] = [cache.capacity_tokens, cache.blocks.into()].map(grouped);
+    let mut lines = vec![
+        format!("The KV cache holds {tokens} tokens, in {blocks} blocks of {block_size}."),
+        format!("That is room for {longest_requests:.2} requests of max_model_len. On each GPU:"),
+    ];
     for layers in &cache.layers {
         let (what, bytes, unit) = match layers.keeps {
             Keeps::Full { bytes_per_token } => ("every token".to_owned(), bytes_per_token, "token"),
@@ -71,19 +54,14 @@ fn write_cache(cache: &CacheFacts, out: &mut dyn Write) -> io::Result<()> {
                 ("a state".to_owned(), bytes_per_request, "request")
             }
         };
-        let bytes = HumanCount(bytes.round() as u64);
-        writeln!(out, "  {} layers keep {what}: {bytes} bytes a {unit}", layers.layers)?;
+        let bytes = grouped(bytes.round() as u64);
+        lines.push(format!("  {} layers keep {what}: {bytes} bytes a {unit}", layers.layers));
     }
-    Ok(())
+    Block::lines(lines)
 }
 
-fn write_step(step: &StepFacts, out: &mut dyn Write) -> io::Result<()> {
-    let (batch, total) = (describe(step.batch), step.time.total_ms);
-    writeln!(
-        out,
-        "\nA step of {batch} takes {total:.2} ms; the busiest resource is {}.",
-        step.bottleneck
-    )?;
+fn step(step: &StepFacts) -> Block {
+    let (batch, total, busiest) = (describe(step.batch), step.time.total_ms, step.bottleneck);
     let row = |name: &str, time: Times| {
         let millis = |ms: f64| if ms > 0.0 { format!("{ms:.3}") } else { String::new() };
         let first = [name.to_owned(), millis(time.total_ms), percent(time.total_ms, total)];
@@ -92,7 +70,8 @@ fn write_step(step: &StepFacts, out: &mut dyn Write) -> io::Result<()> {
     let header =
         [&["Operation", "ms", "share"][..], &step.time.by_resource().map(|it| it.0)].concat();
     let rows = step.operations.iter().map(|it| row(it.operation, it.time));
-    writeln!(out, "{}", table(&header, rows.chain([row("total", step.time)])))
+    Block::table(header, rows.chain([row("total", step.time)]))
+        .under(format!("A step of {batch} takes {total:.2} ms; the busiest resource is {busiest}."))
 }
 
 fn describe(Batch { decodes, context_tokens, prefill_tokens, cached_tokens }: Batch) -> String {
@@ -108,7 +87,7 @@ fn describe(Batch { decodes, context_tokens, prefill_tokens, cached_tokens }: Ba
     }
 }
 
-fn write_settings(settings: &[Setting], out: &mut dyn Write) -> io::Result<()> {
+fn settings(settings: &[Setting]) -> Block {
     let row = |Setting { key, value, origin }: &Setting| {
         let (origin, source) = match origin {
             Origin::Stated => ("stated".to_owned(), String::new()),
@@ -123,12 +102,10 @@ fn write_settings(settings: &[Setting], out: &mut dyn Write) -> io::Result<()> {
         vec![(*key).to_owned(), value, origin, source]
     };
     let header = ["Engine setting", "value", "origin", "vLLM's source"];
-    let mut table = table(&header, settings.iter().map(row));
-    table.column_iter_mut().skip(2).for_each(|it| it.set_cell_alignment(CellAlignment::Left));
-    writeln!(out, "\n{table}")
+    Block::Table(Table { prose_columns: 2, ..Table::new(header, settings.iter().map(row)) })
 }
 
-fn write_coefficients(pool: &PoolFacts, out: &mut dyn Write) -> io::Result<()> {
+fn coefficients(pool: &PoolFacts) -> Block {
     let rows = pool.coefficients.iter().filter_map(|it| {
         let method = match it.method {
             Method::Measured | Method::VendorSpec | Method::Literature => return None,
@@ -136,15 +113,15 @@ fn write_coefficients(pool: &PoolFacts, out: &mut dyn Write) -> io::Result<()> {
             Method::Assumed => "assumed",
             Method::NotCharged => "not charged",
         };
-        Some(vec![printable(&it.name), it.value.to_string(), method.to_owned()])
+        Some(vec![it.name.clone(), it.value.to_string(), method.to_owned()])
     });
     let (rows, used) = (rows.collect::<Vec<_>>(), pool.coefficients.len());
     let evidence = used - rows.len();
-    writeln!(out, "\nOf the {used} coefficients in use, {evidence} are measured or quoted.")?;
-    if !rows.is_empty() {
-        writeln!(out, "{}", table(&["Other coefficients", "value", "method"], rows))?;
+    let caption = format!("Of the {used} coefficients in use, {evidence} are measured or quoted.");
+    match rows.is_empty() {
+        true => Block::Text(caption),
+        false => Block::table(["Other coefficients", "value", "method"], rows).under(caption),
     }
-    Ok(())
 }
 
 fn percent(part: f64, whole: f64) -> String {

@@ -1,14 +1,15 @@
 //! The charts of one run, or of several side by side.
 
 use super::gauges::Gauges;
-use super::{
-    Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, dollars, rounded, timeline,
-};
+use super::over_time;
+use super::summary::{self, LATENCIES, how_many};
 use crate::base::InputError;
-use crate::fleet::report::intervals::{Interval, Intervals};
-use crate::fleet::report::latency::{Fine, Latencies};
-use crate::fleet::report::table::{LATENCY_HEADER, latency_rows, summary_lines};
-use crate::fleet::report::{Deployment, PoolFacts, Rental, Results, Timeline};
+use crate::fleet::report::{
+    Deployment, InstanceLoad, Intervals, Latency, PoolFacts, Rental, Report, Timeline,
+};
+use crate::formats::page::{
+    Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, dollars, rounded,
+};
 use crate::formats::table::temporary_file_error;
 use crate::warp::{SimDuration, SimTime};
 
@@ -18,16 +19,15 @@ const REQUESTS_IN_AN_INTERVAL: u64 = 200;
 const INSTANCES_DRAWN: usize = 400;
 
 /// A run, with what it takes to draw it.
-pub struct Portrait {
+pub struct RunCharts {
     /// Tells it from the others in a chart. It is empty for a run that is drawn alone.
     pub name: String,
-    pub(super) results: Results,
+    pub(super) report: Report,
     pub(super) intervals: Intervals,
     pub(super) gauges: Gauges,
-    warnings: Vec<String>,
 }
 
-impl Portrait {
+impl RunCharts {
     /// The interval to ask of the timeline of a run that ends by `horizon`. It may end far sooner,
     /// so the interval is over a second only where that would make millions of rows.
     pub fn timeline_interval(horizon: SimTime) -> SimDuration {
@@ -39,86 +39,79 @@ impl Portrait {
     }
 
     pub fn new(
-        results: Results,
+        report: Report,
         mut intervals: Intervals,
         timeline: &Timeline,
-        warnings: &[String],
-    ) -> Result<Portrait, InputError> {
-        let requests = results.totals.fleet.ttft.count();
+    ) -> Result<RunCharts, InputError> {
+        let requests = report.latencies(Latency::Ttft).count();
         intervals.coarsen_to((requests / REQUESTS_IN_AN_INTERVAL).clamp(32, 128) as usize);
         let gauges =
             Gauges::of(timeline).map_err(|error| temporary_file_error("--report", error))?;
-        Ok(Portrait {
-            name: String::new(),
-            results,
-            intervals,
-            gauges,
-            warnings: warnings.to_vec(),
-        })
+        Ok(RunCharts { name: String::new(), report, intervals, gauges })
     }
 
-    /// The report of a run.
+    /// The page of a run that is drawn alone, still without its charts.
     pub fn page(&self) -> Page {
-        let (results, cluster) = (&self.results, self.results.cluster_metrics());
-        let header = LATENCY_HEADER.map(String::from).into();
-        let mut summary = vec![
-            Block::Facts(summary_lines(results)),
-            Block::Table { header, rows: latency_rows(results) },
-        ];
-        summary
-            .extend(results.class_table().into_iter().chain(results.pool_table()).map(Block::from));
+        let (report, figures) = (&self.report, self.report.figures());
+        let mut blocks = vec![summary::facts(report, &figures), summary::latency_table(report)];
+        blocks.extend(
+            summary::class_table(&figures).into_iter().chain(summary::pool_table(&figures)),
+        );
         Page {
-            title: format!("A run of {}", results.deployment.scenario),
+            title: format!("A run of {}", report.deployment.scenario),
             answer: format!(
                 "{} on {} served {} requests a second, with a p99 time to first token of {} ms.",
-                results.ready_instances().of("instance"),
-                results.paid_gpus(0..results.deployment.pools.len()).of("GPU"),
-                rounded(cluster.responses_per_sec),
-                rounded(cluster.latencies.ttft_p99_ms),
+                how_many(figures.ready_instances, "instance"),
+                how_many(figures.gpus, "GPU"),
+                rounded(figures.cluster.responses_per_sec),
+                rounded(report.latencies(Latency::Ttft).percentile_ms(99.0)),
             ),
             cautions: self.cautions(),
-            summary,
-            sections: Portrait::sections(std::slice::from_ref(self)),
-            assumptions: Vec::new(),
+            ..Page::of(blocks)
         }
     }
 
-    pub fn sections(runs: &[Portrait]) -> Vec<Section> {
+    /// Puts the charts of `runs` before the page's own sections, and says what they simulated.
+    pub fn add_to(page: &mut Page, runs: &[RunCharts]) {
+        if runs.is_empty() {
+            return;
+        }
         let section = |heading, charts| Section { heading, blocks: vec![Block::Charts(charts)] };
-        vec![
+        let sections = [
             section("Latency distributions", distributions(runs)),
-            Section { heading: "Timeline", blocks: timeline::blocks(runs) },
+            Section { heading: "Timeline", blocks: over_time::blocks(runs) },
             section("Load across instances", load(runs)),
-        ]
+        ];
+        page.sections.splice(..0, sections);
+        page.assumptions.extend(runs.iter().flat_map(RunCharts::assumptions));
     }
 
-    pub fn assumptions(&self) -> Vec<Fact> {
-        let deployment = &self.results.deployment;
+    fn assumptions(&self) -> Vec<Fact> {
+        let (figures, deployment) = (self.report.figures(), &self.report.deployment);
         let Deployment { scenario, model, .. } = deployment;
-        let routers = deployment.routers_in_words();
-        let Rental { mean_gpus, most_gpus, usd_per_hour } = self.results.rental();
+        let routers = summary::routers(deployment);
+        let Rental { mean_gpus, most_gpus, usd_per_hour } = self.report.rental();
         let mean = if mean_gpus < most_gpus as f64 { " on average" } else { "" };
         let price = usd_per_hour.map(|it| format!(", at {} an hour{mean}", dollars(it)));
         let fleet = format!(
             "{scenario}: {model} as {} on {}, behind {routers}{}",
-            self.results.ready_instances().of("instance"),
-            self.results.machines(),
+            how_many(figures.ready_instances, "instance"),
+            summary::machines(&figures),
             price.unwrap_or_default(),
         );
         let simulated = (
             "Simulated",
             if self.name.is_empty() { fleet } else { format!("{} is {fleet}", self.name) },
         );
-        let warnings = self.warnings.iter().map(|warning| ("Warning", warning.clone()));
+        let warnings =
+            self.report.input_warnings.iter().map(|warning| ("Warning", warning.clone()));
         [simulated].into_iter().chain(warnings).collect()
     }
 
     fn cautions(&self) -> Vec<String> {
-        let sum =
-            |count: fn(&Interval) -> u64| self.intervals.iter().map(|(_, it)| count(it)).sum();
-        let (lost, sent): (u64, u64) = (sum(|it| it.losses), sum(|it| it.arrivals));
-        let losses = (lost > 0).then(|| {
-            let share = rounded(100.0 * lost as f64 / sent as f64);
+        let losses = self.report.totals.losses();
+        let losses = (losses.lost > 0).then(|| {
+            let share = rounded(losses.per(100.0));
             format!("{share}% of the requests were lost, and the latencies may leave them out.")
         });
         let backlog = self.intervals.waits_keep_growing().then(|| {
@@ -128,8 +121,8 @@ impl Portrait {
     }
 
     /// The figures of each pool, or of the whole fleet if it has one pool or stands beside others.
-    fn by_pool(&self, figures: Vec<f64>) -> Vec<(String, Vec<f64>)> {
-        let Deployment { pools, topology, .. } = &self.results.deployment;
+    fn by_pool(&self, figure: fn(&InstanceLoad) -> f64) -> Vec<(String, Vec<f64>)> {
+        let pools = &self.report.deployment.pools;
         let are_apart = pools.len() > 1 && self.name.is_empty();
         let named = |pool: &PoolFacts| {
             let name = match pool.name == pool.hardware {
@@ -139,9 +132,8 @@ impl Portrait {
             (if are_apart { name } else { String::new() }, Vec::new())
         };
         let mut parts: Vec<_> = pools.iter().map(named).collect();
-        for instance in self.results.started_instances() {
-            let part = if are_apart { topology.seat(instance as u32).pool as usize } else { 0 };
-            parts[part].1.push(figures[instance]);
+        for load in self.report.loads() {
+            parts[if are_apart { load.pool } else { 0 }].1.push(figure(&load));
         }
         parts.retain(|(_, figures)| !figures.is_empty());
         parts
@@ -156,12 +148,12 @@ impl Portrait {
     }
 }
 
-fn distributions(runs: &[Portrait]) -> Vec<Chart> {
-    let chart = |title: &str, latencies: fn(&Results) -> &Latencies<Fine>| {
-        let curve = |run: &Portrait| {
+fn distributions(runs: &[RunCharts]) -> Vec<Chart> {
+    let chart = |(latency, title): (Latency, &str)| {
+        let curve = |run: &RunCharts| {
             // From 10 to 99.9, evenly spaced on the axis.
             let percents = (0..=60).map(|step| 100.0 - 90.0 * 900f64.powf(-f64::from(step) / 60.0));
-            run.series("", percents.map(|it| (it, latencies(&run.results).percentile_ms(it))))
+            run.series("", percents.map(|it| (it, run.report.latencies(latency).percentile_ms(it))))
         };
         Chart {
             title: title.to_owned(),
@@ -170,16 +162,12 @@ fn distributions(runs: &[Portrait]) -> Vec<Chart> {
             series: runs.iter().map(curve).collect(),
         }
     };
-    vec![
-        chart("Time to first token", |results| &results.totals.fleet.ttft),
-        chart("Between tokens", |results| &results.totals.fleet.itl),
-        chart("End to end", |results| &results.totals.fleet.end_to_end),
-    ]
+    LATENCIES.map(chart).into()
 }
 
-fn load(runs: &[Portrait]) -> Vec<Chart> {
-    let chart = |title: &str, unit, figures: fn(&Results) -> Vec<f64>| {
-        let ranked = |run: &Portrait, (pool, mut figures): (String, Vec<f64>)| {
+fn load(runs: &[RunCharts]) -> Vec<Chart> {
+    let chart = |title: &str, unit, figure: fn(&InstanceLoad) -> f64| {
+        let ranked = |run: &RunCharts, (pool, mut figures): (String, Vec<f64>)| {
             figures.sort_by(|a, b| b.total_cmp(a));
             let (last, drawn) = (figures.len() - 1, figures.len().min(INSTANCES_DRAWN));
             let ranks = (0..drawn).map(|step| step * last / (drawn - 1).max(1));
@@ -192,22 +180,13 @@ fn load(runs: &[Portrait]) -> Vec<Chart> {
             x: Axis::new("instances, highest first", Spacing::Linear),
             y: Axis::new(unit, Spacing::Linear),
             series: Vec::from_iter(runs.iter().flat_map(|run| {
-                run.by_pool(figures(&run.results)).into_iter().map(move |pool| ranked(run, pool))
+                run.by_pool(figure).into_iter().map(move |pool| ranked(run, pool))
             })),
         }
     };
     vec![
-        chart("Requests served", "requests", |results| {
-            let counts = results.totals.counts.iter().enumerate();
-            counts
-                .map(|(instance, it)| (it.completed() + results.prefills(instance)) as f64)
-                .collect()
-        }),
-        chart("Mean queue", "requests", |results| {
-            results.summaries.iter().map(|it| it.mean_queue_length).collect()
-        }),
-        chart("Prefix cache hits", "% of prompt tokens", |results| {
-            results.totals.counts.iter().map(|it| 100.0 * it.cache_hit_rate()).collect()
-        }),
+        chart("Requests served", "requests", |load| load.requests as f64),
+        chart("Mean queue", "requests", |load| load.mean_queue_length),
+        chart("Prefix cache hits", "% of prompt tokens", |load| 100.0 * load.cache_hit_rate),
     ]
 }

@@ -5,27 +5,12 @@ use std::io;
 
 use serde::{Deserialize, Serialize};
 
-use super::Rows;
 use crate::base::spill::{Record, Sorter, Tape, TapeWriter, ordered_by};
 use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::fleet::report::{Arrivals, Arrived, Rows};
 use crate::warp::SimTime;
 use crate::workload::trace::v2::{Line, Status, session_name};
 use crate::workload::{Client, Turn};
-
-/// Collects the requests of a run as they arrive, in commit order.
-#[derive(Default)]
-pub struct Arrivals {
-    sorter: Sorter<Arrived>,
-    count: u64,
-}
-
-/// These sort by session and round, so that each follows the request that it waited for.
-#[derive(Serialize, Deserialize)]
-struct Arrived {
-    turn: Option<Turn>,
-    place: u64,
-    line: Line,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Ended(RequestRecord);
@@ -34,17 +19,10 @@ struct Ended(RequestRecord);
 #[derive(Serialize, Deserialize)]
 struct Placed(u64, Line);
 
-ordered_by!(Arrived, |it| (it.turn, it.line.id, it.place));
 ordered_by!(Ended, |it| (it.0.turn, it.0.id));
 ordered_by!(Placed, |it| (it.1.arrival_us, it.0));
 
 impl Record for Ended {}
-
-impl Record for Arrived {
-    fn heap_bytes(&self) -> usize {
-        self.line.heap_bytes()
-    }
-}
 
 impl Record for Placed {
     fn heap_bytes(&self) -> usize {
@@ -52,38 +30,30 @@ impl Record for Placed {
     }
 }
 
-impl Arrivals {
-    /// `line` has its whole prompt as input, and no session or outcome.
-    pub fn push(&mut self, turn: Option<Turn>, line: Line) -> io::Result<()> {
-        self.count += 1;
-        self.sorter.push(Arrived { turn, place: self.count, line })
-    }
-
-    /// The trace's lines, in order of arrival.
-    pub fn into_lines(self, rows: &Rows, clients: &[Client]) -> io::Result<Tape<Line>> {
-        let mut ended = Sorter::new();
-        rows.requests().try_for_each(|request| ended.push(Ended(request?)))?;
-        let (mut ended, mut placed) = (ended.finish()?, Sorter::new());
-        let (mut next, mut previous) = (ended.next().transpose()?, None::<RequestRecord>);
-        let groups = group_contents(clients);
-        for arrived in self.sorter.finish()? {
-            let Arrived { turn, place, mut line } = arrived?;
-            while next.as_ref().is_some_and(|Ended(it)| (it.turn, it.id) < (turn, line.id)) {
-                previous = std::mem::replace(&mut next, ended.next().transpose()?).map(|it| it.0);
-            }
-            let content = groups[line.client as usize];
-            split_prefix(&mut line, content);
-            add_session(&mut line, turn, previous.as_ref());
-            match next.as_ref().filter(|Ended(it)| it.id == line.id) {
-                Some(Ended(request)) => add_outcome(&mut line, request),
-                None => line.status = Status::Incomplete,
-            }
-            placed.push(Placed(place, line))?;
+/// The trace's lines, in order of arrival.
+pub fn trace_lines(arrivals: Arrivals, rows: &Rows, clients: &[Client]) -> io::Result<Tape<Line>> {
+    let mut ended = Sorter::new();
+    rows.requests().try_for_each(|request| ended.push(Ended(request?)))?;
+    let (mut ended, mut placed) = (ended.finish()?, Sorter::new());
+    let (mut next, mut previous) = (ended.next().transpose()?, None::<RequestRecord>);
+    let groups = group_contents(clients);
+    for arrived in arrivals.finish()? {
+        let Arrived { turn, place, mut line } = arrived?;
+        while next.as_ref().is_some_and(|Ended(it)| (it.turn, it.id) < (turn, line.id)) {
+            previous = std::mem::replace(&mut next, ended.next().transpose()?).map(|it| it.0);
         }
-        let mut lines = TapeWriter::default();
-        placed.finish()?.try_for_each(|placed| lines.push(&placed?.1))?;
-        lines.finish()
+        let content = groups[line.client as usize];
+        split_prefix(&mut line, content);
+        add_session(&mut line, turn, previous.as_ref());
+        match next.as_ref().filter(|Ended(it)| it.id == line.id) {
+            Some(Ended(request)) => add_outcome(&mut line, request),
+            None => line.status = Status::Incomplete,
+        }
+        placed.push(Placed(place, line))?;
     }
+    let mut lines = TapeWriter::default();
+    placed.finish()?.try_for_each(|placed| lines.push(&placed?.1))?;
+    lines.finish()
 }
 
 /// For each client, the content that a replay gives to its prefix group.
@@ -118,7 +88,7 @@ fn add_outcome(line: &mut Line, request: &RequestRecord) {
     line.status = match request.outcome {
         outcome if outcome.is_completed() => Status::Ok,
         Outcome::TimedOut => Status::Timeout,
-        Outcome::StillQueued | Outcome::StillRunning | Outcome::GatewayQueued => Status::Incomplete,
+        outcome if outcome.is_unfinished() => Status::Incomplete,
         _ => Status::Error,
     };
     if line.status == Status::Ok {

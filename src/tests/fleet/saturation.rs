@@ -1,20 +1,23 @@
+//! The saturation detectors, from their settings to their report.
+
 use serde_json::{Value, json};
 
-use super::*;
+use crate::fleet::report::{Saturation, SaturationSpec};
+use crate::formats::results::write_saturation_report;
+use crate::formats::saturation;
 
 fn spec(names: &str, config: &str) -> Result<SaturationSpec, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, config).unwrap();
-    SaturationSpec::read(names, Some(file.path()), None).map_err(|error| error.to_string())
+    saturation::read(names, Some(file.path()), None).map_err(|error| error.to_string())
 }
 
 /// The report on requests with these arrivals and end-to-end times, in microseconds.
 fn report(spec: &SaturationSpec, requests: impl Iterator<Item = (u64, u64)>) -> Value {
     let times =
         (0..).zip(requests).map(|(id, (arrival, e2e))| Ok((id, arrival, Some(arrival + e2e))));
-    let (saturation, mut out) =
-        (Saturation { spec, events: Events::of(times).unwrap() }, Vec::new());
-    saturation.write_report(&saturation.labels().unwrap(), &mut out).unwrap();
+    let (saturation, mut out) = (Saturation::of_times(times, spec).unwrap(), Vec::new());
+    write_saturation_report(&saturation, &saturation.labels().unwrap(), &mut out).unwrap();
     serde_json::from_slice(&out).unwrap()
 }
 

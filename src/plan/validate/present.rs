@@ -1,29 +1,25 @@
 //! A validation's results, as JSON or for a person to read.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
 
 use serde_json::{Map, Value, json};
 
 use super::Verdict;
 use super::score::{self, Breakdown, Group, Spread};
-use crate::fleet::report::{SCHEMA_VERSION, printable, table, write_pretty};
-use crate::formats::serving_table::{Latencies, METRICS, Row};
+use crate::fleet::report::SCHEMA_VERSION;
+use crate::formats::page::{Block, Page, Table, printable};
+use crate::formats::serving_table::{LATENCIES, Latencies, Row};
 
 const NO_FIGURE: &str = "-";
 
 /// Rows, and the verdict on each.
-pub struct Report<'a> {
+pub struct Validation<'a> {
     pub rows: &'a [Row],
     pub verdicts: &'a [Verdict],
 }
 
-impl Report<'_> {
-    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
-        write_pretty(&self.json(), out)
-    }
-
-    pub fn json(&self) -> Value {
+impl Validation<'_> {
+    pub fn to_json(&self) -> Value {
         let breakdowns = score::breakdowns(self.rows, self.verdicts);
         let errors: Map<_, _> = (breakdowns.iter())
             .map(|Breakdown { by, groups }| {
@@ -40,40 +36,40 @@ impl Report<'_> {
     }
 
     /// Lists the rows if `per_row` asks for it, or if there is nothing to compare them with.
-    pub fn write_table(&self, per_row: bool, out: &mut dyn Write) -> io::Result<()> {
+    pub fn page(&self, per_row: bool) -> Page {
         let mut breakdowns = score::breakdowns(self.rows, self.verdicts);
         breakdowns.retain(|breakdown| !breakdown.groups.is_empty());
+        let mut blocks = Vec::new();
         if per_row || breakdowns.is_empty() {
             let header = ["Row", "TTFT (ms)", "TPOT (ms)", "end to end (ms)", "KV tokens"];
-            let rows = self.pairs().map(|(row, verdict)| row_cells(row, verdict));
-            writeln!(out, "{}\n", table(&header, rows))?;
+            blocks.push(Block::table(header, self.pairs().map(|(row, it)| row_cells(row, it))));
         }
         if !breakdowns.is_empty() {
-            writeln!(out, "Absolute error of the mean, in percent. A skipped row counts as 100.")?;
-            writeln!(out, "Only the last part has the rows whose quality is not `ok`.")?;
-            writeln!(out, "{}\n", errors_table(&breakdowns))?;
+            let table = errors_table(&breakdowns)
+                .under("Only the last part has the rows whose quality is not `ok`.");
+            blocks.push(
+                table.under("Absolute error of the mean, in percent. A skipped row counts as 100."),
+            );
         }
-        if let Some(Spread { rows, median_pct, p90_pct }) =
-            score::kv_capacity(self.rows, self.verdicts)
-        {
-            let error = format!("median error {median_pct:.1}%, p90 {p90_pct:.1}%");
-            writeln!(out, "KV capacity: {error} (rows: {rows})")?;
-        }
+        let capacity = score::kv_capacity(self.rows, self.verdicts).map(|it| {
+            let Spread { rows, median_pct, p90_pct } = it;
+            format!("KV capacity: median error {median_pct:.1}%, p90 {p90_pct:.1}% (rows: {rows})")
+        });
         let simulated = self.verdicts.iter().flatten().count();
-        writeln!(out, "Simulated {simulated} of {} rows.", self.rows.len())?;
-        let reasons = self.verdicts.iter().filter_map(|verdict| verdict.as_ref().err());
-        for (reason, rows) in tallied(reasons) {
-            writeln!(out, "{rows:>6} skipped: {reason}")?;
-        }
-        Ok(())
+        let simulated = format!("Simulated {simulated} of {} rows.", self.rows.len());
+        let reasons = tallied(self.verdicts.iter().filter_map(|verdict| verdict.as_ref().err()));
+        let skipped = reasons.iter().map(|(reason, rows)| format!("{rows:>6} skipped: {reason}"));
+        blocks.push(Block::lines(capacity.into_iter().chain([simulated]).chain(skipped)));
+        Page::of(blocks)
     }
 
     /// The median and the 90th percentile of each metric's error, over all sound rows.
     pub fn headline(&self) -> String {
         let breakdowns = score::breakdowns(self.rows, self.verdicts);
         let errors = breakdowns[0].groups.iter().flat_map(|all| all.errors);
-        let parts = ["TTFT", "TPOT", "E2E"].iter().zip(errors).filter_map(|(metric, spread)| {
-            spread.map(|it| format!("{metric} median {:.1}, p90 {:.1}", it.median_pct, it.p90_pct))
+        let parts = LATENCIES.iter().zip(errors).filter_map(|(latency, spread)| {
+            let Spread { median_pct, p90_pct, .. } = spread?;
+            Some(format!("{} median {median_pct:.1}, p90 {p90_pct:.1}", latency.label()))
         });
         parts.collect::<Vec<_>>().join("; ")
     }
@@ -100,16 +96,16 @@ fn row_json(row: &Row, verdict: &Verdict) -> Value {
         Ok(prediction) => prediction,
         Err(reason) => return json!({"id": row.labels.id, "skipped": reason}),
     };
-    for (metric, mean) in METRICS.iter().zip(prediction.latencies) {
-        keys[format!("{metric}_mean_ms")] = json!(mean);
+    for (latency, mean) in LATENCIES.iter().zip(prediction.latencies) {
+        keys[latency.mean().key()] = json!(mean);
     }
     keys["kv_capacity_tokens"] = json!(prediction.kv_capacity_tokens);
     if let Some(reported) = row.kv_tokens {
         keys["measured_kv_tokens"] = json!(reported);
     }
-    for (metric, error) in METRICS.iter().zip(score::errors(row, verdict)) {
+    for (latency, error) in LATENCIES.iter().zip(score::errors(row, verdict)) {
         if let Some(error) = error {
-            keys[format!("{metric}_err_pct")] = json!(error);
+            keys[format!("{}_err_pct", latency.key())] = json!(error);
         }
     }
     keys["notes"] = json!(prediction.notes);
@@ -118,12 +114,12 @@ fn row_json(row: &Row, verdict: &Verdict) -> Value {
 
 fn group_json(Group { name, errors }: &Group) -> Value {
     let mut keys = json!({"name": name});
-    METRICS.iter().zip(errors).for_each(|(metric, spread)| keys[metric] = json!(spread));
+    LATENCIES.iter().zip(errors).for_each(|(it, spread)| keys[it.key()] = json!(spread));
     keys
 }
 
 fn row_cells(row: &Row, verdict: &Verdict) -> Vec<String> {
-    let id = printable(&row.labels.id);
+    let id = row.labels.id.clone();
     let Ok(prediction) = verdict else { return vec![id, "skipped".to_owned()] };
     let errors: Latencies = score::errors(row, verdict);
     let latencies = prediction.latencies.iter().zip(errors).map(|figures| match figures {
@@ -136,7 +132,7 @@ fn row_cells(row: &Row, verdict: &Verdict) -> Vec<String> {
     [id].into_iter().chain(latencies).chain([capacity]).collect()
 }
 
-fn errors_table(breakdowns: &[Breakdown]) -> comfy_table::Table {
+fn errors_table(breakdowns: &[Breakdown]) -> Block {
     let mut lines = Vec::new();
     for Breakdown { by, groups } in breakdowns {
         let (heading, indent) = match *by {
@@ -146,14 +142,15 @@ fn errors_table(breakdowns: &[Breakdown]) -> comfy_table::Table {
         };
         lines.extend(heading.map(|heading| vec![heading]));
         lines.extend(groups.iter().map(|Group { name, errors }| {
-            let name = if name.is_empty() { "not stated".to_owned() } else { printable(name) };
+            let name = if name.is_empty() { "not stated" } else { name };
             let figures = errors.iter().flat_map(spread_cells);
             [format!("{indent}{name}")].into_iter().chain(figures).collect()
         }));
     }
-    let columns = ["TTFT", "TPOT", "E2E"].map(|metric| format!("{metric}\nrows"));
-    let columns = columns.iter().flat_map(|rows| [rows, "\nmedian", "\np90"]);
-    table(&[""].into_iter().chain(columns).collect::<Vec<_>>(), lines)
+    let groups = LATENCIES.iter().flat_map(|it| [it.label(), String::new(), String::new()]);
+    let header = [""].into_iter().chain(LATENCIES.iter().flat_map(|_| ["rows", "median", "p90"]));
+    let groups = [String::new()].into_iter().chain(groups).collect();
+    Block::Table(Table { groups, ..Table::new(header, lines) })
 }
 
 fn spread_cells(spread: &Option<Spread>) -> [String; 3] {

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{Detail, Layout, Results};
+use crate::fleet::report::{Detail, Report};
 use crate::fleet::run::tests::assemble;
 use crate::fleet::scaling::{Census, Change, ChangeKind};
+use crate::formats::results::Layout;
 use crate::warp::{Executor, SimTime};
 
 const SHORT: &str = "--num-requests 200 --rate 50 --prompt-tokens 200 --output-tokens 20";
 
-fn results(flags: &str) -> Results {
+fn results(flags: &str) -> Report {
     let run = assemble(&format!("{flags} {SHORT}"));
     run.execute(
         &Executor::Sequential,
@@ -20,13 +21,13 @@ fn results(flags: &str) -> Results {
     .results
 }
 
-fn text(results: &Results, layout: Layout) -> String {
+fn text(results: &Report, layout: Layout) -> String {
     let mut out = Vec::new();
     layout.write(results, &mut out).unwrap();
     String::from_utf8(out).unwrap()
 }
 
-fn json_of(results: &Results) -> Value {
+fn json_of(results: &Report) -> Value {
     serde_json::from_str(&text(results, Layout::Json { per_instance: true })).unwrap()
 }
 
@@ -58,6 +59,7 @@ fn cost_is_integrated_from_the_warm_ups_end_to_the_runs() {
     let seconds = json["vllm_estimated_duration_s"].as_f64().unwrap();
     let gpu_hours = (8.0 + 16.0 * (seconds - 1.0)) / 3_600.0;
     assert_near(&json["gpu_hours"], gpu_hours);
+    assert_eq!(json["gpus"], 16, "the most at one time, up to the run's end");
     assert_near(&json["cost_usd"], 2.5 * gpu_hours);
     let [input, output] = ["measured_input_tokens", "measured_output_tokens"]
         .map(|key| json[key].as_f64().unwrap() / 1e6);
@@ -87,6 +89,8 @@ fn a_mixed_fleets_pools_each_have_their_tokens_and_their_price() {
         output_tokens += usd_per_hour * hours / price * 1e6;
     }
     assert_near(&json["cost_usd"], 68.0 * hours);
+    let gpus = json["pools"].as_array().unwrap().iter().map(|pool| pool["gpus"].as_u64());
+    assert_eq!(json["gpus"].as_u64(), gpus.sum());
     assert_near(&json["measured_output_tokens"], output_tokens);
     let capacities = [0, 7].map(|it| json["instances"][it]["kv_capacity_tokens"].as_u64());
     assert_ne!(capacities[0], capacities[1]);
