@@ -16,6 +16,7 @@ const DECORATIONS: &[&str] = &[
     "chat",
     "it",
     "base",
+    "basic",
     "hf",
     "latest",
     "preview",
@@ -145,6 +146,7 @@ fn is_spelling_of(label: &str, model: &str) -> bool {
 /// A name's words and numbers in lower case, without its owner, its decorations or a date.
 fn words(name: &str) -> Vec<String> {
     let name = name.trim_end_matches('/').rsplit('/').next().unwrap_or(name).to_lowercase();
+    let name = without_fireworks_marks(without_bedrock_marks(&name));
     let is_numeric = |byte: &u8| byte.is_ascii_digit() || *byte == b'.';
     let is_date = |part: &str| part.len() >= 4 && part.bytes().all(|it| it.is_ascii_digit());
     // A point parts words, but not a version's numbers.
@@ -158,6 +160,34 @@ fn words(name: &str) -> Vec<String> {
     runs.filter(|word| !word.is_empty() && !DECORATIONS.contains(&word.as_str())).collect()
 }
 
+/// Bedrock writes `region.owner.model-v1:0`. In `deepseek.r1` the owner is part of the name.
+fn without_bedrock_marks(name: &str) -> &str {
+    let is_owner = |part: &str| part.bytes().all(|it| it.is_ascii_alphabetic() || it == b'-');
+    let (mut with_owner, mut model) = (name, name);
+    while let Some((owner, rest)) = model.split_once('.')
+        && is_owner(owner)
+        && rest.starts_with(char::is_alphabetic)
+    {
+        (with_owner, model) = (model, rest);
+    }
+    if model == name {
+        return name;
+    }
+    let model = if model.find(char::is_numeric) == Some(1) { with_owner } else { model };
+    let (model, has_revision) = model.split_once(':').map_or((model, false), |it| (it.0, true));
+    let revision = |(_, last): &(&str, &str)| has_revision || *last == "v1";
+    model.rsplit_once('-').filter(revision).map_or(model, |(model, _)| model)
+}
+
+/// Fireworks writes Llama 3.1 as `llama-v3p1`.
+fn without_fireworks_marks(name: &str) -> String {
+    let name = name.replace("llama-v", "llama-");
+    let is_point = |at: usize| {
+        name[..at].ends_with(char::is_numeric) && name[at + 1..].starts_with(char::is_numeric)
+    };
+    name.char_indices().map(|(at, it)| if it == 'p' && is_point(at) { '.' } else { it }).collect()
+}
+
 fn list(labels: &BTreeSet<&str>) -> String {
     let mut listed: Vec<String> = labels.iter().take(LISTED).map(|it| format!("{it:?}")).collect();
     listed.extend((labels.len() > LISTED).then(|| format!("and {} more", labels.len() - LISTED)));
@@ -167,6 +197,32 @@ fn list(labels: &BTreeSet<&str>) -> String {
 #[cfg(test)]
 mod tests {
     use super::is_spelling_of;
+
+    #[test]
+    fn a_providers_spelling_names_one_model() {
+        let names = [
+            ("us.meta.llama3-1-70b-instruct-v1:0", "llama-3.1-70b-instruct"),
+            ("meta.llama3-1-70b-instruct-v1:0:128k", "llama-3.1-70b-instruct"),
+            ("accounts/fireworks/models/llama-v3p1-70b-instruct", "llama-3.1-70b-instruct"),
+            ("bedrock/us-gov.meta.llama3-1-8b-instruct-v1:0", "llama-3.1-8b-instruct"),
+            ("us.meta.llama3-3-70b-instruct-v1:0", "llama-3.3-70b-instruct"),
+            ("accounts/fireworks/models/llama-v3p3-70b-instruct", "llama-3.3-70b-instruct"),
+            ("meta.llama3-70b-instruct-v1:0", "llama-3-70b"),
+            ("us.meta.llama4-maverick-17b-instruct-v1:0", "llama-4-maverick-17b-128e-instruct"),
+            ("us.deepseek.r1-v1:0", "deepseek-r1"),
+            ("accounts/fireworks/models/deepseek-v3p2", "deepseek-v3.2"),
+            ("accounts/fireworks/models/deepseek-v3", "deepseek-v3"),
+            ("openai.gpt-oss-120b-1:0", "gpt-oss-120b"),
+            ("mistral.mixtral-8x7b-instruct-v0:1", "mixtral-8x7b-v0.1"),
+            ("moonshotai.kimi-k2.5", "kimi-k2.5"),
+            ("accounts/fireworks/models/qwen2p5-7b-instruct", "qwen2.5-7b-instruct"),
+        ];
+        for (label, own) in names {
+            for (_, model) in names {
+                assert_eq!(is_spelling_of(label, model), model == own, "{label} as {model}");
+            }
+        }
+    }
 
     #[test]
     fn a_model_has_many_spellings_and_its_relatives_are_none_of_them() {
