@@ -66,11 +66,14 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     args.flags.answer.start_threads()?;
 
     let mut sweep = Sweep::open(&grid, &study::parse_setup, &folder)?;
+    if args.merge {
+        sweep.fall_back_on_version_1()?;
+    }
     let shard = args.shard.unwrap_or(Shard::WHOLE);
     let pending = if args.merge { Vec::new() } else { sweep.pending(shard) };
     study::keep_inputs_of(&grid, pending.iter().copied())?;
     let console = Console::new("runs", pending.len());
-    sweep.journals().warnings().for_each(|warning| console.warn(&warning));
+    sweep.warnings().for_each(|warning| console.warn(&warning));
     let simulated = if args.merge { 0 } else { sweep.simulate(shard, &console)? };
     console.finish();
     if let Some(file) = rows_file.filter(|_| args.shard.is_none()) {
@@ -80,7 +83,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
             tell(format_args!("The rows that another build wrote are kept in {copy}."));
         }
         file.write(|out| rows.write(format, out))?;
-        journals.claim_rows();
+        journals.claim_rows(sweep.build());
         report.map_or(Ok(()), |report| report.write(rows.page(), &[]))?;
     }
     let written = if args.shard.is_some() { &folder } else { &args.output };

@@ -66,19 +66,49 @@ fn a_sweep_of_version_1_is_simulated_again_and_keeps_its_journal_and_its_rows() 
     let folder = version_1();
     let (journal, rows) = (text(&folder, JOURNAL), text(&folder, "rows.csv"));
     let sweep = "sweep sweep.yaml --output rows.csv";
-    let merge = command(&format!("{sweep} --merge")).current_dir(&folder).output().unwrap();
-    let stderr = String::from_utf8(merge.stderr).unwrap();
+    let shard = command(&format!("{sweep} --shard 1/2")).current_dir(&folder).output().unwrap();
+    let stderr = String::from_utf8(shard.stderr).unwrap();
     assert!(stderr.contains("fleetwarp 0.1.0 (2 in all) are kept") && !stderr.contains("damaged"));
+    // The one result of this build is not mixed with the others.
+    json_in(&folder, &format!("{sweep} --merge"));
     assert_eq!(
         (text(&folder, JOURNAL), text(&folder, "rows.csv")),
         (journal.clone(), rows.clone())
     );
 
-    assert_eq!(json_in(&folder, sweep)["simulated"], 2);
+    assert_eq!(json_in(&folder, sweep)["simulated"], 1);
     assert_eq!(json_in(&folder, sweep)["reused"], 2);
     assert!(text(&folder, JOURNAL).starts_with(&journal));
     let parts =
         folder.path().join("rows.csv.parts").read_dir().unwrap().map(|it| it.unwrap().path());
     let copies = parts.filter(|path| path.extension().is_some_and(|it| it == "csv"));
     assert_eq!(Vec::from_iter(copies.map(|path| text(&folder, path))), [rows]);
+}
+
+#[test]
+fn shards_of_version_1_merge_into_the_rows_that_it_would_write() {
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/shards-v1");
+    let folder = TempDir::new().unwrap();
+    fs::create_dir(folder.path().join("rows.jsonl.parts")).unwrap();
+    let copy = |name: &str| fs::copy(stored.join(name), folder.path().join(name)).unwrap();
+    let merge = || {
+        let mut merge = command("sweep sweep.yaml --output rows.jsonl --merge");
+        let output = merge.current_dir(&folder).output().unwrap();
+        (output.status.success(), String::from_utf8(output.stderr).unwrap())
+    };
+    copy("sweep.yaml");
+    copy("rows.jsonl.parts/0-of-2.journal");
+    assert!(merge().1.contains("are not finished") && !folder.path().join("rows.jsonl").exists());
+
+    copy("rows.jsonl.parts/1-of-2.journal");
+    let (succeeded, stderr) = merge();
+    assert!(
+        succeeded && stderr.contains("all rows are the results of fleetwarp 0.1.0"),
+        "{stderr}"
+    );
+    assert_eq!(text(&folder, "rows.jsonl"), fs::read_to_string(stored.join("rows.jsonl")).unwrap());
+
+    let other_study = text(&folder, "sweep.yaml").replace("num-requests: 2", "num-requests: 3");
+    fs::write(folder.path().join("sweep.yaml"), other_study).unwrap();
+    assert!(!merge().0);
 }

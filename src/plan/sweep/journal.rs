@@ -11,12 +11,12 @@ use serde_json::{Map, Value};
 
 use super::Shard;
 use super::filing::{BUILD, SettingsHash};
+use super::version_1::{self, Fingerprint};
 use crate::spec::InputError;
 use crate::spec::inputs::{self, Inputs};
 
 /// A line of version 1 has one hash for its settings and files, and does not tell builds apart.
 const FORMAT_VERSION: u64 = 2;
-const BUILD_OF_VERSION_1: &str = "0.1.0";
 const EXTENSION: &str = "journal";
 /// The file that names the build which last wrote the rows.
 const ROWS_BUILD: &str = "rows-build";
@@ -44,6 +44,7 @@ pub struct Journals {
     inputs: BTreeSet<Arc<Inputs>>,
     /// How many results each other build has left.
     other_builds: BTreeMap<String, u64>,
+    pub(super) of_version_1: BTreeMap<Fingerprint, Entry>,
     damaged: Vec<String>,
 }
 
@@ -103,12 +104,19 @@ impl Journals {
             _ => Entry::Error(line["error"].as_str()?.to_owned()),
         };
         let build = match line["format_version"].as_u64()? {
-            1 => BUILD_OF_VERSION_1,
+            1 => version_1::BUILD,
             _ => line["build"].as_str()?,
         };
         if build != BUILD {
             if let Entry::Results(_) = entry {
                 *self.other_builds.entry(build.to_owned()).or_default() += 1;
+            }
+            if build == version_1::BUILD {
+                let fingerprint = Fingerprint::from_str_radix(line["inputs"].as_str()?, 16).ok()?;
+                // A failure never replaces results.
+                if !matches!(self.of_version_1.get(&fingerprint), Some(Entry::Results(_))) {
+                    self.of_version_1.insert(fingerprint, entry);
+                }
             }
             return Some(());
         }
@@ -130,13 +138,20 @@ impl Journals {
         self.outcomes.get(&settings).map_or(&[], Vec::as_slice)
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let unused = self.other_builds.iter().map(|(build, count)| {
-            format!(
-                "{}: the results of fleetwarp {build} ({count} in all) are kept there but not used, \
-                 as this is {BUILD}",
-                self.folder.display()
-            )
+    /// `used` is the build whose results make the rows.
+    pub(super) fn warnings(&self, used: &str) -> impl Iterator<Item = String> {
+        let unused = self.other_builds.iter().map(move |(build, count)| {
+            let folder = self.folder.display();
+            match build == used {
+                true => format!(
+                    "{folder}: all rows are the results of fleetwarp {build}; leave out --merge to \
+                     simulate them with {BUILD}, whose results may differ"
+                ),
+                false => format!(
+                    "{folder}: the results of fleetwarp {build} ({count} in all) are kept there but \
+                     not used, as this is {BUILD}"
+                ),
+            }
         });
         self.damaged.iter().cloned().chain(unused)
     }
@@ -154,9 +169,9 @@ impl Journals {
         Ok(copied.map_err(|error| unwritable(&copy, &error))?.and(Some(copy)))
     }
 
-    /// Notes that this build wrote the rows. Failing to costs only a needless copy of them.
-    pub fn claim_rows(&self) {
-        let _ = fs::write(self.folder.join(ROWS_BUILD), BUILD);
+    /// Notes whose results the rows are. Failing to costs only a needless copy of them.
+    pub fn claim_rows(&self, build: &str) {
+        let _ = fs::write(self.folder.join(ROWS_BUILD), build);
     }
 
     pub(super) fn folder(&self) -> &Path {

@@ -9,6 +9,7 @@ mod journal;
 mod present;
 mod rows;
 pub mod slurm;
+mod version_1;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -38,6 +39,8 @@ pub struct Sweep<'a> {
     journals: Journals,
     /// For each run, which of the outcomes under its settings is of the files as they are.
     chosen: Vec<Option<usize>>,
+    /// For each run, its line of version 1, if those are used in place of this build's outcomes.
+    of_version_1: Option<Vec<version_1::Fingerprint>>,
 }
 
 /// One of several equal parts of a sweep.
@@ -54,9 +57,30 @@ impl<'a> Sweep<'a> {
         let settings =
             Cores::all().map(&runs, |&run, _| filing::settings_hash(&grid.arguments(run), parser));
         let journals = Journals::read(folder)?;
-        let mut sweep = Sweep { grid, parser, settings, journals, chosen: Vec::new() };
+        let mut sweep =
+            Sweep { grid, parser, settings, journals, chosen: Vec::new(), of_version_1: None };
         sweep.choose_outcomes()?;
         Ok(sweep)
+    }
+
+    /// For a merge: if this build has not tried every run and journals of version 1 have, takes all
+    /// the outcomes from those.
+    pub fn fall_back_on_version_1(&mut self) -> Result<(), InputError> {
+        let lines = &self.journals.of_version_1;
+        if !lines.is_empty() && self.chosen.contains(&None) {
+            let found = version_1::of_each_run(self.grid, self.parser, lines)?;
+            self.of_version_1 = found.into_iter().collect();
+        }
+        Ok(())
+    }
+
+    /// The build whose results the rows are.
+    pub fn build(&self) -> &'static str {
+        if self.of_version_1.is_some() { version_1::BUILD } else { filing::BUILD }
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.journals.warnings(self.build())
     }
 
     /// A failure never stands in for results.
@@ -170,7 +194,10 @@ impl<'a> Sweep<'a> {
     }
 
     fn entry(&self, run: usize) -> Option<&Entry> {
-        self.filed(run).map(|filed| &filed.entry)
+        match &self.of_version_1 {
+            Some(fingerprints) => self.journals.of_version_1.get(&fingerprints[run]),
+            None => self.filed(run).map(|filed| &filed.entry),
+        }
     }
 }
 
