@@ -22,7 +22,7 @@ pub(super) fn assemble(
     assemble: impl Fn(&RunOptions, &Traffic) -> Result<Run, InputError>,
 ) -> Result<Run, InputError> {
     let Traffic::Synthetic(flags) = traffic else { return assemble(options, traffic) };
-    let is_endless = flags.requests.is_none() && options.horizon.is_none();
+    let is_endless = flags.spec.is_none() && flags.requests.is_none() && options.horizon.is_none();
     let Some(users) = flags.users.filter(|_| is_endless) else { return assemble(options, traffic) };
 
     let users = (f64::from(users.count) * flags.rate_scale.unwrap_or(1.0)).round() as u64;

@@ -127,12 +127,7 @@ impl SyntheticFlags {
     ) -> Result<WorkloadSpec, InputError> {
         if let Some(path) = &self.spec {
             let source = Source::read(path)?;
-            let mut spec = WorkloadSpec::parse(&source.origin, &source.text)?;
-            if self.describe_traffic() {
-                let flags = "--rate, --arrival, --workload and the token flags";
-                spec.warnings.push(format!("{flags} are not used with --workload-spec"));
-            }
-            return Ok(spec);
+            return self.over(WorkloadSpec::parse(&source.origin, &source.text)?);
         }
         if let Some(ScenarioWorkload::Spec(source)) = &scenario.workload
             && !self.is_one_client(scenario)
@@ -145,6 +140,21 @@ impl SyntheticFlags {
         }
         // A typed horizon is enough to end the traffic, so it lifts the default cap.
         spec.num_requests = options.horizon.is_none().then_some(REQUESTS);
+        Ok(spec)
+    }
+
+    fn over(&self, mut spec: WorkloadSpec) -> Result<WorkloadSpec, InputError> {
+        if self.preset.as_ref().is_some_and(|name| name != NO_PRESET) {
+            let problem = format!("and {} both give the lengths", spec.origin);
+            return Err(InputError::new("--workload", "", problem, "pass one of them"));
+        }
+        self.rate.map_or(Ok(()), |rate| spec.set_rate(rate))?;
+        self.spacing.map_or(Ok(()), |spacing| spec.set_spacing(spacing))?;
+        self.users.map_or(Ok(()), |users| spec.set_users(users))?;
+        self.prefix_tokens.map_or(Ok(()), |tokens| spec.set_prefix(tokens))?;
+        if [self.prompt, self.output] != [LengthFlags::default(); 2] {
+            spec.set_lengths([self.prompt, self.output], LENGTHS)?;
+        }
         Ok(spec)
     }
 
@@ -164,7 +174,7 @@ impl SyntheticFlags {
         }
     }
 
-    /// Whether any flag was typed that only the one flag-built client has a use for.
+    /// Whether any flag was typed that describes a client, and so replaces the scenario's spec.
     fn describe_traffic(&self) -> bool {
         self.preset.is_some()
             || self.rate.is_some()

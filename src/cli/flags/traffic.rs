@@ -18,7 +18,7 @@ pub struct TrafficFlags {
     /// A preset of token lengths, such as chatbot
     #[arg(long, value_name = "NAME")]
     workload: Option<String>,
-    /// Requests a second [default: 1]
+    /// Requests a second, or the total rate of a --workload-spec [default: 1, or the spec's]
     #[arg(long, value_name = "PER_S", allow_negative_numbers = true)]
     rate: Option<f64>,
     /// How --rate spaces its requests [default: poisson]
@@ -78,7 +78,6 @@ impl TrafficFlags {
         let flags = SyntheticFlags::from(self);
         match flags.users {
             Some(_) if flags.rate.is_some() => Err(excludes("--concurrency", "--rate")),
-            Some(_) if flags.spec.is_some() => Err(excludes("--concurrency", "--workload-spec")),
             Some(_) if flags.spacing.is_some() => Err(excludes("--concurrency", "--arrival")),
             None if has_pause => {
                 let remedy = "pass --concurrency, or give a spec's clients `think_time_us`";

@@ -54,11 +54,14 @@ impl Document {
         let phases = phase::validate(phases, &entries, &top.key("phases"))?;
         let clients = keys.clients(&entries, &phases, &top)?;
         let unless_zero = |Whole(value)| (value > 0).then_some(value);
+        let all_share = entries.iter().all(|it| it.takes_a_share() && !it.counts_requests())
+            && phases.iter().all(|phase| phase.concurrency.is_none());
         Ok(WorkloadSpec {
             origin: self.origin.clone(),
             seed: keys.seed.0,
             num_requests: unless_zero(keys.num_requests),
             horizon: unless_zero(keys.horizon).map(SimTime::from_micros),
+            aggregate_rate: keys.aggregate_rate.map(|it| it.0).filter(|it| all_share && *it > 0.0),
             clients,
             phases,
             targets: keys.goodput_slo_targets.clone().unwrap_or_default(),

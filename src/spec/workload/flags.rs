@@ -45,6 +45,15 @@ pub enum Spacing {
     Constant,
 }
 
+impl Spacing {
+    pub(super) fn gaps(self, mean_us: f64) -> Gaps {
+        match self {
+            Spacing::Poisson => Gaps::Exponential { mean_us },
+            Spacing::Constant => Gaps::Constant { gap_us: mean_us },
+        }
+    }
+}
+
 impl WorkloadSpec {
     /// One client, with BLIS's defaults: seed 42, 100 requests, 300 s timeout.
     pub fn from_flags(flags: &FlagWorkload) -> Result<WorkloadSpec, InputError> {
@@ -56,13 +65,7 @@ impl WorkloadSpec {
                 place.within(users.count.into(), 1.0..=MAX_USERS.into())?;
                 Pace::Closed(users)
             }
-            None => {
-                let mean_us = 1e6 / place.within(flags.rate, RATES)?;
-                Pace::steady(match flags.spacing {
-                    Spacing::Poisson => Gaps::Exponential { mean_us },
-                    Spacing::Constant => Gaps::Constant { gap_us: mean_us },
-                })
-            }
+            None => Pace::steady(flags.spacing.gaps(1e6 / place.within(flags.rate, RATES)?)),
         };
         let tokens = flags.prefix_tokens;
         Place::top("--prefix-tokens", &warnings).within(tokens.into(), TOKENS)?;
@@ -87,6 +90,7 @@ impl WorkloadSpec {
             seed: DEFAULT_SEED,
             num_requests: Some(DEFAULT_REQUESTS),
             horizon: None,
+            aggregate_rate: flags.users.is_none().then_some(flags.rate),
             clients: vec![client],
             phases: Vec::new(),
             targets: Targets::default(),

@@ -15,6 +15,7 @@ mod flags;
 mod inference_perf;
 mod length_flags;
 mod lengths;
+mod overrides;
 mod pace;
 mod phase;
 mod place;
@@ -51,6 +52,8 @@ pub struct WorkloadSpec {
     pub num_requests: Option<u64>,
     /// No request arrives at or after it.
     pub horizon: Option<SimTime>,
+    /// The rate that its clients divide among them, if none has a rate or a count of its own.
+    pub aggregate_rate: Option<f64>,
     /// Never empty. If any is a closed loop, none has rounds.
     pub clients: Vec<ClientSpec>,
     /// If there are any, every client names one.

@@ -221,11 +221,11 @@ impl<'a> Pacer<'a> {
 }
 
 impl Entry<'_> {
-    fn takes_a_share(&self) -> bool {
+    pub fn takes_a_share(&self) -> bool {
         !self.is_closed_loop() && self.keys.rate.is_none()
     }
 
-    fn counts_requests(&self) -> bool {
+    pub fn counts_requests(&self) -> bool {
         self.windows.iter().any(|window| window.requests.is_some())
     }
 
