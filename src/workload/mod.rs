@@ -164,6 +164,19 @@ impl Workload {
         0..0
     }
 
+    /// A number for the closed loop that `client` sends in, and how many users that has.
+    pub fn closed_loop_of(&self, client: usize) -> Option<(usize, u32)> {
+        let is_own =
+            |sender: u32| self.clients[sender as usize].phase == self.clients[client].phase;
+        let mut phases = self.script()?.phases.iter().enumerate();
+        phases.find_map(|(index, phase)| match &phase.arrivals {
+            Arrivals::Closed(users) => Some((client, users[client].count)).filter(|it| it.1 > 0),
+            Arrivals::InFlight(lanes, mix) if is_own(mix.first()?.0) => Some((index, *lanes)),
+            Arrivals::Sessions(pool) => Some((index, pool.lanes)),
+            _ => None,
+        })
+    }
+
     pub fn is_recorded(&self) -> bool {
         let is_pool = |phase: &Phase| matches!(phase.arrivals, Arrivals::Sessions(_));
         matches!(self.source, Source::Trace(_))

@@ -234,3 +234,92 @@ fn times_that_cannot_be_what_they_seem_are_refused() {
     let unset = "time,isl,osl\n2024-03-15T09:30:01Z,9,2\n1970-01-01T00:00:00Z,9,2\n";
     assert!(refusal(unset.to_owned()).contains("never set"));
 }
+
+/// A spec with these keys, and a client with each of these sets of keys.
+fn spec_file(top: &str, clients: &[&str]) -> tempfile::NamedTempFile {
+    let client = |(index, keys): (usize, &&str)| {
+        format!(
+            "{{{keys}, input_distribution: {{type: constant, params: {{value: {}}}}}, \
+             output_distribution: {{type: constant, params: {{value: 2}}}}}}",
+            10 + index
+        )
+    };
+    let clients = Vec::from_iter(clients.iter().enumerate().map(client)).join(", ");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, format!("{{{top}, clients: [{clients}]}}")).unwrap();
+    file
+}
+
+const SHARE: &str = "rate_fraction: 1, arrival: {process: constant}";
+const OWN_RATE: &str = "rate: 3, arrival: {process: constant}";
+const DOUBLED: &str = "aggregate_rate: 1, rate_curve: {points: [{at: 0s, factor: 2}]}";
+
+#[test]
+fn a_typed_rate_is_the_total_rate_of_a_spec() {
+    for (top, clients, of_each) in [
+        ("aggregate_rate: 1", [SHARE, SHARE], [200.0, 200.0]),
+        ("aggregate_rate: 1", [SHARE, OWN_RATE], [100.0, 300.0]),
+        (DOUBLED, [SHARE, SHARE], [400.0, 400.0]),
+    ] {
+        let spec = spec_file(top, &clients);
+        let flags = format!("--rate 40 --horizon 10s --workload-spec {}", spec.path().display());
+        let [prompts] = columns(&flags, ["input_tokens"]);
+        for (tokens, expected) in [10.0, 11.0].into_iter().zip(of_each) {
+            assert_within(
+                0.011,
+                prompts.iter().filter(|it| **it == tokens).count() as f64,
+                expected,
+            );
+        }
+    }
+}
+
+#[test]
+fn other_typed_flags_win_over_a_spec_of_one_client() {
+    let open = spec_file("num_requests: 1000", &[OWN_RATE]);
+    let typed = "--arrival poisson --prefix-tokens 7 --prompt-tokens 30 --prompt-tokens-stdev 0";
+    let flags = format!("{typed} --workload-spec {}", open.path().display());
+    let [arrivals, prompts, replies] =
+        columns(&flags, ["arrival_s", "input_tokens", "output_tokens"]);
+    assert_eq!((prompts, replies), (vec![37.0; 1_000], vec![2.0; 1_000]));
+    let (mean, stdev) =
+        mean_and_stdev(&Vec::from_iter(arrivals.windows(2).map(|it| it[1] - it[0])));
+    assert_within(0.1, mean, 1.0 / 3.0);
+    assert_within(0.15, stdev, 1.0 / 3.0);
+
+    let closed = spec_file("num_requests: 50", &["concurrency: 2"]);
+    let results =
+        json(&format!("run {ONE} --concurrency 9 --workload-spec {}", closed.path().display()));
+    assert!(results["sessions"]["count"] == 9 && results["generated_requests"] == 50, "{results}");
+}
+
+#[test]
+fn a_flag_with_no_one_meaning_for_a_spec_is_refused() {
+    for (top, other, flags, cause) in [
+        ("aggregate_rate: 1", "concurrency: 2", "--rate 5", "closed-loop users"),
+        (DOUBLED, OWN_RATE, "--rate 5", "--rate-scale"),
+        ("aggregate_rate: 1", "concurrency: 2", "--arrival poisson", "closed-loop users"),
+        (DOUBLED, SHARE, "--concurrency 5", "not one closed-loop client"),
+        (DOUBLED, SHARE, "--prompt-tokens 5", "different lengths"),
+        (DOUBLED, SHARE, "--output-tokens-max 5", "give the mean too"),
+        (DOUBLED, SHARE, "--workload chatbot", "both give the lengths"),
+    ] {
+        let spec = spec_file(top, &[SHARE, other]);
+        let line =
+            format!("run {ONE} --horizon 1s {flags} --workload-spec {}", spec.path().display());
+        let output = command(&line).output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && error.contains(cause), "{flags}: {error}");
+    }
+}
+
+#[test]
+fn the_cached_tokens_of_a_usage_log_hit_the_prefix_cache() {
+    let turn = |it: u32| format!("{},{},{},16\n", 10 * it, 640 * (it + 1), 640 * it);
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let rows = String::from_iter((0..10).map(turn));
+    fs::write(&log, format!("time_s,prompt_tokens,cached_tokens,completion_tokens\n{rows}"))
+        .unwrap();
+    let results = json(&format!("replay {ONE} --trace {}", log.path().display()));
+    assert_within(0.001, number(&results["cache_hit_rate"]), 45.0 / 55.0);
+}

@@ -25,9 +25,9 @@ pub struct ReplayFlags {
     /// Replay this many times as fast [default: 1]
     #[arg(long, value_name = "FACTOR", value_parser = speed)]
     trace_speed: Option<f64>,
-    /// Replay this many independent copies at once [default: 1]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_COPIES)))]
-    trace_copies: Option<u32>,
+    /// Replay this many independent copies at once; a fraction thins the last one [default: 1]
+    #[arg(long, value_name = "N", value_parser = copies)]
+    trace_copies: Option<f64>,
     /// Start the copies within this much of the trace, such as 5m, which evens out shorter peaks [default: a small part of its shortest peak]
     #[arg(long, value_name = "DURATION", value_parser = duration, requires = "trace_copies")]
     trace_stagger: Option<SimDuration>,
@@ -85,10 +85,10 @@ impl ReplayFlags {
         let sessions = self.sessions(think_time_ms)?;
         let pace = Pace {
             speed: self.trace_speed.unwrap_or(1.0),
-            copies: self.trace_copies.unwrap_or(1),
+            copies: self.trace_copies.unwrap_or(1.0),
             stagger: self.trace_stagger,
         };
-        if pace.copies > 1 && sessions.pool.is_some() {
+        if pace.copies != 1.0 && sessions.pool.is_some() {
             let remedy = "raise --concurrent-sessions and --total-sessions";
             return Err(InputError::new("--trace-copies", "", "is not for a pool", remedy));
         }
@@ -138,6 +138,11 @@ impl ReplayFlags {
 fn speed(text: &str) -> Result<f64, String> {
     let factor = text.trim_end_matches('x').parse().ok().filter(|it| (1e-9..=1e9).contains(it));
     factor.ok_or_else(|| "give a factor from 1e-9 to 1e9, such as 2 or 0.5".to_owned())
+}
+
+fn copies(text: &str) -> Result<f64, String> {
+    let count = text.parse().ok().filter(|it| *it > 0.0 && *it <= MAX_COPIES.into());
+    count.ok_or_else(|| format!("give a number above 0 and up to {MAX_COPIES}, such as 3 or 1.5"))
 }
 
 fn time_unit(text: &str) -> Result<TimeUnit, String> {

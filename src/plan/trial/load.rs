@@ -1,9 +1,12 @@
-//! More or less of the same traffic: a higher rate, or in a closed loop more users.
+//! More or less of the same traffic: a higher rate, more copies of a trace, or more users.
+//!
+//! A trace keeps its speed, since a faster one has shorter peaks, which a queue can absorb.
 
 use super::Setup;
 use crate::run::Traffic;
 use crate::spec::InputError;
 use crate::spec::workload::MAX_USERS;
+use crate::workload::trace::MAX_COPIES;
 
 impl Setup {
     /// The users or sessions that a flag or a benchmark keeps alive.
@@ -33,18 +36,24 @@ impl Setup {
             },
             Traffic::Trace(trace) => match trace.sessions.pool.as_mut().zip(count) {
                 Some((pool, count)) => pool.concurrent = count,
-                None => trace.pace.speed = times(trace.pace.speed, factor),
+                None => trace.pace.copies = times(trace.pace.copies, factor).min(MAX_COPIES.into()),
             },
             Traffic::Agentic(flags) => flags.concurrency = flags.resolve().map(|_| count)?,
         }
         Ok(self)
     }
 
+    /// The copies of a trace that is sent by the clock.
+    pub fn copies(&self) -> Option<f64> {
+        let Traffic::Trace(trace) = &self.traffic else { return None };
+        trace.sessions.pool.is_none().then_some(trace.pace.copies)
+    }
+
     /// The flag that gives the traffic its load.
     pub fn load_flag(&self) -> String {
         match (&self.traffic, self.concurrency()) {
             (Traffic::Trace(_), Some(count)) => format!("--concurrent-sessions={count}"),
-            (Traffic::Trace(trace), None) => format!("--trace-speed={}", trace.pace.speed),
+            (Traffic::Trace(trace), None) => format!("--trace-copies={}", trace.pace.copies),
             (Traffic::Synthetic(flags), None) => {
                 format!("--rate-scale={}", flags.rate_scale.unwrap_or(1.0))
             }

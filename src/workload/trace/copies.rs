@@ -53,7 +53,8 @@ impl Extent {
 }
 
 /// Finds the start of each copy.
-pub fn starts(trace: &Shelved, &Pace { copies, stagger, .. }: &Pace) -> io::Result<Vec<Start>> {
+pub fn starts(trace: &Shelved, pace: &Pace) -> io::Result<Vec<Start>> {
+    let (copies, stagger) = (pace.whole_copies(), pace.stagger);
     let share =
         |us: u64, copy: u32| (u128::from(us) * u128::from(copy) / u128::from(copies)) as u64;
     let Some(stagger) = stagger else {
@@ -87,7 +88,9 @@ impl Copies {
             let offset = start.offset;
             let entries = tape.read_part(offset..tape.end()).chain(tape.read_part(0..offset));
             let mut cursor = Cursor { entries, start, next: None };
-            upcoming.extend(cursor.advance(&extent)?.map(|due_us| Reverse((due_us, copy))));
+            upcoming.extend(
+                cursor.advance(&extent, &maker, copy)?.map(|due_us| Reverse((due_us, copy))),
+            );
             copies.push(cursor);
         }
         Ok(Copies { maker, extent, copies, upcoming, next_id: 0 })
@@ -98,7 +101,7 @@ impl Copies {
         let (due_us, copy) = first.0;
         let cursor = &mut self.copies[copy as usize];
         let entry = cursor.next.take().expect("a copy that is due has an entry");
-        match cursor.advance(&self.extent)? {
+        match cursor.advance(&self.extent, &self.maker, copy)? {
             Some(next_us) => first.0.0 = next_us,
             None => drop(PeekMut::pop(first)),
         }
@@ -124,8 +127,9 @@ impl Iterator for Copies {
 
 impl Cursor {
     /// Reads the next entry, and tells when it is due.
-    fn advance(&mut self, extent: &Extent) -> io::Result<Option<u64>> {
-        self.next = self.entries.next().transpose()?;
+    fn advance(&mut self, extent: &Extent, maker: &Maker, copy: u32) -> io::Result<Option<u64>> {
+        let is_sent = |it: &io::Result<Entry>| it.as_ref().map_or(true, |it| maker.sends(copy, it));
+        self.next = self.entries.find(is_sent).transpose()?;
         let Start { delay_us, skipped_us, .. } = self.start;
         Ok(self.next.as_ref().map(|entry| {
             let recorded_us = entry.first.time_us.abs_diff(extent.start_us);

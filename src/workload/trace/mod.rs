@@ -4,6 +4,7 @@
 //! in the order of replay. Each execution then streams its requests from that tape.
 
 pub mod agents;
+mod cached;
 mod copies;
 mod labels;
 mod log;
@@ -193,9 +194,25 @@ impl Trace {
         Ok(Box::new(early.map(move |request| request.map_err(&no_room))))
     }
 
+    fn requests_of_all_copies(&self) -> std::io::Result<u64> {
+        let copies = self.maker.pace.copies;
+        let mut all = self.shelved.extent.requests * copies as u64;
+        if copies.fract() > 0.0 {
+            for entry in self.shelved.tape.read() {
+                let entry = entry?;
+                all += if self.maker.sends(copies as u32, &entry) { entry.requests() } else { 0 };
+            }
+        }
+        Ok(all)
+    }
+
     fn into_workload(self, clients: Vec<Client>) -> Result<Workload, InputError> {
         let Shelved { origin, extent, .. } = &self.shelved;
-        let all = extent.requests * u64::from(self.maker.pace.copies);
+        let all = self.requests_of_all_copies().map_err(|it| temporary_file_error(origin, it))?;
+        if all == 0 {
+            let problem = format!("{} of a copy has no request", self.maker.pace.copies);
+            return Err(InputError::new(origin, "", problem, "raise --trace-copies"));
+        }
         let mut sent = all;
         let end_us = extent.period_us() + copies::last_delay_us(&self.starts);
         if self.horizon <= SimTime::ZERO + self.maker.pace.scaled(end_us) {

@@ -45,7 +45,8 @@ pub enum TimeUnit {
 pub struct Pace {
     /// Divides every recorded time.
     pub speed: f64,
-    pub copies: u32,
+    /// The last copy has only the fraction of its requests or sessions that is left over.
+    pub copies: f64,
     /// The copies start at even steps through this much of the trace. `None` keeps its peaks.
     pub stagger: Option<SimDuration>,
 }
@@ -76,11 +77,16 @@ pub struct PoolOptions {
 
 impl Default for Pace {
     fn default() -> Pace {
-        Pace { speed: 1.0, copies: 1, stagger: None }
+        Pace { speed: 1.0, copies: 1.0, stagger: None }
     }
 }
 
 impl Pace {
+    /// With the one that is thinned.
+    pub(super) fn whole_copies(&self) -> u32 {
+        self.copies.ceil() as u32
+    }
+
     /// How long `recorded_us` of the trace takes in the run.
     pub(super) fn scaled(&self, recorded_us: u64) -> SimDuration {
         match self.speed {

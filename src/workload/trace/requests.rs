@@ -28,6 +28,14 @@ pub struct Sending {
 }
 
 impl Maker {
+    /// Whether `copy` sends `entry`. A thinned copy draws whole sessions at random, which keeps their
+    /// sharing and the trace's burstiness, and a larger fraction has all that a smaller one has.
+    pub fn sends(&self, copy: u32, entry: &Entry) -> bool {
+        let (share, Row { turn, place, .. }) = (self.pace.copies - f64::from(copy), &entry.first);
+        let name = turn.map_or((false, *place), |(session, _)| (true, session));
+        share >= 1.0 || (digest::of((self.seed, copy, name)) as f64) < share * u64::MAX as f64
+    }
+
     /// The entry's first request, which carries any others.
     pub fn make(&self, entry: &Entry, sending: Sending) -> Request {
         let first = self.request(&entry.first, sending, 0);
@@ -54,7 +62,7 @@ impl Maker {
             .map(|run| Segment { content: ContentId(own(run.content)), tokens: run.tokens });
         let anonymous_tokens = row.own_tokens.max(u32::from(row.shared.is_empty()));
         let prompt = Prompt { named: named.collect(), anonymous_tokens };
-        let recorded_id = || row.id.unwrap_or(round) * u64::from(self.pace.copies) + copy;
+        let recorded_id = || row.id.unwrap_or(round) * u64::from(self.pace.whole_copies()) + copy;
         let id = sending.first_id.map_or_else(recorded_id, |first| first + round);
         let mut request = Request::new(id, arrival, prompt, row.output_tokens.max(1));
         request.client = row.client;

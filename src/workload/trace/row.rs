@@ -21,6 +21,8 @@ pub struct Row {
     /// The start of the prompt, which other requests may share.
     pub shared: Vec<Run>,
     pub own_tokens: u32,
+    /// Those of its own tokens that a log says were read from a cache.
+    pub cached_tokens: u32,
     pub output_tokens: u32,
     /// The content of the reply, if a later prompt quotes it.
     pub reply: Option<u64>,

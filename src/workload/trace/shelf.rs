@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::cached::{self, CachedTokens};
 use super::oddities::Oddities;
 use super::rounds::{self, Chat, Round};
 use super::row::{Entry, Row};
@@ -18,6 +19,8 @@ pub struct Shelf {
     pub is_closed: bool,
     /// Whether rounds hold only their new tokens.
     pub accumulates: bool,
+    /// Whether rows say how many of their tokens were cached, and not which.
+    pub has_cached_tokens: bool,
     pub oddities: Oddities,
     entries: Sorter<Entry>,
     rounds: Sorter<Round>,
@@ -51,6 +54,7 @@ impl Shelf {
             origin: origin.to_owned(),
             is_closed,
             accumulates: false,
+            has_cached_tokens: false,
             oddities: Oddities::default(),
             entries: Sorter::new(),
             rounds: Sorter::new(),
@@ -104,13 +108,24 @@ impl Shelf {
     /// Also gives the warnings about odd rows.
     pub fn finish(mut self) -> Result<(Shelved, Vec<String>), InputError> {
         self.gather_sessions()?;
-        let Shelf { origin, entries, extent, oddities, .. } = self;
+        let Shelf { origin, entries, extent, oddities, has_cached_tokens, .. } = self;
         if extent.entries == 0 {
             let remedy = "give a trace with at least one request";
             return Err(InputError::new(origin, "", "has no rows to replay", remedy));
         }
-        let tape = entries.into_tape().map_err(|error| temporary_file_error(&origin, error))?;
-        Ok((Shelved { origin, tape, extent }, oddities.warnings().collect()))
+        let no_room = |error| temporary_file_error(&origin, error);
+        let mut tape = entries.into_tape().map_err(no_room)?;
+        let mut warnings = Vec::from_iter(oddities.warnings());
+        if has_cached_tokens {
+            let (named, CachedTokens { stated, shared }) = cached::share(&tape).map_err(no_room)?;
+            tape = named;
+            warnings.push(format!(
+                "{origin}: no hash_ids say what is shared, so {shared} of the {stated} cached tokens \
+                 are taken to repeat an earlier request that fits them, and can hit the prefix \
+                 cache; the rest are prefilled"
+            ));
+        }
+        Ok((Shelved { origin, tape, extent }, warnings))
     }
 
     fn gather_sessions(&mut self) -> Result<(), InputError> {

@@ -181,3 +181,21 @@ fn think_times_follow_their_distribution() {
     let log_seconds = |rank: usize| (draws[rank].micros() as f64 / 1e6).ln();
     assert!((log_seconds(1000) - 2.0).abs() < 0.06 && (log_seconds(1683) - 2.6).abs() < 0.08);
 }
+
+#[test]
+fn a_fraction_of_a_copy_is_whole_sessions_from_all_of_the_trace() {
+    let row = |it: u32| format!("{it},{},9,2\n", it / 2);
+    let file =
+        saved(format!("time_s,session_id,isl,osl\n{}", String::from_iter((0..4_000).map(row))));
+    let times = |copies: f64| {
+        let (rows, _) = replay(file.path(), &format!("--trace-copies {copies}"));
+        Vec::from_iter(rows.iter().map(|row| row.0 / 1_000_000))
+    };
+    let (quarter, half) = (times(0.25), times(0.5));
+    assert!(quarter.chunks(2).all(|pair| pair[0] % 2 == 0 && pair[1] == pair[0] + 1));
+    assert!(quarter.iter().all(|time| half.contains(time)));
+    let late = quarter.iter().filter(|time| **time >= 2_000).count();
+    assert!((420..580).contains(&late) && (880..1_120).contains(&quarter.len()), "{late}");
+    assert!((9_850..10_150).contains(&times(2.5).len()));
+    assert_refused_with("--trace-copies 1e-9", "time_s,isl,osl\n1,9,2", "0.000000001 of a copy");
+}

@@ -112,10 +112,6 @@ impl Pass {
             "every timestamp is a whole minute; a spreadsheet may have dropped the seconds",
         );
         warn_if(
-            usage.has_cached_tokens && columns.hash_ids.is_none(),
-            "cached tokens count in the prompts and are prefilled, as no hash_ids say what is shared",
-        );
-        warn_if(
             options.time_unit.is_some() && !times.is_counted(),
             "--time-unit is not used, as the times are dates",
         );

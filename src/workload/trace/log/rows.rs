@@ -82,6 +82,10 @@ impl LogRows {
             output_tokens,
             ..Row::default()
         };
+        if self.columns.hash_ids.is_none() {
+            row.cached_tokens = self.usage.cached_tokens(&self.records)?;
+            shelf.has_cached_tokens |= row.cached_tokens > 0;
+        }
         self.share_blocks(&mut row)?;
         shelf.check_order(&row);
         if self.records.is_short() {

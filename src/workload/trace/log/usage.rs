@@ -26,7 +26,8 @@ pub struct Usage {
     total: Option<Field>,
     /// How many of the log's columns have been looked at. A JSON log may show a key late.
     columns_seen: usize,
-    pub has_cached_tokens: bool,
+    /// The places among the prompt's extras of those that count reads from a cache, and not writes.
+    cache_reads: Vec<usize>,
 }
 
 struct Side {
@@ -68,7 +69,7 @@ impl Usage {
             is_typed: is_typed[at],
             extras: Vec::new(),
         };
-        Usage { sides: [0, 1].map(side), total: None, columns_seen: 0, has_cached_tokens: false }
+        Usage { sides: [0, 1].map(side), total: None, columns_seen: 0, cache_reads: Vec::new() }
     }
 
     pub fn reads(&self, column: usize) -> bool {
@@ -84,7 +85,6 @@ impl Usage {
         }
         let [prompt, reply] = &mut self.sides;
         let counts = [prompt.counts(records)?, reply.counts(records)?];
-        self.has_cached_tokens |= counts[0].on_top + counts[0].within > 0;
         let has_extras = counts.iter().any(|it| it.on_top + it.within > 0);
         let total = self.total.as_mut().filter(|_| has_extras).map(|it| it.optional(records));
         let tokens = match total.transpose()?.and_then(|total| adding_up_to(total, &counts)) {
@@ -96,6 +96,13 @@ impl Usage {
             return Err(records.error(problem, "correct them or remove the row"));
         }
         Ok(tokens.map(|tokens| tokens as u32))
+    }
+
+    /// Those of the prompt's tokens that were read from a cache, in the row that was last read.
+    pub fn cached_tokens(&mut self, records: &Records) -> Result<u32, InputError> {
+        let extras = &mut self.sides[0].extras;
+        let mut counts = self.cache_reads.iter().map(|&at| extras[at].0.optional(records));
+        counts.try_fold(0, |most, tokens| Ok(most.max(tokens? as u32)))
     }
 
     fn find_extras(&mut self, records: &Records) {
@@ -115,6 +122,12 @@ impl Usage {
             }
         }
         self.columns_seen = names.len();
+        let is_read = |key: String| {
+            key.contains("cache") && !key.contains("creation") && !key.contains("write")
+        };
+        let extras = &self.sides[0].extras;
+        self.cache_reads =
+            (0..extras.len()).filter(|&at| is_read(split(&extras[at].0.name).1)).collect();
     }
 }
 

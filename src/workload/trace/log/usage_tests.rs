@@ -77,3 +77,44 @@ fn spans_whose_input_leaves_out_the_cache_get_it_back() {
     };
     assert_eq!([prompts([150, 300]), prompts([3, 300])], [450, 503]);
 }
+
+/// For each request, the most tokens that it has in common with an earlier one.
+fn repeated_tokens(log: &str, flags: &str) -> Vec<u32> {
+    let sent = requests(saved(log).path(), flags);
+    let most = |at: usize| sent[..at].iter().map(|it| common_tokens(it, &sent[at])).max();
+    (0..sent.len()).map(|at| most(at).unwrap_or(0)).collect()
+}
+
+#[test]
+fn cached_tokens_repeat_an_earlier_request_and_conversations_stay_apart() {
+    // Two conversations, and three requests with one system prompt.
+    let rows = [
+        "1,5000,0,9",
+        "2,5010,0,9",
+        "3,6000,4992,9",
+        "4,7000,4992,9",
+        "5,8000,5888,9",
+        "6,3000,2048,9",
+        "7,3500,2048,9",
+        "8,2900,2048,9",
+    ];
+    let log =
+        |rows: &[&str]| format!("time_s,prompt_tokens,cached_tokens,osl\n{}", rows.join("\n"));
+    let expected = [0, 0, 4_992, 4_992, 5_888, 0, 2_048, 2_048];
+    assert_eq!(repeated_tokens(&log(&rows), ""), expected);
+    assert_eq!(repeated_tokens(&log(&Vec::from_iter(rows.into_iter().rev())), ""), expected);
+    assert_eq!(repeated_tokens(&log(&rows), "--input-column prompt_tokens"), [0; 8]);
+    let sent = requests(saved(log(&rows)).path(), "");
+    assert_eq!(common_tokens(&sent[2], &sent[3]), 0);
+    assert!(read(log(&rows)).1.contains("19968 of the 22016 cached tokens"));
+}
+
+#[test]
+fn a_session_repeats_its_own_last_request_and_a_write_to_the_cache_repeats_nothing() {
+    let log =
+        "time_s,session_id,input_tokens,cache_read_input_tokens,cache_creation_input_tokens,osl
+1,a,500,0,1000,9\n2,b,5,0,1000,9\n3,a,500,1000,700,9\n4,b,5,0,1000,9";
+    assert_eq!(repeated_tokens(log, ""), [0, 0, 1_000, 0]);
+    let sent = requests(saved(log).path(), "");
+    assert_eq!(common_tokens(&sent[0], &sent[2]), 1_000);
+}
