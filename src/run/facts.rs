@@ -23,6 +23,11 @@ impl Run {
         self.workload.is_steady()
     }
 
+    /// A number for the closed loop that `client` sends in, and how many users that has.
+    pub fn closed_loop_of(&self, client: u32) -> Option<(usize, u32)> {
+        self.workload.closed_loop_of(client as usize)
+    }
+
     /// Whether an autoscaler or a node pool decides how many GPUs are paid for.
     pub fn is_elastic(&self) -> bool {
         self.fleet.changes.as_ref().is_some_and(|plan| {

@@ -152,3 +152,50 @@ fn traffic_without_a_length_lasts_through_a_fault() {
     assert!(size("--rate 5").0 == 1.0 && instances == 2.0 && seconds > 600.0, "{instances}");
     assert!(size("--concurrency 2 --faults f.yaml").1 > 600.0);
 }
+
+#[test]
+fn an_outage_does_not_hide_among_the_few_requests_of_users_who_wait_it_out() {
+    let size = |fault: &str, flags: &str| {
+        let faults =
+            format!("{{faults: [{{at: 100s, instance: 0, {fault}}}], retries: {{limit: 30}}}}");
+        let line = format!(
+            "size --scenario llama-8b-single-h100 --seeds 1 --concurrency 2 --output-tokens 20 \
+             --think-time-ms 300 --horizon 400s --faults f.yaml {flags}"
+        );
+        answer(&[("f.yaml", &faults)], &line).0
+    };
+    assert_eq!(size("duration: 40s", "--slo ttft_p99<1s")["instances"], 2);
+    assert_eq!(
+        size("duration: 60s, slowdown: 100", "--slo e2e_p95<2s --max-instances 1")["finding"],
+        Value::Null
+    );
+
+    // Users are without service for the fault, a restart and a back-off: two thirds of the run.
+    let alone = |target: &str| size("duration: 120s", &format!("--slo-window all --slo {target}"));
+    assert_eq!([&alone("ttft_p40<1s")["instances"], &alone("ttft_p25<1s")["instances"]], [2, 1]);
+}
+
+#[test]
+fn the_most_of_a_trace_that_a_fleet_takes_has_peaks_as_long_as_the_traces() {
+    // Twenty seconds at 4 a second, among two minutes at a tenth of that.
+    let (mut trace, mut time) = ("time_s,input_tokens,output_tokens\n".to_owned(), 0.0);
+    while time < 120.0 {
+        writeln!(trace, "{time:.3},2000,4").unwrap();
+        time += if (50.0..70.0).contains(&time) { 0.25 } else { 2.5 };
+    }
+    let files = [("t.csv", trace.as_str())];
+    let found =
+        answer(&files, &format!("size {FLEET} --trace t.csv --slo ttft_p95<8s --max-rate")).0;
+    // An instance serves about 13 a second, and 8 s of backlog after 20 s is 1.4 times that.
+    let copies = number(&found["rate_scale"]);
+    assert!((3.8..5.5).contains(&copies) && number(&found["measured_s"]) > 115.0, "{found}");
+
+    let flag = format!("--trace-copies={copies}");
+    assert!(found["run_flags"].as_array().unwrap().contains(&flag.as_str().into()), "{found}");
+    let replay = format!("replay {} --trace t.csv {flag}", FLEET.replace("--seeds 1", ""));
+    let ttft_ms = number(&answer(&files, &replay).0["ttft_p95_ms"]);
+    assert!((7_000.0..8_050.0).contains(&ttft_ms), "{ttft_ms}");
+
+    let hopeless = format!("size {FLEET} --trace t.csv --slo ttft_mean<1us --max-rate");
+    assert!(answer(&files, &hopeless).0["reason"].is_string());
+}

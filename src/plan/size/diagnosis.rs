@@ -31,7 +31,7 @@ pub fn half_would_do(
     }
 }
 
-/// `None` for traffic that cannot be thinned: a trace, or a spec whose rates would be too low.
+/// `None` for traffic that is not steady, or a spec whose rates would be too low.
 fn with_share(
     prober: &Prober,
     probe: &Judgement,

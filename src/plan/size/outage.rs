@@ -5,7 +5,6 @@
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
 use super::{Found, Goal, Obstacle, rate};
 use crate::plan::trial::TrialError;
-use crate::warp::SimTime;
 
 /// The search gives up at a fleet this many doublings larger, or a load as many halvings lower.
 const MOST_DOUBLINGS: u32 = 3;
@@ -20,12 +19,7 @@ pub fn withstand(
     let busiest = prober.probe(survivors, Seeds::First)?.observations[0].busiest;
     let whole: Vec<u32> =
         survivors.instances.iter().zip(spares).map(|(up, down)| up + down).collect();
-    let failing = |point: Point| {
-        // A trace that is slowed reaches its peak later.
-        let slowing = survivors.rate_scale() / point.rate_scale();
-        let at = SimTime::from_micros((busiest.micros() as f64 * slowing) as u64);
-        Point { rack_fails_at: Some(at), ..point }
-    };
+    let failing = |point: Point| Point { rack_fails_at: Some(busiest), ..point };
     let found = match goal {
         Goal::HighestRate => {
             let line =

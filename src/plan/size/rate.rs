@@ -3,6 +3,7 @@
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
 use super::{Found, Obstacle};
 use crate::plan::trial::{Judgement, Setup, Target, TrialError};
+use crate::workload::trace::MAX_COPIES;
 
 const STRIDE: i64 = 2 * RATE_STEPS_IN_A_DOUBLING;
 /// A million times the traffic's own rate, or a millionth of it.
@@ -20,9 +21,14 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
     let idle = IDLE_REQUESTS * f64::from(instances.iter().sum::<u32>());
     let mut passes = 0;
     let mut passed = loop {
-        let probe = prober.probe(&slowed(passes), Seeds::First)?;
+        let is_thinned = passes > 0 && prober.setup.copies().is_some();
+        let probe = match prober.probe(&slowed(passes), Seeds::First) {
+            // The trace has no request left for some target.
+            Err(TrialError::Input(_)) if is_thinned => return Ok(Err(Obstacle::Floor)),
+            probe => probe?,
+        };
         let is_lightest = probe.mean(|seen| seen.in_flight.mean) < idle
-            || (probe.setup.is_synthetic()
+            || ((probe.setup.is_synthetic() || is_thinned)
                 && probe.mean(|it| it.counts.requests as f64) < FEWEST_REQUESTS)
             || probe.setup.concurrency() == Some(1)
             || passes >= MOST_STEPS;
@@ -38,7 +44,10 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
         passes -= if heavier.meets() { STRIDE } else { break };
         if only_waits_grow(prober, &passed, &heavier) {
             return Ok(Err(Obstacle::UnlimitedWait));
-        } else if passes <= -MOST_STEPS || has_sent_everything(&passed, &heavier) {
+        } else if passes <= -MOST_STEPS
+            || heavier.setup.copies() == Some(MAX_COPIES.into())
+            || has_sent_everything(&passed, &heavier)
+        {
             return Ok(Err(Obstacle::TooLittleTraffic));
         }
         passed = heavier;

@@ -14,8 +14,8 @@ impl Sizing<'_> {
             return Some(reason);
         }
         Some(match obstacle {
-            Obstacle::TooLittleTraffic => "The traffic is too short to fill the fleet, however \
-                                           fast it is sent. Give it more requests."
+            Obstacle::TooLittleTraffic => "The traffic is too little to fill the fleet, however \
+                                           it is multiplied. Give it more requests."
                 .to_owned(),
             Obstacle::UnlimitedWait => "The fleet is full, but further users only wait, and no \
                                         target limits their wait. Add one on ttft or e2e."

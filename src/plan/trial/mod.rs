@@ -6,6 +6,7 @@ mod changes;
 mod cores;
 mod estimate;
 mod fleet;
+mod held_up;
 mod judge;
 mod load;
 mod meter;

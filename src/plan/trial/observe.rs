@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::backlog::Trend;
+use super::held_up::HeldUp;
 use super::meter::Meter;
 use super::target::Target;
 use super::worst_window::Slices;
@@ -50,6 +51,8 @@ pub struct Counts {
     /// Those of the lost that ran out of retries.
     pub failed: u64,
     pub retried: u64,
+    /// Not among the requests: those that users would have sent, had they not been held up.
+    pub omitted: u64,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -70,6 +73,7 @@ pub struct Observer<'a> {
     counts: Counts,
     last_arrival: SimTime,
     has_sessions: bool,
+    held_up: Option<HeldUp<'a>>,
 }
 
 impl<'a> Observer<'a> {
@@ -90,6 +94,7 @@ impl<'a> Observer<'a> {
             lifetimes: Latencies::default(),
             counts: Counts::default(),
             has_sessions: false,
+            held_up: HeldUp::of(run),
         }
     }
 
@@ -118,12 +123,29 @@ impl<'a> Observer<'a> {
         if fate != Fate::Lost && request.scheduled != SimTime::NEVER {
             self.lifetimes.add(request.end - request.scheduled, 1);
         }
-        if self.span.contains(&request.arrival) && !self.run.measure().is_warmup(request) {
+        if let Some(held_up) = &mut self.held_up {
+            held_up.add(request, fate);
+        }
+        if self.is_measured(request) {
             self.last_arrival = self.last_arrival.max(request.arrival);
             self.counts.add(request, fate);
             self.counts.for_other_models += u64::from(!self.run.serves(request.client));
             self.meters.iter_mut().for_each(|meter| meter.add(request, fate));
         }
+    }
+
+    fn is_measured(&self, request: &RequestRecord) -> bool {
+        self.span.contains(&request.arrival) && !self.run.measure().is_warmup(request)
+    }
+
+    fn add_omitted(&mut self) {
+        let Some(held_up) = self.held_up.take() else { return };
+        held_up.visit_omitted(|request, fate| {
+            if self.is_measured(request) {
+                self.counts.omitted += 1;
+                self.meters.iter_mut().for_each(|meter| meter.add(request, fate));
+            }
+        });
     }
 
     fn is_hopeless(&self) -> bool {
@@ -140,6 +162,7 @@ impl<'a> Observer<'a> {
     }
 
     fn conclude(&mut self, results: &Results) -> Observation {
+        self.add_omitted();
         let Range { start, end } = self.span;
         let is_steady = end != SimTime::NEVER;
         // The step up to a smaller fleet's level is no trend, so it gets a second warm-up.

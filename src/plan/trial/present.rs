@@ -142,6 +142,12 @@ impl Verdict<'_> {
         if retried > 0.0 {
             traffic.push_str(&format!(", {}% retried", rounded(retried)));
         }
+        let omitted = self.percent(|it| it.omitted);
+        if omitted > 0.0 {
+            let more = rounded(omitted);
+            traffic
+                .push_str(&format!("; the targets count {more}% more for users who were held up"));
+        }
         let router = self.judgement.router.to_string();
         let mut facts = vec![
             ("Cost", cost),
