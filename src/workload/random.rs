@@ -61,6 +61,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_key_is_the_address_in_little_endian() {
+        let mut key = [0; 32];
+        (key[0], key[1], key[8], key[16], key[23]) = (2, 1, 51, 7, 128);
+        let mut found = stream(0x0102, Purpose::Failures, 1 << 63 | 7);
+        assert_eq!(found.next_u64(), ChaCha8Rng::from_seed(key).next_u64());
+    }
+
+    #[test]
     fn every_part_of_the_address_selects_another_stream() {
         let first = |(seed, purpose, entity)| stream(seed, purpose, entity).next_u64();
         let addresses = [
@@ -71,7 +79,6 @@ mod tests {
             (0, Purpose::ScrapePhase, 0),
             (0, Purpose::TieBreak, 0),
         ];
-        assert_eq!(addresses.map(first), addresses.map(first));
         assert_eq!(BTreeSet::from(addresses.map(first)).len(), addresses.len());
     }
 }
