@@ -1,7 +1,6 @@
 //! The command line: the only code that prints or exits.
 
 mod answer;
-mod blis;
 mod calibrate;
 mod compare;
 mod compose;
@@ -26,6 +25,7 @@ mod size;
 mod stats;
 mod study;
 mod sweep;
+mod switches;
 mod trace_pair;
 mod validate;
 mod verify;
@@ -98,7 +98,7 @@ enum Command {
 pub fn main() -> ExitCode {
     crate::base::spill::clean_up_on_signals();
     crate::formats::Reservation::guard_inputs();
-    let words = blis::plain_switches(std::env::args_os(), Cli::command);
+    let words = switches::plain(std::env::args_os(), Cli::command);
     let Cli { command, log } = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(error) => return refuse(&error),
@@ -137,9 +137,6 @@ fn conclude(outcome: Result<(), Failure>) -> ExitCode {
 
 /// As in BLIS, every error exits with 1. Help and the version are not errors.
 fn refuse(error: &clap::Error) -> ExitCode {
-    if let Some(replacement) = blis::replacement(error) {
-        return conclude(Err(replacement.into()));
-    }
     let printed = error.print();
     if error.use_stderr() { ExitCode::FAILURE } else { conclude(output::printed(printed)) }
 }

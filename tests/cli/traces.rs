@@ -97,15 +97,15 @@ fn the_files_of_requests_agree_with_each_other_under_both_executors() {
 }
 
 #[test]
-fn what_is_gone_from_blis_names_its_replacement() {
-    for (line, replacement) in [
-        ("run --tp 4", "pools.0.parallel.tp"),
-        ("replay --routing-policy=weighted", "--router-config"),
-        ("observe --server-url x", "fleetwarp replay --trace"),
+fn what_is_not_taken_from_blis_is_named_and_refused() {
+    for (line, problem) in [
+        ("run --tp 4", "unexpected argument '--tp'"),
+        ("replay --routing-policy=weighted", "unexpected argument '--routing-policy'"),
+        ("observe --server-url x", "unrecognized subcommand 'observe'"),
     ] {
         let output = command(line).output().unwrap();
         let stderr = String::from_utf8(output.stderr).unwrap();
-        assert!(output.status.code() == Some(1) && stderr.contains(replacement), "{stderr}");
+        assert!(output.status.code() == Some(1) && stderr.contains(problem), "{stderr}");
     }
 }
 
