@@ -45,10 +45,12 @@ fn yaml_that_expands_or_nests_without_end() {
     let wide = format!("[&a [{}],{}]", "x,".repeat(9_000), "*a,".repeat(9_000));
     let long = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(9_000));
     for (text, part) in [
-        (&laughs, "input: line 8: comes to over 2000000 values"),
+        (&laughs, "input: comes to over 100 times its own values"),
         (&wide, "values"),
-        (&long, "input: line 2: comes to over 128 MiB"),
-        (&"&a [x, *a]".to_owned(), "values"),
+        (&long, "input: comes to over 128 MiB"),
+        (&"&a [x, *a]".to_owned(), "line 1: is nested over 128 deep"),
+        (&format!("[{}]", "x,".repeat(2_000_001)), "input: has over 2000000 values"),
+        (&format!("a:\n {}", "{\"}\": ".repeat(200_000)), "line 2: is nested over 128 deep"),
         (&"[".repeat(200_000), "nested over 128 deep"),
         (&"- ".repeat(200_000), "nested over 128 deep"),
     ] {
@@ -62,7 +64,7 @@ fn yaml_that_expands_or_nests_without_end() {
 }
 
 #[test]
-fn yaml_that_is_measured_may_end_in_a_block_scalar_or_have_a_bare_tag() {
+fn yaml_may_end_in_a_block_scalar_or_have_a_bare_tag() {
     for text in ["# *\nnote: |\n  text", "# *\nnote: [!a, !<b>, c]"] {
         assert_holds(refusal(&format!("run {SINGLE} --workload-spec input"), text), "note");
     }

@@ -1,28 +1,24 @@
 //! Reads YAML files into typed values, with errors that name the file and the key.
 
-mod extent;
+mod limits;
 
 use std::fmt::Display;
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, DeserializeSeed};
 use serde_yaml::Value;
 
 use super::InputError;
+use limits::{Budget, check_punctuation};
 
 /// Parses every document of `text`, leaving out empty ones and resolving merge keys.
 pub fn documents(origin: &dyn Display, text: &str) -> Result<Vec<Value>, InputError> {
-    extent::check(origin, text)?;
-    let syntax = |error: serde_yaml::Error| {
-        let remedy = match error.to_string().starts_with("recursion limit") {
-            true => "nest it at most 128 deep, with its aliases written out",
-            false => "correct the YAML syntax there",
-        };
-        InputError::new(origin, "", error, remedy)
-    };
-    let mut documents = Vec::new();
+    check_punctuation(origin, text)?;
+    let syntax = |error| InputError::new(origin, "", error, "correct the YAML syntax there");
+    let (mut budget, mut documents) = (Budget::default(), Vec::new());
     for document in serde_yaml::Deserializer::from_str(text) {
-        let mut value = Value::deserialize(document).map_err(syntax)?;
+        let built = budget.deserialize(document);
+        let mut value =
+            built.map_err(|it| budget.refusal(origin, &it).unwrap_or_else(|| syntax(it)))?;
         value.apply_merge().map_err(syntax)?;
         if !value.is_null() {
             documents.push(value);
@@ -33,9 +29,21 @@ pub fn documents(origin: &dyn Display, text: &str) -> Result<Vec<Value>, InputEr
 
 /// Parses a value that was typed into the flag `origin`.
 pub fn value(origin: &dyn Display, text: &str) -> Result<Value, InputError> {
-    extent::check(origin, text)?;
-    serde_yaml::from_str(text)
-        .map_err(|error| InputError::new(origin, "", error, "write the value in YAML"))
+    check_punctuation(origin, text)?;
+    let syntax = |error| InputError::new(origin, "", error, "write the value in YAML");
+    let mut budget = Budget::default();
+    let built = budget.deserialize(serde_yaml::Deserializer::from_str(text));
+    built.map_err(|it| budget.refusal(origin, &it).unwrap_or_else(|| syntax(it)))
+}
+
+/// A string, a number or a truth value as it was written.
+pub fn text_of(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Bool(truth) => Some(truth.to_string()),
+        _ => None,
+    }
 }
 
 /// Parses a text that holds exactly one document.
