@@ -1,12 +1,9 @@
 //! Dates and times in their common layouts, all of which jiff parses.
 
-use std::sync::LazyLock;
-
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
-use regex::Regex;
 
 use crate::formats::table::BadCell;
 
@@ -20,25 +17,33 @@ const CLOCK_CHANGE: BadCell = BadCell {
 };
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 
-/// In a date's layout, `_` stands for each of these. A space also matches no space.
-const SEPARATORS: [&str; 4] = ["-", "/", ".", " "];
+/// A date's parts in order, each with its `strptime` formats, of which the first that fits is taken.
+/// They are in lower case, and a space also matches no space.
+type Layout = [&'static [&'static str]];
+
+const DAY: &[&str] = &["%dst", "%dnd", "%drd", "%dth", "%d"];
+const MONTH: &[&str] = &["%B", "%bt", "%b"];
+const YEAR: &[&str] = &["%Y"];
+const GAP: &[&str] = &[" of ", " - ", ". ", ", ", "/", " "];
+
 /// These need the year's four digits, since two would not show that it is the year.
-const YEAR_FIRST: [&str; 3] = ["%Y_%m_%d", "%Y_%b_%d", "%Y_%B_%d"];
-const MONTH_NAMED: [&str; 4] = ["%d_%b_%Y", "%b_%d_%Y", "%d_%B_%Y", "%B_%d_%Y"];
-const CLOCKS: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M", "%I %p"];
+const YEAR_FIRST: [&Layout; 2] = [&[YEAR_MONTH_DAY], &[YEAR, GAP, MONTH, GAP, DAY]];
+const MONTH_NAMED: [&Layout; 2] = [&[DAY, GAP, MONTH, GAP, YEAR], &[MONTH, GAP, DAY, GAP, YEAR]];
+/// C's `asctime` and `date` put the year after the clock.
+const YEAR_LAST: &Layout = &[MONTH, GAP, DAY];
+const MONTH_DAY_YEAR: &[&str] = &["%m/%d/%Y", "%m-%d-%Y", "%m. %d. %Y", "%m %d %Y"];
+const DAY_MONTH_YEAR: &[&str] = &["%d/%m/%Y", "%d-%m-%Y", "%d. %m. %Y", "%d %m %Y"];
+const YEAR_MONTH_DAY: &[&str] = &["%Y/%m/%d", "%Y-%m-%d", "%Y. %m. %d", "%Y %m %d"];
+
+/// What stands between a date and its clock.
+const JOINTS: [&str; 8] = [", at ", " at ", " @ ", " - ", ", ", ". ", " ", "t"];
+/// Web servers join the clock on with a colon. After a year of two digits, those are an hour.
+const JOINTS_AFTER_FULL_YEAR: [char; 3] = ['_', '-', ':'];
+const CLOCKS: &[&str] = &["%H:%M:%S,%f", "%H:%M:%S%.f", "%H:%M", "%H"];
+/// With the hours that each adds.
+const MERIDIEMS: [(&str, i8); 6] =
+    [("am", 0), ("a.m.", 0), ("a. m.", 0), ("pm", 12), ("p.m.", 12), ("p. m.", 12)];
 const OFFSETS: [&str; 3] = ["%:z", "%z", "%:::z"];
-/// What people write that jiff has no layout for, and what it is read as.
-const RESPELLINGS: [(&str, &str); 8] = [
-    (r"^\[(.*)\]$", "$1"),
-    (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+", ""),
-    (r"(?i)\s?([ap])\.\s?m\.", " ${1}m"),
-    (r"(?i)(\d)(st|nd|rd|th)\b", "$1"),
-    (r"(?i)\b(sep)t\b", "$1"),
-    (r"(?i)[.,]?(\s+(at|of|-|@))?\s+", " "),
-    (r"(:\d\d),(\d)", "$1.$2"),
-    // C's `asctime` and `date` put the year last.
-    (r"^(\pL+ \d+) (\d+:.*) (\d{4})$", "$1 $3 $2"),
-];
 
 /// How to read a date such as 01/02/03, which does not show it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +64,7 @@ pub struct Written {
 
 impl Written {
     pub fn parse(text: &str, order: DateOrder) -> Option<Written> {
-        Written::iso_8601(text).or_else(|| Written::in_any_layout(&respelled(text), order))
+        Written::iso_8601(text).or_else(|| Written::in_any_layout(text, order))
     }
 
     fn iso_8601(text: &str) -> Option<Written> {
@@ -71,56 +76,43 @@ impl Written {
     }
 
     fn in_any_layout(text: &str, order: DateOrder) -> Option<Written> {
-        static LAYOUTS: LazyLock<[Vec<String>; 5]> = LazyLock::new(|| {
-            [&YEAR_FIRST[..], &MONTH_NAMED, &["%m_%d_%Y"], &["%d_%m_%Y"], &["%Y_%m_%d"]].map(
-                |all| {
-                    Vec::from_iter(
-                        all.iter().flat_map(|it| SEPARATORS.map(|mark| it.replace('_', mark))),
-                    )
-                },
-            )
+        let text = Vec::from_iter(text.split_whitespace()).join(" ").to_ascii_lowercase();
+        let text = text.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(&text);
+        let text = prefix(&["%a"], text).map_or(text, |(_, rest)| {
+            rest.trim_start_matches(char::is_alphabetic).trim_start_matches(['.', ',', ' '])
         });
-        let [year_first, month_named, by_order @ ..] = &*LAYOUTS;
-        let in_any = |layouts: &[String], least_year| {
-            layouts.iter().find_map(|layout| Written::in_layout(text, layout, least_year))
+        let dated = |layout: &Layout, least_year| {
+            let ([year, month, day], rest) = date_in(layout, text)?;
+            Written::with_clock([year.filter(|year| *year >= least_year), month, day], rest)
         };
-        in_any(year_first, 1_000).or_else(|| in_any(month_named, 0)).or_else(|| {
-            Some(Written { order_mattered: true, ..in_any(&by_order[order as usize], 0)? })
-        })
+        let year_last = || {
+            let (text, year) = text.rsplit_once(' ').filter(|(_, year)| year.len() == 4)?;
+            let ([_, month, day], rest) = date_in(YEAR_LAST, text)?;
+            Written::with_clock([year.parse().ok(), month, day], rest)
+        };
+        let by_order = [MONTH_DAY_YEAR, DAY_MONTH_YEAR, YEAR_MONTH_DAY][order as usize];
+        (YEAR_FIRST.iter().find_map(|layout| dated(layout, 1_000)))
+            .or_else(|| MONTH_NAMED.iter().find_map(|layout| dated(layout, 0)))
+            .or_else(year_last)
+            .or_else(|| Some(Written { order_mattered: true, ..dated(&[by_order], 0)? }))
     }
 
-    fn in_layout(text: &str, layout: &str, least_year: i16) -> Option<Written> {
-        let (date, rest) = prefix(layout, text)?;
-        let year = date.year().filter(|year| *year >= least_year)?;
+    /// A date, and the clock and zone in the text after it.
+    fn with_clock([year, month, day]: [Option<i16>; 3], rest: &str) -> Option<Written> {
+        let is_short = year? < 100;
         let date =
-            Date::new(if year < 100 { 2000 + year } else { year }, date.month()?, date.day()?);
-        let date = date.ok()?;
-        // Web servers join the clock on with a colon. After two digits, those are an hour.
-        let joints: &[char] =
-            if year < 100 { &[' ', 'T'] } else { &[' ', 'T', 't', '_', '-', ':'] };
-        let Some(clock) = rest.strip_prefix(joints) else {
-            let civil = date.to_datetime(Time::midnight());
-            return rest.is_empty().then_some(Written { civil, zone: None, order_mattered: false });
+            Date::new(year? + if is_short { 2000 } else { 0 }, month? as i8, day? as i8).ok()?;
+        let (time, zone) = match JOINTS.iter().find_map(|joint| rest.strip_prefix(joint)) {
+            _ if rest.is_empty() => (Time::midnight(), ""),
+            Some(text) => clock(text)?,
+            None => clock(rest.strip_prefix(JOINTS_AFTER_FULL_YEAR).filter(|_| !is_short)?)?,
         };
-        // `America/Lima` starts like a morning.
-        let cuts_a_word = |layout: &str, rest: &str| {
-            layout.ends_with("%p") && rest.starts_with(char::is_alphabetic)
-        };
-        let (time, rest) = CLOCKS.iter().find_map(|layout| {
-            prefix(layout, clock).filter(|(_, rest)| !cuts_a_word(layout, rest))
-        })?;
-        let zone = Some(rest.trim()).filter(|rest| !rest.is_empty());
-        if zone
-            .is_some_and(|zone| zone.starts_with(|c: char| c.is_ascii_digit() || ":.".contains(c)))
-        {
+        let zone = zone.strip_prefix(", ").unwrap_or(zone).trim_start();
+        if zone.starts_with(|c: char| c.is_ascii_digit() || ":.".contains(c)) {
             return None;
         }
-        let civil = date.to_datetime(time.to_time().ok()?);
-        Some(Written {
-            civil,
-            zone: zone.map(|it| zone_named(it).ok_or(UNKNOWN_ZONE)),
-            order_mattered: false,
-        })
+        let zone = (!zone.is_empty()).then(|| zone_named(zone).ok_or(UNKNOWN_ZONE));
+        Some(Written { civil: date.to_datetime(time), zone, order_mattered: false })
     }
 
     pub fn has_zone(&self) -> bool {
@@ -141,16 +133,36 @@ impl Written {
     }
 }
 
-fn respelled(text: &str) -> String {
-    static RULES: LazyLock<[(Regex, &str); RESPELLINGS.len()]> = LazyLock::new(|| {
-        RESPELLINGS.map(|(pattern, plain)| (Regex::new(pattern).expect("it is valid"), plain))
-    });
-    RULES.iter().fold(text.to_owned(), |text, (odd, plain)| odd.replace_all(&text, *plain).into())
+/// The year, month and day that `layout` finds at the start of `text`, and the rest.
+fn date_in<'t>(layout: &Layout, text: &'t str) -> Option<([Option<i16>; 3], &'t str)> {
+    layout.iter().try_fold(([None; 3], text), |([year, month, day], text), formats| {
+        let (part, rest) = prefix(formats, text)?;
+        let [new_month, new_day] = [part.month(), part.day()].map(|it| it.map(i16::from));
+        Some(([year.or(part.year()), month.or(new_month), day.or(new_day)], rest))
+    })
 }
 
-/// What `layout` reads at the start of `text`, and the rest.
-fn prefix<'t>(layout: &str, text: &'t str) -> Option<(BrokenDownTime, &'t str)> {
-    let (parsed, length) = BrokenDownTime::parse_prefix(layout, text).ok()?;
+/// The time of day at the start of `text`, and the rest.
+fn clock(text: &str) -> Option<(Time, &str)> {
+    let (clock, rest) = prefix(CLOCKS, text)?;
+    let time = clock.to_time().ok()?;
+    let meridiem = MERIDIEMS.iter().find_map(|(name, hours)| {
+        let rest = rest.trim_start().strip_prefix(name)?;
+        // `America/Lima` starts like a morning.
+        (!rest.starts_with(char::is_alphabetic)).then_some((hours, rest))
+    });
+    match meridiem.filter(|_| (1..=12).contains(&time.hour())) {
+        Some((hours, rest)) => {
+            Some((time.with().hour(time.hour() % 12 + hours).build().ok()?, rest))
+        }
+        None => clock.minute().and(Some((time, rest))),
+    }
+}
+
+/// What the first of `formats` that fits reads at the start of `text`, and the rest.
+fn prefix<'t>(formats: &[&str], text: &'t str) -> Option<(BrokenDownTime, &'t str)> {
+    let (parsed, length) =
+        formats.iter().find_map(|it| BrokenDownTime::parse_prefix(it, text).ok())?;
     Some((parsed, text.get(length..)?))
 }
 

@@ -45,6 +45,9 @@ fn timestamp_spellings() {
         "16/Nov/2023:18:15:46.680 +0000",
         "[16/Nov/2023:13:15:46.680 -0500]",
         "16-Nov-23 18:15:46.68",
+        "Thurs. 16th of November, 2023 - 18:15:46.68",
+        "2023-Nov-16 18:15:46.68",
+        "2023. 11. 16. 18:15:46.68",
         "1700158546.68",
         "1700158546680",
         "1,700,158,546.68",
@@ -57,6 +60,7 @@ fn timestamp_spellings() {
     let mut day_first = TimeColumn::new(DateOrder::DayMonthYear, Numbers::Unix, b';');
     assert_eq!(day_first.parse("16.11.2023 18:15:46,68"), Ok(1_700_158_546_680_000));
     assert_eq!(parse("1/1/1970 12:00 AM"), Ok(0));
+    assert_eq!(parse("Sept. 1st, 2023, 12 p.m."), Ok(1_693_569_600_000_000));
     assert_eq!(parse("Fri Jan  2 00:00:00 1970"), Ok(86_400_000_000));
     for (cell, problem) in [
         ("45246.76", "unit is unclear"),
@@ -66,6 +70,8 @@ fn timestamp_spellings() {
         ("2023-11-16 18:15:46:680", "not a date"),
         ("2023-11-16 18:15:46 CST", "time zone"),
         ("2023-11-16 18:15:46 Mars/Olympus", "time zone"),
+        ("11/2023", "not a date"),
+        ("11/16/2023 18", "not a date"),
         ("soon", "not a date"),
         ("é:é", "not a date"),
     ] {
