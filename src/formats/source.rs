@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 use include_dir::{Dir, include_dir};
 
 use super::inputs::{self, consulted};
@@ -28,28 +29,31 @@ impl Source {
     }
 }
 
-/// Reads a text file in UTF-8, or in UTF-16 with a byte-order mark.
+/// Reads a text file whole.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
     inputs::before_reading(path)?;
+    let error = |problem: String, remedy| InputError::new(path.display(), "", problem, remedy);
+    let unreadable = |cause| error(format!("cannot be read: {cause}"), "check the path");
+    let mut file = File::open(path).map_err(unreadable)?.take(MAX_FILE_BYTES + 1);
     let mut bytes = Vec::new();
-    let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
-    File::open(path).and_then(read).map_err(|error| {
-        InputError::new(path.display(), "", format!("cannot be read: {error}"), "check the path")
-    })?;
-    if bytes.len() as u64 > MAX_FILE_BYTES {
+    decoded(&mut file).read_to_end(&mut bytes).map_err(unreadable)?;
+    if file.limit() == 0 {
         let problem = format!("is larger than {} MiB", MAX_FILE_BYTES / MIB);
-        return Err(InputError::new(
-            path.display(),
-            "",
-            problem,
-            "check that it is the right file",
-        ));
+        return Err(error(problem, "check that it is the right file"));
     }
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-    if malformed {
-        return Err(InputError::new(path.display(), "", "is not UTF-8 text", "save it as UTF-8"));
-    }
-    Ok(text.into_owned())
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    text.ok_or_else(|| not_text(path.display(), ""))
+}
+
+/// Turns UTF-16 that has a byte-order mark into UTF-8, and drops the mark. Other bytes pass through,
+/// so that a reader can name the line that is not UTF-8.
+pub(super) fn decoded<R: Read>(bytes: R) -> DecodeReaderBytes<R, Vec<u8>> {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// For bytes that are not UTF-8, and for the zeros of UTF-32 and of UTF-16 without its mark.
+pub(super) fn not_text(origin: impl fmt::Display, place: impl fmt::Display) -> InputError {
+    InputError::new(origin, place, "is not UTF-8 text", "save it as UTF-8")
 }
 
 /// A folder of input files. Paths within it are written with `/` on every platform.

@@ -1,6 +1,5 @@
 //! Reads named columns of a delimited file, finding its header and its delimiter.
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{Cursor, Read};
 
@@ -11,6 +10,7 @@ use super::text::unreadable;
 use super::{BadCell, END_MARK, TextFile, is_blank, letters, shown};
 use crate::base::InputError;
 use crate::base::bounded::MIB;
+use crate::formats::source::not_text;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far into the file the header is sought.
@@ -68,6 +68,9 @@ impl Table {
         let read = text.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
         read.map_err(|error| unreadable(&origin, error))?;
         let Some(header) = Header::find(&head, is_header) else { return Ok(None) };
+        if !is_utf_8(&header.cells) {
+            return Err(not_text(origin, format!("line {}", header.line)));
+        }
         // The CSV reader accepts a quote that is never closed, and only such a cell can take in the
         // mark that is added as a last line.
         let body: Box<dyn Read + Send> =
@@ -106,6 +109,9 @@ impl Table {
         loop {
             if !self.read_row()? {
                 return Ok(false);
+            }
+            if !is_utf_8(&self.row) {
+                return Err(not_text(&self.origin, format!("line {}", self.line())));
             }
             // A table pasted from Markdown ends in a code fence.
             let empty = self.row.iter().all(is_blank) || self.row.as_slice() == b"```";
@@ -167,17 +173,15 @@ impl Table {
         position: usize,
         parse: impl FnOnce(&str) -> Result<T, BadCell>,
     ) -> Result<T, InputError> {
-        parse(unwrapped(&self.text_at(position))).map_err(|bad| {
+        parse(unwrapped(self.text_at(position))).map_err(|bad| {
             let cell = self.row.get(position).unwrap_or_default();
             let (problem, remedy) = bad.explain(&shown(&self.header.cells[position]), cell);
             self.error(problem, remedy)
         })
     }
 
-    pub(super) fn text_at(&self, position: usize) -> Cow<'_, str> {
-        let cell = self.row.get(position).unwrap_or_default();
-        // Older spreadsheets write a no-break space as one byte of this encoding.
-        str::from_utf8(cell).map_or_else(|_| encoding_rs::WINDOWS_1252.decode(cell).0, Cow::from)
+    pub(super) fn text_at(&self, position: usize) -> &str {
+        self.row.get(position).and_then(|cell| str::from_utf8(cell).ok()).unwrap_or_default()
     }
 
     /// Joined files have a header each, and perhaps a byte-order mark before it.
@@ -267,6 +271,10 @@ impl Header {
         cells.truncate(last_named + 1);
         Some(cells)
     }
+}
+
+fn is_utf_8(cells: &ByteRecord) -> bool {
+    cells.as_slice().is_ascii() || cells.iter().all(|cell| str::from_utf8(cell).is_ok())
 }
 
 fn csv_reader<R: Read>(delimiter: u8, text: R) -> Reader<R> {

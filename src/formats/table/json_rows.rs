@@ -3,9 +3,11 @@
 //! A nested key becomes a column such as `usage.prompt_tokens`, and a list becomes one cell with
 //! spaces between its values.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
 use rustc_hash::FxHashMap;
+use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::{BadCell, JsonObjects, TextFile, plain_name, shown};
@@ -180,7 +182,8 @@ impl<'de> Visitor<'de> for Value<'_> {
             return IgnoredAny.visit_map(map).map(drop);
         }
         let outer = self.cells.path.len();
-        while map.next_key_seed(Key(&mut self.cells.path))?.is_some() {
+        while let Some(Key(key)) = map.next_key()? {
+            self.cells.path.extend([if outer == 0 { "" } else { "." }, &*key]);
             map.next_value_seed(Value { cells: self.cells, in_list: false })?;
             self.cells.path.truncate(outer);
         }
@@ -188,26 +191,7 @@ impl<'de> Visitor<'de> for Value<'_> {
     }
 }
 
-/// Adds a key to a path.
-struct Key<'a>(&'a mut String);
-
-impl<'de> DeserializeSeed<'de> for Key<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_str(self)
-    }
-}
-
-impl Visitor<'_> for Key<'_> {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        out.write_str("a key")
-    }
-
-    fn visit_str<E: Error>(self, key: &str) -> Result<(), E> {
-        self.0.extend([if self.0.is_empty() { "" } else { "." }, key]);
-        Ok(())
-    }
-}
+/// A key, which is copied only if it has escapes.
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Key<'a>(#[serde(borrow)] Cow<'a, str>);

@@ -1,10 +1,9 @@
-//! Streams a file as UTF-8 with `\n` line ends, however it was saved, and gzipped or not.
+//! Streams a file as UTF-8 with `\n` line ends, gzipped or not.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use tempfile::NamedTempFile;
 
@@ -13,10 +12,13 @@ use crate::base::InputError;
 use crate::base::bounded::{MAX_FILE_BYTES, MIB};
 use crate::base::spill::Temporary;
 use crate::formats::inputs;
+use crate::formats::source::{decoded, not_text};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// Real traces shrink by less than a hundred times, and gzip can do no more than 1,032.
 const MAX_EXPANSION: u64 = 500;
+/// How far zero bytes are sought, which no text has.
+const HEAD_BYTES: u64 = 64;
 /// The first bytes of files that are not text, what they are, and the remedy.
 const CONTAINERS: &[(&[u8], &str, &str)] = &[
     (b"BZh9", "is compressed with bzip2", "decompress it, or use gzip"),
@@ -24,8 +26,6 @@ const CONTAINERS: &[(&[u8], &str, &str)] = &[
     (b"\x28\xb5\x2f\xfd", "is compressed with Zstandard", "decompress it, or use gzip"),
     (b"PK\x03\x04", "is a ZIP archive or a workbook", "extract the table or save it as CSV"),
     (b"PAR1", "is a Parquet file", "export it as CSV"),
-    (b"\xff\xfe\0\0", "is UTF-32 text", "save it as UTF-8"),
-    (b"\0\0\xfe\xff", "is UTF-32 text", "save it as UTF-8"),
 ];
 
 /// A file that can be read any number of times.
@@ -68,15 +68,12 @@ impl TextFile {
         {
             return Err(InputError::new(&self.origin, "", problem, remedy));
         }
-        // UTF-16 without a byte-order mark shows in the zero half of each ASCII character.
-        let unmarked = match start {
-            [1..=255, 0, 1..=255, 0, ..] => Some(encoding_rs::UTF_16LE),
-            [0, 1..=255, 0, 1..=255, ..] => Some(encoding_rs::UTF_16BE),
-            _ => None,
-        };
-        let mut decoder = DecodeReaderBytesBuilder::new();
-        decoder.encoding(unmarked).bom_override(true).utf8_passthru(true).strip_bom(true);
-        Ok(Box::new(LineFeeds { text: decoder.build(file), after_cr: false }.chain(&b"\n"[..])))
+        let (mut text, mut head) = (LineFeeds { text: decoded(file), after_cr: false }, Vec::new());
+        text.by_ref().take(HEAD_BYTES).read_to_end(&mut head).map_err(failed)?;
+        if head.contains(&0) {
+            return Err(not_text(&self.origin, ""));
+        }
+        Ok(Box::new(io::Cursor::new(head).chain(text).chain(&b"\n"[..])))
     }
 }
 

@@ -38,12 +38,18 @@ fn files_as_people_save_them_read_like_the_clean_one() {
 }
 
 #[test]
-fn utf_16_is_read_with_or_without_its_mark() {
-    for text in [CLEAN.to_owned(), format!("\u{feff}{CLEAN}")] {
-        for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
-            assert_eq!(read(Vec::from_iter(text.encode_utf16().flat_map(bytes_of))).0, CLEAN_ROWS);
-        }
+fn utf_16_is_read_by_its_mark_and_other_encodings_are_refused() {
+    let not_text = "is not UTF-8 text; save it as UTF-8";
+    let marked = format!("\u{feff}{CLEAN}");
+    for bytes_of in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf_16 = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(bytes_of));
+        assert_eq!(read(utf_16(&marked)).0, CLEAN_ROWS);
+        assert_refused(utf_16(CLEAN), not_text);
     }
+    assert_refused(Vec::from_iter(marked.chars().flat_map(|c| (c as u32).to_le_bytes())), not_text);
+    assert_refused(b"time_s,isl,osl\n0,1,1\n1,1\xa0200,1", &format!("line 3: {not_text}"));
+    assert_refused(b"time (\xb5s),isl,osl\n0,1,1", &format!("line 1: {not_text}"));
+    assert_refused(b"{\"time_s\": 0, \"model\": \"caf\xe9\"}", &format!("line 1: {not_text}"));
 }
 
 #[test]
@@ -190,7 +196,7 @@ fn json_as_people_save_it_reads_like_the_clean_file() {
     for bytes in [
         gzipped.finish().unwrap(),
         format!("\u{feff}{}", MOONCAKE.replace('\n', "\r\n\r\n")).into(),
-        MOONCAKE.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        format!("\u{feff}{MOONCAKE}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         MOONCAKE.to_uppercase().replace("1100", "\"1100\"").replace("1600", "1600.0").into(),
         MOONCAKE.lines().rev().collect::<Vec<_>>().join("\n").into(),
         format!("An hour of chat\n{list}").into(),
