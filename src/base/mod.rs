@@ -1,8 +1,10 @@
 //! What every layer needs: errors, checked numbers, YAML values and spilling to disk.
 
 pub mod bounded;
+pub mod duration;
 mod error;
 pub mod json;
+pub mod number;
 pub mod spill;
 #[cfg(test)]
 pub mod testing;

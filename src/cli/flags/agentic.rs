@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::duration;
+use crate::base::duration;
 use crate::formats::agentic::{AgenticFlags, ContextLimit, SCENARIO};
 use crate::warp::SimDuration;
 
@@ -48,5 +48,5 @@ impl BenchmarkFlags {
 }
 
 fn seconds_or_duration(text: &str) -> Result<SimDuration, String> {
-    duration(text).or_else(|error| duration(&format!("{text}s")).or(Err(error)))
+    duration::parse_or_count(text, "s").map_or_else(|| super::duration(text), Ok)
 }

@@ -25,10 +25,9 @@ pub use source::{AnyTrafficFlags, RecordedTrafficFlags};
 pub use targets::TargetFlags;
 pub use traffic::TrafficFlags;
 
+use crate::base::duration;
 use crate::warp::SimDuration;
 
 pub fn duration(text: &str) -> Result<SimDuration, String> {
-    let parsed = humantime::parse_duration(text)
-        .map_err(|error| format!("{error}; write a duration such as 200ms or 1m30s"))?;
-    Ok(SimDuration::from_micros(parsed.as_micros().try_into().unwrap_or(u64::MAX)))
+    duration::parse(text).ok_or_else(|| "write a duration such as 200ms or 1m30s".to_owned())
 }

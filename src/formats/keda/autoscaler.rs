@@ -6,9 +6,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
-use super::behavior::{BehaviorKeys, quantity};
+use super::behavior::BehaviorKeys;
 use super::{MAX_REPLICAS, TargetKeys, query};
 use crate::base::bounded::Int;
+use crate::base::number::quantity;
 use crate::base::{InputError, yaml};
 use crate::fleet::scaling::{MetricType, ScaledObject, Trigger};
 use crate::formats::workload::scalar::Text;

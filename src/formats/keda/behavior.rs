@@ -5,6 +5,7 @@ use serde::Deserialize;
 use super::{MAX_REPLICAS, seconds};
 use crate::base::InputError;
 use crate::base::bounded::Int;
+use crate::base::number::quantity;
 use crate::fleet::scaling::{Behavior, Direction, Select, Step};
 use crate::formats::workload::scalar::Text;
 use crate::warp::SimDuration;
@@ -92,12 +93,4 @@ impl LimitKeys {
         };
         (step, seconds(self.period_seconds.0))
     }
-}
-
-/// A Kubernetes quantity, plain or with a decimal suffix.
-pub(super) fn quantity(text: &str) -> Option<f64> {
-    let suffixes = [('m', "e-3"), ('k', "e3"), ('M', "e6")];
-    let scaled =
-        suffixes.iter().find_map(|it| Some(format!("{}{}", text.strip_suffix(it.0)?, it.1)));
-    scaled.as_deref().unwrap_or(text).parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0)
 }

@@ -3,11 +3,11 @@
 
 use std::sync::LazyLock;
 
+use Aggregate::{Avg, Max, Sum};
 use regex::Regex;
 
+use crate::base::duration;
 use crate::fleet::scaling::query::{Aggregate, FLEET_LABELS, Matcher, Query, SERIES, Series};
-use crate::warp::SimDuration;
-use Aggregate::{Avg, Max, Sum};
 
 /// Bounds the work of taking a query apart.
 const MAX_LENGTH: usize = 4096;
@@ -42,8 +42,7 @@ pub(super) fn parse(text: &str) -> Result<Query, (String, String)> {
     }
     let bare = GROUPING.replace(&SELECTOR.replace(text, ""), "").into_owned();
     if let Some(found) = HAS_TRAFFIC.captures(&bare.replace(char::is_whitespace, "")) {
-        let window = humantime::parse_duration(&found[1]).map_err(|_| unknown_form())?;
-        let window = SimDuration::from_micros_f64(window.as_secs_f64() * 1e6);
+        let window = duration::parse(&found[1]).ok_or_else(unknown_form)?;
         return Ok(Query::of(Series::HasTraffic { window }, Some(Sum), Vec::new()));
     }
     let Parts { name, aggregate, divisor, defaults_to_zero } =

@@ -6,9 +6,10 @@ use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
 use super::{EppFlags, flags, helm};
-use crate::base::{InputError, yaml};
+use crate::base::InputError;
+use crate::base::yaml::{self, text_of};
 use crate::formats::Source;
-use crate::router::spec::{HOSTNAME_LABEL, KIND, Labels, text_of};
+use crate::router::spec::{HOSTNAME_LABEL, KIND, Labels};
 
 const WATCHED: [&str; 5] =
     ["InferencePool", "InferenceObjective", "InferenceModel", "InferenceModelRewrite", "Node"];

@@ -8,7 +8,8 @@ use super::bundle::{DeployedRouter, FoundConfig, Manifest};
 use super::flags::ConfigFlag;
 use super::inference_pool::count_ports;
 use crate::base::InputError;
-use crate::router::spec::{Labels, PodSelection, text_of};
+use crate::base::yaml::text_of;
+use crate::router::spec::{Labels, PodSelection};
 
 /// The chart's own configuration, which is the router's default.
 pub const DEFAULT_FILE: &str = "default-plugins.yaml";

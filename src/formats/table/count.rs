@@ -1,6 +1,7 @@
 //! Reads token counts as spreadsheets and data frames write them.
 
 use super::BadCell;
+use crate::base::number::{GROUP_MARKS, Number, grouped, marked};
 use crate::formats::workload::MAX_TOKENS;
 
 const NOT_A_COUNT: BadCell = BadCell {
@@ -17,7 +18,6 @@ pub const ROUNDED: BadCell = BadCell {
     problem: "is rounded, as a spreadsheet does in scientific notation",
     remedy: "export the table again with all its digits",
 };
-const GROUP_MARKS: [char; 7] = [',', '.', ' ', '\'', '\u{2019}', '\u{a0}', '\u{202f}'];
 
 /// Reads the cells of one column, from the top down.
 pub struct CountColumn {
@@ -43,20 +43,15 @@ impl CountColumn {
     }
 
     fn formatted(&self, cell: &str) -> Result<u32, BadCell> {
-        let grouped = |cell| grouped(cell)?.try_into().ok();
         if let Some(count) = grouped(cell) {
             let mut marks = cell.matches(GROUP_MARKS);
             return match (marks.next(), marks.next(), self.comma_separated) {
                 (Some("."), None, true) => Err(AMBIGUOUS),
                 (Some("." | ","), None, false) if !self.seen_plain => Err(AMBIGUOUS),
-                _ => Ok(count),
+                _ => count.try_into().or(Err(NOT_A_COUNT)),
             };
         }
-        let without_zero_decimals = || {
-            let whole = cell.trim_end_matches('0').strip_suffix(['.', ','])?;
-            whole.parse().ok().or_else(|| grouped(whole))
-        };
-        without_zero_decimals().or_else(|| scientific(cell)).ok_or(NOT_A_COUNT)
+        marked(cell).and_then(|(value, _)| Number::Real(value).whole()).ok_or(NOT_A_COUNT)
     }
 }
 
@@ -78,20 +73,5 @@ pub fn whole(cell: &str, most: u64) -> Result<u64, BadCell> {
 /// Whether a long number is written as a spreadsheet shortens it, like `1.23457E+18`.
 pub fn looks_rounded(cell: &str) -> bool {
     let is_short = cell.len() <= "1.23457E+100".len();
-    is_short && cell.contains("E+") && cell.replace(',', ".").parse::<f64>().is_ok()
-}
-
-/// Digits in groups of three with one kind of mark between them, such as `12,345`.
-pub fn grouped(cell: &str) -> Option<u64> {
-    let mut groups = cell.split(cell.matches(GROUP_MARKS).next()?);
-    let first = groups.next().filter(|first| first.len() <= 3 && !first.starts_with('0'))?;
-    groups.try_fold(first.parse().ok()?, |count: u64, group| {
-        let three_digits = group.len() == 3 && !group.starts_with('+');
-        count.checked_mul(1000)?.checked_add(group.parse().ok().filter(|_| three_digits)?)
-    })
-}
-
-fn scientific(cell: &str) -> Option<u32> {
-    let value: f64 = cell.replace(',', ".").parse().ok()?;
-    (value >= 0.0 && value.fract() == 0.0).then_some(value as u32)
+    is_short && cell.contains("E+") && marked(cell).is_some()
 }

@@ -11,7 +11,7 @@ mod text;
 
 use std::borrow::Cow;
 
-pub use count::{CountColumn, ROUNDED, grouped, looks_rounded, whole};
+pub use count::{CountColumn, ROUNDED, looks_rounded, whole};
 pub use delimited::Table;
 pub use json::JsonObjects;
 pub use real::Decimals;

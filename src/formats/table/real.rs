@@ -1,6 +1,7 @@
 //! Reads numbers with decimals, whichever mark a table has for them.
 
-use super::{BadCell, Table, grouped};
+use super::{BadCell, Table};
+use crate::base::number::{grouped, marked};
 
 const NOT_A_NUMBER: BadCell = BadCell { problem: "is not a number", remedy: "correct it" };
 const AMBIGUOUS: BadCell = BadCell {
@@ -66,23 +67,7 @@ impl Decimals {
     }
 }
 
-/// The value and its decimal mark, which is the last mark unless all are thousands separators.
+/// The value and its decimal mark, without spaces, apostrophes or a typesetter's minus.
 fn plain(cell: &str) -> Option<(f64, Option<char>)> {
-    let cell = cell.replace(|c: char| c.is_whitespace() || c == '\'', "").replace('\u{2212}', "-");
-    let (sign, digits) = cell.strip_prefix('-').map_or((1.0, cell.as_str()), |rest| (-1.0, rest));
-    let (value, mark): (f64, _) = match digits.rfind(['.', ',']) {
-        None => (digits.parse().ok()?, None),
-        Some(at) => {
-            let (whole, mark, fraction) =
-                (&digits[..at], digits[at..].chars().next()?, &digits[at + 1..]);
-            if whole.contains(mark) {
-                (grouped(digits)? as f64, None)
-            } else {
-                let whole =
-                    if whole.contains(['.', ',']) { &grouped(whole)?.to_string() } else { whole };
-                (format!("{whole}.{fraction}").parse().ok()?, Some(mark))
-            }
-        }
-    };
-    value.is_finite().then_some((sign * value, mark))
+    marked(&cell.replace(|c: char| c.is_whitespace() || c == '\'', "").replace('\u{2212}', "-"))
 }

@@ -4,6 +4,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
+use crate::base::number::Number;
+use crate::base::{duration, yaml};
 use crate::warp::SimDuration;
 
 /// Any scalar, as text. Null is the empty text.
@@ -29,10 +31,8 @@ pub struct Duration(pub SimDuration);
 impl<'de> Deserialize<'de> for Duration {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
         let Text(text) = Text::deserialize(deserializer)?;
-        let micros =
-            humantime::parse_duration(&text).ok().and_then(|it| it.as_micros().try_into().ok());
         let bad = || Error::custom(format!("`{text}` is not a duration such as 90s or 1d12h"));
-        micros.map(|micros| Duration(SimDuration::from_micros(micros))).ok_or_else(bad)
+        duration::parse(&text).map(Duration).ok_or_else(bad)
     }
 }
 
@@ -40,52 +40,43 @@ impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Text, D::Error> {
         match Value::deserialize(deserializer)? {
             Value::Null => Ok(Text::default()),
-            Value::Bool(flag) => Ok(Text(flag.to_string())),
-            Value::Number(number) => Ok(Text(number.to_string())),
-            Value::String(text) => Ok(Text(text)),
-            _ => Err(Error::custom("expected a single value, not a list or a map")),
+            value => yaml::text_of(&value)
+                .map(Text)
+                .ok_or_else(|| Error::custom("expected a single value, not a list or a map")),
         }
     }
 }
 
 impl<'de> Deserialize<'de> for Real {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Real, D::Error> {
-        let finite = |digits: &str| digits.parse().ok().filter(|value: &f64| value.is_finite());
-        number(deserializer, "a finite number", finite).map(Real)
+        number(deserializer, "a finite number", None, |it| Some(it.real())).map(Real)
     }
 }
 
 impl<'de> Deserialize<'de> for Whole {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Whole, D::Error> {
-        let whole = |digits: &str| u64::try_from(integer(digits)?).ok();
-        number(deserializer, "a whole number from 0 to 2^64 - 1", whole).map(Whole)
+        number(deserializer, "a whole number from 0 to 2^64 - 1", Some(0), Number::whole).map(Whole)
     }
 }
 
 impl<'de> Deserialize<'de> for Seed {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Seed, D::Error> {
-        let range = i128::from(i64::MIN)..=i128::from(u64::MAX);
-        let bits = |digits: &str| integer(digits).filter(|seed| range.contains(seed));
-        number(deserializer, "a whole number of 64 bits", bits).map(|seed| Seed(seed as u64))
+        let bits = |it: Number| it.whole().or_else(|| it.whole().map(i64::cast_unsigned));
+        number(deserializer, "a whole number of 64 bits", Some(0), bits).map(Seed)
     }
 }
 
 fn number<'de, D: Deserializer<'de>, T>(
     deserializer: D,
     expected: &str,
-    parse: impl Fn(&str) -> Option<T>,
+    if_empty: Option<T>,
+    convert: impl Fn(Number) -> Option<T>,
 ) -> Result<T, D::Error> {
     let Text(text) = Text::deserialize(deserializer)?;
-    parse(&text.trim().replace('_', "")).ok_or_else(|| match text.as_str() {
-        "" => Error::custom(format!("is empty, but must be {expected}")),
-        _ => Error::custom(format!("`{text}` is not {expected}")),
-    })
-}
-
-fn integer(digits: &str) -> Option<i128> {
-    if digits.is_empty() {
-        return Some(0);
+    match text.trim() {
+        "" => if_empty.ok_or_else(|| Error::custom(format!("is empty, but must be {expected}"))),
+        digits => Number::parse(&digits.replace('_', ""))
+            .and_then(convert)
+            .ok_or_else(|| Error::custom(format!("`{text}` is not {expected}"))),
     }
-    let whole_float = || digits.parse::<f64>().ok().filter(|value| value.fract() == 0.0);
-    digits.parse().ok().or_else(|| whole_float().map(|value| value as i128))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::base::InputError;
+use crate::base::{InputError, duration};
 use crate::fleet::report::{Latency, Metric, Statistic};
 use crate::fleet::run::Run;
 use crate::formats::page::rounded;
@@ -158,9 +158,9 @@ fn metric(name: &str, has_class: bool) -> Option<Metric> {
 }
 
 fn milliseconds(text: &str) -> Result<f64, String> {
-    let duration = humantime::parse_duration(text).ok();
-    let ms =
-        duration.map(|it| it.as_micros() as f64 / 1e3).filter(|ms| (1e-3..=864e5).contains(ms));
+    let ms = duration::parse(text)
+        .map(|it| it.micros() as f64 / 1e3)
+        .filter(|ms| (1e-3..=864e5).contains(ms));
     ms.ok_or_else(|| {
         format!("`{text}` is not a duration of up to a day; write it like 500ms or 2s")
     })

@@ -18,7 +18,7 @@ use serde::Deserialize;
 pub use flow_control::{BandSpec, FlowControlSpec};
 pub use objectives::{ModelRewrites, Priorities, Rewrite};
 pub use picker_config::{KIND, PluginSpec, ProfileSpec, flow_control_gate};
-pub use scalars::{GoDuration, text_of, truth};
+pub use scalars::{GoDuration, truth};
 pub use selector::{HOSTNAME_LABEL, Labels, ROLE_LABEL, Selector, check_label};
 
 use crate::base::InputError;

@@ -6,23 +6,14 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
+use crate::base::yaml::text_of;
+use crate::base::{duration, number};
 use crate::warp::SimDuration;
 
-const MICROS_PER_UNIT: [(&str, f64); 8] = [
-    ("ns", 1e-3),
-    ("us", 1.0),
-    ("\u{b5}s", 1.0),
-    ("\u{3bc}s", 1.0),
-    ("ms", 1e3),
-    ("s", 1e6),
-    ("m", 6e7),
-    ("h", 3.6e9),
-];
+/// llm-d does not start with any other unit, nor with a space.
+const GO_UNITS: [&str; 8] = ["ns", "us", "\u{b5}s", "\u{3bc}s", "ms", "s", "m", "h"];
 /// Go's own limit, 2^63 nanoseconds.
-const MAX_MICROS: f64 = 9.22e15;
-
-const DECIMAL_SUFFIXES: [&str; 6] = ["k", "M", "G", "T", "P", "E"];
-const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const LONGEST: SimDuration = SimDuration::from_micros(i64::MAX as u64 / 1_000);
 
 /// Such as `200ms` or `1m30s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,30 +23,14 @@ impl FromStr for GoDuration {
     type Err = String;
 
     fn from_str(text: &str) -> Result<GoDuration, String> {
-        let micros = micros(text.strip_prefix('+').unwrap_or(text)).filter(|&it| it <= MAX_MICROS);
-        micros
-            .map(|micros| GoDuration(SimDuration::from_micros(micros.round() as u64)))
+        let unsigned = text.strip_prefix('+').unwrap_or(text);
+        let mut units = unsigned.split(|c: char| c.is_ascii_digit() || c == '.');
+        let is_go = units.all(|unit| unit.is_empty() || GO_UNITS.contains(&unit));
+        let length = duration::parse(unsigned).filter(|length| is_go && *length <= LONGEST);
+        length
+            .map(GoDuration)
             .ok_or_else(|| format!("`{text}` is not a duration such as `100ms` or `1m30s`"))
     }
-}
-
-fn micros(mut text: &str) -> Option<f64> {
-    if text == "0" {
-        return Some(0.0);
-    }
-    let mut total = None;
-    while !text.is_empty() {
-        let (number, rest) = text.split_at(text.find(|c| !is_numeric(c))?);
-        let (unit, rest) = rest.split_at(rest.find(is_numeric).unwrap_or(rest.len()));
-        let (_, scale) = MICROS_PER_UNIT.iter().find(|(name, _)| *name == unit)?;
-        *total.get_or_insert(0.0) += number.parse::<f64>().ok()? * scale;
-        text = rest;
-    }
-    total
-}
-
-fn is_numeric(character: char) -> bool {
-    character.is_ascii_digit() || character == '.'
 }
 
 impl<'de> Deserialize<'de> for GoDuration {
@@ -72,27 +47,13 @@ pub struct Quantity(pub u64);
 impl<'de> Deserialize<'de> for Quantity {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = text_of(&Value::deserialize(deserializer)?).unwrap_or_default();
-        let amount = amount(text.trim()).filter(|amount| amount.is_finite() && *amount >= 0.0);
-        amount.map(|amount| Quantity(amount.ceil() as u64)).ok_or_else(|| {
-            D::Error::custom(format!("`{text}` is not a quantity such as `500`, `1k` or `10Gi`"))
-        })
-    }
-}
-
-fn amount(text: &str) -> Option<f64> {
-    let decimal = (1..).zip(DECIMAL_SUFFIXES).map(|(power, name)| (name, 1000f64.powi(power)));
-    let binary = (1..).zip(BINARY_SUFFIXES).map(|(power, name)| (name, 1024f64.powi(power)));
-    let mut suffixes = decimal.chain(binary).chain([("m", 1e-3), ("", 1.0)]);
-    suffixes.find_map(|(name, scale)| Some(text.strip_suffix(name)?.parse::<f64>().ok()? * scale))
-}
-
-/// A string, a number or a truth value as it was written.
-pub fn text_of(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(number) => Some(number.to_string()),
-        Value::Bool(truth) => Some(truth.to_string()),
-        _ => None,
+        number::quantity(text.trim()).map(|amount| Quantity(amount.ceil() as u64)).ok_or_else(
+            || {
+                D::Error::custom(format!(
+                    "`{text}` is not a quantity such as `500`, `1k` or `10Gi`"
+                ))
+            },
+        )
     }
 }
 

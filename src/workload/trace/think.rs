@@ -2,6 +2,7 @@
 
 use std::str::FromStr;
 
+use crate::base::{duration, number};
 use crate::warp::{SimDuration, digest};
 use crate::workload::Turn;
 use crate::workload::random::{Purpose, stream};
@@ -72,19 +73,11 @@ impl FromStr for ThinkTime {
 }
 
 fn number(text: &str) -> Result<f64, String> {
-    let finite = text.parse().ok().filter(|value: &f64| value.is_finite());
-    finite.ok_or_else(|| format!("`{text}` is not a number; {SYNTAX}"))
+    number::real(text).ok_or_else(|| format!("`{text}` is not a number; {SYNTAX}"))
 }
 
 /// A bare number is in milliseconds.
 fn duration(text: &str) -> Result<SimDuration, String> {
-    let units = [("us", 1.0), ("ms", 1e3), ("s", 1e6), ("", 1e3)];
-    let split = |(suffix, micros)| Some((text.strip_suffix(suffix)?, micros));
-    let (digits, micros) = units.into_iter().find_map(split).unwrap_or((text, 1e3));
-    match number(digits)? * micros {
-        micros if (0.0..=LONGEST.micros() as f64).contains(&micros) => {
-            Ok(SimDuration::from_micros_f64(micros))
-        }
-        _ => Err(format!("`{text}` is not a pause from 0 to a day")),
-    }
+    let pause = duration::parse_or_count(text, "ms").filter(|pause| *pause <= LONGEST);
+    pause.ok_or_else(|| format!("`{text}` is not a pause from 0 to a day"))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use crate::base::InputError;
+use crate::base::number::amount;
 use crate::formats::inputs::consulted;
 
 pub const DAY_S: u64 = 86_400;
@@ -147,8 +148,4 @@ fn histogram(text: &str) -> Option<Histogram> {
         pairs.filter(|it| !it.trim().is_empty()).map(pair).collect::<Option<_>>()?;
     pairs.retain(|&(_, weight)| weight > 0.0);
     Some(pairs)
-}
-
-fn amount(text: &str) -> Option<f64> {
-    text.trim().parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0)
 }

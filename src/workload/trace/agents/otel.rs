@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use super::conversation::{Call, Conversation, MAIN_AGENT};
 use super::{Notes, Problem};
+use crate::base::number::Number;
 use crate::formats::workload::MAX_TOKENS;
 use crate::workload::trace::log::iso_8601_us;
 use crate::workload::trace::row::Row;
@@ -118,10 +119,9 @@ impl Span {
     fn count(&self, names: [&str; 3]) -> Result<Option<u32>, Problem> {
         let given = |name| self.attributes.get(name).filter(|value| !value.is_null());
         let Some(value) = given(names[0]).or(given(names[1])) else { return Ok(None) };
-        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-        match number.filter(|it| it.fract() == 0.0 && (0.0..=MAX_TOKENS.into()).contains(it)) {
-            Some(count) => Ok(Some(count as u32)),
-            None => Err((format!("{} is not a count of tokens", names[0]), "correct it")),
+        match Number::deserialize(value).ok().and_then(Number::whole) {
+            Some(count @ 0..=MAX_TOKENS) => Ok(Some(count)),
+            _ => Err((format!("{} is not a count of tokens", names[0]), "correct it")),
         }
     }
 

@@ -3,8 +3,9 @@
 use serde::Deserialize;
 
 use super::conversation::{Call, Conversation, MAIN_AGENT};
-use super::number::{HashIds, Real, Whole};
+use super::number::{HashIds, Whole};
 use super::{Notes, Problem};
+use crate::base::number::Number;
 use crate::formats::workload::MAX_TOKENS;
 use crate::workload::trace::row::Row;
 use crate::workload::trace::shelf::ZERO_TOKENS;
@@ -24,12 +25,12 @@ pub struct Session {
 /// A request, or a sub-agent with requests of its own. Times are in seconds.
 #[derive(Deserialize)]
 struct Item {
-    t: Real,
+    t: Number,
     #[serde(rename = "in")]
     input: Option<Whole>,
     out: Option<Whole>,
     hash_ids: Option<HashIds>,
-    api_time: Option<Real>,
+    api_time: Option<Number>,
     requests: Option<Vec<Item>>,
 }
 
@@ -68,11 +69,12 @@ impl Reader<'_, '_> {
         path: &str,
     ) -> Result<(), Problem> {
         for (index, item) in items.iter().enumerate() {
-            let (time_s, path) = (start_s + item.t.0, format!("{path}requests[{index}]"));
+            let (time_s, path) = (start_s + item.t.real(), format!("{path}requests[{index}]"));
             match (&item.requests, item.input.map(tokens).zip(item.out.map(tokens))) {
                 (Some(nested), _) => {
                     // Some corpora count a sub-agent's times from its start, and some do not.
-                    let is_relative = nested.first().is_some_and(|first| first.t.0 < time_s - 1e-3);
+                    let is_relative =
+                        nested.first().is_some_and(|first| first.t.real() < time_s - 1e-3);
                     self.conversation.parents.push(agent);
                     let child = self.conversation.parents.len() - 1;
                     self.read(
@@ -100,7 +102,7 @@ impl Reader<'_, '_> {
         agent: usize,
         time_s: f64,
     ) -> Result<Call, Problem> {
-        let busy_s = item.api_time.map_or(0.0, |seconds| seconds.0.max(0.0));
+        let busy_s = item.api_time.map_or(0.0, |seconds| seconds.real().max(0.0));
         if own_tokens.max(output_tokens) > MAX_TOKENS || time_s.abs().max(busy_s) > MAX_SECONDS {
             return Err(("a count or a time is too large".to_owned(), "correct it"));
         }

@@ -3,7 +3,8 @@
 use jiff::tz::TimeZone;
 
 use super::date::{DateOrder, Written};
-use crate::formats::table::{BadCell, grouped};
+use crate::base::number::{grouped, marked};
+use crate::formats::table::BadCell;
 use crate::workload::trace::TimeUnit;
 
 const NOT_A_TIME: BadCell = BadCell {
@@ -127,7 +128,10 @@ impl TimeColumn {
             Some((whole, fraction)) => self.number(cell, whole, fraction)?,
             // With a space or several marks, the groups cannot be decimals.
             None if let Some(number) = grouped(cell) => return self.parse(&number.to_string()),
-            None if let Some(number) = float(cell) => {
+            // A sign, an exponent, or both kinds of mark.
+            None if !cell.contains(':')
+                && let Some((number, _)) = marked(cell) =>
+            {
                 self.has_exponents |= cell.contains(['e', 'E']);
                 self.last_whole_us = None;
                 return Ok(self.parse(&number.abs().to_string())? * number.signum() as i64);
@@ -217,18 +221,6 @@ fn decimal(cell: &str) -> Option<(&str, &str)> {
     let fraction = if rest.is_empty() { rest } else { rest.strip_prefix(['.', ','])? };
     (!whole.is_empty() && fraction.bytes().all(|byte| byte.is_ascii_digit()))
         .then_some((whole, fraction))
-}
-
-/// A number with a sign, an exponent, or both kinds of mark.
-fn float(cell: &str) -> Option<f64> {
-    if cell.contains(':') {
-        return None;
-    }
-    let after_groups = || {
-        let (whole, fraction) = cell.rsplit_once(['.', ','])?;
-        format!("{}.{fraction}", grouped(whole)?).parse().ok()
-    };
-    cell.replace(',', ".").parse().ok().or_else(after_groups).filter(|it: &f64| it.is_finite())
 }
 
 /// The number of digits tells seconds, ms, µs and ns apart.

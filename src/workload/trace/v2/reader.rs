@@ -2,6 +2,7 @@
 
 use super::line::{COLUMNS, Column, Line, Status};
 use crate::base::InputError;
+use crate::base::number;
 use crate::formats::table::{
     BadCell, CountColumn, Records, TextFile, plain_name, restore_text, whole,
 };
@@ -161,8 +162,8 @@ fn is_header(names: &[String]) -> bool {
 }
 
 fn percent(cell: &str) -> Result<u8, BadCell> {
-    let ratio = cell.parse().or_else(|_| cell.replace(',', ".").parse::<f64>());
-    let ratio = ratio.ok().filter(|ratio| (0.0..=1.0).contains(ratio)).ok_or(NOT_A_RATIO)?;
+    let ratio = number::real(cell).or_else(|| Some(number::marked(cell)?.0));
+    let ratio = ratio.filter(|ratio| (0.0..=1.0).contains(ratio)).ok_or(NOT_A_RATIO)?;
     Ok((ratio * 100.0).round() as u8)
 }
 
