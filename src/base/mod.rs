@@ -5,6 +5,7 @@ pub mod duration;
 mod error;
 pub mod json;
 pub mod number;
+mod origin;
 pub mod spill;
 #[cfg(test)]
 pub mod testing;
@@ -12,3 +13,4 @@ pub mod work;
 pub mod yaml;
 
 pub use error::InputError;
+pub use origin::Origin;

@@ -9,8 +9,9 @@ use super::console::Console;
 use super::study::{self, SeedFlags, SetupFlags, StudyFlags};
 use super::{Cli, Command, Failure};
 use crate::base::InputError;
+use crate::formats::Reservation;
+use crate::formats::scenario::Sources;
 use crate::plan::compare::{Comparison, Variant};
-use crate::plan::trial::Setup;
 
 /// Flags that add up when repeated, but that a variant means in place of the baseline's.
 const REPLACED_WHOLE: [&str; 3] = ["--router-config", "--router-manifest", "--scaled-object"];
@@ -23,20 +24,21 @@ pub struct Args {
     #[command(flatten)]
     seeds: SeedFlags,
     #[command(flatten)]
-    flags: StudyFlags,
+    pub(super) flags: StudyFlags,
     #[command(flatten)]
     setup: SetupFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
-    let mut variants = vec![Variant { name: "baseline".to_owned(), setup: args.setup.try_into()? }];
-    for flags in &args.against {
-        let setup = variant(flags, &variants[0].setup)?;
-        variants.push(Variant { name: flags.clone(), setup });
+    let baseline = args.setup.sources()?;
+    let others = args.against.iter().map(|flags| Ok((flags.as_str(), variant(flags, &baseline)?)));
+    let others = others.collect::<Result<Vec<_>, InputError>>()?;
+    let mut variants = vec![Variant { name: "baseline".to_owned(), scenario: baseline.load()? }];
+    for (name, sources) in others {
+        variants.push(Variant { name: name.to_owned(), scenario: sources.load_beside(&baseline)? });
     }
-    study::keep_inputs(variants.iter().map(|variant| variant.setup.clone()))?;
-    args.flags.answer.start_threads()?;
+    Reservation::check_all()?;
 
     let console = Console::new("runs", variants.len() * args.seeds.seeds as usize);
     let comparison = Comparison::run(&variants, args.seeds.seeds, &console)?;
@@ -48,7 +50,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
 }
 
 /// Reads this process's arguments again, with `flags` after them.
-fn variant(flags: &str, baseline: &Setup) -> Result<Setup, InputError> {
+fn variant(flags: &str, baseline: &Sources) -> Result<Sources, InputError> {
     let error = |problem: &str, remedy: &str| InputError::new("--against", flags, problem, remedy);
     let example = "write flags of `run` in one pair of quotes, such as '--scenario b.yaml'";
     let words = shlex::split(flags).ok_or_else(|| error("has an open quote", example))?;
@@ -64,11 +66,12 @@ fn variant(flags: &str, baseline: &Setup) -> Result<Setup, InputError> {
     else {
         unreachable!("the command is this one");
     };
-    let setup = Setup::try_from(args.setup)?;
-    if !setup.has_the_traffic_of(baseline) {
+    let sources = args.setup.sources()?;
+    let requests = |it: &Sources| (it.traffic.clone(), it.seed, it.horizon, it.measure.warmup);
+    if requests(&sources) != requests(baseline) {
         return Err(error("changes the traffic", "vary the fleet alone, or use `sweep`"));
     }
-    Ok(setup)
+    Ok(sources)
 }
 
 fn without_restated(

@@ -11,7 +11,6 @@ use super::{Failure, output, tell};
 use crate::base::InputError;
 use crate::formats::op_timings::OpTimings;
 use crate::formats::serving_table::ServingTable;
-use crate::formats::{Catalog, Registry};
 use crate::plan::fit::{Fit, Runs};
 
 #[derive(clap::Args)]
@@ -31,12 +30,11 @@ pub struct Args {
     #[command(flatten)]
     library: LibraryFlags,
     #[command(flatten)]
-    study: AnswerFlags,
+    pub(super) answer: AnswerFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    let catalog = Catalog::open(args.library.catalog().as_deref())?;
-    let registry = Registry::open(args.library.registry.as_deref())?;
+    let library = args.library.open()?;
     let (timings, table) = read(&args.measurements)?;
     let warnings = timings.warnings.iter().chain(table.iter().flat_map(|table| &table.warnings));
     warnings.for_each(|warning| tell(format_args!("warning: {warning}")));
@@ -52,20 +50,12 @@ pub fn main(args: Args) -> Result<(), Failure> {
         let problem = format!("cannot be created: {error}");
         InputError::new("--out", shelf.display(), problem, "name a folder that you can write to")
     })?;
-    let names = registry.sets()?.into_iter().map(|(name, _)| format!("{name}.yaml"));
+    let names = library.registry.sets()?.into_iter().map(|(name, _)| format!("{name}.yaml"));
     output::check_in("--out", &shelf, names)?;
 
-    args.study.start_threads()?;
     let from_scratch = args.from_scratch;
     let origin = &args.measurements.display().to_string();
-    let fit = Fit {
-        origin,
-        catalog: &catalog,
-        registry: &registry,
-        timings: &timings,
-        runs,
-        from_scratch,
-    };
+    let fit = Fit { origin, library: &library, timings: &timings, runs, from_scratch };
     let bar = ProgressBar::new(fit.passes() as u64);
     let fitted = fit.run(&|| bar.inc(1));
     bar.finish_and_clear();
@@ -75,7 +65,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let sets = fitted.sets.iter();
     let files = sets.map(|(name, set)| (shelf.join(format!("{name}.yaml")), set.text.as_str()));
     output::write_together("--out", files)?;
-    answer::print(args.study.format, &fitted.page(), &fitted.to_json())
+    answer::print(args.answer.format, &fitted.page(), &fitted.to_json())
 }
 
 fn read(path: &Path) -> Result<(OpTimings, Option<ServingTable>), InputError> {

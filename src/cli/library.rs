@@ -48,8 +48,7 @@ pub fn simulate(
 ) -> Result<Simulated, Box<dyn Error + Send + Sync>> {
     let Flags { fleet, traffic, per_instance, threads } =
         Flags::try_parse_from(flags.into_iter().map(Into::into))?;
-    let traffic = traffic.traffic()?;
-    let run = Run::assemble(&fleet.into(), &traffic)?;
+    let run = Run::new(&fleet.sources(traffic.traffic()?)?.load()?)?;
 
     let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let threads = threads.map_or_else(cores, |threads| threads as usize);

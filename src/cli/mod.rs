@@ -39,7 +39,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 pub use library::{Simulated, simulate};
 
 /// Why a command failed, in words for the user.
-type Failure = Box<dyn std::error::Error>;
+type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Simulates LLM serving fleets (llm-d routers in front of vLLM engines) without GPUs.
 #[derive(Parser)]
@@ -108,16 +108,16 @@ pub fn main() -> ExitCode {
         Command::Run(args) => run::main(args),
         Command::Replay(args) => replay::main(args),
         Command::Verify(args) => verify::main(args),
-        Command::Size(args) => size::main(args),
-        Command::Search(args) => search::main(args),
-        Command::Compare(args) => compare::main(args),
-        Command::Sweep(args) => sweep::main(args),
+        Command::Size(args) => args.flags.answer.on_threads(|| size::main(args)),
+        Command::Search(args) => args.flags.answer.on_threads(|| search::main(args)),
+        Command::Compare(args) => args.flags.answer.on_threads(|| compare::main(args)),
+        Command::Sweep(args) => args.flags.answer.on_threads(|| sweep::main(args)),
         Command::Convert(format) => convert::main(format),
         Command::Compose(args) => compose::main(args),
         Command::Explain(args) => explain::main(args),
         Command::List(args) => list::main(args),
-        Command::Validate(args) => validate::main(args),
-        Command::Fit(args) => fit::main(args),
+        Command::Validate(args) => args.answer.on_threads(|| validate::main(args)),
+        Command::Fit(args) => args.answer.on_threads(|| fit::main(args)),
         Command::Calibrate(args) => calibrate::main(args),
         Command::Completion { shell } => complete(shell),
         Command::EngineTrace => engine_trace::main(),
@@ -158,14 +158,16 @@ fn tell(line: std::fmt::Arguments) {
 
 /// What `fleetwarp run`, or `replay` if they name a trace, makes of `flags`, split at spaces.
 #[cfg(test)]
-pub fn parse_run(flags: &str) -> (crate::fleet::run::RunOptions, crate::fleet::run::Traffic) {
+pub fn parse_run(
+    flags: &str,
+) -> Result<crate::formats::scenario::Sources, crate::base::InputError> {
     let command =
         if flags.contains("--trace ") || flags.contains("--corpus ") { "replay" } else { "run" };
     let words =
         ["fleetwarp", command].into_iter().chain(flags.split(' ').filter(|it| !it.is_empty()));
     match Cli::try_parse_from(words).unwrap().command {
-        Command::Run(args) => (args.fleet.into(), args.traffic.traffic().unwrap()),
-        Command::Replay(args) => (args.fleet.into(), args.traffic.traffic().unwrap()),
+        Command::Run(args) => args.fleet.sources(args.traffic.traffic()?),
+        Command::Replay(args) => args.fleet.sources(args.traffic.traffic()?),
         _ => unreachable!(),
     }
 }

@@ -16,5 +16,5 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    run::simulate(args.fleet, &args.traffic.traffic()?, &args.results, &args.execution)
+    run::simulate(args.fleet, args.traffic.traffic()?, &args.results, &args.execution)
 }

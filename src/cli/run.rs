@@ -10,10 +10,10 @@ use super::request_outputs::RequestOutputs;
 use super::stats::RunStats;
 use super::{Failure, decision_log, tell};
 use crate::fleet::report::Intervals;
-use crate::fleet::run::{Run, Traffic, Visitor};
+use crate::fleet::run::{Run, Visitor};
 use crate::formats::Reservation;
-use crate::formats::results::{Layout, RunCharts};
-use crate::formats::results::{write_metrics_file, write_timeline_csv};
+use crate::formats::results::{Layout, RunCharts, write_metrics_file, write_timeline_csv};
+use crate::formats::scenario::TrafficSources;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,12 +28,12 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    simulate(args.fleet, &args.traffic.traffic()?, &args.results, &args.execution)
+    simulate(args.fleet, args.traffic.traffic()?, &args.results, &args.execution)
 }
 
 pub fn simulate(
     fleet: FleetFlags,
-    traffic: &Traffic,
+    traffic: TrafficSources,
     results: &ResultFlags,
     execution: &ExecutionFlags,
 ) -> Result<(), Failure> {
@@ -94,8 +94,8 @@ pub fn simulate(
     output::all([printed, judged, listed, saved, logged, charted, drawn, counted])
 }
 
-pub fn assemble(fleet: FleetFlags, traffic: &Traffic) -> Result<Run, Failure> {
-    let run = Run::assemble(&fleet.into(), traffic)?;
+pub fn assemble(fleet: FleetFlags, traffic: TrafficSources) -> Result<Run, Failure> {
+    let run = Run::new(&fleet.sources(traffic)?.load()?)?;
     Reservation::check_all()?;
     run.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     Ok(run)

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::output::{self, OutputFile};
-use super::study::{self, SeedFlags, StudyFlags, WindowFlags};
+use super::study::{self, SearchFile, SeedFlags, StudyFlags, WindowFlags};
 use super::{Failure, tell};
 use crate::base::InputError;
 use crate::formats::Source;
 use crate::formats::page::printable;
-use crate::formats::study::SearchSpace;
 use crate::plan::search::{Exported, Search};
 use crate::plan::trial::{Judge, Target};
 
@@ -34,30 +33,32 @@ pub struct Args {
     #[command(flatten)]
     seeds: SeedFlags,
     #[command(flatten)]
-    flags: StudyFlags,
+    pub(super) flags: StudyFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
-    let space = SearchSpace::read(&Source::read(&args.study)?)?;
-    study::check_flags(&space.grid)?;
+    let space = SearchFile::read(&Source::read(&args.study)?)?;
+    space.study.check_flags()?;
     let targets = if args.slo.is_empty() { stated_targets(&space)? } else { args.slo };
     let folder =
         args.output.as_deref().map(|it| output::make_folder("--output", it)).transpose()?;
     let report_path = args.flags.report.as_deref();
     let reserved = folder.as_deref().map(|it| reserve_files(it, report_path)).transpose()?;
-    study::enter_folder_of(&args.study)?;
-    study::keep_inputs_of(&space.grid, 0..space.grid.points())?;
+    space.study.keep_inputs(0..space.study.grid.points())?;
     drop(reserved);
-    args.flags.answer.start_threads()?;
 
-    let console = Console::new("configurations", space.grid.points());
+    let console = Console::new("configurations", space.study.grid.points());
     let (seeds, slo_window, gives_up) = (args.seeds.seeds, args.window.length(), !args.exhaustive);
     let judge = Judge { targets: &targets, seeds, slo_window, gives_up, listener: &console };
-    let search = Search::run(&space, &study::parse_setup, judge)?;
+    let search = Search::run(&space.study, space.rules, judge)?;
     console.finish();
 
-    let exported = folder.as_deref().map(|it| search.export(it)).transpose()?.unwrap_or_default();
+    let exported = folder
+        .as_deref()
+        .map(|it| study::export(&space.study, &search, it))
+        .transpose()?
+        .unwrap_or_default();
     let page = search.page(&exported);
     answer::print(args.flags.answer.format, &page, &search.to_json(&exported))?;
     folder.map_or(Ok(()), |folder| save(&exported, &folder))?;
@@ -72,8 +73,8 @@ pub fn main(args: Args) -> Result<(), Failure> {
     }
 }
 
-fn stated_targets(space: &SearchSpace) -> Result<Vec<Target>, InputError> {
-    let origin = &space.grid.origin;
+fn stated_targets(space: &SearchFile) -> Result<Vec<Target>, InputError> {
+    let origin = &space.study.grid.origin;
     if space.slo.is_empty() {
         return Err(InputError::new(origin, "slo", "has no target", "list one, or pass --slo"));
     }
@@ -88,7 +89,7 @@ fn reserve_files(folder: &Path, report: Option<&Path>) -> Result<Vec<OutputFile>
     let present = folder.read_dir().into_iter().flatten().flatten().map(|it| it.file_name());
     let names = present.chain(report.and_then(Path::file_name).map(ToOwned::to_owned));
     let names = names.filter_map(|name| name.into_string().ok());
-    let names = names.filter(|name| Exported::may_be_named(name)).chain([Exported::file_name(1)]);
+    let names = names.filter(|name| study::may_be_named(name)).chain([study::file_name(1)]);
     output::check_in("--output", folder, BTreeSet::from_iter(names))
 }
 
@@ -98,7 +99,7 @@ fn save(exported: &[Exported], folder: &Path) -> Result<(), Failure> {
         "--output",
         files.map(|it| (folder.join(&it.origin), it.text.as_str())),
     )?;
-    let earlier = (exported.len() + 1..).map(|rank| folder.join(Exported::file_name(rank)));
+    let earlier = (exported.len() + 1..).map(|rank| folder.join(study::file_name(rank)));
     for path in earlier.take_while(|path| path.exists()) {
         let path = printable(&path.display().to_string());
         tell(format_args!(

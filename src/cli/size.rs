@@ -5,9 +5,10 @@ use clap::value_parser;
 use super::Failure;
 use super::answer::{self, ReportFile};
 use super::console::Console;
-use super::study::{SeedFlags, SetupFlags, StudyFlags, WindowFlags};
+use super::study::{SeedFlags, SetupFlags, StudyFlags, WindowFlags, run_flags};
+use crate::formats::scenario::Sources;
 use crate::plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
-use crate::plan::trial::{Cores, Judge, Setup, Target};
+use crate::plan::trial::{Cores, Judge, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,15 +33,15 @@ pub struct Args {
     #[command(flatten)]
     seeds: SeedFlags,
     #[command(flatten)]
-    flags: StudyFlags,
+    pub(super) flags: StudyFlags,
     #[command(flatten)]
     setup: SetupFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
-    let setup = Setup::try_from(args.setup)?;
-    args.flags.answer.start_threads()?;
+    let sources = Sources { may_grow: true, ..args.setup.sources()? };
+    let scenario = sources.load()?;
     let fewest = Goal::FewestInstances { most: args.max_instances, only: args.pool };
     let goal = if args.max_rate { Goal::HighestRate } else { fewest };
 
@@ -49,12 +50,12 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let judge =
         Judge { targets: &args.slo, seeds, slo_window, gives_up: false, listener: &console };
     let question = Question { goal, rack_down: args.rack_down };
-    let mut sizing = Sizing::find(question, &setup, judge, Cores::all())?;
-    sizing.diagnose(&setup, judge)?;
+    let mut sizing = Sizing::find(question, &scenario, judge, Cores::all())?;
+    sizing.diagnose(&scenario, judge, &|name| sources.routing_under(name))?;
     console.finish();
 
-    let page = sizing.page();
-    answer::print(args.flags.answer.format, &page, &sizing.to_json())?;
+    let page = sizing.page(&run_flags);
+    answer::print(args.flags.answer.format, &page, &sizing.to_json(&run_flags))?;
     if let Some(report) = report {
         report.write(page, &[judge.chart(sizing.outcome().1)?])?;
     }

@@ -8,13 +8,13 @@ use serde_json::json;
 use super::answer::ReportFile;
 use super::console::Console;
 use super::output::{self, OutputFile};
-use super::study::{self, Format, StudyFlags};
+use super::study::{self, Format, StudyFlags, read_sweep, version_1};
 use super::{Failure, tell};
 use crate::base::json::write_pretty;
 use crate::fleet::report::SCHEMA_VERSION;
 use crate::formats::Source;
 use crate::formats::page::printable;
-use crate::formats::study::{Grid, read_sweep};
+use crate::plan::study::Grid;
 use crate::plan::sweep::slurm::{self, Jobs};
 use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
 use crate::plan::trial::Listener;
@@ -48,32 +48,30 @@ pub struct Args {
     #[arg(long, requires = "slurm")]
     dry_run: bool,
     #[command(flatten)]
-    flags: StudyFlags,
+    pub(super) flags: StudyFlags,
 }
 
 pub fn main(mut args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
-    let grid = read_sweep(&Source::read(&args.study)?)?;
-    study::check_flags(&grid)?;
+    let study = read_sweep(&Source::read(&args.study)?)?;
+    study.check_flags()?;
     let format = RowFormat::of(&args.output)?;
     (args.study, args.output) = (absolute(&args.study)?, absolute(&args.output)?);
     let rows_file = OutputFile::check("--output", Some(&args.output))?;
     let folder = Journals::folder_for(&args.output);
     args.flags.report = args.flags.report.map(absolute).transpose()?;
-    study::enter_folder_of(&args.study)?;
     if let Some(tasks) = args.slurm {
-        study::keep_inputs_of(&grid, 0..grid.points())?;
-        return submit(&args, &grid, tasks, &folder);
+        study.keep_inputs(0..study.grid.points())?;
+        return submit(&args, &study.grid, tasks, &folder);
     }
-    args.flags.answer.start_threads()?;
 
-    let mut sweep = Sweep::open(&grid, &study::parse_setup, &folder)?;
+    let mut sweep = Sweep::open(&study, &folder)?;
     if args.merge {
-        sweep.fall_back_on_version_1()?;
+        sweep.fall_back_on_version_1(|known| version_1::of_each_run(&study, known))?;
     }
     let shard = args.shard.unwrap_or(Shard::WHOLE);
     let pending = if args.merge { Vec::new() } else { sweep.pending(shard) };
-    study::keep_inputs_of(&grid, pending.iter().copied())?;
+    study.keep_inputs(pending.iter().copied())?;
     let console = Console::new("runs", pending.len());
     sweep.warnings().for_each(|warning| console.warn(&warning));
     let simulated = if args.merge { 0 } else { sweep.simulate(shard, &console)? };

@@ -9,7 +9,6 @@ use super::flags::LibraryFlags;
 use super::study::AnswerFlags;
 use super::{Failure, tell};
 use crate::formats::serving_table::ServingTable;
-use crate::formats::{Catalog, Registry};
 use crate::plan::validate::{Experiments, Validation};
 
 #[derive(clap::Args)]
@@ -26,24 +25,22 @@ pub struct Args {
     #[arg(long)]
     per_row: bool,
     #[command(flatten)]
-    study: AnswerFlags,
+    pub(super) answer: AnswerFlags,
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    let catalog = Catalog::open(args.library.catalog().as_deref())?;
-    let registry = Registry::open(args.library.registry.as_deref())?;
+    let library = args.library.open()?;
     let table = ServingTable::read(&args.table)?;
     table.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
-    let experiments = Experiments::prepare(&table.rows, &args.hf_configs)?;
+    let experiments = Experiments::prepare(&table.rows, &args.hf_configs, &library)?;
 
-    args.study.start_threads()?;
     let bar = ProgressBar::new(experiments.runs() as u64);
-    let verdicts = experiments.predict(&catalog, &registry, &|| bar.inc(1));
+    let verdicts = experiments.predict(&library.registry, &|| bar.inc(1));
     bar.finish_and_clear();
 
     let validation = Validation { rows: &table.rows, verdicts: &verdicts };
     for (note, rows) in validation.notes() {
         tell(format_args!("warning: {note} (rows: {rows})"));
     }
-    answer::print(args.study.format, &validation.page(args.per_row), &validation.to_json())
+    answer::print(args.answer.format, &validation.page(args.per_row), &validation.to_json())
 }

@@ -39,7 +39,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let stats_file = OutputFile::check("--run-stats", args.execution.run_stats.as_deref())?;
     let outputs = RequestOutputs::check(&args.results.requests)?;
     let execution = args.execution.for_verification()?;
-    let run = assemble(args.fleet, &traffic)?;
+    let run = assemble(args.fleet, traffic)?;
 
     let start = Instant::now();
     let executor = run.executor(&execution);

@@ -7,8 +7,10 @@ use serde::Deserialize;
 use super::adapters::Lora;
 use super::batch::Budget;
 use super::offload::Offload;
-use crate::formats::SchedulingPolicy;
-use crate::pricing::{ContextCap, KvGroup, KvSizing};
+use crate::base::InputError;
+use crate::pricing::{
+    ContextCap, Deployment, Drafter, KvGroup, KvSizing, PricedPool, SchedulingPolicy,
+};
 
 /// Keeps every sum of token counts within `u32`.
 const MAX_MODEL_LEN: u32 = 1 << 30;
@@ -150,6 +152,38 @@ pub enum ConfigError {
 }
 
 impl EngineConfig {
+    /// The engine of each rank of a deployment, without tiers or adapters.
+    pub fn of(deployment: &Deployment, priced: &PricedPool) -> Result<EngineConfig, InputError> {
+        let settings = &priced.engine;
+        let speculation = settings.drafter.as_ref().map(|drafter| speculation(deployment, drafter));
+        Ok(EngineConfig {
+            pipeline_stages: deployment.parallel.pp,
+            pp_microbatch_min_tokens: settings.pp_microbatch_min_tokens,
+            transfers_kv: deployment.is_disaggregated(),
+            offload: None,
+            lora: None,
+            kv_events: false,
+            block_size: settings.block_size,
+            num_gpu_blocks: priced.kv.blocks,
+            max_num_seqs: settings.max_num_seqs,
+            max_num_active_seqs: Some(settings.max_num_active_seqs),
+            max_num_batched_tokens: settings.max_num_batched_tokens,
+            max_num_scheduled_tokens: Some(settings.max_num_scheduled_tokens),
+            max_model_len: settings.max_model_len,
+            long_prefill_token_threshold: settings.long_prefill_token_threshold,
+            long_prefill_token_threshold_adaptive: settings.long_prefill_token_threshold_adaptive,
+            watermark: settings.watermark,
+            reserve_full_isl: settings.scheduler_reserve_full_isl,
+            enable_chunked_prefill: settings.enable_chunked_prefill,
+            enable_prefix_caching: settings.enable_prefix_caching,
+            async_scheduling: settings.async_scheduling,
+            policy: settings.scheduling_policy.into(),
+            speculation: speculation.transpose()?,
+            kv_groups: priced.kv.groups.clone(),
+            context_caps: priced.steps.context_caps().to_vec(),
+        })
+    }
+
     /// Checks that an otherwise idle engine can serve any request shorter than `max_model_len`.
     pub fn validate(&self) -> Result<(), ConfigError> {
         self.validate_ranges()?;
@@ -280,4 +314,15 @@ impl EngineConfig {
             drafter_slots: self.drafts_with(SpeculativeMethod::DraftModel).into(),
         }
     }
+}
+
+fn speculation(deployment: &Deployment, drafter: &Drafter) -> Result<Speculation, InputError> {
+    let method = match drafter.method.as_str() {
+        _ if drafter.reads_hidden_states() => SpeculativeMethod::Eagle,
+        "draft_model" => SpeculativeMethod::DraftModel,
+        // Like a lookup, the others keep no KV of their own.
+        _ => SpeculativeMethod::Ngram,
+    };
+    let acceptance = drafter.acceptance(deployment)?;
+    Ok(Speculation { method, tokens: drafter.tokens, acceptance })
 }

@@ -8,3 +8,4 @@ pub mod processes;
 pub mod report;
 pub mod run;
 pub mod scaling;
+pub mod scenario;

@@ -6,8 +6,9 @@
 
 use std::ops::Range;
 
+use super::scenario::{Pool, Scenario};
 use crate::fleet::processes::Topology;
-use crate::formats::{Parallel, Scenario};
+use crate::pricing::Parallel;
 
 #[derive(Clone, Debug)]
 pub struct NodeInventory {
@@ -52,11 +53,8 @@ impl PoolNodes {
 
 impl NodeInventory {
     pub fn of(scenario: &Scenario) -> NodeInventory {
-        let gpus_per_node = scenario.cluster.gpus_per_node;
-        let pools = scenario.pools.iter();
-        let pools =
-            pools.map(|it| PoolNodes { count: it.nodes, gpus_per_node, parallel: it.parallel });
-        NodeInventory { pools: pools.collect(), gpus_per_rack: scenario.cluster.gpus_per_rack }
+        let pools = scenario.service.pools.iter().map(Pool::own_nodes).collect();
+        NodeInventory { pools, gpus_per_rack: scenario.cluster.gpus_per_rack }
     }
 
     pub fn count(&self) -> u32 {

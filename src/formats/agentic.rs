@@ -6,8 +6,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
-use super::WorkloadAcceptance;
-use super::scenario::Thinking;
+use super::scenario::{Thinking, WorkloadAcceptance};
 use super::workload::MAX_USERS;
 use crate::base::{InputError, yaml};
 use crate::warp::SimDuration;

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use super::Source;
 use crate::base::bounded::{Amount, Int, Positive};
 use crate::base::{InputError, yaml};
+use crate::pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;
 
 const MAX_RANK: u32 = 1 << 16;
-pub const MAX_ADAPTER_CAPACITY: u32 = 1 << 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct LoraSpec {

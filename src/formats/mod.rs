@@ -15,27 +15,19 @@ pub mod op_timings;
 pub mod page;
 pub mod policy;
 mod registry;
-pub mod release;
 mod reservation;
 pub mod results;
 pub mod router;
 pub mod saturation;
-mod scenario;
+pub mod scenario;
 pub mod serving_table;
 mod source;
-pub mod study;
 pub mod table;
 #[cfg(test)]
 pub mod testing;
 pub mod workload;
 
 pub use catalog::{Catalog, KvFormat};
-pub use registry::{Coefficients, Method, Quantity, Registry};
+pub use registry::Registry;
 pub use reservation::Reservation;
-pub use scenario::{
-    Balancing, Basis, DcpBackend, DispatchBackend, Drafter, EngineSettings, GraphMode,
-    InstanceCounts, MAX_INSTANCES, Origin, Parallel, Pool, Role, RouterLayout, Scenario,
-    ScenarioDocuments, ScenarioRequest, ScenarioWorkload, SchedulingPolicy, Setting,
-    WorkloadAcceptance,
-};
 pub use source::{Source, read_text};

@@ -10,6 +10,7 @@ use include_dir::{Dir, include_dir};
 
 use super::inputs::{self, consulted};
 use crate::base::InputError;
+use crate::base::Origin;
 use crate::base::bounded::{MAX_FILE_BYTES, MIB};
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
@@ -25,7 +26,14 @@ pub struct Source {
 impl Source {
     /// Reads a file from the disk.
     pub fn read(path: &Path) -> Result<Source, InputError> {
-        Ok(Source { origin: path.display().to_string(), text: read_text(path)? })
+        Source::read_in(Path::new(""), path)
+    }
+
+    /// Reads the file at `path`, which starts from `base`. Messages name it by `path` alone.
+    pub fn read_in(base: &Path, path: &Path) -> Result<Source, InputError> {
+        let origin = path.display().to_string();
+        let text = read_text(&base.join(path)).map_err(|error| error.with_origin(&origin))?;
+        Ok(Source { origin, text })
     }
 }
 
@@ -59,12 +67,18 @@ pub(super) fn not_text(origin: impl fmt::Display, place: impl fmt::Display) -> I
 /// A folder of input files. Paths within it are written with `/` on every platform.
 #[derive(Clone, Debug)]
 pub(super) enum Folder {
-    Disk(PathBuf),
+    /// Messages name its files by `root`, which starts from `base`.
+    Disk { base: PathBuf, root: PathBuf },
     /// A prefix within `scenarios/`: empty, or ending in `/`.
     BuiltIn(&'static str),
 }
 
 impl Folder {
+    /// The folder `base`, whose files messages name by their paths within it.
+    pub fn at(base: &Path) -> Folder {
+        Folder::Disk { base: base.to_owned(), root: PathBuf::new() }
+    }
+
     /// The folder that `flag` gave, which must hold `landmark`, or else the built-in one.
     pub fn open(
         flag: &str,
@@ -74,7 +88,9 @@ impl Folder {
     ) -> Result<Folder, InputError> {
         match given {
             None => Ok(Folder::BuiltIn(built_in)),
-            Some(path) if path.join(landmark).is_dir() => Ok(Folder::Disk(path.to_owned())),
+            Some(path) if path.join(landmark).is_dir() => {
+                Ok(Folder::Disk { base: PathBuf::new(), root: path.to_owned() })
+            }
             Some(path) => Err(InputError::new(
                 flag,
                 path.display(),
@@ -87,8 +103,8 @@ impl Folder {
     pub fn contains(&self, file: &str) -> bool {
         match self {
             // Not `is_file`, which would turn away a pipe such as `/dev/stdin`.
-            Folder::Disk(root) => {
-                consulted(&root.join(file)).metadata().is_ok_and(|found| !found.is_dir())
+            Folder::Disk { base, root } => {
+                consulted(&base.join(root).join(file)).metadata().is_ok_and(|found| !found.is_dir())
             }
             Folder::BuiltIn(root) => BUILT_IN.get_file(format!("{root}{file}")).is_some(),
         }
@@ -96,7 +112,7 @@ impl Folder {
 
     pub fn read(&self, file: &str) -> Result<Source, InputError> {
         match self {
-            Folder::Disk(root) => Source::read(&root.join(file)),
+            Folder::Disk { base, root } => Source::read_in(base, &root.join(file)),
             Folder::BuiltIn(root) => {
                 let origin = format!("built-in {root}{file}");
                 match BUILT_IN.get_file(format!("{root}{file}")).and_then(|f| f.contents_utf8()) {
@@ -110,9 +126,12 @@ impl Folder {
     /// The sorted names for which `<shelf><name><suffix>` is a file.
     pub fn names(&self, shelf: &str, suffix: &str) -> Vec<String> {
         let paths: Vec<PathBuf> = match self {
-            Folder::Disk(root) => {
-                let entries =
-                    consulted(&root.join(shelf)).read_dir().into_iter().flatten().flatten();
+            Folder::Disk { base, root } => {
+                let entries = consulted(&base.join(root).join(shelf))
+                    .read_dir()
+                    .into_iter()
+                    .flatten()
+                    .flatten();
                 entries.map(|entry| entry.path()).collect()
             }
             Folder::BuiltIn(root) => {
@@ -147,7 +166,7 @@ impl Folder {
 impl fmt::Display for Folder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Folder::Disk(root) => write!(formatter, "{}", root.join("").display()),
+            Folder::Disk { root, .. } => write!(formatter, "{}", root.join("").display()),
             Folder::BuiltIn(root) => write!(formatter, "the built-in {root}"),
         }
     }
@@ -164,7 +183,7 @@ pub enum LookupError {
 
 impl LookupError {
     /// The message for a name given at `place` in `origin`. `flag` chooses another folder.
-    pub fn asked_at(self, origin: &str, place: &str, flag: &str) -> InputError {
+    pub fn at(self, origin: &Origin, place: &str, flag: &str) -> InputError {
         match self {
             LookupError::Invalid(error) => error,
             LookupError::Unknown { problem, known } => {
@@ -173,7 +192,7 @@ impl LookupError {
                     [] => elsewhere,
                     known => format!("choose one of {}, or {elsewhere}", known.join(", ")),
                 };
-                InputError::new(origin, place, problem, remedy)
+                origin.error(place, problem, remedy)
             }
         }
     }

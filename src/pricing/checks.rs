@@ -1,10 +1,10 @@
 //! What vLLM would not start with, and what is priced otherwise than it was asked for.
 
-use super::laws;
 use super::rank::Rank;
+use super::{Parallel, laws};
 use crate::base::InputError;
+use crate::formats::KvFormat;
 use crate::formats::catalog::{AttentionKind, Op};
-use crate::formats::{KvFormat, Parallel};
 
 /// Sparse attention's kernels read the cache in pages of this many tokens.
 const SPARSE_PAGE: u32 = 64;
@@ -21,7 +21,7 @@ pub(super) fn check(rank: &Rank) -> Result<(), InputError> {
 
 /// A method that only loads a checkpoint's own formats needs a checkpoint that has some.
 fn weights(rank: &Rank) -> Option<Fault> {
-    let method = rank.pool.quantization()?;
+    let method = rank.deployment.quantization()?;
     (method.format().is_none() && !rank.graph().is_quantised()).then(|| {
         let problem = format!("`{}` does not give a format, and the model declares none", method.0);
         let remedy = "give the quantised checkpoint's config.json as `model`, \
@@ -129,19 +129,19 @@ pub(super) fn warnings(rank: &Rank) -> Vec<String> {
 
 /// The scenario's keys that this pool has no use for.
 fn idle_keys(rank: &Rank) -> impl Iterator<Item = String> {
-    let Rank { scenario, pool, engine, .. } = rank;
+    let Rank { deployment, engine, .. } = rank;
     let keys = [
-        ("acceptance", scenario.states_acceptance() && engine.drafter.is_none(), "drafts"),
+        ("acceptance", deployment.acceptance.is_some() && engine.drafter.is_none(), "drafts"),
         (
             "routing",
-            scenario.expert_skew.is_some() && rank.parallel.ep() == 1,
+            deployment.expert_skew.is_some() && rank.parallel.ep() == 1,
             "expert parallelism",
         ),
     ];
     keys.into_iter().filter(|(_, is_idle, _)| *is_idle).map(|(key, _, feature)| {
         format!(
             "{}: {key}: has no effect on {}, which has no {feature}",
-            scenario.origin, pool.place
+            deployment.origin, deployment.place
         )
     })
 }

@@ -3,9 +3,8 @@
 use super::cost::Ledger;
 use super::pass::Launches;
 use super::rank::Rank;
-use super::{BatchShape, Cost};
+use super::{BatchShape, Coefficients, Cost, GraphMode, Quantity};
 use crate::base::InputError;
-use crate::formats::{Coefficients, GraphMode, Quantity};
 use crate::warp::SimDuration;
 
 /// The delays of a request that occupy no step.

@@ -1,10 +1,9 @@
 //! Groups of GPUs, and the links over which they exchange data.
 
-use super::Cost;
 use super::laws::collective::CollectiveLaw;
 use super::rank::Rank;
+use super::{Cost, Quantity};
 use crate::base::InputError;
-use crate::formats::Quantity;
 use crate::formats::catalog::Collective;
 
 /// GPUs that run a collective together. They are numbered with tp innermost, then pcp, pp and dp.
@@ -38,7 +37,7 @@ pub(super) struct Exchange {
 impl Group {
     /// `ranks` GPUs, each `stride` after the last.
     pub fn spaced(rank: &Rank, ranks: u32, stride: u32) -> Group {
-        let per_node = (rank.scenario.cluster.gpus_per_node / stride).max(1);
+        let per_node = (rank.deployment.gpus_per_node / stride).max(1);
         Group { ranks, per_node, span: ranks * stride }
     }
 
@@ -47,7 +46,7 @@ impl Group {
     }
 
     pub fn experts(rank: &Rank) -> Group {
-        let (parallel, gpus_per_node) = (rank.parallel, rank.scenario.cluster.gpus_per_node);
+        let (parallel, gpus_per_node) = (rank.parallel, rank.deployment.gpus_per_node);
         let side_by_side = parallel.tp * parallel.pcp;
         let local = parallel.dp_local.unwrap_or(gpus_per_node / parallel.gpus_per_rank()).max(1);
         let per_node = (local * side_by_side).min(gpus_per_node);
@@ -80,7 +79,7 @@ impl Link {
 
     /// The slowest link among `span` consecutive GPUs that are not all on one node.
     pub(super) fn across_nodes(rank: &Rank, span: u32) -> Result<Link, InputError> {
-        let in_one_rack = rank.scenario.cluster.gpus_per_rack.is_some_and(|gpus| span <= gpus);
+        let in_one_rack = rank.deployment.gpus_per_rack.is_some_and(|gpus| span <= gpus);
         let nvlink = Link::within_node(rank);
         if let Some(rate) = rank.chip().rack_rate.filter(|_| in_one_rack) {
             return Ok(Link { rate, ..nvlink });

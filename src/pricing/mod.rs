@@ -8,8 +8,10 @@
 
 mod batch;
 mod checks;
+mod coefficients;
 mod context;
 mod cost;
+pub mod deployment;
 mod drafter;
 mod host;
 mod kv_groups;
@@ -18,6 +20,7 @@ mod links;
 mod memory;
 mod pass;
 mod rank;
+pub mod release;
 mod rows;
 mod step;
 #[cfg(test)]
@@ -25,7 +28,12 @@ mod tests;
 mod transfer;
 
 pub use batch::{BatchShape, ContextCap, PrefillChunk};
+pub use coefficients::{Coefficient, CoefficientTable, Coefficients, Method, Quantity};
 pub use cost::Cost;
+pub use deployment::{
+    Acceptance, Balancing, Basis, DcpBackend, Deployment, DispatchBackend, Drafter, EngineSettings,
+    ExpertSkew, GraphMode, Parallel, Role, SchedulingPolicy, Setting, SettingOrigin,
+};
 pub use host::HostCosts;
 pub use kv_groups::{KvGroup, KvSizing};
 pub use memory::{KvCache, Memory};
@@ -34,7 +42,6 @@ pub use step::StepPricer;
 pub use transfer::{Handoff, Links, TierLink};
 
 use crate::base::InputError;
-use crate::formats::{Catalog, EngineSettings, Method, Parallel, Registry, Scenario};
 use rank::Rank;
 
 /// All that a simulation needs to know of the instances of one pool.
@@ -55,22 +62,15 @@ pub struct PricedPool {
 }
 
 impl PricedPool {
-    /// Prices `scenario.pools[pool]`. Everything that can be refused is refused here, so that
-    /// pricing a step cannot fail.
-    pub fn build(
-        scenario: &Scenario,
-        pool: usize,
-        catalog: &Catalog,
-        registry: &Registry,
-    ) -> Result<PricedPool, InputError> {
-        let mut rank = Rank::new(scenario, &scenario.pools[pool], catalog, registry)?;
+    /// Everything that can be refused is refused here, so that pricing a step cannot fail.
+    pub fn build(deployment: &Deployment) -> Result<PricedPool, InputError> {
+        let mut rank = Rank::new(deployment)?;
         checks::check(&rank)?;
         let mut warnings = Vec::new();
         let kv = KvCache::fit(&mut rank, &mut warnings)?;
         warnings.extend(checks::warnings(&rank));
         let (steps, links) = (StepPricer::new(&rank)?, Links::new(&rank)?);
         let host = HostCosts::new(&rank.coefficients)?;
-        let used = rank.coefficients.used().map(|(name, value, how)| (name.to_owned(), value, how));
         Ok(PricedPool {
             parallel: rank.parallel,
             lockstep: rank.parallel.dp > 1 && rank.graph().has_experts(),
@@ -78,7 +78,7 @@ impl PricedPool {
             steps,
             host,
             links,
-            coefficients: used.collect(),
+            coefficients: rank.coefficients.used(),
             warnings,
             engine: rank.engine,
         })

@@ -2,19 +2,18 @@
 
 use std::fmt::Display;
 
-use super::laws;
+use super::Deployment;
+use super::{Coefficients, EngineSettings, Parallel, laws};
 use crate::base::InputError;
 use crate::formats::catalog::{
     Cache, Chip, Dtype, Emit, Gather, Gemm, ModelGraph, Node, Op, Platform, Recurrent, Residency,
     Speculator, Split, TableShard, WeightFormat,
 };
-use crate::formats::{Catalog, Coefficients, EngineSettings, Parallel, Pool, Registry, Scenario};
 
 pub(super) struct Rank<'a> {
-    pub scenario: &'a Scenario,
-    pub pool: &'a Pool,
+    pub deployment: &'a Deployment,
     pub parallel: Parallel,
-    pub platform: Platform,
+    pub platform: &'a Platform,
     pub engine: EngineSettings,
     pub coefficients: Coefficients<'a>,
     /// Whether the graph's own sequence parallelism is on.
@@ -48,19 +47,14 @@ impl<'a> Block<'a> {
 }
 
 impl<'a> Rank<'a> {
-    pub fn new(
-        scenario: &'a Scenario,
-        pool: &'a Pool,
-        catalog: &Catalog,
-        registry: &Registry,
-    ) -> Result<Rank<'a>, InputError> {
-        let (platform, parallel) = (catalog.platform(scenario, pool)?, pool.parallel);
-        let engine = EngineSettings::resolve(scenario, pool, &platform)?;
-        let coefficients = registry.coefficients(scenario, pool)?;
+    pub fn new(deployment: &'a Deployment) -> Result<Rank<'a>, InputError> {
+        let (platform, parallel) = (&deployment.platform, deployment.parallel);
+        let engine = EngineSettings::resolve(deployment)?;
+        let coefficients = Coefficients::of(deployment);
         let splits_sequence = (parallel.expert_parallel && parallel.tp > 1 && parallel.pp == 1)
             && (parallel.dp > 1 || engine.fused_moe_dispatch)
             && platform.graph.layer_nodes().any(|(_, node)| node.emit == Emit::SequenceParallel);
-        Ok(Rank { scenario, pool, parallel, platform, engine, coefficients, splits_sequence })
+        Ok(Rank { deployment, parallel, platform, engine, coefficients, splits_sequence })
     }
 
     pub fn graph(&self) -> &ModelGraph {
@@ -73,7 +67,7 @@ impl<'a> Rank<'a> {
 
     /// Whether the engine is vLLM 0.`minor` or later.
     pub fn is_from(&self, minor: u32) -> bool {
-        self.scenario.release.is_at_least([0, minor, 0])
+        self.deployment.release.is_at_least([0, minor, 0])
     }
 
     /// The layers of `stack`, by kind.
@@ -202,11 +196,11 @@ impl<'a> Rank<'a> {
 
     /// An error about `key`, a path within the pool.
     pub fn error(&self, key: &str, problem: impl Display, remedy: impl Display) -> InputError {
-        self.scenario.error(&format!("{}.{key}", self.pool.place), problem, remedy)
+        self.deployment.error(key, problem, remedy)
     }
 
     /// A warning about `key`, a path within the pool.
     pub fn warning(&self, key: &str, warning: impl Display) -> String {
-        format!("{}: {}.{key}: {warning}", self.scenario.origin, self.pool.place)
+        format!("{}: {}.{key}: {warning}", self.deployment.origin, self.deployment.place)
     }
 }

@@ -8,9 +8,8 @@ use super::links::{Exchange, Link};
 use super::pass::{Pass, Rows};
 use super::rank::Rank;
 use super::rows::RowKernel;
-use super::{BatchShape, ContextCap, PrefillChunk};
+use super::{BatchShape, ContextCap, PrefillChunk, Quantity};
 use crate::base::InputError;
-use crate::formats::Quantity;
 use crate::warp::SimDuration;
 
 /// Steps that take no time would let an engine spin at one instant.
@@ -67,7 +66,11 @@ impl StepPricer {
         let prefills = &[PrefillChunk { scheduled: 256, computed: 0 }];
         if pricer.price(&BatchShape { prefills, ..pricer.decodes(1, 256) }) > ABSURD_STEP {
             let remedy = "check the units in the chip's file and in the coefficients";
-            return Err(rank.scenario.error("", "a short step would take over an hour", remedy));
+            return Err(rank.deployment.origin.error(
+                "",
+                "a short step would take over an hour",
+                remedy,
+            ));
         }
         Ok(pricer)
     }
@@ -207,7 +210,7 @@ impl Stage {
 
 /// Each GPU of stage `index` sends its share of the activations to the next stage.
 fn send(rank: &Rank, index: u32) -> Result<RowKernel, InputError> {
-    let (parallel, per_node) = (rank.parallel, rank.scenario.cluster.gpus_per_node);
+    let (parallel, per_node) = (rank.parallel, rank.deployment.gpus_per_node);
     let stage_gpus = parallel.tp * parallel.pcp;
     let (first, last) = (index * stage_gpus, (index + 2) * stage_gpus - 1);
     let link = match first / per_node == last / per_node {

@@ -4,9 +4,8 @@
 
 use super::links::Link;
 use super::rank::Rank;
-use super::{KvCache, PricedPool};
+use super::{KvCache, PricedPool, Quantity};
 use crate::base::InputError;
-use crate::formats::Quantity;
 use crate::formats::catalog::StorageDevice;
 use crate::warp::SimDuration;
 
@@ -14,7 +13,7 @@ use crate::warp::SimDuration;
 #[derive(Clone, Copy, Debug)]
 pub struct Links {
     pub within_node: Link,
-    /// To a GPU on any other node of the cluster.
+    /// To a GPU on any other node of the deployment.
     pub across_nodes: Link,
     /// Bytes a microsecond to or from the host's memory: infinite unless the registry says.
     pub host_rate: f64,
@@ -22,11 +21,11 @@ pub struct Links {
 
 impl Links {
     pub(super) fn new(rank: &Rank) -> Result<Links, InputError> {
-        let cluster = &rank.scenario.cluster;
+        let deployment = rank.deployment;
         let within_node = Link::within_node(rank);
-        let across_nodes = match cluster.nodes {
+        let across_nodes = match deployment.cluster_nodes {
             1 => within_node,
-            nodes => Link::across_nodes(rank, nodes * cluster.gpus_per_node)?,
+            nodes => Link::across_nodes(rank, nodes * deployment.gpus_per_node)?,
         };
         let host_rate = rank.coefficients.optional("host_link_bandwidth", Quantity::Divisor)?;
         Ok(Links {

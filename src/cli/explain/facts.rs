@@ -3,8 +3,11 @@
 use serde::Serialize;
 
 use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::{Method, Parallel, Pool, Scenario, Setting};
-use crate::pricing::{BatchShape, Cost, KvGroup, Memory, PrefillChunk, PricedPool};
+use crate::formats::scenario::ScenarioFile;
+use crate::pricing::{
+    BatchShape, Cost, Deployment, KvGroup, Memory, Method, Parallel, PrefillChunk, PricedPool,
+    Setting,
+};
 
 #[derive(Serialize)]
 pub struct Explanation {
@@ -124,7 +127,7 @@ pub struct Coefficient {
 }
 
 impl Explanation {
-    pub fn new(scenario: &Scenario) -> Explanation {
+    pub fn new(scenario: &ScenarioFile) -> Explanation {
         Explanation {
             schema_version: SCHEMA_VERSION,
             scenario: scenario.name.clone(),
@@ -143,20 +146,20 @@ impl Explanation {
 }
 
 impl PoolFacts {
-    pub fn new(pool: &Pool, priced: &PricedPool, batches: &[Batch]) -> PoolFacts {
+    pub fn new(deployment: &Deployment, priced: &PricedPool, batches: &[Batch]) -> PoolFacts {
         let coefficient = |(name, value, method)| Coefficient { name, value, method };
         let memory_parts = MemoryPart::all(&priced.kv.memory);
         PoolFacts {
-            pool: pool.place.clone(),
-            role: pool.role.name(),
-            hardware: pool.hardware.clone(),
-            gpus_per_instance: pool.gpus_per_instance(),
-            parallel: pool.parallel,
+            pool: deployment.place.clone(),
+            role: deployment.role.name(),
+            hardware: deployment.hardware.clone(),
+            gpus_per_instance: deployment.gpus(),
+            parallel: deployment.parallel,
             memory: MemoryFacts::new(&memory_parts),
             memory_parts: memory_parts.into(),
             kv_cache: CacheFacts::new(priced),
             steps: batches.iter().map(|batch| StepFacts::new(priced, *batch)).collect(),
-            settings: priced.engine.list(pool),
+            settings: priced.engine.list(deployment),
             coefficients: priced.coefficients.iter().cloned().map(coefficient).collect(),
         }
     }

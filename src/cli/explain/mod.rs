@@ -3,15 +3,12 @@
 mod facts;
 mod present;
 
-use std::path::PathBuf;
-
-use super::answer;
-use super::flags::LibraryFlags;
+use super::flags::ScenarioFlags;
 use super::study::Format;
-use super::{Failure, tell};
+use super::{Failure, answer, tell};
 use crate::base::InputError;
 use crate::formats::page::printable;
-use crate::formats::{Catalog, Registry, Scenario, ScenarioRequest};
+use crate::formats::scenario::ScenarioFile;
 use crate::pricing::PricedPool;
 use facts::{Batch, Explanation, PoolFacts};
 
@@ -21,17 +18,8 @@ const USUAL_DECODES: u32 = 32;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A scenario file, or the name of a built-in scenario
-    #[arg(long, value_name = "FILE|NAME")]
-    scenario: String,
-    /// The folder in which to look for the scenario
-    #[arg(long, value_name = "DIR")]
-    scenarios: Option<PathBuf>,
-    /// Override a scenario key, such as pools.0.parallel.tp=8; may be repeated
-    #[arg(long, value_name = "PATH=VALUE")]
-    set: Vec<String>,
     #[command(flatten)]
-    library: LibraryFlags,
+    scenario: ScenarioFlags,
     #[command(flatten)]
     step: StepFlags,
     /// How to print the explanation
@@ -57,20 +45,14 @@ struct StepFlags {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    let scenario = Scenario::load(&ScenarioRequest {
-        scenario: &args.scenario,
-        folder: args.scenarios.as_deref(),
-        overrides: &args.set,
-        ..ScenarioRequest::default()
-    })?;
-    let catalog = Catalog::open(args.library.catalog().as_deref())?;
-    let registry = Registry::open(args.library.registry.as_deref())?;
+    let sources = args.scenario.sources()?;
+    let scenario = ScenarioFile::load(&sources, &sources.library()?)?;
     let mut explanation = Explanation::new(&scenario);
-    for (index, pool) in scenario.pools.iter().enumerate() {
-        let priced = PricedPool::build(&scenario, index, &catalog, &registry)?;
+    for deployment in scenario.pools.iter().map(|pool| &pool.deployment) {
+        let priced = PricedPool::build(deployment)?;
         let batches = args.step.batches(&priced)?;
         explanation.warn(&priced.warnings);
-        explanation.pools.push(PoolFacts::new(pool, &priced, &batches));
+        explanation.pools.push(PoolFacts::new(deployment, &priced, &batches));
     }
     for warning in &explanation.warnings {
         tell(format_args!("warning: {}", printable(warning)));

@@ -3,7 +3,7 @@
 use super::facts::{Batch, CacheFacts, Explanation, Keeps, PoolFacts, StepFacts, Times};
 use crate::formats::catalog::GIB;
 use crate::formats::page::{Block, Page, Table, grouped};
-use crate::formats::{Basis, Method, Origin, Parallel, Setting};
+use crate::pricing::{Basis, Method, Parallel, Setting, SettingOrigin};
 
 pub fn page(Explanation { scenario, model, pools, .. }: &Explanation) -> Page {
     let mut blocks = Vec::new();
@@ -90,11 +90,11 @@ fn describe(Batch { decodes, context_tokens, prefill_tokens, cached_tokens }: Ba
 fn settings(settings: &[Setting]) -> Block {
     let row = |Setting { key, value, origin }: &Setting| {
         let (origin, source) = match origin {
-            Origin::Stated => ("stated".to_owned(), String::new()),
-            Origin::Assumed(Basis { reason, source }) => {
+            SettingOrigin::Stated => ("stated".to_owned(), String::new()),
+            SettingOrigin::Assumed(Basis { reason, source }) => {
                 (format!("assumed: {reason}"), source.to_string())
             }
-            Origin::Overridden { requested, basis: Basis { reason, source } } => {
+            SettingOrigin::Overridden { requested, basis: Basis { reason, source } } => {
                 (format!("in place of {requested}: {reason}"), source.to_string())
             }
         };

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::fleet::run::ChangeOptions;
+use crate::formats::scenario::Sources;
 use crate::warp::SimDuration;
 
 #[derive(clap::Args)]
@@ -19,13 +19,11 @@ pub struct ChangeFlags {
     faults: Option<PathBuf>,
 }
 
-impl From<ChangeFlags> for ChangeOptions {
-    fn from(flags: ChangeFlags) -> ChangeOptions {
-        ChangeOptions {
-            scaled_objects: flags.scaled_object,
-            autoscaler_interval: flags.model_autoscaler_interval_us.map(SimDuration::from_micros),
-            faults: flags.faults,
-            added_faults: Vec::new(),
-        }
+impl ChangeFlags {
+    pub fn apply(self, Sources { changes, .. }: &mut Sources) {
+        changes.scaled_objects = self.scaled_object;
+        changes.autoscaler_interval =
+            self.model_autoscaler_interval_us.map(SimDuration::from_micros);
+        changes.faults = self.faults;
     }
 }

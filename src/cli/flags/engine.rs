@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::fleet::run::{AdapterOptions, EngineOptions};
-use crate::formats::Balancing;
-use crate::formats::lora::{LoraSettings, MAX_ADAPTER_CAPACITY};
+use crate::formats::lora::LoraSettings;
+use crate::formats::scenario::Sources;
+use crate::pricing::Balancing;
+use crate::pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engines")]
@@ -49,29 +50,24 @@ pub struct EngineFlags {
     lora_footprint_bytes_per_rank: Option<f64>,
 }
 
-impl From<EngineFlags> for EngineOptions {
-    fn from(flags: EngineFlags) -> EngineOptions {
+impl EngineFlags {
+    pub fn apply(self, Sources { instances, engines, .. }: &mut Sources) {
         // As in BLIS, 0 leaves a count unstated.
-        let stated = |count: Option<u32>| count.filter(|count| *count > 0);
-        EngineOptions {
-            prefill_instances: stated(flags.prefill_instances),
-            decode_instances: stated(flags.decode_instances),
-            transfers_contend: flags.pd_transfer_contention == Some(true),
-            balancing: flags.dp_load_balancing,
-            offload_config: flags.kv_offload_config,
-            cpu_blocks: flags.kv_cpu_blocks,
-            has_offload_threshold: flags.kv_offload_threshold.is_some(),
-            adapters: AdapterOptions {
-                config: flags.lora_config,
-                defaults: flags.defaults_filepath,
-                settings: LoraSettings {
-                    capacity: flags.lora_adapter_capacity,
-                    load_latency_us: flags.lora_load_base_latency_us,
-                    load_bytes_per_us: flags.lora_load_bandwidth_bytes_us,
-                    bytes_per_rank: flags.lora_footprint_bytes_per_rank,
-                },
-            },
-        }
+        instances.prefill = self.prefill_instances.filter(|count| *count > 0);
+        instances.decode = self.decode_instances.filter(|count| *count > 0);
+        engines.transfers_contend = self.pd_transfer_contention == Some(true);
+        engines.balancing = self.dp_load_balancing;
+        engines.offload_config = self.kv_offload_config;
+        engines.cpu_blocks = self.kv_cpu_blocks;
+        engines.has_offload_threshold = self.kv_offload_threshold.is_some();
+        engines.lora_config = self.lora_config;
+        engines.lora_defaults = self.defaults_filepath;
+        engines.lora = LoraSettings {
+            capacity: self.lora_adapter_capacity,
+            load_latency_us: self.lora_load_base_latency_us,
+            load_bytes_per_us: self.lora_load_bandwidth_bytes_us,
+            bytes_per_rank: self.lora_footprint_bytes_per_rank,
+        };
     }
 }
 

@@ -9,23 +9,15 @@ use super::measure::MeasureFlags;
 use super::router::RouterFlags;
 use super::scheduling::SchedulingFlags;
 use super::speculation::SpeculationFlags;
-use crate::fleet::run::RunOptions;
+use crate::base::InputError;
+use crate::formats::scenario::{Edit, Library, Sources, TrafficSources};
 use crate::warp::{SimDuration, SimTime};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fleet")]
 pub struct FleetFlags {
-    /// A scenario file, or the name of a built-in scenario
-    #[arg(long, value_name = "FILE|NAME")]
-    scenario: String,
-    /// The folder in which to look for the scenario
-    #[arg(long, value_name = "DIR")]
-    scenarios: Option<PathBuf>,
-    /// Override a scenario key, such as pools.0.engine.max_num_seqs=128; may be repeated
-    #[arg(long, value_name = "PATH=VALUE")]
-    set: Vec<String>,
     #[command(flatten)]
-    library: LibraryFlags,
+    scenario: ScenarioFlags,
     /// Engine instances [default: the pool's `replicas`, or 1]
     #[arg(long, value_name = "N")]
     num_instances: Option<u32>,
@@ -53,6 +45,21 @@ pub struct FleetFlags {
 }
 
 #[derive(clap::Args)]
+pub struct ScenarioFlags {
+    /// A scenario file, or the name of a built-in scenario
+    #[arg(long, value_name = "FILE|NAME")]
+    scenario: String,
+    /// The folder in which to look for the scenario
+    #[arg(long, value_name = "DIR")]
+    scenarios: Option<PathBuf>,
+    /// Override a scenario key, such as pools.0.engine.max_num_seqs=128; may be repeated
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    #[command(flatten)]
+    library: LibraryFlags,
+}
+
+#[derive(clap::Args)]
 pub struct LibraryFlags {
     /// A catalog of models and chips, in place of the built-in one
     #[arg(long, value_name = "DIR", env = "BLIS_CATALOG")]
@@ -62,29 +69,49 @@ pub struct LibraryFlags {
     pub registry: Option<PathBuf>,
 }
 
-impl From<FleetFlags> for RunOptions {
-    fn from(flags: FleetFlags) -> RunOptions {
-        RunOptions {
-            scenario: flags.scenario,
-            scenario_folder: flags.scenarios,
-            overrides: flags.set.into_iter().chain(flags.speculation.overrides()).collect(),
-            catalog: flags.library.catalog(),
-            registry: flags.library.registry,
-            instances: flags.num_instances,
-            served_model_names: flags.served_model_name,
-            engines: flags.engines.into(),
-            scheduling: flags.scheduling.into(),
-            changes: flags.changes.into(),
-            router: flags.router.into(),
-            seed: flags.seed,
-            horizon: flags.horizon,
-            measure: flags.measure.into(),
-            timed_in_engine: false,
-        }
+impl FleetFlags {
+    pub fn sources(mut self, traffic: TrafficSources) -> Result<Sources, InputError> {
+        self.scenario.set.extend(self.speculation.overrides());
+        let mut sources = Sources {
+            served_model_names: self.served_model_name,
+            router: self.router.into(),
+            traffic,
+            seed: self.seed,
+            horizon: self.horizon,
+            measure: self.measure.into(),
+            ..self.scenario.sources()?
+        };
+        sources.instances.total = self.num_instances;
+        self.engines.apply(&mut sources);
+        self.scheduling.apply(&mut sources);
+        self.changes.apply(&mut sources);
+        Ok(sources)
     }
 }
 
+impl ScenarioFlags {
+    pub fn sources(self) -> Result<Sources, InputError> {
+        Ok(Sources {
+            scenario: self.scenario,
+            scenario_folder: self.scenarios,
+            edits: self.set.iter().map(|text| edit(text)).collect::<Result<_, _>>()?,
+            catalog: self.library.catalog(),
+            registry: self.library.registry,
+            ..Sources::default()
+        })
+    }
+}
+
+/// Reads a value of `--set`.
+pub fn edit(text: &str) -> Result<Edit, InputError> {
+    Edit::parse(format!("--set {text}"), text)
+}
+
 impl LibraryFlags {
+    pub fn open(&self) -> Result<Library, InputError> {
+        Library::open(self.catalog().as_deref(), self.registry.as_deref())
+    }
+
     /// An empty `BLIS_CATALOG` counts as unset.
     pub fn catalog(&self) -> Option<PathBuf> {
         self.catalog.as_ref().filter(|path| !path.is_empty()).map(PathBuf::from)

@@ -18,7 +18,7 @@ mod targets;
 mod traffic;
 
 pub use execution::{ExecutionFlags, MAX_THREADS};
-pub use fleet::{FleetFlags, LibraryFlags};
+pub use fleet::{FleetFlags, LibraryFlags, ScenarioFlags, edit};
 pub use requests::RequestFlags;
 pub use results::ResultFlags;
 pub use source::{AnyTrafficFlags, RecordedTrafficFlags};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::value_parser;
 
-use crate::fleet::run::RouterOptions;
-use crate::formats::RouterLayout;
+use crate::fleet::scenario::RouterLayout;
+use crate::formats::scenario::RouterSources;
 use crate::router::spec::Rules;
 use crate::warp::SimDuration;
 
@@ -42,9 +42,9 @@ pub struct RouterFlags {
     /// Microseconds that KV events take to reach a router's index, beyond the network's latency [default: a trace header's, or 0]
     #[arg(long, value_name = "US", value_parser = value_parser!(u64).range(..=MAX_DELAY))]
     kv_event_delay: Option<u64>,
-    /// Microseconds from a router to an instance, and again back
-    #[arg(long, value_name = "US", default_value_t = 200, value_parser = value_parser!(u64).range(..=MAX_DELAY))]
-    network_latency: u64,
+    /// Microseconds from a router to an instance, and again back [default: 200]
+    #[arg(long, value_name = "US", value_parser = value_parser!(u64).range(..=MAX_DELAY))]
+    network_latency: Option<u64>,
     /// Bound on each scrape timer's offset, in microseconds [default: one scrape period]
     #[arg(long, value_name = "US", value_parser = value_parser!(u64).range(..=MAX_DELAY))]
     epp_scrape_jitter: Option<u64>,
@@ -53,9 +53,9 @@ pub struct RouterFlags {
     max_open_requests: Option<u64>,
 }
 
-impl From<RouterFlags> for RouterOptions {
-    fn from(flags: RouterFlags) -> RouterOptions {
-        RouterOptions {
+impl From<RouterFlags> for RouterSources {
+    fn from(flags: RouterFlags) -> RouterSources {
+        RouterSources {
             configs: flags.router_config,
             manifests: flags.router_manifest,
             epp_flags: flags.epp_flag,
@@ -65,7 +65,7 @@ impl From<RouterFlags> for RouterOptions {
             hub_config: flags.hub_config,
             gateway_latency: flags.gateway_latency.map(SimDuration::from_micros),
             kv_event_delay: flags.kv_event_delay.map(SimDuration::from_micros),
-            network_latency: SimDuration::from_micros(flags.network_latency),
+            network_latency: flags.network_latency.map(SimDuration::from_micros),
             scrape_jitter: flags.epp_scrape_jitter.map(SimDuration::from_micros),
             max_open_requests: flags.max_open_requests,
         }

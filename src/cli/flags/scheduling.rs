@@ -8,7 +8,7 @@ use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 use crate::engine::{Preemption, Scheduler};
 use crate::fleet::processes::FrontEnd;
-use crate::fleet::run::SchedulingOptions;
+use crate::formats::scenario::Sources;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Scheduling")]
@@ -30,17 +30,13 @@ pub struct SchedulingFlags {
     api_server_count: Option<u32>,
 }
 
-impl From<SchedulingFlags> for SchedulingOptions {
-    fn from(flags: SchedulingFlags) -> SchedulingOptions {
-        SchedulingOptions {
-            policy_config: flags.policy_config,
-            scheduler: flags.scheduler,
-            preemption: flags.preemption_policy,
-            front_end: FrontEnd {
-                api_servers: flags.api_server_count,
-                workers: flags.renderer_num_workers,
-            },
-        }
+impl SchedulingFlags {
+    pub fn apply(self, Sources { changes, engines, .. }: &mut Sources) {
+        changes.policy_config = self.policy_config;
+        changes.scheduler = self.scheduler;
+        changes.preemption = self.preemption_policy;
+        engines.front_end =
+            FrontEnd { api_servers: self.api_server_count, workers: self.renderer_num_workers };
     }
 }
 

@@ -6,7 +6,7 @@ use super::TrafficFlags;
 use super::agentic::BenchmarkFlags;
 use super::replay::ReplayFlags;
 use crate::base::InputError;
-use crate::fleet::run::{SyntheticFlags, Traffic};
+use crate::formats::scenario::{SyntheticOptions, TrafficSources};
 
 /// The traffic of `replay`.
 #[derive(clap::Args)]
@@ -38,14 +38,14 @@ pub struct AnyTrafficFlags {
 }
 
 impl RecordedTrafficFlags {
-    pub fn traffic(self) -> Result<Traffic, InputError> {
+    pub fn traffic(self) -> Result<TrafficSources, InputError> {
         let has_trace = self.replay != ReplayFlags::default() || self.think_time_ms.is_some();
         let is_benchmark =
             self.benchmark != BenchmarkFlags::default() || self.workload_spec.is_some();
         match (is_benchmark, has_trace, self.concurrency) {
             (true, false, _) => {
                 let flags = self.benchmark.with(self.workload_spec, self.concurrency);
-                Ok(Traffic::Agentic(Box::new(flags)))
+                Ok(TrafficSources::Agentic(Box::new(flags)))
             }
             (true, true, _) => Err(excludes("--trace and its flags", "the agentic benchmark")),
             (false, _, Some(_)) => {
@@ -56,23 +56,23 @@ impl RecordedTrafficFlags {
                 let no_trace =
                     || InputError::new("--trace", "", "is missing", "name the trace to replay");
                 let options = self.replay.options(self.think_time_ms)?;
-                Ok(Traffic::Trace(Box::new(options.ok_or_else(no_trace)?)))
+                Ok(TrafficSources::Trace(Box::new(options.ok_or_else(no_trace)?)))
             }
         }
     }
 }
 
 impl AnyTrafficFlags {
-    pub fn traffic(self) -> Result<Traffic, InputError> {
+    pub fn traffic(self) -> Result<TrafficSources, InputError> {
         let AnyTrafficFlags { synthetic, replay, benchmark } = self;
         if replay == ReplayFlags::default() && benchmark == BenchmarkFlags::default() {
             return synthetic.traffic();
         }
         let think_time_ms = synthetic.think_time_ms;
-        let mut synthetic = SyntheticFlags::from(synthetic);
+        let mut synthetic = SyntheticOptions::from(synthetic);
         let concurrency = synthetic.users.take().map(|users| users.count);
         let workload_spec = synthetic.spec.take();
-        if synthetic != SyntheticFlags::default() {
+        if synthetic != SyntheticOptions::default() {
             return Err(excludes("--trace or --corpus", "the flags of synthetic traffic"));
         }
         RecordedTrafficFlags { replay, think_time_ms, benchmark, concurrency, workload_spec }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::source::excludes;
 use crate::base::InputError;
-use crate::fleet::run::{SyntheticFlags, Traffic};
+use crate::formats::scenario::{SyntheticOptions, TrafficSources};
 use crate::formats::workload::{LengthFlags, Spacing, Users};
 use crate::warp::SimDuration;
 
@@ -73,9 +73,9 @@ struct Timeout(Option<SimDuration>);
 
 impl TrafficFlags {
     /// As in BLIS, 0 leaves the users and their pause unstated.
-    pub fn traffic(self) -> Result<Traffic, InputError> {
+    pub fn traffic(self) -> Result<TrafficSources, InputError> {
         let has_pause = self.think_time_ms.is_some_and(|pause| pause > 0);
-        let flags = SyntheticFlags::from(self);
+        let flags = SyntheticOptions::from(self);
         match flags.users {
             Some(_) if flags.rate.is_some() => Err(excludes("--concurrency", "--rate")),
             Some(_) if flags.spacing.is_some() => Err(excludes("--concurrency", "--arrival")),
@@ -83,14 +83,14 @@ impl TrafficFlags {
                 let remedy = "pass --concurrency, or give a spec's clients `think_time_us`";
                 Err(InputError::new("--think-time-ms", "", "is for closed loops", remedy))
             }
-            _ => Ok(Traffic::Synthetic(Box::new(flags))),
+            _ => Ok(TrafficSources::Synthetic(Box::new(flags))),
         }
     }
 }
 
-impl From<TrafficFlags> for SyntheticFlags {
-    fn from(flags: TrafficFlags) -> SyntheticFlags {
-        SyntheticFlags {
+impl From<TrafficFlags> for SyntheticOptions {
+    fn from(flags: TrafficFlags) -> SyntheticOptions {
+        SyntheticOptions {
             spec: flags.workload_spec,
             preset: flags.workload,
             rate: flags.rate,

@@ -4,15 +4,16 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use crate::base::{InputError, yaml};
-use crate::cli::{parse_run, simulate, study};
-use crate::fleet::run::Traffic;
+use crate::cli::study::{self, SearchFile, read_sweep};
+use crate::cli::{parse_run, simulate};
 use crate::formats::catalog::ModelFiles;
 use crate::formats::lora::LoraSpec;
 use crate::formats::op_timings::OpTimings;
+use crate::formats::scenario::TrafficSources;
 use crate::formats::serving_table::ServingTable;
-use crate::formats::study::{SearchSpace, read_sweep};
+use crate::formats::testing::load;
 use crate::formats::workload::{Document, ServeGen, WorkloadSpec};
-use crate::formats::{Scenario, Source, hf, keda};
+use crate::formats::{Source, hf, keda};
 use crate::plan::calibrate::{CalibrateOptions, Calibration};
 use crate::plan::trial::Target as Slo;
 use crate::router::spec::{GoDuration, Selector};
@@ -78,7 +79,7 @@ pub const TARGETS: &[Target] = &[
     target("simulated.json", calibration, ""),
     target("serving.csv", |path| read(ServingTable::read(path)), ""),
     target("ops/attention_decode.csv", |path| read(OpTimings::read(&folder_of(path))), ""),
-    target("studies/llama-2-70b-search.yaml", |it| read(SearchSpace::read(&Source::read(it)?)), ""),
+    target("studies/llama-2-70b-search.yaml", |it| read(SearchFile::read(&Source::read(it)?)), ""),
     target("studies/load-sweep.yaml", |path| read(read_sweep(&Source::read(path)?)), ""),
     target(
         "engine-case.json",
@@ -134,7 +135,7 @@ fn any_yaml(path: &Path) -> Outcome {
 }
 
 fn scenario(path: &Path) -> Outcome {
-    read(Scenario::parse(Source::read(path)?))
+    read(load(path.to_str().unwrap(), &[]))
 }
 
 fn model(path: &Path) -> Outcome {
@@ -181,7 +182,7 @@ fn offload(path: &Path) -> Outcome {
 
 fn trace(path: &Path) -> Outcome {
     let flags = format!("--scenario any --trace {}", path.display());
-    let (_, Traffic::Trace(options)) = parse_run(&flags) else { unreachable!() };
+    let TrafficSources::Trace(options) = parse_run(&flags)?.traffic else { unreachable!() };
     read(Replay::open(&options, Settings::default()))
 }
 

@@ -9,7 +9,7 @@ use super::moment::Moment;
 use super::order::{GroupOrder, News, Poll, Reading, RouterOrder};
 use super::{Context, Fleet, FleetMessage};
 use crate::fleet::scaling::{Change, Command, Manager, Orders, Plan};
-use crate::formats::Role;
+use crate::pricing::Role;
 use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
 

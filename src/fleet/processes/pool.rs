@@ -5,8 +5,7 @@ use std::sync::Arc;
 use smallvec::{SmallVec, smallvec};
 
 use crate::engine::EngineConfig;
-use crate::formats::Role;
-use crate::pricing::{BatchShape, Handoff, StepPricer};
+use crate::pricing::{BatchShape, Handoff, Role, StepPricer};
 use crate::router::CacheInfo;
 use crate::warp::SimDuration;
 

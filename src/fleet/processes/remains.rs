@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{DecisionSummary, Fleet, FleetProcess, InstanceSummary, Outcome, RequestRecord};
 use crate::fleet::scaling::Change;
-use crate::formats::Role;
+use crate::pricing::Role;
 use crate::warp::SimTime;
 
 /// What the processes still knew when the run ended.

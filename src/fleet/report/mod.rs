@@ -135,7 +135,7 @@ pub struct ModelLabels {
 }
 
 /// Where a run's inputs came from.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Provenance {
     pub catalog: Library,
     pub registry: Library,
@@ -146,7 +146,7 @@ pub struct Provenance {
 }
 
 /// A catalog or a registry.
-#[derive(Clone, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Library {
     pub path: String,
     /// Empty for a folder that is not the top of a Git checkout.

@@ -1,14 +1,12 @@
 //! A run's LoRA adapters: what they cost each engine, and which client uses which.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::base::InputError;
 use crate::engine::{Adapter, EngineConfig, Lora};
-use crate::formats::lora::{AdapterSpec, LoraSettings, LoraSpec};
-use crate::formats::{Pool, Source};
-use crate::pricing::{AdapterPricer, PricedPool};
+use crate::formats::lora::{AdapterSpec, LoraSpec};
+use crate::pricing::{AdapterPricer, Deployment, PricedPool};
 use crate::warp::SimDuration;
 use crate::workload::Client;
 
@@ -16,36 +14,18 @@ use crate::workload::Client;
 const ABSURD_LOAD_US: f64 = 3.6e9;
 const ABSURD_OVERHEAD: f64 = 1e3;
 
-#[derive(Clone, Debug, Default)]
-pub struct AdapterOptions {
-    pub config: Option<PathBuf>,
-    pub defaults: Option<PathBuf>,
-    pub settings: LoraSettings,
-}
-
-impl AdapterOptions {
-    pub(super) fn read(&self, warnings: &mut Vec<String>) -> Result<Option<LoraSpec>, InputError> {
-        let Some(config) = &self.config else {
-            let unused = "--defaults-filepath: has no effect without --lora-config";
-            warnings.extend(self.defaults.as_ref().map(|_| unused.to_owned()));
-            return Ok(None);
-        };
-        let defaults = self.defaults.as_deref().map(Source::read).transpose()?;
-        LoraSpec::parse(&Source::read(config)?, defaults.as_ref(), self.settings).map(Some)
-    }
-}
-
 /// Gives an engine the adapters. As in vLLM, each slot is sized for the highest rank, and the slots
 /// come out of the KV cache's memory. A cost that `spec` does not state comes from `pricer`.
 pub(super) fn install(
     spec: &LoraSpec,
-    pool: &Pool,
+    deployment: &Deployment,
     priced: &PricedPool,
     pricer: AdapterPricer,
     engine: &mut EngineConfig,
     warnings: &mut Vec<String>,
 ) -> Result<(), InputError> {
-    let (settings, gpus) = (spec.settings, f64::from(pool.parallel.tp * pool.parallel.pp));
+    let (settings, gpus) =
+        (spec.settings, f64::from(deployment.parallel.tp * deployment.parallel.pp));
     let stated_bytes = |rank: u32| Some(f64::from(rank) * settings.bytes_per_rank?);
     let bytes = |rank| stated_bytes(rank).unwrap_or_else(|| gpus * pricer.bytes(rank));
     // Each GPU copies its share over a link of its own.
@@ -72,7 +52,7 @@ pub(super) fn install(
         Ok(Adapter { rank, load_time: SimDuration::from_micros_f64(load_us), step_overhead })
     };
     let adapters = spec.adapters.iter().map(adapter).collect::<Result<Vec<_>, _>>()?;
-    let capacity = settings.capacity.or(pool.max_loras()).unwrap_or(1);
+    let capacity = settings.capacity.or(deployment.max_loras()).unwrap_or(1);
 
     let slot_bytes = stated_bytes(spec.highest_rank()).unwrap_or_else(|| bytes(pricer.slot_rank));
     let gpu_bytes = f64::from(capacity) * slot_bytes / gpus;
@@ -83,7 +63,7 @@ pub(super) fn install(
     let kernels = (!spec.states_step_overheads()).then_some(pricer);
     engine.lora = Some(Arc::new(Lora { capacity, adapters, kernels }));
     engine.validate().map_err(|error| {
-        let problem = format!("{capacity} slots leave `{}` too little memory", pool.place);
+        let problem = format!("{capacity} slots leave `{}` too little memory", deployment.place);
         InputError::new(&spec.origin, "lora.adapter_capacity", problem, error)
     })
 }

@@ -1,133 +1,79 @@
-//! Reads and checks everything that a run needs, before any of it is simulated.
+//! Turns a scenario into processes, and checks all that could stop them before any is simulated.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::changes::{ChangeOptions, Changes};
+use super::changes::Changes;
 use super::model_labels::Labelled;
-use super::pools::{EngineOptions, Pools};
-use super::routers::{RouterOptions, Routers, rewrite_models};
-use super::traffic::{Resolved, SEED};
-use super::{Run, SchedulingOptions, Traffic, adapters, steady_loop};
+use super::pools::Pools;
+use super::routers::{Routers, rewrite_models};
+use super::{Run, adapters, steady_loop};
 use crate::base::InputError;
+use crate::fleet::policy::PolicySpec;
 use crate::fleet::processes::{Fleet, Pool, Reports};
-use crate::fleet::report::{Deployment, Measure, MeasureOptions, ModelLabels};
+use crate::fleet::report::{Deployment, Measure, ModelLabels};
 use crate::fleet::scaling::Plan;
-use crate::formats::{Catalog, InstanceCounts, Registry, Scenario, ScenarioRequest};
+use crate::fleet::scenario::{Demand, SEED, Scenario};
 use crate::pricing::HostCosts;
 use crate::warp::SimTime;
-use crate::workload::Workload;
-
-/// What to simulate. An option that is `None` is left to the files.
-#[derive(Clone, Debug, Default)]
-pub struct RunOptions {
-    pub scenario: String,
-    pub scenario_folder: Option<PathBuf>,
-    pub overrides: Vec<String>,
-    pub catalog: Option<PathBuf>,
-    pub registry: Option<PathBuf>,
-    pub instances: Option<u32>,
-    /// The `model` labels that the fleet serves whatever they name.
-    pub served_model_names: Vec<String>,
-    pub engines: EngineOptions,
-    pub scheduling: SchedulingOptions,
-    pub changes: ChangeOptions,
-    pub router: RouterOptions,
-    pub seed: Option<u64>,
-    pub horizon: Option<SimTime>,
-    pub measure: MeasureOptions,
-    /// Times requests as the engine's own metrics do, without its front end's delays.
-    pub timed_in_engine: bool,
-}
-
-impl RunOptions {
-    pub fn load_scenario(&self) -> Result<Scenario, InputError> {
-        let EngineOptions { prefill_instances: prefill, decode_instances: decode, .. } =
-            self.engines;
-        Scenario::load(&ScenarioRequest {
-            scenario: &self.scenario,
-            folder: self.scenario_folder.as_deref(),
-            overrides: &self.overrides,
-            instances: InstanceCounts { total: self.instances, prefill, decode },
-        })
-    }
-}
+use crate::workload::{Client, Workload};
 
 impl Run {
-    pub fn assemble(options: &RunOptions, traffic: &Traffic) -> Result<Run, InputError> {
-        steady_loop::assemble(options, traffic, Run::as_given)
+    pub fn new(scenario: &Scenario) -> Result<Run, InputError> {
+        steady_loop::assemble(scenario, Run::as_given)
     }
 
-    fn as_given(options: &RunOptions, traffic: &Traffic) -> Result<Run, InputError> {
-        let (mut scenario, options) = (options.load_scenario()?, &mut options.clone());
-        let catalog = Catalog::open(options.catalog.as_deref())?;
-        let registry = Registry::open(options.registry.as_deref())?;
-        traffic.complete(options, &mut scenario, &catalog, &registry)?;
-        let traffic = |max_model_len| traffic.resolve(options, &scenario, &catalog, max_model_len);
-        Run::build(traffic, options, &scenario, &catalog, &registry)
+    fn as_given(scenario: &Scenario) -> Result<Run, InputError> {
+        let Scenario { service, seed, horizon, .. } = scenario;
+        Run::build(scenario, |max_model_len| service.traffic.demand(*seed, *horizon, max_model_len))
     }
 
-    /// A run of inputs that are already read, so the options that name them are not used.
-    pub fn serving(
-        workload: Workload,
-        options: &RunOptions,
-        scenario: &Scenario,
-        catalog: &Catalog,
-        registry: &Registry,
-    ) -> Result<Run, InputError> {
-        let (seed, horizon) = (options.seed.unwrap_or(SEED), options.horizon);
-        let warnings = workload.warnings().to_vec();
-        let traffic = Resolved { workload, seed, horizon, has_default_cap: false, warnings };
-        Run::build(|_| Ok(traffic), options, scenario, catalog, registry)
+    /// A run of `workload`, in place of the scenario's traffic.
+    pub fn serving(scenario: &Scenario, workload: Workload) -> Result<Run, InputError> {
+        let (seed, horizon) = (scenario.seed.unwrap_or(SEED), scenario.horizon);
+        Run::build(scenario, |_| Ok(Demand { workload, seed, horizon, has_default_cap: false }))
     }
 
-    /// Reading the traffic can take long, so it comes after the checks of the fleet.
     fn build(
-        traffic: impl FnOnce(u32) -> Result<Resolved, InputError>,
-        options: &RunOptions,
         scenario: &Scenario,
-        catalog: &Catalog,
-        registry: &Registry,
+        demand: impl FnOnce(u32) -> Result<Demand, InputError>,
     ) -> Result<Run, InputError> {
-        let mut pools = Pools::build(&options.engines, scenario, catalog, registry)?;
-        let scheduling = options.scheduling.resolve(scenario)?;
-        let mut changes = Changes::read(&options.changes, &scheduling.0, scenario, &pools)?;
-        let mut routers = Routers::read(&options.router, scenario, &changes.sizes, &changes.nodes)?;
+        let (service, routing) = (&scenario.service, &scenario.service.routing);
+        let mut pools = Pools::build(scenario)?;
+        let mut changes = Changes::new(scenario, &pools)?;
+        let mut routers = Routers::new(scenario, &changes.sizes, &changes.nodes)?;
         pools.check_router(&routers.spec);
-        pools.schedule_by(&scheduling);
-        let traffic = traffic(pools.max_model_len())?;
+        let traffic = demand(pools.max_model_len())?;
         let script = traffic.workload.script().cloned();
-        let mut clients = scheduling.ranked(traffic.workload.clients());
+        let mut clients = ranked(&service.policy, traffic.workload.clients());
         let (rewrites, rewritten) =
-            rewrite_models(&mut routers.spec, &scenario.model, pools.lora.as_ref(), &mut clients);
-        let adapters = pools.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone());
+            rewrite_models(&mut routers.spec, &service.model, service.lora.as_ref(), &mut clients);
+        let adapters = service.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone());
         let labelled = Labelled {
             scenario,
-            known: &catalog.model_names(),
-            accepted: &Vec::from_iter(adapters.chain(options.served_model_names.iter().cloned())),
+            known: &service.known_models,
+            accepted: &Vec::from_iter(adapters.chain(service.served_model_names.iter().cloned())),
             is_recorded: traffic.workload.is_recorded(),
         };
         let (labels, unserved_clients) =
             labelled.sort(&clients, &rewritten, &mut pools.warnings)?;
 
-        let adapters = adapters::of_clients(pools.lora.as_ref(), &clients, &mut pools.warnings)?;
+        let adapters = adapters::of_clients(service.lora.as_ref(), &clients, &mut pools.warnings)?;
         let (config, hub) = routers.wire(&clients, &adapters)?;
-        let plan = changes.plan(&pools, &routers, catalog, traffic.seed)?;
+        let plan = changes.plan(&pools, &routers, traffic.seed)?;
         let warnings = [
-            &scenario.warnings,
+            &scenario.warnings[..],
             &pools.warnings,
             &changes.warnings,
             &config.warnings,
-            &traffic.warnings,
-            &scheduling.warnings(&clients),
+            traffic.workload.warnings(),
+            &unused_priorities(&service.policy, &clients),
         ];
         let mut warnings = warnings.into_iter().flatten().cloned().collect();
         let deployment = deployment(scenario, &routers, labels, &pools, plan.as_deref());
-        let host = if options.timed_in_engine { HostCosts::default() } else { pools.host() };
+        let host = if service.timed_in_engine { HostCosts::default() } else { pools.host() };
         let (pools, transfers) = pools.into_models(config.reads.kv_events);
-        let open_requests = options.router.max_open_requests;
-        let mut reports =
-            Reports::read_by(&config, options.router.kv_event_delay.unwrap_or_default());
+        let open_requests = routing.max_open_requests;
+        let mut reports = Reports::read_by(&config, routing.kv_event_delay);
         reports.running |= plan.as_ref().is_some_and(|plan| plan.reads_running);
         let fleet = Fleet {
             max_open_requests: Fleet::open_request_limit(open_requests, &routers.topology, &pools),
@@ -139,39 +85,45 @@ impl Run {
             reports,
             adapters,
             host,
-            front_end: options.scheduling.front_end,
+            front_end: service.front_end,
             router: Arc::new(config),
             hub,
             labels: routers.labels,
             rewrites,
             unserved_clients,
             approach: routers.approach,
-            network_latency: options.router.network_latency,
+            network_latency: routing.network_latency,
             scrape_period: routers.spec.scrape_period,
-            scrape_jitter: options.router.scrape_jitter.unwrap_or(routers.spec.scrape_period),
+            scrape_jitter: routing.scrape_jitter,
             seed: traffic.seed,
             clients,
             script,
             horizon: traffic.horizon.unwrap_or(SimTime::NEVER),
         };
         let measure =
-            Arc::new(Measure::new(&options.measure, &fleet, &traffic.workload, &mut warnings)?);
+            Arc::new(Measure::new(&scenario.measure, &fleet, &traffic.workload, &mut warnings)?);
         warnings.extend(fleet.router_misfits());
-        let provenance = crate::formats::results::provenance(
-            scenario,
-            options.catalog.as_deref(),
-            options.registry.as_deref(),
-        );
         Ok(Run {
             fleet: Arc::new(fleet),
             workload: traffic.workload,
             has_default_cap: traffic.has_default_cap,
             deployment,
-            provenance,
+            provenance: scenario.provenance.clone(),
             measure,
             warnings,
         })
     }
+}
+
+/// `clients` with the priorities that the policy gives their classes.
+fn ranked(policy: &PolicySpec, clients: &[Client]) -> Vec<Client> {
+    let rank = |client: &Client| policy.priorities.get(client.class()).copied();
+    clients.iter().map(|client| Client { rank: rank(client), ..client.clone() }).collect()
+}
+
+fn unused_priorities(policy: &PolicySpec, clients: &[Client]) -> Vec<String> {
+    let unused = policy.priorities.keys().filter(|it| clients.iter().all(|one| one.class() != *it));
+    unused.map(|class| format!("--policy-config: no request has the class `{class}`")).collect()
 }
 
 fn deployment(
@@ -195,9 +147,10 @@ fn deployment(
             facts.startup = Some(delay.mean);
         }
     }
+    let service = &scenario.service;
     Deployment {
         scenario: scenario.name.clone(),
-        model: scenario.model.clone(),
+        model: service.model.clone(),
         routers: routers.describe(),
         router_config: routers.spec.name().to_owned(),
         is_default_router: routers.spec.is_default,
@@ -206,6 +159,6 @@ fn deployment(
         starts_ready,
         timed_faults: plan.map(Plan::timed_faults).unwrap_or_default(),
         pools: facts,
-        adapters: pools.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone()).collect(),
+        adapters: service.lora.iter().flat_map(|it| &it.adapters).map(|it| it.id.clone()).collect(),
     }
 }

@@ -10,7 +10,6 @@ mod closed_loop_tests;
 #[cfg(test)]
 mod decision_tests;
 mod each_request;
-mod engine_config;
 #[cfg(test)]
 mod engine_tests;
 mod facts;
@@ -18,28 +17,17 @@ mod model_labels;
 mod offload;
 mod placement;
 mod pools;
-mod recorded_fleet;
 #[cfg(test)]
 mod router_tests;
 mod routers;
-mod same_traffic;
-mod scheduling;
 mod steady_loop;
 #[cfg(test)]
 pub(crate) mod tests;
-mod traffic;
 mod verify;
 
 use std::sync::Arc;
 
-pub use adapters::AdapterOptions;
-pub use assemble::RunOptions;
-pub use changes::ChangeOptions;
 pub use placement::{Execution, ExecutorChoice};
-pub use pools::EngineOptions;
-pub use routers::RouterOptions;
-pub use scheduling::SchedulingOptions;
-pub use traffic::{SyntheticFlags, Traffic};
 pub use verify::Verdict;
 
 use super::processes::{

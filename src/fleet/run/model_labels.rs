@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::InputError;
 use crate::fleet::report::ModelLabels;
-use crate::formats::Scenario;
+use crate::fleet::scenario::Scenario;
 use crate::workload::Client;
 
 /// Words that tell checkpoints of one model apart, and leave its shape as it is.
@@ -63,7 +63,7 @@ impl Labelled<'_> {
         rewritten: &BTreeMap<usize, String>,
         warnings: &mut Vec<String>,
     ) -> Result<(ModelLabels, Vec<bool>), InputError> {
-        let model = &self.scenario.model;
+        let model = &self.scenario.service.model;
         let own_label = |(index, client): (usize, &'_ Client)| {
             !rewritten.contains_key(&index) && client.adapter.is_empty() && !client.model.is_empty()
         };
@@ -116,7 +116,8 @@ impl Labelled<'_> {
     }
 
     fn is_own(&self, label: &str) -> bool {
-        self.accepted.iter().any(|it| it == label) || is_spelling_of(label, &self.scenario.model)
+        self.accepted.iter().any(|it| it == label)
+            || is_spelling_of(label, &self.scenario.service.model)
     }
 
     /// Whether a name is that of an open model, and not an alias such as `chat` or `GPT-4`: it

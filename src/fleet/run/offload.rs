@@ -1,10 +1,9 @@
-//! A run's offload tiers: which each pool has, and their sizes and speeds in blocks.
+//! A run's offload tiers: their sizes and speeds in blocks.
 
-use super::EngineOptions;
 use crate::base::InputError;
 use crate::engine::{Channel, Offload, OffloadTier};
 use crate::fleet::offload::{Capacity, Chunk, OffloadSpec, TierSpec};
-use crate::formats::{Catalog, Pool, Scenario, Source};
+use crate::fleet::scenario::Scenario;
 use crate::pricing::{KvGroup, PricedPool, TierLink};
 use crate::warp::SimDuration;
 
@@ -15,75 +14,21 @@ const LONG_COPY: u32 = 1 << 24;
 /// A minute for one block. Only a mistaken unit gives that.
 const ABSURD_BLOCK_US: f64 = 6e7;
 
-/// The tiers that the command line gives every engine.
-pub(super) fn from_flags(
-    options: &EngineOptions,
-    warnings: &mut Vec<String>,
-) -> Result<Option<OffloadSpec>, InputError> {
-    if options.has_offload_threshold {
-        warnings
-            .push("--kv-offload-threshold: has no effect: blocks are written through".to_owned());
-    }
-    match (&options.offload_config, options.cpu_blocks.filter(|blocks| *blocks > 0)) {
-        (Some(_), Some(_)) => Err(InputError::new(
-            "--kv-cpu-blocks",
-            "",
-            "excludes --kv-offload-config",
-            "give one of the two",
-        )),
-        (Some(path), None) => {
-            crate::formats::offload::read(&Source::read(path)?, warnings).map(Some)
-        }
-        (None, blocks) => Ok(blocks.map(OffloadSpec::cpu_blocks)),
-    }
-}
-
-/// A pool's tiers. As in BLIS, flags may only repeat those of the scenario.
-pub(super) fn of_pool(
-    pool: &Pool,
-    typed: Option<&OffloadSpec>,
-) -> Result<Option<OffloadSpec>, InputError> {
-    let (Some(stated), Some(typed)) = (&pool.offload, typed) else {
-        return Ok(pool.offload.as_ref().or(typed).cloned());
-    };
-    let gpus = f64::from(pool.parallel.gpus_per_rank());
-    let repeats = |(stated, typed): (&TierSpec, &TierSpec)| {
-        let is_same_size = match (stated.capacity, typed.capacity) {
-            (Capacity::EngineBytes(all), Capacity::GpuBytes(each)) => all == each * gpus,
-            (_, typed) => typed == Capacity::Unlimited,
-        };
-        stated.class == typed.class && is_same_size
-    };
-    if stated.tiers.len() != typed.tiers.len()
-        || !stated.tiers.iter().zip(&typed.tiers).all(repeats)
-    {
-        let problem = format!("differs from the tiers of `{}` in {}", pool.place, stated.origin);
-        let remedy = "keep one of the two; a scenario's `bytes` are for all the GPUs of an engine";
-        return Err(InputError::new(&typed.origin, "", problem, remedy));
-    }
-    let mut merged = typed.clone();
-    merged
-        .tiers
-        .iter_mut()
-        .zip(&stated.tiers)
-        .for_each(|(tier, stated)| tier.capacity = stated.capacity);
-    Ok(Some(merged))
-}
-
 pub(super) fn price(
     spec: &OffloadSpec,
     pool: &PricedPool,
     scenario: &Scenario,
-    catalog: &Catalog,
 ) -> Result<Offload, InputError> {
-    let error = |place: &str, problem: String, remedy: &str| match spec.origin == scenario.origin {
-        true => scenario.error(place, problem, remedy),
+    let error = |place: &str, problem: String, remedy: &str| match spec.origin
+        == scenario.origin.to_string()
+    {
+        true => scenario.origin.error(place, problem, remedy),
         false => InputError::new(&spec.origin, place, problem, remedy),
     };
     if pool.kv.groups.contains(&KvGroup::Recurrent) {
         let problem = format!(
             "the recurrent state of `{}` cannot be offloaded in a simulation",
-            scenario.model
+            scenario.service.model
         );
         return Err(error(&spec.tiers[0].place, problem, "run it without tiers"));
     }
@@ -97,11 +42,8 @@ pub(super) fn price(
         }
     };
     let tier = |tier: &TierSpec| {
-        let device = catalog.storage(scenario, &tier.place, &tier.class);
-        let device = device.map_err(|it| {
-            if spec.origin == scenario.origin { it } else { it.with_origin(&spec.origin) }
-        })?;
-        let priced = price_tier(tier, pool, &TierLink::new(pool, &device), device.latency_us);
+        let device = scenario.cluster.device(&tier.class);
+        let priced = price_tier(tier, pool, &TierLink::new(pool, device), device.latency_us);
         if priced.blocks < chunk_blocks {
             return Err(error(
                 &tier.place,

@@ -39,8 +39,7 @@ const FLEETS: &[&str] = &[
 ];
 
 pub(crate) fn assemble(flags: &str) -> Run {
-    let (options, traffic) = parse_run(flags);
-    Run::assemble(&options, &traffic).unwrap()
+    parse_run(flags).and_then(|sources| Run::new(&sources.load()?)).unwrap()
 }
 
 /// All the bytes that a user can get of a run: stdout in each layout, the metrics file, and the

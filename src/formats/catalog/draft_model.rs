@@ -2,7 +2,7 @@
 
 use super::graph::{ModelGraph, Speculator};
 use super::node::{Node, Op};
-use crate::formats::Drafter;
+use crate::pricing::Drafter;
 
 impl ModelGraph {
     /// This model with `draft` in place of any drafter of its own.

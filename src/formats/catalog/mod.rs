@@ -16,7 +16,7 @@ mod tests;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -35,9 +35,11 @@ pub use ops::{
 pub use preset::{Lengths, Preset};
 pub use storage::StorageDevice;
 
+use super::hf;
 use super::source::{Folder, LookupError, Source};
-use super::{Pool, Scenario, hf};
+use crate::base::Origin;
 use crate::base::{InputError, yaml};
+use crate::pricing::deployment::engine_keys::StatedEngine;
 
 /// What may describe a model, in order of preference.
 const MODEL_FILES: [&str; 2] = ["/graph.yaml", "/config.json"];
@@ -53,6 +55,19 @@ pub struct Catalog {
 /// The graphs read so far, by their files' texts and the chip's family.
 type Graphs = HashMap<(String, Option<String>, Option<u32>), Arc<ModelGraph>>;
 
+/// What one pool asks of the catalog.
+pub struct PlatformNames<'a> {
+    pub model: &'a str,
+    /// Stands in for the catalog's entry for `model`.
+    pub model_config: Option<&'a ModelFiles>,
+    /// The pool's key path.
+    pub pool: &'a str,
+    pub engine: &'a StatedEngine,
+    /// The key path that names it, and the name.
+    pub chip: (String, &'a str),
+    pub fabric: Option<&'a str>,
+}
+
 /// The catalog entries that a scenario names.
 #[derive(Clone, Debug)]
 pub struct Platform {
@@ -64,23 +79,20 @@ pub struct Platform {
 impl Catalog {
     /// The catalog at `folder`, or the built-in one.
     pub fn open(folder: Option<&Path>) -> Result<Catalog, InputError> {
-        let folder = Folder::open("--catalog", folder, "models", "catalog/")?;
-        Ok(Catalog { folder, graphs: Arc::default() })
+        static BUILT_IN: LazyLock<Arc<Mutex<Graphs>>> = LazyLock::new(Arc::default);
+        let graphs = if folder.is_none() { Arc::clone(&BUILT_IN) } else { Arc::default() };
+        Ok(Catalog { folder: Folder::open("--catalog", folder, "models", "catalog/")?, graphs })
     }
 
-    /// Reads the model, chip and fabric of one of `scenario`'s pools.
-    pub fn platform(&self, scenario: &Scenario, pool: &Pool) -> Result<Platform, InputError> {
-        let at = |key| move |error| scenario.lookup_error(key, error, "--catalog");
-        let fabric = scenario.cluster.fabric.as_deref().map(|name| self.fabric(name));
-        let is_usual = pool.hardware == scenario.cluster.hardware;
-        let place = format!("{}.hardware", if is_usual { "cluster" } else { &pool.place });
-        let chip = self.chip(&pool.hardware);
-        let chip = chip.map_err(|error| scenario.lookup_error(&place, error, "--catalog"))?;
-        let model = scenario.model_config.clone().map_or_else(|| self.model(&scenario.model), Ok);
+    /// Reads the entries that one pool of the scenario at `origin` names.
+    pub fn platform(&self, names: &PlatformNames, origin: &Origin) -> Result<Platform, InputError> {
+        let at = |place| move |error: LookupError| error.at(origin, place, "--catalog");
+        let (place, hardware) = &names.chip;
+        let chip = self.chip(hardware).map_err(at(place))?;
+        let model = names.model_config.cloned().map_or_else(|| self.model(names.model), Ok);
         let model = model.map_err(at("model"))?;
-        let names = [&model.description.origin, &scenario.model];
-        let named = names.into_iter().find_map(|name| hf::named_format(name));
-        let named = named.filter(|_| model.is_config() && pool.quantization().is_none());
+        let named = [&model.description.origin, names.model].into_iter().find_map(hf::named_format);
+        let named = named.filter(|_| model.is_config() && names.engine.quantization.is_none());
         let mut graph = self.graph(model, chip.family())?;
         // Such a config has lost its declaration, and the name does not say which layers it covered.
         if let Some(format) = named.filter(|_| !graph.is_quantised()) {
@@ -88,24 +100,30 @@ impl Catalog {
             let remedy = format!(
                 "give the checkpoint's whole config.json with any hf_quant_config.json beside it, \
                  set `{}.engine.quantization` to {format}, or rename a 16-bit model",
-                pool.place
+                names.pool
             );
-            return Err(scenario.error("model", problem, remedy));
+            return Err(origin.error("model", problem, remedy));
         }
-        if let Some((place, name)) = pool.draft_model() {
+        let drafter = names.engine.drafter.as_ref();
+        if let Some((place, name)) = drafter.and_then(|drafter| drafter.model.as_ref()) {
             let draft = self.graph(self.model(name).map_err(at(place))?, chip.family())?;
             graph = Arc::new(graph.drafted_by(&draft));
         }
-        if let Some(drafter) = pool.drafting_network().filter(|_| graph.speculator.is_none()) {
+        if let Some(drafter) = drafter.filter(|it| !it.is_lookup() && graph.speculator.is_none()) {
             graph = Arc::new(graph.with_assumed(drafter));
         }
-        Ok(Platform { graph, chip, fabric: fabric.transpose().map_err(at("cluster.fabric"))? })
+        let fabric = names.fabric.map(|name| self.fabric(name)).transpose();
+        Ok(Platform { graph, chip, fabric: fabric.map_err(at("cluster.fabric"))? })
     }
 
-    /// Reads the storage class that `scenario` calls `name` at the key path `place`.
+    pub fn has_fabric(&self, name: &str) -> bool {
+        self.folder.contains(&format!("networks/{name}.yaml"))
+    }
+
+    /// Reads the storage class that the file at `origin` calls `name` at the key path `place`.
     pub fn storage(
         &self,
-        scenario: &Scenario,
+        origin: &Origin,
         place: &str,
         name: &str,
     ) -> Result<StorageDevice, InputError> {
@@ -113,14 +131,16 @@ impl Catalog {
         devices.iter().find(|device| device.name == name).cloned().ok_or_else(|| {
             let problem = format!("`{name}` is not in {}devices/storage.yaml", self.folder);
             let known = devices.iter().map(|device| device.name.clone()).collect();
-            scenario.lookup_error(place, LookupError::Unknown { problem, known }, "--catalog")
+            LookupError::Unknown { problem, known }.at(origin, place, "--catalog")
         })
     }
 
     /// Reads the workload preset called `name`.
     pub fn preset(&self, name: &str) -> Result<Preset, InputError> {
         let source = self.folder.entry("workloads/", name, ".yaml");
-        Preset::parse(&source.map_err(|error| error.asked_at("workload preset", "", "--catalog"))?)
+        Preset::parse(&source.map_err(|error| {
+            error.at(&Origin::new("workload preset".to_owned()), "", "--catalog")
+        })?)
     }
 
     /// The graph of `model`, a graph file or a Hugging Face config, on one family of chips.

@@ -19,7 +19,7 @@ pub struct ModelFiles {
 
 impl ModelFiles {
     pub fn read(path: &Path) -> Result<ModelFiles, InputError> {
-        ModelFiles::in_folder(&Folder::Disk(PathBuf::new()), &path.to_string_lossy())
+        ModelFiles::in_folder(&Folder::at(Path::new("")), &path.to_string_lossy())
     }
 
     /// Whether the description is a Hugging Face config, and not a graph.

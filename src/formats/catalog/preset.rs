@@ -7,8 +7,8 @@ use serde_yaml::Value;
 use super::parse_commented;
 use crate::base::bounded::{Int, MAX_TOKENS, OrUnset};
 use crate::base::{InputError, yaml};
-use crate::formats::scenario::Thinking;
-use crate::formats::{Source, WorkloadAcceptance};
+use crate::formats::Source;
+use crate::formats::scenario::{Thinking, WorkloadAcceptance};
 
 /// The request lengths of a named kind of traffic.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -80,10 +80,7 @@ fn the_catalog_of_blis_is_read() {
 #[test]
 fn an_unknown_name_lists_the_known_ones() {
     let catalog = Catalog::open(None).unwrap();
-    let platform = |setting| {
-        let scenario = load(SINGLE, &[setting]).unwrap();
-        catalog.platform(&scenario, &scenario.pools[0])
-    };
+    let platform = |setting| load(SINGLE, &[setting]);
     assert_refused(
         platform("model=gpt"),
         &["--set model=gpt", "llama-3.1-8b-instruct", "--catalog"],

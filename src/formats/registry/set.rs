@@ -1,19 +1,21 @@
 //! One file of coefficients, each entry with its evidence and the scope that it holds in.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
+use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
 use crate::base::bounded::Amount;
 use crate::base::{InputError, yaml};
-use crate::formats::release::Releases;
-use crate::formats::{Pool, Scenario, Source};
+use crate::formats::Source;
+use crate::pricing::release::Releases;
+use crate::pricing::{Deployment, Method};
 
 /// Entries that keep the registry's rules, in the order of their file.
 #[derive(Debug)]
 pub(super) struct Set {
-    pub origin: String,
+    pub origin: Arc<str>,
     pub entries: Vec<(String, Entry)>,
 }
 
@@ -56,18 +58,6 @@ pub(super) struct Entry {
     _code_ids: Option<IgnoredAny>,
 }
 
-/// How a value was arrived at.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Method {
-    Measured,
-    VendorSpec,
-    Literature,
-    Copied,
-    Assumed,
-    NotCharged,
-}
-
 /// The deployments that an entry holds for. An empty list sets no condition.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -95,7 +85,7 @@ impl Set {
             }
             earlier.push(&entry.scope);
         }
-        Ok(Set { origin: source.origin, entries })
+        Ok(Set { origin: source.origin.into(), entries })
     }
 
     /// Parses a built-in set without its one-line entries for other chips than `chip`, which would
@@ -144,19 +134,18 @@ impl Scope {
         self.hardware.is_empty() || self.hardware.iter().any(|it| it.eq_ignore_ascii_case(chip))
     }
 
-    pub fn covers(&self, scenario: &Scenario, pool: &Pool) -> bool {
-        let names = |list: &[String], name: Option<&String>| {
+    pub fn covers(&self, deployment: &Deployment, fabric: Option<&str>) -> bool {
+        let names = |list: &[String], name: Option<&str>| {
             list.is_empty() || name.is_some_and(|n| list.iter().any(|l| l.eq_ignore_ascii_case(n)))
         };
         let counts = |list: &[u32], count| list.is_empty() || list.contains(&count);
-        let cluster = &scenario.cluster;
-        self.covers_chip(&pool.hardware)
-            && names(&self.model, Some(&scenario.model))
-            && names(&self.fabric, cluster.fabric.as_ref())
-            && counts(&self.tp, pool.parallel.tp)
-            && counts(&self.ep, pool.parallel.ep())
-            && counts(&self.nodes_spanned, pool.parallel.nodes_spanned(cluster.gpus_per_node))
+        self.covers_chip(&deployment.hardware)
+            && names(&self.model, Some(&deployment.model))
+            && names(&self.fabric, fabric)
+            && counts(&self.tp, deployment.parallel.tp)
+            && counts(&self.ep, deployment.parallel.ep())
+            && counts(&self.nodes_spanned, deployment.nodes_spanned())
             && (self.engine_version.is_empty()
-                || self.engine_version.iter().any(|range| range.contains(&scenario.release)))
+                || self.engine_version.iter().any(|range| range.contains(&deployment.release)))
     }
 }

@@ -1,15 +1,17 @@
 use super::*;
 use crate::base::testing::{assert_refused, folder_with};
-use crate::formats::testing::{FLEET, load};
+use crate::formats::scenario::Library;
+use crate::formats::testing::{FLEET, load_from};
+use crate::pricing::{Coefficients, Quantity};
 
 /// The coefficient `x` of the fleet, from a set with these entries' keys.
 fn lookup(entries: &[String]) -> Result<f64, InputError> {
     let entries: String = entries.iter().map(|keys| format!("\n- x: {{{keys}}}")).collect();
     let text = format!("kind: CoefficientSet\nname: mine\ncoefficients:{entries}");
     let folder = folder_with(&[("coefficients/mine.yaml", &text)]);
-    let scenario = load(FLEET, &["coefficients=[mine]"])?;
-    let registry = Registry::open(Some(folder.path()))?;
-    registry.coefficients(&scenario, &scenario.pools[0])?.required("x", Quantity::Micros)
+    let library = Library::open(None, Some(folder.path()))?;
+    let scenario = load_from(&library, FLEET, &["coefficients=[mine]"])?;
+    Coefficients::of(&scenario.pools[0].deployment).required("x", Quantity::Micros)
 }
 
 fn measured(value: impl std::fmt::Display, scope: &str) -> String {
@@ -90,12 +92,10 @@ fn bad_entries_are_refused() {
 
 #[test]
 fn the_built_in_registry_answers_to_the_set_names_of_blis() {
-    let registry = Registry::open(None).unwrap();
+    let library = Library::open(None, None).unwrap();
     let derate = |sets: &str| {
-        let scenario = load(FLEET, &[&format!("coefficients=[{sets}]")])?;
-        registry
-            .coefficients(&scenario, &scenario.pools[0])?
-            .required("hbm_derate", Quantity::Efficiency)
+        let scenario = load_from(&library, FLEET, &[&format!("coefficients=[{sets}]")])?;
+        Coefficients::of(&scenario.pools[0].deployment).required("hbm_derate", Quantity::Efficiency)
     };
     assert!(derate(&USUAL_SETS.join(",")).unwrap() > 0.5);
     assert_refused(derate("mine"), &["`mine`", "cost-model-attention, cost-model-collectives"]);

@@ -5,22 +5,17 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::fleet::report::{Library, Provenance, SCHEMA_VERSION};
-use crate::formats::Scenario;
+use crate::formats::scenario::{ScenarioFile, Sources};
 
 const VERSION: &str = concat!("fleetwarp ", env!("CARGO_PKG_VERSION"));
 
-/// A folder that is `None` stands for the built-in one.
-pub fn provenance(
-    scenario: &Scenario,
-    catalog: Option<&Path>,
-    registry: Option<&Path>,
-) -> Provenance {
+pub fn provenance(sources: &Sources, file: &ScenarioFile) -> Provenance {
     let json = |value| serde_json::to_value(value).unwrap_or_default();
-    let changes = scenario.changes();
+    let changes = file.edited.iter().map(|it| (it.place.as_str(), &it.before, &it.after));
     Provenance {
-        catalog: library(catalog),
-        registry: library(registry),
-        coefficients: scenario.coefficients.clone(),
+        catalog: library(&sources.folder, sources.catalog.as_deref()),
+        registry: library(&sources.folder, sources.registry.as_deref()),
+        coefficients: file.coefficients.clone(),
         overrides: changes
             .map(|(key, before, after)| (key.into(), json(before), json(after)))
             .collect(),
@@ -42,12 +37,12 @@ pub(super) fn keys(
     keys
 }
 
-fn library(folder: Option<&Path>) -> Library {
+fn library(base: &Path, folder: Option<&Path>) -> Library {
     match folder {
         None => Library { path: "built-in".into(), revision: VERSION.into(), dirty: Some(false) },
         Some(folder) => Library {
             path: folder.display().to_string(),
-            revision: checked_out(&folder.join(".git")).unwrap_or_default(),
+            revision: checked_out(&base.join(folder).join(".git")).unwrap_or_default(),
             dirty: None,
         },
     }
@@ -80,7 +75,8 @@ mod tests {
         let packed =
             format!("# pack-refs\n{} refs/heads/old\n{commit} refs/heads/x\n", "f".repeat(40));
         let on_x = (".git/HEAD", "ref: refs/heads/x\n");
-        let revision = |files: &[(&str, &str)]| library(Some(folder_with(files).path())).revision;
+        let revision =
+            |files: &[(&str, &str)]| library("".as_ref(), Some(folder_with(files).path())).revision;
         assert_eq!(revision(&[on_x, (".git/refs/heads/x", &commit)]), commit);
         assert_eq!(revision(&[on_x, (".git/packed-refs", &packed)]), commit);
         assert_eq!(revision(&[(".git/HEAD", &commit)]), commit);

@@ -5,11 +5,13 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
-use super::speculation::{Acceptance, ValueKeys};
-use super::{Drafter, Scenario};
+use super::ScenarioFile;
+use super::speculation::ValueKeys;
 use crate::base::bounded::{Amount, Fraction, Int, Positive};
 use crate::base::{InputError, yaml};
+use crate::fleet::scenario::Pool;
 use crate::formats::{Registry, Source};
+use crate::pricing::{Acceptance, Drafter};
 
 const FORMAT_VERSION: u64 = 1;
 const BLIS_KIND: &str = "AcceptanceProfileSet";
@@ -98,15 +100,18 @@ struct Profile {
     keys: ProfileKeys,
 }
 
-impl Scenario {
+impl ScenarioFile {
     /// Gives an acceptance to each drafter that has none. `workload` is called only if one has none.
     pub fn complete_acceptance(
         &mut self,
         workload: impl FnOnce() -> Result<WorkloadAcceptance, InputError>,
         registry: &Registry,
     ) -> Result<(), InputError> {
-        let lacks = |drafter: &Drafter| self.acceptance.is_none() && drafter.acceptance.is_none();
-        let drafters = self.pools.iter().map(|pool| pool.engine.drafter.clone().filter(lacks));
+        let lacking = |Pool { deployment, .. }: &Pool| {
+            let lacks = |it: &Drafter| deployment.acceptance.is_none() && it.acceptance.is_none();
+            deployment.engine.drafter.clone().filter(lacks)
+        };
+        let drafters = self.pools.iter().map(lacking);
         let drafters: Vec<Option<Drafter>> = drafters.collect();
         if drafters.iter().all(Option::is_none) {
             if self.profile_choice != ProfileChoice::default() {
@@ -123,7 +128,7 @@ impl Scenario {
                 None => self.profile(&drafter, &workload, registry)?,
                 stated => stated,
             };
-            self.pools[pool].engine.drafter = Some(drafter);
+            self.pools[pool].deployment.engine.drafter = Some(drafter);
         }
         Ok(())
     }
@@ -137,7 +142,7 @@ impl Scenario {
     ) -> Result<Option<Acceptance>, InputError> {
         let choice = &self.profile_choice;
         let sets = registry.acceptance_sets(choice.set.as_deref());
-        let sets = sets.map_err(|it| self.lookup_error("acceptance.profiles", it, "--registry"))?;
+        let sets = sets.map_err(|it| it.at(&self.origin, "acceptance.profiles", "--registry"))?;
         if sets.is_empty() && *choice == ProfileChoice::default() {
             return Ok(None);
         }
@@ -274,8 +279,8 @@ mod tests {
         let mut scenario = load(SINGLE, &[drafting, &format!("acceptance={{{keys}}}")])?;
         let registry = Registry::open(Some(folder.path()))?;
         scenario.complete_acceptance(|| Ok(workload.clone()), &registry)?;
-        let pool = &scenario.pools[0];
-        Ok(pool.engine.drafter.as_ref().unwrap().acceptance(&scenario, pool)?.iter().sum())
+        let pool = &scenario.pools[0].deployment;
+        Ok(pool.engine.drafter.as_ref().unwrap().acceptance(pool)?.iter().sum())
     }
 
     #[test]

@@ -1,185 +1,148 @@
-//! An engine's settings, and the checks that vLLM makes of them when it starts.
+//! A pool's `engine` block as the file states it, in either of BLIS's spellings.
 
-use serde::{Deserialize, Serialize};
+use super::reader::Reader;
+use super::speculation::read_drafter;
+use super::unmodelled::refusal;
+use crate::base::{InputError, yaml};
+use crate::formats::catalog::{KvFormat, QuantizationMethod};
+use crate::pricing::deployment::engine_keys::{EngineKeys, StatedEngine};
+use crate::pricing::deployment::features::FloatDtype;
+use crate::pricing::{DispatchBackend, Drafter};
 
-use super::defaults::{self, Basis, TABLE};
-use super::engine_keys::EngineKeys;
-use super::{DcpBackend, DispatchBackend, Drafter, Pool, Scenario};
-use crate::base::InputError;
-use crate::formats::catalog::{Dtype, KvFormat, Platform, WeightFormat};
-
-/// The settings of one vLLM engine, under vLLM's names. They agree with one another.
-#[derive(Clone, Debug, PartialEq)]
-pub struct EngineSettings {
-    pub block_size: u32,
-    pub max_num_seqs: u32,
-    pub max_num_active_seqs: u32,
-    pub max_num_batched_tokens: u32,
-    pub max_num_scheduled_tokens: u32,
-    pub max_model_len: u32,
-    /// Whether `max_model_len` may shrink to what the KV cache holds.
-    pub max_model_len_is_auto: bool,
-    /// Zero sets no cap.
-    pub long_prefill_token_threshold: u32,
-    pub long_prefill_token_threshold_adaptive: bool,
-    pub watermark: f64,
-    pub enable_chunked_prefill: bool,
-    pub enable_prefix_caching: bool,
-    pub async_scheduling: bool,
-    /// Whether a request is admitted only if all of it fits in the cache.
-    pub scheduler_reserve_full_isl: bool,
-    /// The least that a pipeline's step is cut to, so that prefills fill every stage. Zero is off.
-    pub pp_microbatch_min_tokens: u32,
-    pub scheduling_policy: SchedulingPolicy,
-    pub gpu_memory_utilization: f64,
-    /// Whether the cache is sized from the memory left after warming up, and not from a profile.
-    pub enable_extensible_kv_cache: bool,
-    /// The KV budget of one GPU, in place of the one derived from its memory.
-    pub kv_cache_memory_bytes: Option<f64>,
-    /// The blocks of the cache, the null block included, in place of those that its budget holds.
-    pub num_gpu_blocks_override: Option<u32>,
-    /// The served format of the layers' weights, in place of the graph's.
-    pub quantization: Option<WeightFormat>,
-    pub kv_cache_dtype: KvFormat,
-    pub cudagraph_mode: GraphMode,
-    pub max_cudagraph_capture_size: u32,
-    pub drafter: Option<Drafter>,
-    pub all2all_backend: DispatchBackend,
-    /// Whether the experts' kernel also sends the tokens.
-    pub fused_moe_dispatch: bool,
-    pub num_redundant_experts: u32,
-    pub dcp_comm_backend: DcpBackend,
-    /// The format of recurrent state, in place of the graph's.
-    pub state_dtype: Option<Dtype>,
-    pub disable_hybrid_kv_cache_manager: bool,
-    pub language_model_only: bool,
-    /// Whether lookup tables that may be in the host's memory are.
-    pub engram_cpu_offload: Option<bool>,
-    /// The threads of each API server that render and tokenise prompts.
-    pub renderer_num_workers: u32,
-    /// `None` is one for each data-parallel rank behind an endpoint.
-    pub api_server_count: Option<u32>,
-    /// The settings whose values are vLLM's own, each with its basis.
-    pub(super) assumed: Vec<(&'static str, Basis)>,
-    /// The settings that vLLM would replace. The fields above hold what would run.
-    pub overrides: Vec<Override>,
+/// `prefix` is the block's key path, with a final dot.
+pub(super) fn read(
+    mut keys: EngineKeys,
+    reader: &mut Reader,
+    prefix: &str,
+) -> Result<StatedEngine, InputError> {
+    let nested = keys.compilation_config.take().unwrap_or_default();
+    let graph_mode = reader.either(
+        prefix,
+        ("cudagraph_mode", keys.cudagraph_mode.take()),
+        ("compilation_config.cudagraph_mode", nested.cudagraph_mode),
+    )?;
+    keys.max_cudagraph_capture_size = reader.either(
+        prefix,
+        ("max_cudagraph_capture_size", keys.max_cudagraph_capture_size),
+        ("compilation_config.max_cudagraph_capture_size", nested.max_cudagraph_capture_size),
+    )?;
+    keys.cudagraph_capture_sizes = reader.either(
+        prefix,
+        ("cudagraph_capture_sizes", keys.cudagraph_capture_sizes.take()),
+        ("compilation_config.cudagraph_capture_sizes", nested.cudagraph_capture_sizes),
+    )?;
+    if keys.dtype == Some(FloatDtype::Float32) {
+        let (place, remedy) = (format!("{prefix}dtype"), "choose auto, bfloat16 or float16");
+        return Err(refusal(reader, &place, "serving in 32 bits", remedy));
+    }
+    read_media_limits(&mut keys, reader, prefix);
+    Ok(StatedEngine {
+        all2all_backend: all2all_backend(&mut keys, reader, prefix)?,
+        kv_format: kv_format(&mut keys, reader, prefix)?,
+        quantization: quantization(&keys, reader, prefix),
+        graph_mode,
+        drafter: drafter(&mut keys, reader, prefix)?,
+        redundant_experts: redundant_experts(&mut keys, reader, prefix)?,
+        fused_moe_dispatch: fused_moe_dispatch(&keys, reader, prefix),
+        keys,
+    })
 }
 
-/// A setting that runs with another value than the one asked for.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Override {
-    pub key: &'static str,
-    pub requested: String,
-    pub result: String,
-    pub basis: Basis,
+fn all2all_backend(
+    keys: &mut EngineKeys,
+    reader: &Reader,
+    prefix: &str,
+) -> Result<Option<DispatchBackend>, InputError> {
+    let place = format!("{prefix}all2all_backend");
+    let name = keys.all2all_backend.take().filter(|name| name != "auto");
+    name.map(|name| yaml::decode(&reader.origin, &place, name.into())).transpose()
 }
 
-/// The order of an engine's waiting queue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum SchedulingPolicy {
-    Fcfs,
-    Priority,
+/// vLLM loads no encoder for a server that takes no images and no other media.
+fn read_media_limits(keys: &mut EngineKeys, reader: &mut Reader, prefix: &str) {
+    let Some(limits) = keys.limit_mm_per_prompt.take() else { return };
+    if limits.contains_key("image") && limits.values().all(|limit| *limit == 0) {
+        keys.language_model_only = Some(true);
+    } else if !limits.is_empty() {
+        let warning = "is not modelled: an encoder takes the memory of vLLM's default limits";
+        reader.warn(&format!("{prefix}limit_mm_per_prompt"), warning);
+    }
 }
 
-/// Which steps replay CUDA graphs, and how.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum GraphMode {
-    None,
-    Piecewise,
-    Full,
-    FullDecodeOnly,
-    FullAndPiecewise,
+fn kv_format(
+    keys: &mut EngineKeys,
+    reader: &Reader,
+    prefix: &str,
+) -> Result<Option<KvFormat>, InputError> {
+    let early = spelled("cache_dtype", keys.cache_dtype.take());
+    let later = spelled("kv_cache_dtype", keys.kv_cache_dtype.take());
+    let stated = reader.either(prefix, early, later)?.filter(|(_, name)| name != "auto");
+    let Some((key, name)) = stated else { return Ok(None) };
+    serde_yaml::from_value(name.as_str().into()).map(Some).map_err(|_| {
+        let remedy = "choose auto, bfloat16, float16, fp8, fp8_per_token_head, \
+                          int8_per_token_head, nvfp4, fp8_ds_mla or nvfp4_ds_mla";
+        refusal(reader, &format!("{prefix}{key}"), &format!("a KV cache in `{name}`"), remedy)
+    })
 }
 
-/// A key of the `engine` block, what is wrong with it, and the remedy.
-pub(super) type Conflict = (&'static str, String, &'static str);
+fn drafter(
+    keys: &mut EngineKeys,
+    reader: &mut Reader,
+    prefix: &str,
+) -> Result<Option<Drafter>, InputError> {
+    let early = spelled("speculative", keys.speculative.take());
+    let later = spelled("speculative_config", keys.speculative_config.take());
+    let stated = reader.either(prefix, early, later)?;
+    stated.map(|(key, keys)| read_drafter(keys, reader, &format!("{prefix}{key}"))).transpose()
+}
 
-impl EngineSettings {
-    /// Completes the settings of `pool` and checks them as vLLM does when it starts.
-    pub fn resolve(
-        scenario: &Scenario,
-        pool: &Pool,
-        platform: &Platform,
-    ) -> Result<EngineSettings, InputError> {
-        let checked = defaults::complete(scenario, pool, platform).and_then(|settings| {
-            let conflict = settings.conflict().or(settings.capture_conflict(&pool.engine.keys));
-            conflict.map_or(Ok(settings), Err)
-        });
-        checked.map_err(|(key, problem, remedy)| {
-            scenario.error(&format!("{}.engine.{key}", pool.place), problem, remedy)
-        })
+fn redundant_experts(
+    keys: &mut EngineKeys,
+    reader: &mut Reader,
+    prefix: &str,
+) -> Result<Option<u32>, InputError> {
+    let early = spelled("eplb", keys.eplb.take());
+    let later = spelled("eplb_config", keys.eplb_config.take());
+    let (key, eplb) = reader.either(prefix, early, later)?.unwrap_or_default();
+    let nested = spelled("eplb.enable_eplb", eplb.enable_eplb);
+    let flat = spelled("enable_eplb", keys.enable_eplb.take());
+    if let Some((key, true)) = reader.either(prefix, nested, flat)? {
+        let warning = "redundant experts take memory, but the load stays as `routing` states it";
+        reader.warn(&format!("{prefix}{key}"), warning);
+        return Ok(Some(eplb.num_redundant_experts.0));
     }
+    if eplb.num_redundant_experts.0 > 0 {
+        let place = format!("{prefix}{key}.num_redundant_experts");
+        reader.warn(&place, "has no effect without `enable_eplb`");
+    }
+    Ok(None)
+}
 
-    /// The tokens that a decoding request schedules: its last one, and its drafts.
-    pub fn decode_width(&self) -> u32 {
-        1 + self.drafter.as_ref().map_or(0, |drafter| u32::from(drafter.tokens))
+/// Whether the experts' kernel is one of those that also send the tokens.
+fn fused_moe_dispatch(keys: &EngineKeys, reader: &mut Reader, prefix: &str) -> bool {
+    let backend = keys.moe_backend();
+    if backend != "auto" {
+        let warning = "experts are priced with the kernels that the registry was fitted to";
+        reader.warn(&format!("{prefix}moe_backend"), warning);
     }
+    backend.contains("_mega_")
+}
 
-    /// Whether the cache's size is given, and not derived from the GPU's memory.
-    pub fn states_cache_size(&self) -> bool {
-        self.kv_cache_memory_bytes.is_some() || self.num_gpu_blocks_override.is_some()
+/// vLLM's list of methods is open, so a name that is not known here is no error.
+fn quantization(
+    keys: &EngineKeys,
+    reader: &mut Reader,
+    prefix: &str,
+) -> Option<QuantizationMethod> {
+    let method = QuantizationMethod(keys.quantization.clone()?);
+    if !method.is_known() {
+        let warning = format!("`{}` is not known, so only the model's own formats count", method.0);
+        reader.warn(&format!("{prefix}quantization"), warning);
     }
+    Some(method)
+}
 
-    /// Whether the scenario left `key` to vLLM.
-    pub fn is_assumed(&self, key: &str) -> bool {
-        self.assumed.iter().any(|(assumed, _)| *assumed == key)
-    }
-
-    /// Sets the size of a block that the cache's layout calls for.
-    pub fn resize_blocks(&mut self, tokens: u32) {
-        if tokens != self.block_size {
-            self.overrides.push(Override {
-                key: "block_size",
-                requested: self.block_size.to_string(),
-                result: tokens.to_string(),
-                basis: TABLE.rules.aligned_blocks.clone(),
-            });
-            self.block_size = tokens;
-        }
-    }
-
-    fn conflict(&self) -> Option<Conflict> {
-        let seqs = ("max_num_seqs", self.max_num_seqs);
-        let budget = ("max_num_batched_tokens", self.max_num_batched_tokens);
-        let issued = ("max_num_scheduled_tokens", self.max_num_scheduled_tokens);
-        let length = ("max_model_len", self.max_model_len);
-        let ordered = [
-            (seqs, budget),
-            (("max_num_active_seqs", self.max_num_active_seqs), seqs),
-            (issued, budget),
-            (("long_prefill_token_threshold", self.long_prefill_token_threshold), length),
-        ];
-        if let Some(((key, value), (other, limit))) = ordered.into_iter().find(|(a, b)| a.1 > b.1) {
-            let problem = format!("{value} is above `{other}`, which is {limit}");
-            return Some((key, problem, "lower the first or raise the second"));
-        }
-        let whole_prompts = !self.enable_chunked_prefill;
-        if let Some((key, limit)) =
-            [budget, issued].into_iter().find(|b| whole_prompts && b.1 < length.1)
-        {
-            let problem = format!("{limit} tokens cannot hold a prompt of `max_model_len`");
-            return Some((
-                key,
-                problem,
-                "raise it, lower `max_model_len` or enable chunked prefill",
-            ));
-        }
-        let problem = "keeps the whole KV cache free";
-        (self.watermark == 1.0).then(|| ("watermark", problem.to_owned(), "give a value below 1"))
-    }
-
-    fn capture_conflict(&self, keys: &EngineKeys) -> Option<Conflict> {
-        let (key, budget) = ("cudagraph_capture_sizes", self.max_num_batched_tokens);
-        keys.cudagraph_capture_sizes.as_ref()?;
-        let Some(largest) = keys.largest_capture(budget) else {
-            return Some((key, "has no size within the token budget".to_owned(), "add one"));
-        };
-        (largest != self.max_cudagraph_capture_size).then(|| {
-            let problem =
-                format!("its largest size, {largest}, is not `max_cudagraph_capture_size`");
-            (key, problem, "remove one of the two keys")
-        })
-    }
+/// One spelling of a setting, whose value remembers the key that it came under.
+fn spelled<T>(key: &str, value: Option<T>) -> (&str, Option<(&str, T)>) {
+    (key, value.map(|value| (key, value)))
 }

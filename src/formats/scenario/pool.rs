@@ -1,82 +1,28 @@
 //! The `pools` list: identical instances, what they do and how each is laid out over GPUs.
 
+use std::sync::Arc;
+
 use serde::Deserialize;
 
-use super::cluster::{Cluster, MAX_NODES};
-use super::engine_keys::{EngineKeys, StatedEngine};
-use super::parallel::Parallel;
+use super::cluster::{ClusterKeys, MAX_NODES};
 use super::reader::Reader;
-use super::replicas::MAX_INSTANCES;
-use crate::base::InputError;
+use super::{Library, engine};
 use crate::base::bounded::{Amount, Int};
+use crate::base::{InputError, Origin};
 use crate::fleet::offload::OffloadSpec;
-use crate::formats::catalog::QuantizationMethod;
+use crate::fleet::scenario::{MAX_INSTANCES, Pool};
+use crate::formats::catalog::{ModelFiles, PlatformNames};
 use crate::formats::offload::OffloadKeys;
+use crate::pricing::deployment::MAX_RANKS;
+use crate::pricing::deployment::engine_keys::EngineKeys;
+use crate::pricing::release::Release;
+use crate::pricing::{Acceptance, Deployment, ExpertSkew, Parallel, Role};
 use crate::router::spec::{Labels, ROLE_LABEL, check_label};
 
 /// Each pool is priced on its own, which takes time.
 const MAX_POOLS: usize = 16;
 /// The connectors whose decoder pulls the KV once it has room.
 const PULLING_CONNECTORS: [&str; 3] = ["NixlConnector", "NixlPullConnector", "MultiConnector"];
-
-/// Identical instances.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Pool {
-    /// The pool's key path, for messages.
-    pub place: String,
-    /// As stated, or else its role, with its index if others have that role too.
-    pub name: String,
-    pub role: Role,
-    pub nodes: u32,
-    /// The number of instances, each a whole data-parallel group. They fit on the pool's GPUs.
-    pub replicas: u32,
-    pub parallel: Parallel,
-    /// Its chip and that chip's price, which are the cluster's unless it states its own.
-    pub hardware: String,
-    pub gpu_hour_usd: Option<f64>,
-    pub offload: Option<OffloadSpec>,
-    /// Its pods' labels, as stated.
-    pub labels: Labels,
-    pub(super) engine: StatedEngine,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Role {
-    Colocated,
-    Prefill,
-    Decode,
-}
-
-impl Pool {
-    /// The GPUs that one instance occupies.
-    pub fn gpus_per_instance(&self) -> u32 {
-        self.parallel.gpus()
-    }
-
-    pub fn quantization(&self) -> Option<&QuantizationMethod> {
-        self.engine.quantization.as_ref()
-    }
-
-    pub fn max_loras(&self) -> Option<u32> {
-        self.engine.keys.max_loras.stated()
-    }
-}
-
-impl Role {
-    /// The value of its pods' role label.
-    pub fn label(self) -> &'static str {
-        if self == Role::Colocated { "prefill-decode" } else { self.name() }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Role::Colocated => "colocated",
-            Role::Prefill => "prefill",
-            Role::Decode => "decode",
-        }
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,24 +46,37 @@ pub(super) struct TransferKeys {
     connector: Option<String>,
 }
 
+/// What the Scenario document gives every pool.
+pub(super) struct Shared<'a> {
+    pub origin: Arc<Origin>,
+    pub model: &'a str,
+    pub model_config: Option<&'a ModelFiles>,
+    pub release: Release,
+    pub cluster: &'a ClusterKeys,
+    pub coefficients: Option<&'a [String]>,
+    pub expert_skew: Option<ExpertSkew>,
+    pub acceptance: Option<Acceptance>,
+    pub library: &'a Library,
+}
+
 /// `offload` and `transfer` are the deployment's blocks.
 pub(super) fn read(
     reader: &mut Reader,
     pools: Vec<PoolKeys>,
-    cluster: &Cluster,
+    shared: &Shared,
     offload: Option<OffloadKeys>,
     transfer: Option<TransferKeys>,
 ) -> Result<Vec<Pool>, InputError> {
     check_roles(reader, &pools)?;
-    check_nodes(reader, &pools, cluster)?;
+    check_nodes(reader, &pools, shared.cluster)?;
     if let Some(transfer) = transfer {
         transfer.check(reader, "pd_transfer", pools[0].role)?;
     }
-    let offload = offload.map(|keys| keys.read(&reader.origin, "offload", &cluster.storage));
+    let offload = offload.map(|keys| shared.offload(keys, "offload"));
     let offload = offload.transpose()?.flatten();
     let names = names(reader, &pools)?;
     let read = |(index, (pool, name)): (usize, (PoolKeys, String))| {
-        pool.read(reader, format!("pools[{index}]"), name, cluster, offload.as_ref())
+        pool.read(reader, format!("pools[{index}]"), name, shared, offload.as_ref())
     };
     pools.into_iter().zip(names).enumerate().map(read).collect()
 }
@@ -161,14 +120,25 @@ fn check_roles(reader: &Reader, pools: &[PoolKeys]) -> Result<(), InputError> {
     }
 }
 
-fn check_nodes(reader: &Reader, pools: &[PoolKeys], cluster: &Cluster) -> Result<(), InputError> {
+fn check_nodes(
+    reader: &Reader,
+    pools: &[PoolKeys],
+    cluster: &ClusterKeys,
+) -> Result<(), InputError> {
     let (nodes, last): (u32, _) = (pools.iter().map(|pool| pool.nodes.0).sum(), pools.len() - 1);
-    if nodes == cluster.nodes {
+    if nodes == cluster.nodes.0 {
         return Ok(());
     }
     let stated = if last == 0 { "is" } else { "brings the pools' nodes to" };
-    let problem = format!("{stated} {nodes}, but `cluster.nodes` is {}", cluster.nodes);
+    let problem = format!("{stated} {nodes}, but `cluster.nodes` is {}", cluster.nodes.0);
     Err(reader.error(&format!("pools[{last}].nodes"), problem, "make the two equal"))
+}
+
+impl Shared<'_> {
+    fn offload(&self, keys: OffloadKeys, place: &str) -> Result<Option<OffloadSpec>, InputError> {
+        let classes = self.cluster.storage.as_deref().unwrap_or_default();
+        keys.read(&self.origin.to_string(), place, classes)
+    }
 }
 
 impl PoolKeys {
@@ -177,33 +147,56 @@ impl PoolKeys {
         reader: &mut Reader,
         place: String,
         name: String,
-        cluster: &Cluster,
+        shared: &Shared,
         shared_offload: Option<&OffloadSpec>,
     ) -> Result<Pool, InputError> {
-        self.parallel.check(reader, &place, cluster.gpus_per_node)?;
+        let Shared { cluster, library, model, model_config, .. } = *shared;
+        check_parallel(reader, &place, self.parallel, cluster.gpus_per_node.0)?;
         if let Some(transfer) = self.pd_transfer {
             transfer.check(reader, &format!("{place}.pd_transfer"), self.role)?;
         }
+        let labels = checked_labels(reader, &place, self.role, self.labels.unwrap_or_default())?;
+        let offload = match self.offload {
+            Some(keys) => shared.offload(keys, &format!("{place}.offload"))?,
+            None => shared_offload.cloned(),
+        };
+        let engine =
+            engine::read(self.engine.unwrap_or_default(), reader, &format!("{place}.engine."))?;
+
         let hardware = self.hardware.unwrap_or_else(|| cluster.hardware.clone());
+        let (is_usual, fabric) = (hardware == cluster.hardware, cluster.fabric.as_deref());
+        let chip = (format!("{}.hardware", if is_usual { "cluster" } else { &place }), &*hardware);
+        let names =
+            PlatformNames { model, model_config, pool: &place, engine: &engine, chip, fabric };
+        let mut deployment = Deployment {
+            platform: library.catalog.platform(&names, &shared.origin)?,
+            origin: Arc::clone(&shared.origin),
+            place,
+            model: model.to_owned(),
+            release: shared.release.clone(),
+            role: self.role,
+            parallel: self.parallel,
+            engine,
+            has_offload: offload.is_some(),
+            hardware,
+            cluster_nodes: cluster.nodes.0,
+            gpus_per_node: cluster.gpus_per_node.0,
+            gpus_per_rack: cluster.gpus_per_rack.stated(),
+            expert_skew: shared.expert_skew,
+            acceptance: shared.acceptance.clone(),
+            coefficients: Arc::default(),
+        };
+        library.registry.supply(&mut deployment, shared.coefficients, fabric)?;
         // The cluster's price is that of its own chip.
-        let usual_price = cluster.gpu_hour_usd.filter(|_| hardware == cluster.hardware);
+        let price = self.gpu_hour_usd.or(cluster.gpu_hour_usd.filter(|_| is_usual));
         Ok(Pool {
             name,
-            role: self.role,
-            labels: checked_labels(reader, &place, self.role, self.labels.unwrap_or_default())?,
             nodes: self.nodes.0,
             replicas: self.replicas.unwrap_or_default().0,
-            parallel: self.parallel,
-            hardware,
-            gpu_hour_usd: self.gpu_hour_usd.map(|price| price.0).or(usual_price),
-            offload: match self.offload {
-                Some(keys) => {
-                    keys.read(&reader.origin, &format!("{place}.offload"), &cluster.storage)?
-                }
-                None => shared_offload.cloned(),
-            },
-            engine: self.engine.unwrap_or_default().read(reader, &format!("{place}.engine."))?,
-            place,
+            deployment,
+            gpu_hour_usd: price.map(|price| price.0),
+            offload,
+            labels,
         })
     }
 }
@@ -245,4 +238,30 @@ impl TransferKeys {
         }
         Ok(())
     }
+}
+
+/// The rules that hold whatever the model. `place` is the pool's key path.
+fn check_parallel(
+    reader: &Reader,
+    place: &str,
+    parallel: Parallel,
+    gpus_per_node: u32,
+) -> Result<(), InputError> {
+    let Parallel { tp, pp, dp, pcp, dcp, .. } = parallel;
+    let gpus: u64 = [tp, pp, dp, pcp].map(u64::from).iter().product();
+    let local = parallel.dp_local.unwrap_or(1);
+    let (key, problem, remedy) = if gpus > MAX_RANKS.into() {
+        ("tp", format!("an instance would have over {MAX_RANKS} GPUs"), "lower a width")
+    } else if pcp == 1 && !tp.is_multiple_of(dcp) {
+        ("dcp", format!("{dcp} does not divide `tp`, which is {tp}"), "choose a divisor")
+    } else if pcp > 1 && ![1, pcp, tp * pcp].contains(&dcp) {
+        ("dcp", format!("{dcp} does not go with `pcp`"), "choose 1, `pcp` or `tp` x `pcp`")
+    } else if local > dp {
+        ("dp_local", format!("{local} is above `dp`, which is {dp}"), "lower it")
+    } else if local > 1 && local * parallel.gpus_per_rank() > gpus_per_node {
+        ("dp_local", format!("{local} ranks do not fit on {gpus_per_node} GPUs"), "lower it")
+    } else {
+        return Ok(());
+    };
+    Err(reader.error(&format!("{place}.parallel.{key}"), problem, remedy))
 }

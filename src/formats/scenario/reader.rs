@@ -3,42 +3,57 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use super::ScenarioRequest;
-use super::overrides::Overrides;
-use crate::base::InputError;
+use serde_yaml::Value;
+
+use super::Sources;
+use super::edits::Edited;
+use super::file::split_documents;
+use crate::base::{InputError, Origin};
 use crate::formats::router::built_in_config;
 use crate::formats::source::{Folder, Source};
 
 pub(super) struct Reader {
-    pub origin: String,
-    pub overrides: Overrides,
+    pub origin: Origin,
+    pub edited: Vec<Edited>,
     pub warnings: Vec<String>,
-    /// Where the file's relative paths start.
+    /// Where the file's relative paths start, and where those of edits do.
     folder: Folder,
+    pub base: PathBuf,
 }
 
 impl Reader {
-    /// A reader for the scenario that `request` names, and the scenario's text.
-    pub fn open(request: &ScenarioRequest) -> Result<(Reader, String), InputError> {
-        let (folder, Source { origin, text }) = locate(request)?;
-        Ok((Reader { origin, overrides: Overrides::default(), warnings: Vec::new(), folder }, text))
+    /// A reader for the scenario that `sources` names, and its two documents as they are edited.
+    pub fn open(sources: &Sources) -> Result<(Reader, [Value; 2]), InputError> {
+        let (folder, Source { origin, text }) = locate(sources)?;
+        let mut reader =
+            Reader { folder, base: sources.folder.clone(), ..Reader::detached(&origin) };
+        let mut documents = split_documents(&reader, &text)?;
+        for edit in &sources.edits {
+            reader.edited.push(edit.apply(&mut documents, &mut reader.origin)?);
+        }
+        Ok((reader, documents))
     }
 
-    pub fn detached(origin: String) -> Reader {
-        let folder = Folder::Disk(PathBuf::new());
-        Reader { origin, overrides: Overrides::default(), warnings: Vec::new(), folder }
+    pub fn detached(origin: &str) -> Reader {
+        Reader {
+            origin: Origin::new(origin.to_owned()),
+            edited: Vec::new(),
+            warnings: Vec::new(),
+            folder: Folder::at(Path::new("")),
+            base: PathBuf::new(),
+        }
     }
 
     pub fn error(&self, place: &str, problem: impl Display, remedy: impl Display) -> InputError {
-        InputError::new(&self.origin, place, problem, remedy)
+        self.origin.error(place, problem, remedy)
     }
 
     pub fn warn(&mut self, place: &str, warning: impl Display) {
-        let origin = self.overrides.flag(place).unwrap_or(&self.origin);
+        let origin = self.origin.edit_of(place).map_or(self.origin.to_string(), str::to_owned);
         self.warnings.push(format!("{origin}: {place}: {warning}"));
     }
 
-    /// Reads the file that the key at `place` names. A path typed on the command line starts from
+    /// Reads the file that the key at `place` names. A path that an edit gives starts from
     /// the working directory, as the shell's completion does.
     pub fn file(&self, place: &str, path: &str) -> Result<Source, InputError> {
         match self.folder_with(place, path) {
@@ -49,8 +64,8 @@ impl Reader {
 
     /// The folder that `path` starts from, if the file is there.
     pub fn folder_with(&self, place: &str, path: &str) -> Result<Folder, InputError> {
-        let (folder, start) = match self.overrides.flag(place) {
-            Some(_) => (Folder::Disk(PathBuf::new()), "the working directory"),
+        let (folder, start) = match self.origin.edit_of(place) {
+            Some(_) => (Folder::at(&self.base), "the working directory"),
             None => (self.folder.clone(), "the scenario's folder"),
         };
         if !folder.contains(path) {
@@ -60,7 +75,7 @@ impl Reader {
         Ok(folder)
     }
 
-    /// The value of a setting that has two spellings under `prefix`. A `--set` of one spelling
+    /// The value of a setting that has two spellings under `prefix`. An edit of one spelling
     /// wins over the file's use of the other.
     pub fn either<T>(
         &self,
@@ -71,7 +86,7 @@ impl Reader {
         if early.is_none() || later.is_none() {
             return Ok(early.or(later));
         }
-        let is_set = |key| self.overrides.flag(&format!("{prefix}{key}")).is_some();
+        let is_set = |key| self.origin.edit_of(&format!("{prefix}{key}")).is_some();
         match (is_set(early_key), is_set(later_key)) {
             (true, false) => Ok(early),
             (false, true) => Ok(later),
@@ -84,22 +99,24 @@ impl Reader {
     }
 }
 
-/// Tries `--scenarios`, the working directory and the built-in scenarios, in that order.
-fn locate(request: &ScenarioRequest) -> Result<(Folder, Source), InputError> {
-    let name = request.scenario;
-    if let Some(folder) = request.folder.filter(|folder| !folder.is_dir()) {
-        let (flag, place) = ("--scenarios", folder.display());
-        return Err(InputError::new(flag, place, "is not a folder", "check the path"));
+/// Tries the scenarios' folder, the working directory and the built-in scenarios, in that order.
+fn locate(sources: &Sources) -> Result<(Folder, Source), InputError> {
+    let Sources { scenario: name, scenario_folder, folder: base, .. } = sources;
+    if let Some(folder) = scenario_folder.as_ref().filter(|it| !base.join(it).is_dir()) {
+        return Err(InputError::new(
+            "--scenarios",
+            folder.display(),
+            "is not a folder",
+            "check the path",
+        ));
     }
-    let given = request.folder.map(|folder| Folder::Disk(folder.to_owned()));
-    let built_in = Folder::BuiltIn("");
-    for folder in given.iter().chain([&Folder::Disk(PathBuf::new()), &built_in]) {
+    let on_disk = |root: &Path| Folder::Disk { base: base.clone(), root: root.to_owned() };
+    let (given, built_in) = (scenario_folder.as_deref().map(on_disk), Folder::BuiltIn(""));
+    for folder in given.iter().chain([&Folder::at(base), &built_in]) {
         let files = [name.to_owned(), format!("{name}.yaml")];
         if let Some(file) = files.iter().find(|file| folder.contains(file)) {
             let home = match folder {
-                Folder::Disk(root) => {
-                    Folder::Disk(root.join(file).parent().map(Path::to_owned).unwrap_or_default())
-                }
+                Folder::Disk { root, .. } => on_disk(root.join(file).parent().unwrap_or(root)),
                 Folder::BuiltIn(_) => built_in.clone(),
             };
             return Ok((home, folder.read(file)?));

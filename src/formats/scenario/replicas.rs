@@ -1,14 +1,10 @@
-//! How many instances each pool has, from the command line or the file.
+//! How many instances each pool has, where settings say so in place of the file.
 
-use super::Pool;
-use super::pool::Role;
-use super::reader::Reader;
-use crate::base::InputError;
+use crate::base::{InputError, Origin};
+use crate::fleet::scenario::Pool;
+use crate::pricing::Role;
 
-/// Every engine holds memory for the whole run, so their number needs a bound.
-pub const MAX_INSTANCES: u32 = 1 << 18;
-
-/// The counts on the command line, which win over `pools[].replicas`.
+/// Counts that win over `pools[].replicas`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct InstanceCounts {
     pub total: Option<u32>,
@@ -17,79 +13,46 @@ pub struct InstanceCounts {
 }
 
 impl InstanceCounts {
+    /// The setting that counts the instances of `role`, and its value.
+    pub fn of(self, role: Role) -> (&'static str, Option<u32>) {
+        match role {
+            Role::Colocated => ("--num-instances", self.total),
+            Role::Prefill => ("--prefill-instances", self.prefill),
+            Role::Decode => ("--decode-instances", self.decode),
+        }
+    }
+
     /// Replaces the file's counts, and checks that each pool holds its instances.
-    pub(super) fn apply(
-        self,
-        reader: &Reader,
-        pools: &mut [Pool],
-        gpus_per_node: u32,
-    ) -> Result<(), InputError> {
-        let is_alone = pools.len() == 1;
-        let [prefill, decode] =
-            [("--prefill-instances", self.prefill), ("--decode-instances", self.decode)];
-        if let Some((flag, _)) = [prefill, decode].into_iter().find(|(_, count)| count.is_some())
-            && pools[0].role == Role::Colocated
-        {
-            let problem = format!("{} has no prefill and decode pools", reader.origin);
-            return Err(InputError::new(flag, "", problem, "give it both, or use --num-instances"));
+    pub(super) fn apply(self, origin: &mut Origin, pools: &mut [Pool]) -> Result<(), InputError> {
+        let (is_alone, is_disaggregated) =
+            (pools.len() == 1, pools[0].deployment.is_disaggregated());
+        let mut split = [Role::Prefill, Role::Decode].map(|role| self.of(role)).into_iter();
+        if let Some((setting, _)) = split.find(|(_, count)| count.is_some() && !is_disaggregated) {
+            let problem = format!("{origin} has no prefill and decode pools");
+            return Err(InputError::new(
+                setting,
+                "",
+                problem,
+                "give it both, or use --num-instances",
+            ));
         }
         for pool in pools.iter_mut() {
-            let (flag, typed) = match pool.role {
-                Role::Colocated => ("--num-instances", self.total.filter(|_| is_alone)),
-                Role::Prefill => prefill,
-                Role::Decode => decode,
-            };
-            pool.replicas = typed.unwrap_or(pool.replicas);
-            if let Some((problem, remedy)) = misfit(reader, pool, gpus_per_node)? {
-                return Err(match typed {
-                    Some(_) => InputError::new(flag, "", problem, remedy),
-                    None => reader.error(&format!("{}.replicas", pool.place), problem, remedy),
-                });
+            if let (setting, Some(count)) = self.of(pool.deployment.role)
+                && (is_alone || is_disaggregated)
+            {
+                pool.replicas = count;
+                origin.add_setting(format!("{}.replicas", pool.deployment.place), setting);
             }
+            pool.check_room(origin)?;
         }
+        self.total.inspect(|_| origin.add_setting("pools".to_owned(), "--num-instances"));
         let sum: u32 = pools.iter().map(|pool| pool.replicas).sum();
         let Some(total) = self.total.filter(|total| *total != sum) else { return Ok(()) };
-        let remedy = match pools[0].role {
-            Role::Colocated => "leave it out, and set each pool's `replicas`",
-            _ => "leave it out, and give --prefill-instances and --decode-instances",
+        let remedy = match is_disaggregated {
+            false => "leave it out, and set each pool's `replicas`",
+            true => "leave it out, and give --prefill-instances and --decode-instances",
         };
-        Err(InputError::new(
-            "--num-instances",
-            "",
-            format!("is {total}, but the pools have {sum} in all"),
-            remedy,
-        ))
+        let problem = format!("is {total}, but the pools have {sum} in all");
+        Err(InputError::new("--num-instances", "", problem, remedy))
     }
-}
-
-/// What is wrong with a pool's count, and the remedy. An error if no count would do.
-fn misfit(
-    reader: &Reader,
-    pool: &Pool,
-    per_node: u32,
-) -> Result<Option<(String, String)>, InputError> {
-    let Pool { ref place, nodes, replicas: wanted, parallel, .. } = *pool;
-    let size = parallel.gpus();
-    // An instance that fits on a node is never split across two.
-    let room = match parallel.nodes_spanned(per_node) {
-        1 => nodes * (per_node / size),
-        spanned => nodes / spanned,
-    };
-    let more_nodes = format!("raise `cluster.nodes` and `{place}.nodes`");
-    if room == 0 {
-        let problem =
-            format!("one instance needs {size} GPUs, but the pool has {}", nodes * per_node);
-        let remedy = format!("lower it, or {more_nodes}");
-        return Err(reader.error(&format!("{place}.parallel.tp"), problem, remedy));
-    }
-    let most = MAX_INSTANCES / parallel.dp;
-    Ok(if !(1..=most).contains(&wanted) {
-        Some((format!("{wanted} is out of range"), format!("give 1 to {most} instances")))
-    } else if wanted > room {
-        let gpus = format!("{} GPUs ({nodes} x {per_node})", nodes * per_node);
-        let problem = format!("{wanted} instances of {size} GPUs do not fit on the pool's {gpus}");
-        Some((problem, format!("ask for at most {room}, or {more_nodes} in {}", reader.origin)))
-    } else {
-        None
-    })
 }

@@ -1,16 +1,15 @@
 //! The `router` block: how many routers there are, and where their configuration is.
 
-use std::str::FromStr;
-
 use serde::Deserialize;
 
 use super::reader::Reader;
-use super::replicas::MAX_INSTANCES;
 use crate::base::InputError;
 use crate::base::bounded::Int;
+use crate::fleet::scenario::{MAX_INSTANCES, RouterLayout};
 use crate::formats::Source;
 use crate::formats::router::{ConfigFlag, EppFlags, RouterInputs};
 use crate::router::spec::Rules;
+use crate::warp::SimDuration;
 
 const FLAGS: &str = "router.epp_flags";
 
@@ -23,24 +22,11 @@ pub struct RouterSetup {
     pub hub_config: Option<Source>,
 }
 
-/// How router shards divide the fleet and the traffic.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum RouterLayout {
-    /// A shard owns a slice of the fleet, and traffic is split evenly.
-    Cells,
-    /// Every shard sees every instance.
-    Replicas,
-    /// Cells, chosen by load.
-    Hub,
-}
-
-impl FromStr for RouterLayout {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<RouterLayout, String> {
-        serde_yaml::from_value(name.into()).map_err(|error| error.to_string())
-    }
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RouterDelays {
+    pub gateway_latency: Option<SimDuration>,
+    pub kv_event_delay: Option<SimDuration>,
+    pub scrape_jitter: Option<SimDuration>,
 }
 
 #[derive(Default, Deserialize)]
@@ -95,7 +81,7 @@ fn read_flags(
     words: &[String],
     inputs: &mut RouterInputs,
 ) -> Result<(), InputError> {
-    let mut flags = EppFlags::typed(&reader.origin, FLAGS, words)?;
+    let mut flags = EppFlags::typed(&reader.origin.to_string(), FLAGS, words)?;
     flags.complete = !words.is_empty();
     reader.warnings.append(&mut flags.warnings);
     if flags.config.is_some() && !inputs.configs.is_empty() {

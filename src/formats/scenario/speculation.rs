@@ -1,12 +1,15 @@
-//! Speculative decoding: an engine's drafter, and how many of its drafts pass.
+//! The keys of speculative decoding: an engine's `speculative_config`, and the scenario's `acceptance`.
 
 use serde::Deserialize;
 
 use super::acceptance_profiles::{ProfileChoice, Thinking};
 use super::reader::Reader;
-use super::{Pool, Scenario};
 use crate::base::InputError;
 use crate::base::bounded::{Fraction, Int, Positive};
+use crate::pricing::Drafter;
+use crate::pricing::deployment::speculation::{
+    Acceptance, AcceptanceMeasure, DrafterKeys, canonical,
+};
 
 const METHODS: [&str; 13] = [
     "mtp",
@@ -23,50 +26,6 @@ const METHODS: [&str; 13] = [
     "extract_hidden_states",
     "custom_class",
 ];
-
-/// How an engine drafts.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Drafter {
-    /// vLLM's name for the method, with `mtp` for every `<family>_mtp`.
-    pub method: String,
-    /// The drafts proposed each time.
-    pub tokens: u8,
-    /// The key path that names a separate model of the catalog, and the name.
-    model: Option<(String, String)>,
-    /// vLLM's `synthetic_acceptance_length`, or what the workload or the registry has supplied.
-    pub(super) acceptance: Option<Acceptance>,
-}
-
-/// How many drafts pass.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct Acceptance {
-    /// The key path that states it.
-    place: String,
-    measure: AcceptanceMeasure,
-    /// The number of drafts that it was measured with.
-    tokens: Option<u32>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-enum AcceptanceMeasure {
-    /// The mean tokens gained by a step, the one that needs no draft included.
-    Length(f64),
-    /// The mean share of the drafts that pass.
-    Rate(f64),
-    /// For each position, the chance that all drafts up to it pass.
-    PerPosition(Vec<f64>),
-}
-
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct DrafterKeys {
-    method: String,
-    #[serde(alias = "num_speculative_tokens")]
-    num_spec_tokens: Int<1, 255>,
-    #[serde(alias = "model")]
-    draft_model: Option<String>,
-    synthetic_acceptance_length: Option<Positive>,
-}
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,103 +48,33 @@ pub(super) struct ValueKeys {
     _source: Option<String>,
 }
 
-impl Scenario {
-    pub fn states_acceptance(&self) -> bool {
-        self.acceptance.is_some()
+pub(super) fn read_drafter(
+    keys: DrafterKeys,
+    reader: &mut Reader,
+    place: &str,
+) -> Result<Drafter, InputError> {
+    let method = canonical(&keys.method);
+    if !METHODS.contains(&method) {
+        let problem = format!("`{method}` is not a speculative method");
+        let remedy = format!("choose one of {}", METHODS.join(", "));
+        return Err(reader.error(&format!("{place}.method"), problem, remedy));
     }
-}
-
-impl Pool {
-    /// Its drafter, unless that is a lookup.
-    pub(in crate::formats) fn drafting_network(&self) -> Option<&Drafter> {
-        self.engine.drafter.as_ref().filter(|drafter| !drafter.is_lookup())
+    let key = if place.ends_with("_config") { "model" } else { "draft_model" };
+    let mut model = keys.draft_model.map(|name| (format!("{place}.{key}"), name));
+    if let Some((place, _)) = model.take_if(|_| method != "draft_model") {
+        reader.warn(&place, format!("is not read: `{method}` drafts with the graph's own drafter"));
     }
-
-    /// The key path that names a model to draft with, and the name.
-    pub(in crate::formats) fn draft_model(&self) -> Option<(&str, &str)> {
-        let (place, name) = self.engine.drafter.as_ref()?.model.as_ref()?;
-        Some((place, name))
-    }
-}
-
-impl Drafter {
-    /// For each position, the chance that all drafts up to it pass.
-    pub fn acceptance(&self, scenario: &Scenario, pool: &Pool) -> Result<Vec<f64>, InputError> {
-        let Some(stated) = scenario.acceptance.as_ref().or(self.acceptance.as_ref()) else {
-            let problem = format!("is missing, but {} drafts tokens", pool.place);
-            let remedy = "state how many pass, such as `{value: {acceptance_length: 2.5}}`";
-            return Err(scenario.error("acceptance", problem, remedy));
-        };
-        let rates = stated.rates(self.tokens);
-        rates.map_err(|(problem, remedy)| scenario.error(&stated.place, problem, remedy))
-    }
-
-    /// Whether this is the method that a graph calls `name`.
-    pub fn is(&self, name: &str) -> bool {
-        self.method == canonical(name)
-    }
-
-    /// Whether it drafts from the model's hidden states, as EAGLE does.
-    pub fn reads_hidden_states(&self) -> bool {
-        matches!(self.method.as_str(), "mtp" | "eagle" | "eagle3" | "dflash" | "dspark")
-    }
-
-    /// Whether drafts come from the request's own text, and not from a network.
-    pub fn is_lookup(&self) -> bool {
-        matches!(self.method.as_str(), "ngram" | "ngram_gpu" | "suffix")
-    }
-}
-
-impl Acceptance {
-    /// For each of `tokens` positions, the chance that all drafts up to it pass. A mean alone is
-    /// spread as vLLM spreads it: whole drafts first. An error is a problem and its remedy.
-    fn rates(&self, tokens: u8) -> Result<Vec<f64>, (String, String)> {
-        let drafts = f64::from(tokens);
-        if let Some(stated) = self.tokens.filter(|stated| *stated != u32::from(tokens)) {
-            let problem = format!("is for {stated} drafts, but the engine makes {tokens}");
-            return Err((problem, "make the two equal".to_owned()));
-        }
-        let (passing, range) = match &self.measure {
-            AcceptanceMeasure::PerPosition(rates) => return Ok(rates.clone()),
-            AcceptanceMeasure::Length(length) => (length - 1.0, format!("1 to {}", drafts + 1.0)),
-            AcceptanceMeasure::Rate(rate) => (rate * drafts, "0 to 1".to_owned()),
-        };
-        if !(0.0..=drafts).contains(&passing) {
-            let problem = format!("is out of range for {tokens} drafts");
-            return Err((problem, format!("give a number from {range}")));
-        }
-        Ok((0..tokens).map(|position| (passing - f64::from(position)).clamp(0.0, 1.0)).collect())
-    }
-}
-
-impl DrafterKeys {
-    pub fn read(self, reader: &mut Reader, place: &str) -> Result<Drafter, InputError> {
-        let method = canonical(&self.method);
-        if !METHODS.contains(&method) {
-            let problem = format!("`{method}` is not a speculative method");
-            let remedy = format!("choose one of {}", METHODS.join(", "));
-            return Err(reader.error(&format!("{place}.method"), problem, remedy));
-        }
-        let key = if place.ends_with("_config") { "model" } else { "draft_model" };
-        let mut model = self.draft_model.map(|name| (format!("{place}.{key}"), name));
-        if let Some((place, _)) = model.take_if(|_| method != "draft_model") {
-            reader.warn(
-                &place,
-                format!("is not read: `{method}` drafts with the graph's own drafter"),
-            );
-        }
-        let acceptance = self.synthetic_acceptance_length.map(|length| Acceptance {
-            place: format!("{place}.synthetic_acceptance_length"),
-            measure: AcceptanceMeasure::Length(length.0),
-            tokens: None,
-        });
-        Ok(Drafter {
-            method: method.to_owned(),
-            tokens: self.num_spec_tokens.0 as u8,
-            model,
-            acceptance,
-        })
-    }
+    let acceptance = keys.synthetic_acceptance_length.map(|length| Acceptance {
+        place: format!("{place}.synthetic_acceptance_length"),
+        measure: AcceptanceMeasure::Length(length.0),
+        tokens: None,
+    });
+    Ok(Drafter {
+        method: method.to_owned(),
+        tokens: keys.num_spec_tokens.0 as u8,
+        model,
+        acceptance,
+    })
 }
 
 impl AcceptanceKeys {
@@ -208,14 +97,19 @@ impl ValueKeys {
     }
 
     /// What a file other than the scenario states, for an engine that makes `drafts` drafts.
-    pub fn suiting(self, drafts: u8, origin: &str, place: &str) -> Result<Acceptance, InputError> {
+    pub fn suiting(
+        self,
+        drafts: u8,
+        origin: &dyn std::fmt::Display,
+        place: &str,
+    ) -> Result<Acceptance, InputError> {
         let stated = self.read(origin, place)?;
         let error = |(problem, remedy)| InputError::new(origin, place, problem, remedy);
         stated.rates(drafts).map_err(error)?;
         Ok(stated)
     }
 
-    fn read(self, origin: &str, place: &str) -> Result<Acceptance, InputError> {
+    fn read(self, origin: &dyn std::fmt::Display, place: &str) -> Result<Acceptance, InputError> {
         let listed = self.per_position_rates.as_ref().map(|rates| rates.len() as u32);
         let tokens = self.num_spec_tokens.map(|tokens| tokens.0).or(listed);
         let error = |(problem, remedy)| InputError::new(origin, place, problem, remedy);
@@ -246,8 +140,4 @@ impl ValueKeys {
         }
         Ok(AcceptanceMeasure::PerPosition(rates))
     }
-}
-
-fn canonical(method: &str) -> &str {
-    if method.ends_with("_mtp") { "mtp" } else { method }
 }

@@ -2,10 +2,11 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::base::testing::{assert_refused, folder_with};
-use crate::formats::testing::{FLEET, SINGLE, built_in, load};
-use crate::formats::{Catalog, KvFormat};
+use crate::formats::KvFormat;
+use crate::formats::testing::{FLEET, SINGLE, built_in, load, sources};
+use crate::pricing::{EngineSettings, GraphMode};
 
-fn load_text(text: &str) -> Result<Scenario, InputError> {
+fn load_text(text: &str) -> Result<ScenarioFile, InputError> {
     let folder = folder_with(&[("mine.yaml", text)]);
     load(folder.path().join("mine.yaml").to_str().unwrap(), &[])
 }
@@ -15,15 +16,13 @@ fn single_text() -> String {
 }
 
 fn engine(settings: &[&str]) -> Result<EngineSettings, InputError> {
-    let scenario = load(SINGLE, settings)?;
-    let platform = Catalog::open(None)?.platform(&scenario, &scenario.pools[0])?;
-    EngineSettings::resolve(&scenario, &scenario.pools[0], &platform)
+    EngineSettings::resolve(&load(SINGLE, settings)?.pools[0].deployment)
 }
 
 #[test]
 fn the_built_in_fleet_brings_its_router_and_traffic() {
     let fleet = load(FLEET, &[]).unwrap();
-    assert_eq!(fleet.pools[0].replicas * fleet.pools[0].gpus_per_instance(), 4096);
+    assert_eq!(fleet.pools[0].replicas * fleet.pools[0].deployment.gpus(), 4096);
     assert!(fleet.router.inputs.configs[0].text.contains("EndpointPickerConfig"));
     assert!(
         matches!(fleet.workload, Some(ScenarioWorkload::Spec(s)) if s.text.contains("clients"))
@@ -37,8 +36,9 @@ fn paths_start_from_the_scenario_file_in_the_given_folder() {
     let folder = folder_with(&[("sub/mine.yaml", &text), ("epp.yaml", "plugins: []")]);
     let sub = folder.path().join("sub");
     for scenario in ["mine", "mine.yaml"] {
-        let request = ScenarioRequest { scenario, folder: Some(&sub), ..Default::default() };
-        let router = Scenario::load(&request).unwrap().router;
+        let sources =
+            Sources { scenario_folder: Some(sub.clone()), ..sources(scenario, &[]).unwrap() };
+        let router = ScenarioFile::load(&sources, &sources.library().unwrap()).unwrap().router;
         assert_eq!(router.inputs.configs[0].text, "plugins: []");
         assert_eq!(router.layout, "hub".parse().ok());
     }
@@ -160,7 +160,8 @@ fn the_last_scrape_interval_wins() {
 fn instances_must_fit_on_the_gpus() {
     let with = |count| {
         let instances = InstanceCounts { total: Some(count), ..Default::default() };
-        Scenario::load(&ScenarioRequest { scenario: FLEET, instances, ..Default::default() })
+        let sources = Sources { instances, ..sources(FLEET, &[])? };
+        ScenarioFile::load(&sources, &sources.library()?)
     };
     assert_eq!(with(4).unwrap().pools[0].replicas, 4);
     assert_refused(with(1025), &["--num-instances", "4096 GPUs", "at most 1024", FLEET]);
@@ -201,7 +202,7 @@ fn both_spellings_of_a_key_agree() {
 
     let folder = folder_with(&[("a.yaml", &(single_text() + "    engine: {cache_dtype: auto}"))]);
     let set = load(folder.path().join("a.yaml").to_str().unwrap(), &["@kv_cache_dtype=fp8"]);
-    assert_eq!(set.unwrap().pools[0].engine.kv_format, Some(KvFormat::Fp8));
+    assert_eq!(set.unwrap().pools[0].deployment.engine.kv_format, Some(KvFormat::Fp8));
 }
 
 #[test]

@@ -4,8 +4,8 @@
 
 use serde_yaml::Value;
 
+use super::file::take;
 use super::reader::Reader;
-use super::take;
 use crate::base::InputError;
 
 /// Keys that are treated alike. A key is a dotted path, and `key=VALUE` gives the YAML value at

@@ -40,6 +40,10 @@ pub(super) fn to_mapping(object: serde_json::Value) -> Mapping {
 impl Document {
     /// Reads the YAML `text` of a spec. Messages name it as `origin`.
     pub fn parse(origin: &str, text: &str) -> Result<Document, InputError> {
+        Document::parse_in(Path::new(""), origin, text)
+    }
+
+    pub fn parse_in(base: &Path, origin: &str, text: &str) -> Result<Document, InputError> {
         let warnings = RefCell::default();
         let top = Place::top(origin, &warnings);
         let Value::Mapping(mut keys) = yaml::parse(&origin, text)? else {
@@ -54,7 +58,7 @@ impl Document {
             return Err(top.error("is a configuration of inference-perf", remedy));
         }
         upgrade(&mut keys, &top)?;
-        write_out(&mut keys, &top)?;
+        write_out(&mut keys, base, &top)?;
         Ok(Document { origin: origin.to_owned(), keys, warnings: warnings.take() })
     }
 
@@ -112,7 +116,7 @@ fn upgrade(keys: &mut Mapping, top: &Place) -> Result<(), InputError> {
 }
 
 /// Replaces `inference_perf` with its clients, and `servegen_data` with its cohorts.
-fn write_out(keys: &mut Mapping, top: &Place) -> Result<(), InputError> {
+fn write_out(keys: &mut Mapping, base: &Path, top: &Place) -> Result<(), InputError> {
     let has_clients = entries(keys, "clients").next().is_some();
     let mut written = match (take(keys, "inference_perf"), take(keys, "servegen_data")) {
         (None, None) => return Ok(()),
@@ -121,7 +125,7 @@ fn write_out(keys: &mut Mapping, top: &Place) -> Result<(), InputError> {
         }
         (None, Some(block)) if !has_clients => {
             let folder = Path::new(top.origin()).parent().unwrap_or(Path::new(""));
-            servegen::write_out(block, folder, &top.key("servegen_data"))?
+            servegen::write_out(block, base, folder, &top.key("servegen_data"))?
         }
         _ => {
             let problem = "has more than one of `clients`, `inference_perf` and `servegen_data`";

@@ -1,6 +1,7 @@
 //! The top level of a spec file.
 
 use std::cell::RefCell;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_yaml::Value;
@@ -13,6 +14,7 @@ use super::place::Place;
 use super::scalar::{Real, Seed, Text, Whole};
 use super::{ClientSpec, Document, Targets, WorkloadSpec};
 use crate::base::{InputError, yaml};
+use crate::formats::Source;
 use crate::warp::SimTime;
 
 const CATEGORIES: &[&str] = &["", "language", "multimodal", "reasoning"];
@@ -40,6 +42,11 @@ impl WorkloadSpec {
     /// Reads the YAML `text` of a spec. Messages name it as `origin`.
     pub fn parse(origin: &str, text: &str) -> Result<WorkloadSpec, InputError> {
         Document::parse(origin, text)?.validate()
+    }
+
+    /// The same, where relative paths start from `base` and not from the working directory.
+    pub fn parse_in(base: &Path, source: &Source) -> Result<WorkloadSpec, InputError> {
+        Document::parse_in(base, &source.origin, &source.text)?.validate()
     }
 }
 

@@ -5,11 +5,11 @@
 
 mod present;
 
-use super::trial::{Cores, Estimate, Listener, Setup, TrialError, chart, simulate};
+use super::trial::{Cores, Estimate, Listener, TrialError, assemble, chart, simulate};
 use crate::base::InputError;
-use crate::fleet::report::Intervals;
-use crate::fleet::report::{Latency, Losses, Metric};
+use crate::fleet::report::{Intervals, Latency, Losses, Metric};
 use crate::fleet::run::Run;
+use crate::fleet::scenario::Scenario;
 use crate::formats::results::RunCharts;
 
 /// What is compared, where a run has it.
@@ -36,10 +36,10 @@ const METRICS: [Metric; 18] = [
 
 pub struct Variant {
     pub name: String,
-    pub setup: Setup,
+    pub scenario: Scenario,
 }
 
-/// The first variant is the baseline.
+/// The first variant is the baseline, whose traffic they must all have.
 pub struct Comparison<'a> {
     variants: &'a [Variant],
     seeds: Vec<u64>,
@@ -63,15 +63,19 @@ impl<'a> Comparison<'a> {
         let mut comparison = Comparison { variants, seeds: Vec::new(), samples: Vec::new() };
         // A variant with a bad file fails here, before anything is simulated.
         let checked = Cores::all().try_map(variants, |variant, _| {
-            comparison.assemble(&variant.setup, listener).map(|run| run.seed())
+            assemble(&variant.scenario, listener).map(|run| run.seed())
         })?;
         comparison.seeds = (0..seeds).map(|offset| checked[0].wrapping_add(offset)).collect();
         let seeded = |variant: &Variant| {
-            comparison.seeds.iter().map(|&seed| variant.setup.with_seed(seed)).collect::<Vec<_>>()
+            comparison
+                .seeds
+                .iter()
+                .map(|&seed| variant.scenario.with_seed(seed))
+                .collect::<Vec<_>>()
         };
-        let setups: Vec<Setup> = variants.iter().flat_map(seeded).collect();
-        let samples = Cores::all().try_map(&setups, |setup, cores| {
-            let sample = Sample::of(&comparison.assemble(setup, listener)?, cores);
+        let scenarios: Vec<Scenario> = variants.iter().flat_map(seeded).collect();
+        let samples = Cores::all().try_map(&scenarios, |scenario, cores| {
+            let sample = Sample::of(&assemble(scenario, listener)?, cores);
             listener.advance();
             sample
         })?;
@@ -81,16 +85,11 @@ impl<'a> Comparison<'a> {
     /// Each variant's run on the first seed, again, for its charts.
     pub fn chart(&self, listener: &dyn Listener) -> Result<Vec<RunCharts>, TrialError> {
         Cores::all().try_map(self.variants, |variant, cores| {
-            let run = self.assemble(&variant.setup.with_seed(self.seeds[0]), listener)?;
+            let run = assemble(&variant.scenario.with_seed(self.seeds[0]), listener)?;
             let mut charts = chart(&run, cores)?;
             charts.name.clone_from(&variant.name);
             Ok(charts)
         })
-    }
-
-    /// Every variant serves the traffic of the baseline's scenario, in place of its own.
-    fn assemble(&self, setup: &Setup, listener: &dyn Listener) -> Result<Run, InputError> {
-        setup.assemble_beside(&self.variants[0].setup, listener)
     }
 
     fn samples_of(&self, variant: usize) -> &[Sample] {

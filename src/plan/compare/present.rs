@@ -58,7 +58,7 @@ impl Comparison<'_> {
             counted(self.seeds.len() as u64, "seed")
         )));
         Page {
-            title: format!("Comparing with {}", self.variants[0].setup.options.scenario),
+            title: format!("Comparing with {}", self.variants[0].scenario.source),
             answer: others.map(|variant| self.headline(variant)).collect::<Vec<_>>().join(" "),
             cautions: self.cautions(),
             ..Page::of(summary)

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::draft::{Draft, Entry, tidy};
 use super::levers::{self, ERAS, LEVERS};
 use crate::formats::catalog::Chip;
-use crate::formats::release::{Release, Releases};
+use crate::pricing::release::{Release, Releases};
 
 /// How far one chip is expected to lie from the others.
 const CHIP_SPREAD: f64 = 0.02;

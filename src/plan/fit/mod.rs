@@ -15,10 +15,11 @@ use std::path::Path;
 
 use super::validate::{Verdict, scored_rows};
 use crate::base::InputError;
+use crate::formats::Source;
 use crate::formats::catalog::Chip;
 use crate::formats::op_timings::OpTimings;
+use crate::formats::scenario::Library;
 use crate::formats::serving_table::Row;
-use crate::formats::{Catalog, Registry, Source};
 use draft::Draft;
 use kernels::KernelFit;
 use serving::{Fold, ServingFit};
@@ -27,9 +28,8 @@ use serving::{Fold, ServingFit};
 pub struct Fit<'a> {
     /// Where the measurements are, for messages.
     pub origin: &'a str,
-    pub catalog: &'a Catalog,
-    /// Gives whatever the measurements do not.
-    pub registry: &'a Registry,
+    /// Its registry is where the fit starts.
+    pub library: &'a Library,
     pub timings: &'a OpTimings,
     pub runs: Option<Runs<'a>>,
     /// Takes nothing from `registry` for the sets that a fit writes.
@@ -66,7 +66,8 @@ impl Fit<'_> {
     }
 
     pub fn run(&self, simulated: &(dyn Fn() + Sync)) -> Result<Fitted, InputError> {
-        let (chips, mut draft) = (self.catalog.chips()?, Draft::of(self.registry)?);
+        let (chips, mut draft) =
+            (self.library.catalog.chips()?, Draft::of(&self.library.registry)?);
         if self.from_scratch {
             (draft.entries, draft.heading) = (starting::entries(&chips), starting::HEADING.into());
         }
@@ -101,7 +102,7 @@ impl Fit<'_> {
     ) -> Result<(Draft, HeldOut), InputError> {
         let rows = scored_rows(runs.rows);
         let mut fit =
-            ServingFit::new(&rows, runs.hf_configs, self.catalog, chips, draft, self.from_scratch)?;
+            ServingFit::new(&rows, runs.hf_configs, self.library, chips, draft, self.from_scratch)?;
         let draft = fit.solve(simulated)?;
         let by_deployment = fit.cross_validate(Fold::Deployment)?;
         let by_model = fit.cross_validate(Fold::Model)?;

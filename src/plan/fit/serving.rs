@@ -13,8 +13,8 @@ use super::factors::{Factors, Part, era};
 use super::levers::{self, LEVERS};
 use super::solver::{Equation, solve_linear};
 use crate::base::InputError;
-use crate::formats::Catalog;
 use crate::formats::catalog::Chip;
+use crate::formats::scenario::Library;
 use crate::formats::serving_table::{Latencies, Row, chip_name};
 use crate::plan::validate::{Experiments, Verdict, base_model};
 
@@ -33,7 +33,7 @@ const OWN_SPREADS: f64 = 4.0;
 pub struct ServingFit<'a> {
     rows: Vec<Measured<'a>>,
     hf_configs: &'a Path,
-    catalog: &'a Catalog,
+    library: &'a Library,
     base: Draft,
     /// The chips whose coefficients are adjusted, and the names of those that have rows.
     chips: Vec<Chip>,
@@ -74,13 +74,13 @@ impl<'a> ServingFit<'a> {
     pub fn new(
         rows: &[&'a Row],
         hf_configs: &'a Path,
-        catalog: &'a Catalog,
+        library: &'a Library,
         chips: &[Chip],
         base: Draft,
         from_scratch: bool,
     ) -> Result<ServingFit<'a>, InputError> {
-        let experiments = Experiments::prepare(rows.iter().copied(), hf_configs)?;
-        let used = experiments.coefficients(catalog, &base.registry());
+        let experiments = Experiments::prepare(rows.iter().copied(), hf_configs, library)?;
+        let used = experiments.coefficients(&base.registry());
         let measured: Vec<_> = rows.iter().map(|row| chip_name(&row.labels.gpu)).collect();
         let mut chips = chips.to_vec();
         chips.retain(|chip| from_scratch || measured.contains(&chip.name));
@@ -91,7 +91,7 @@ impl<'a> ServingFit<'a> {
         let parts: Vec<Part> = parts.into_iter().cloned().collect();
         let widening = if from_scratch { 1.0 } else { OWN_SPREADS };
         let spreads = parts.iter().map(|part| widening * part.spread()).collect();
-        Ok(ServingFit { rows, hf_configs, catalog, base, chips, measured, parts, spreads })
+        Ok(ServingFit { rows, hf_configs, library, base, chips, measured, parts, spreads })
     }
 
     /// The adjusted registry. `simulated` is called after each pass over the rows.
@@ -129,11 +129,12 @@ impl<'a> ServingFit<'a> {
         factors: &Factors,
     ) -> Result<BTreeMap<usize, Verdict>, InputError> {
         let chosen = || self.rows.iter().enumerate().filter(|(_, row)| is_chosen(row));
-        let experiments = Experiments::prepare(chosen().map(|(_, it)| it.row), self.hf_configs)?;
+        let experiments =
+            Experiments::prepare(chosen().map(|(_, it)| it.row), self.hf_configs, self.library)?;
         // Reading a registry takes longer than a short run, so other chips' entries are left out.
         let chips: BTreeSet<_> = chosen().map(|(_, it)| chip_name(&it.row.labels.gpu)).collect();
         let draft = factors.apply(&self.base.of_chips(&chips), &self.chips, &self.measured);
-        let verdicts = experiments.predict(self.catalog, &draft.registry(), &|| ());
+        let verdicts = experiments.predict(&draft.registry(), &|| ());
         Ok(chosen().map(|(index, _)| index).zip(verdicts).collect())
     }
 

@@ -1,18 +1,36 @@
 //! The cheapest configuration of a space that meets some targets, and the Pareto front.
 
-mod export;
 mod present;
 
-pub use export::Exported;
-
 use super::size::{Goal, MOST_INSTANCES, Question, Sizing};
-use super::trial::{Cores, Fleet, Judge, Judgement, Parser, Target, TrialError, Verdict};
+use super::study::{Grid, Study};
+use super::trial::{Cores, Fleet, Judge, Judgement, Target, TrialError, Verdict};
 use crate::base::InputError;
-use crate::formats::study::SearchSpace;
+use crate::formats::Source;
+use crate::formats::scenario::Sources;
+
+/// What a search asks of each configuration, beside the targets.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules {
+    /// Whether it gets the fewest instances that meet the targets.
+    pub size: bool,
+    /// Whether they must meet them through the loss of a rack.
+    pub rack_down: bool,
+    pub max_gpus: Option<u64>,
+}
+
+/// A configuration of the front, written out.
+pub struct Exported {
+    /// Runs it.
+    pub command: String,
+    /// The scenario and then the files that go beside it. Each `origin` is a file's name.
+    pub files: Vec<Source>,
+}
 
 /// Every configuration of a space, judged.
 pub struct Search<'a> {
-    space: &'a SearchSpace,
+    grid: &'a Grid,
+    rules: Rules,
     targets: &'a [Target],
     candidates: Vec<Candidate>,
     /// The configurations that cannot be deployed, and why.
@@ -22,8 +40,8 @@ pub struct Search<'a> {
 /// A configuration that can be deployed.
 pub struct Candidate {
     /// Its place in the space.
-    point: usize,
-    fleet: Fleet,
+    pub point: usize,
+    pub fleet: Fleet,
     pub judgement: Judgement,
 }
 
@@ -31,13 +49,13 @@ impl<'a> Search<'a> {
     /// Unless the judge gives up on runs, every configuration runs to its end on every seed that
     /// can matter.
     pub fn run(
-        space: &'a SearchSpace,
-        parser: Parser,
+        study: &'a dyn Study,
+        rules: Rules,
         judge: Judge<'a>,
     ) -> Result<Search<'a>, TrialError> {
-        let points: Vec<usize> = (0..space.grid.points()).collect();
+        let points: Vec<usize> = (0..study.grid().points()).collect();
         let outcomes = Cores::all().map(&points, |&point, cores| {
-            let outcome = screen(space, point, parser, judge, cores);
+            let outcome = screen(study, rules, point, judge, cores);
             judge.listener.advance();
             outcome
         });
@@ -49,7 +67,8 @@ impl<'a> Search<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let mut search = Search { space, targets: judge.targets, candidates, dropped };
+        let mut search =
+            Search { grid: study.grid(), rules, targets: judge.targets, candidates, dropped };
         search.check_comparable()?;
         search.confirm(judge)?;
         Ok(search)
@@ -123,7 +142,7 @@ impl<'a> Search<'a> {
     }
 
     fn check_comparable(&self) -> Result<(), InputError> {
-        let origin = &self.space.grid.origin;
+        let origin = &self.grid.origin;
         let is_priced = |it: &Candidate| self.verdict(it).cost_usd_per_hour().is_some();
         // Node pools may have prices that only a finished run shows.
         let is_known =
@@ -142,36 +161,38 @@ impl<'a> Search<'a> {
 }
 
 fn screen(
-    space: &SearchSpace,
+    study: &dyn Study,
+    rules: Rules,
     point: usize,
-    parser: Parser,
     judge: Judge,
     cores: Cores,
 ) -> Result<Candidate, TrialError> {
-    let origin = &space.grid.origin;
-    let setup = parser(&space.grid.arguments(point))
+    let origin = &study.grid().origin;
+    let sources = study
+        .sources(point)
         .map_err(|problem| InputError::new(origin, "", problem, "correct that setting"))?;
-    let check_size = |gpus: u64| match space.max_gpus.filter(|most| gpus > *most) {
+    let scenario = Sources { may_grow: true, ..sources }.load()?;
+    let check_size = |gpus: u64| match rules.max_gpus.filter(|most| gpus > *most) {
         Some(most) => {
             let problem = format!("the fleet takes {gpus} GPUs, which is more than {most}");
             Err(InputError::new(origin, "max_gpus", problem, "raise it to include them"))
         }
         None => Ok(()),
     };
-    if space.size {
+    if rules.size {
         let goal = Goal::FewestInstances { most: MOST_INSTANCES, only: None };
         let judge = Judge { gives_up: false, ..judge };
         let sizing =
-            Sizing::find(Question { goal, rack_down: space.rack_down }, &setup, judge, cores)?;
+            Sizing::find(Question { goal, rack_down: rules.rack_down }, &scenario, judge, cores)?;
         let (fleet, judgement) = sizing.outcome();
         if judgement.meets() {
             check_size(fleet.gpus())?;
         }
         return Ok(Candidate { point, fleet, judgement: judgement.clone() });
     }
-    let fleet = Fleet::of(&setup)?;
+    let fleet = Fleet::of(&scenario);
     check_size(fleet.gpus())?;
-    let judgement = judge.screen(&fleet.deploy(&setup), cores)?;
+    let judgement = judge.screen(&scenario.resized(&fleet.counts()), cores)?;
     // An autoscaler may have grown it.
     let verdict = Verdict { fleet: &fleet, judgement: &judgement, targets: judge.targets };
     verdict.most_gpus().map_or(Ok(()), check_size)?;

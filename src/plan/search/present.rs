@@ -8,7 +8,7 @@ use crate::fleet::report::SCHEMA_VERSION;
 use crate::formats::page::{
     Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, dollars,
 };
-use crate::formats::study::label_text;
+use crate::plan::study::label_text;
 use crate::plan::trial::{Finding, Target, Verdict};
 
 impl Search<'_> {
@@ -22,7 +22,7 @@ impl Search<'_> {
         });
         let front: Vec<Value> = front.collect();
         let dropped = self.dropped.iter().map(|(point, reason)| {
-            json!({"configuration": point, "settings": self.space.grid.labels(*point), "reason": reason})
+            json!({"configuration": point, "settings": self.grid.labels(*point), "reason": reason})
         });
         json!({
             "schema_version": SCHEMA_VERSION,
@@ -40,7 +40,7 @@ impl Search<'_> {
         let mut facts = Vec::from_iter(highlight.map(|it| ("Settings", self.label(it.point))));
         facts.extend(highlight.into_iter().flat_map(|it| self.verdict(it).facts()));
         facts.extend(
-            self.space
+            self.rules
                 .rack_down
                 .then(|| ("Rack down", "each fleet loses one while it is judged".to_owned())),
         );
@@ -56,7 +56,7 @@ impl Search<'_> {
         let mut sections = vec![Section { heading: "Pareto front", blocks }];
         sections.extend(self.dropped_section());
         Page {
-            title: format!("Searching {}", self.space.grid.origin),
+            title: format!("Searching {}", self.grid.origin),
             answer: match (front.first(), highlight) {
                 (Some(it), _) => format!(
                     "The cheapest that meets the targets is {}.",
@@ -76,7 +76,7 @@ impl Search<'_> {
     }
 
     pub(super) fn label(&self, point: usize) -> String {
-        let labels = self.space.grid.labels(point);
+        let labels = self.grid.labels(point);
         let named = labels.iter().map(|(axis, label)| format!("{axis} = {}", label_text(label)));
         named.collect::<Vec<_>>().join(", ")
     }
@@ -86,7 +86,7 @@ impl Search<'_> {
     }
 
     fn entry(&self, candidate: &Candidate) -> Value {
-        let settings = self.space.grid.labels(candidate.point);
+        let settings = self.grid.labels(candidate.point);
         let place = json!({"configuration": candidate.point, "settings": settings});
         joined([place, self.verdict(candidate).to_json()])
     }
@@ -104,7 +104,7 @@ impl Search<'_> {
             .candidates
             .iter()
             .flat_map(|it| &it.fleet.pools)
-            .map(|pool| (pool.gpu_hour_usd.map(f64::to_bits), &pool.hardware))
+            .map(|pool| (pool.gpu_hour_usd.map(f64::to_bits), &pool.deployment.hardware))
             .collect();
         prices.sort();
         prices.dedup();
@@ -116,17 +116,17 @@ impl Search<'_> {
 
     /// A choice that never ran may be a slip, and must not pass for a loser.
     fn unused_choices(&self) -> Vec<String> {
-        let grid = &self.space.grid;
+        let grid = self.grid;
         let mut cautions = Vec::new();
         for (index, axis) in grid.axes.iter().enumerate() {
-            for choice in &axis.choices {
+            for label in &axis.labels {
                 let has = |point| {
-                    grid.choices(point).nth(index).is_some_and(|it| it.label == choice.label)
+                    grid.choices(point).nth(index).is_some_and(|it| axis.labels[it] == *label)
                 };
                 let dropped = self.dropped.iter().find(|(point, _)| has(*point));
                 let is_unused = !self.candidates.iter().any(|it| has(it.point));
                 if let Some((_, reason)) = dropped.filter(|_| is_unused) {
-                    let (name, label) = (&axis.name, label_text(&choice.label));
+                    let (name, label) = (&axis.name, label_text(label));
                     cautions
                         .push(format!("Nothing with {name} = {label} can be deployed: {reason}"));
                 }
@@ -141,7 +141,7 @@ impl Search<'_> {
         let (meet, stopped) = (found(Finding::Meets), found(Finding::StoppedEarly));
         format!(
             "{}: {} dropped, {stopped} stopped early, {} fell short, {meet} passed",
-            counted(self.space.grid.points() as u64, "configuration"),
+            counted(self.grid.points() as u64, "configuration"),
             self.dropped.len(),
             self.candidates.len() - meet - stopped,
         )
@@ -149,7 +149,8 @@ impl Search<'_> {
 
     fn table<'c>(&self, candidates: impl Iterator<Item = &'c Candidate>) -> Block {
         let row = |candidate: &Candidate| {
-            let labels = self.space.grid.choices(candidate.point).map(|it| label_text(&it.label));
+            let labels =
+                self.grid.labels(candidate.point).into_iter().map(|(_, it)| label_text(&it));
             let mut row: Vec<String> = labels.collect();
             let verdict = self.verdict(candidate);
             let gpus = verdict.mean_gpus().map(|gpus| (10.0 * gpus).round() / 10.0);
@@ -160,7 +161,7 @@ impl Search<'_> {
             row.push(candidate.judgement.finding.in_words().to_owned());
             row
         };
-        let mut header: Vec<String> = self.space.grid.headings().collect();
+        let mut header: Vec<String> = self.grid.headings().collect();
         header.extend(["GPUs", "an hour"].map(String::from));
         header.extend(self.targets.iter().map(Target::to_string));
         header.extend(["seeds", "finding"].map(String::from));

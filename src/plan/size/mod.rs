@@ -11,10 +11,11 @@ mod rival;
 
 use std::collections::BTreeMap;
 
-use super::trial::{Cores, Fleet, Judge, Judgement, Listener, Setup, Target, TrialError};
+use super::trial::{Cores, Fleet, Judge, Judgement, Listener, Target, TrialError, check_resizable};
 use crate::base::InputError;
-use crate::formats::Role;
+use crate::fleet::scenario::{Routing, Scenario, Traffic};
 use crate::formats::page::counted;
+use crate::pricing::Role;
 use prober::{Point, Prober};
 use rival::Rival;
 
@@ -52,6 +53,12 @@ enum Obstacle {
     UnlimitedWait,
 }
 
+/// Gives the scenario's routers under the built-in configuration of some name.
+pub type Routers<'a> = &'a dyn Fn(&str) -> Result<Routing, InputError>;
+
+/// Says how to run a fleet, and the traffic if its load was changed, as the caller's users would.
+pub type RunFlags<'a> = &'a dyn Fn(&Fleet, Option<&Traffic>) -> Vec<String>;
+
 type Found = Result<Point, Obstacle>;
 
 /// The answer, and every probe that led to it.
@@ -72,6 +79,15 @@ pub struct Sizing<'a> {
     rival: Option<Rival>,
 }
 
+/// The fleet to deploy and how it fares, or if there is none, the one that came closest.
+pub struct Answer {
+    pub fleet: Fleet,
+    pub judgement: Judgement,
+    /// The load that it takes, over the traffic's own.
+    pub rate_scale: f64,
+    spare_instances: u32,
+}
+
 /// Passes on progress, but no warning: a diagnosis runs what the user did not ask for.
 struct Muted<'a>(&'a dyn Listener);
 
@@ -90,21 +106,21 @@ impl Listener for Muted<'_> {
 impl<'a> Sizing<'a> {
     pub fn find(
         question: Question,
-        setup: &Setup,
+        scenario: &Scenario,
         judge: Judge<'a>,
         cores: Cores,
     ) -> Result<Sizing<'a>, TrialError> {
-        let fleet = Fleet::of(setup)?;
+        let fleet = Fleet::of(scenario);
         let spares = match question.rack_down {
             true => fleet.instances_in_a_rack()?,
             false => vec![0; fleet.pools.len()],
         };
         let standing = fleet.resized(&survivors(&fleet, &spares, question.goal)?);
-        let prober = Prober::new(judge, setup, &standing, cores);
+        let prober = Prober::new(judge, scenario, &standing, cores);
         let steady = match question.goal {
             Goal::FewestInstances { most, only } => {
-                check_variable(setup, &fleet, most, only)?;
-                fleet.deploy(setup).check_resizable()?;
+                check_variable(scenario, &fleet, most, only)?;
+                check_resizable(&scenario.resized(&fleet.counts()))?;
                 instances::fewest(&prober, most, only)?
             }
             Goal::HighestRate => rate::highest(&prober, &standing.counts())?,
@@ -130,14 +146,19 @@ impl<'a> Sizing<'a> {
     }
 
     /// Spends a few more runs on learning what limits the fleet.
-    pub fn diagnose(&mut self, setup: &Setup, judge: Judge) -> Result<(), TrialError> {
+    pub fn diagnose(
+        &mut self,
+        scenario: &Scenario,
+        judge: Judge,
+        routers: Routers,
+    ) -> Result<(), TrialError> {
         let judge = Judge { listener: &Muted(judge.listener), ..judge };
         if self.unservable().is_some() {
             return Ok(());
         }
         let is_alone = self.question.goal == Goal::HighestRate && self.fleet.instances() == 1;
-        self.rival = if is_alone { None } else { self.find_rival(setup, judge)? };
-        let prober = Prober::new(judge, setup, &self.fleet, Cores::all());
+        self.rival = if is_alone { None } else { self.find_rival(scenario, judge, routers)? };
+        let prober = Prober::new(judge, scenario, &self.fleet, Cores::all());
         match (&self.steady, self.question.goal) {
             _ if self.rival.is_some() => {}
             (Ok(point), Goal::FewestInstances { .. }) => {
@@ -160,6 +181,12 @@ impl<'a> Sizing<'a> {
     pub fn outcome(&self) -> (Fleet, &Judgement) {
         let (point, judgement) = self.closest();
         (self.deployed(point), judgement)
+    }
+
+    pub fn closest_answer(&self) -> Answer {
+        let (fleet, judgement) = self.outcome();
+        let (rate_scale, spare_instances) = (self.closest().0.rate_scale(), self.spare_instances());
+        Answer { fleet, judgement: judgement.clone(), rate_scale, spare_instances }
     }
 
     /// A probe in which no rack fails stands for a fleet that has already lost one.
@@ -187,7 +214,7 @@ impl<'a> Sizing<'a> {
 
 /// Refuses a question in which something that was typed could not be kept to.
 fn check_variable(
-    setup: &Setup,
+    scenario: &Scenario,
     fleet: &Fleet,
     most: u32,
     only: Option<usize>,
@@ -196,14 +223,11 @@ fn check_variable(
         let problem = format!("the scenario has {}", counted(fleet.pools.len() as u64, "pool"));
         return Err(InputError::new("--pool", pool, problem, "count them from 0"));
     }
-    let engines = &setup.options.engines;
-    let is_varied = |role| only.is_none_or(|pool| fleet.pools[pool].role == role);
-    let typed = [
-        ("--num-instances", setup.options.instances),
-        ("--prefill-instances", engines.prefill_instances.filter(|_| is_varied(Role::Prefill))),
-        ("--decode-instances", engines.decode_instances.filter(|_| is_varied(Role::Decode))),
-    ];
-    if let Some((flag, _)) = typed.iter().find(|(_, count)| count.is_some()) {
+    let varied =
+        fleet.pools.iter().enumerate().filter(|(index, _)| only.is_none_or(|it| it == *index));
+    let mut places = varied.map(|(_, pool)| format!("{}.replicas", pool.deployment.place));
+    let given = places.find_map(|place| scenario.origin.setting_of(&place));
+    if let Some(flag) = scenario.origin.setting_of("pools").or(given) {
         let remedy = "leave it out, or add --max-rate to learn what that many can take";
         return Err(InputError::new(flag, "", "is what `size` finds", remedy));
     }

@@ -23,7 +23,7 @@ pub fn withstand(
     let found = match goal {
         Goal::HighestRate => {
             let line =
-                |steps| failing(rate::point(prober.setup, &whole, survivors.rate_steps - steps));
+                |steps| failing(rate::point(prober.scenario, &whole, survivors.rate_steps - steps));
             prober
                 .confirm(&line, 0, i64::from(MOST_DOUBLINGS) * RATE_STEPS_IN_A_DOUBLING)?
                 .map(line)

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::prober::Point;
-use super::{Goal, Obstacle, Sizing};
+use super::{Answer, Goal, Obstacle, RunFlags, Sizing};
 use crate::fleet::report::SCHEMA_VERSION;
 use crate::formats::page::{
     Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
@@ -13,24 +13,32 @@ use crate::plan::trial::{Fleet, Judgement, Target, Verdict};
 /// A probe that is over a limit by more than this factor would flatten the rest of the curve.
 const MOST_DRAWN_EXCESS: f64 = 8.0;
 
-impl Sizing<'_> {
-    pub(super) fn outcome_json(&self) -> Value {
-        let (fleet, judgement) = self.outcome();
-        let mut outcome = self.verdict(&fleet, judgement).to_json();
-        outcome["rate_scale"] = json!(self.closest().0.rate_scale());
-        outcome["spare_instances"] = json!(self.spare_instances());
-        outcome["run_flags"] = json!(self.run_flags(&fleet));
+impl Answer {
+    fn to_json(&self, targets: &[Target], flags: RunFlags) -> Value {
+        let Answer { fleet, judgement, .. } = self;
+        let mut outcome = Verdict { fleet, judgement, targets }.to_json();
+        outcome["rate_scale"] = json!(self.rate_scale);
+        outcome["spare_instances"] = json!(self.spare_instances);
+        outcome["run_flags"] = json!(self.run_flags(flags));
         outcome
     }
 
-    pub fn to_json(&self) -> Value {
-        let outcome = self.outcome_json();
+    fn run_flags(&self, flags: RunFlags) -> Vec<String> {
+        let traffic = &self.judgement.scenario.service.traffic;
+        flags(&self.fleet, (self.rate_scale != 1.0).then_some(traffic))
+    }
+}
+
+impl Sizing<'_> {
+    pub fn to_json(&self, flags: RunFlags) -> Value {
+        let outcome = self.closest_answer().to_json(self.targets, flags);
         let mut document = json!({"schema_version": SCHEMA_VERSION, "reason": self.reason()});
         for (key, value) in outcome.as_object().into_iter().flatten() {
             document[key] = if self.has_answer() { value.clone() } else { Value::Null };
         }
         document["cautions"] = json!(self.cautions());
-        document["better_router"] = json!(self.rival.as_ref().map(|rival| &rival.json));
+        document["better_router"] =
+            json!(self.rival.as_ref().map(|rival| rival.outcome.to_json(self.targets, flags)));
         document["closest"] = if self.has_answer() { Value::Null } else { outcome };
         let probe = |(point, judgement): (&Point, &Judgement)| {
             let mut probe =
@@ -43,12 +51,12 @@ impl Sizing<'_> {
         document
     }
 
-    pub fn page(&self) -> Page {
+    pub fn page(&self, flags: RunFlags) -> Page {
         let (fleet, judgement) = self.outcome();
         let verdict = self.verdict(&fleet, judgement);
         let mut facts = verdict.facts();
         facts.extend(self.question.rack_down.then(|| ("Rack down", self.rack_fact())));
-        facts.push(("Run flags", self.run_flags(&fleet).join(" ")));
+        facts.push(("Run flags", self.closest_answer().run_flags(flags).join(" ")));
         let curve = vec![Block::Charts(self.curves()), self.probe_table()];
         let curve = Section { heading: "Sizing curve", blocks: curve };
         Page {
@@ -63,7 +71,7 @@ impl Sizing<'_> {
 
     pub(super) fn answer(&self, fleet: &Fleet, judgement: &Judgement) -> String {
         let rate = Some(judgement.requests_per_s()).filter(|rate| rate.is_finite());
-        let load = match (judgement.setup.concurrency(), rate) {
+        let load = match (judgement.scenario.service.traffic.concurrency(), rate) {
             (Some(users), _) => counted(users.into(), "concurrent user"),
             (None, Some(rate)) => format!("{} requests a second", rounded(rate)),
             (None, None) => "this traffic".to_owned(),
@@ -83,7 +91,7 @@ impl Sizing<'_> {
     }
 
     /// The instances beyond those that the traffic needs.
-    fn spare_instances(&self) -> u32 {
+    pub(super) fn spare_instances(&self) -> u32 {
         match &self.steady {
             Ok(point) => self.outcome().0.instances().saturating_sub(point.instances.iter().sum()),
             Err(_) => self.spares.iter().sum(),
@@ -122,13 +130,6 @@ impl Sizing<'_> {
         if self.has_answer() { cautions } else { Vec::new() }
     }
 
-    /// What to add to the traffic's flags to `run` the outcome.
-    fn run_flags(&self, fleet: &Fleet) -> Vec<String> {
-        let (point, judgement) = self.closest();
-        let rate = (point.rate_steps != 0).then(|| judgement.setup.load_flag());
-        fleet.flags().into_iter().chain(rate).collect()
-    }
-
     pub(super) fn verdict<'v>(&'v self, fleet: &'v Fleet, judgement: &'v Judgement) -> Verdict<'v> {
         Verdict { fleet, judgement, targets: self.targets }
     }
@@ -136,7 +137,7 @@ impl Sizing<'_> {
     /// What the search varied, and its unit.
     fn across(&self, point: &Point, judgement: &Judgement) -> (f64, &'static str) {
         let fleet = self.deployed(point);
-        match (self.question.goal, judgement.setup.concurrency()) {
+        match (self.question.goal, judgement.scenario.service.traffic.concurrency()) {
             (Goal::HighestRate, Some(users)) => (users.into(), "concurrent users"),
             (Goal::HighestRate, None) => (judgement.requests_per_s(), "requests a second"),
             _ if fleet.pools.len() == 1 => (fleet.instances().into(), "instances"),
@@ -189,14 +190,18 @@ impl Sizing<'_> {
                 format!("{}{rack}", self.deployed(point)),
                 rounded(judgement.requests_per_s()),
             ];
-            row.extend(judgement.setup.concurrency().map(|users| users.to_string()));
+            row.extend(
+                judgement.scenario.service.traffic.concurrency().map(|users| users.to_string()),
+            );
             row.extend(self.verdict(&fleet, judgement).figures());
             row.push(judgement.observations.len().to_string());
             row.push(judgement.finding.in_words().to_owned());
             row
         };
         let mut header = vec!["Probe".to_owned(), "requests/s".to_owned()];
-        header.extend(self.closest().1.setup.concurrency().map(|_| "users".to_owned()));
+        header.extend(
+            self.closest().1.scenario.service.traffic.concurrency().map(|_| "users".to_owned()),
+        );
         header.extend(self.targets.iter().map(Target::to_string));
         header.extend(["seeds", "finding"].map(String::from));
         Block::table(header, self.probes.iter().map(row))

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
-use crate::plan::trial::{Cores, Fleet, Judge, Judgement, Setup, TrialError};
+use crate::fleet::scenario::Scenario;
+use crate::plan::trial::{Cores, Fleet, Judge, Judgement, TrialError, rack_outage};
 use crate::warp::SimTime;
 
 /// The rate doubles in this many steps, each of about 1%.
@@ -33,7 +34,7 @@ pub enum Seeds {
 pub struct Prober<'a> {
     pub judge: Judge<'a>,
     pub fleet: &'a Fleet,
-    pub setup: &'a Setup,
+    pub scenario: &'a Scenario,
     cores: Cores,
     judged: Mutex<BTreeMap<Point, Judgement>>,
 }
@@ -51,8 +52,13 @@ impl Point {
 }
 
 impl<'a> Prober<'a> {
-    pub fn new(judge: Judge<'a>, setup: &'a Setup, fleet: &'a Fleet, cores: Cores) -> Prober<'a> {
-        Prober { judge, fleet, setup, cores, judged: Mutex::default() }
+    pub fn new(
+        judge: Judge<'a>,
+        scenario: &'a Scenario,
+        fleet: &'a Fleet,
+        cores: Cores,
+    ) -> Prober<'a> {
+        Prober { judge, fleet, scenario, cores, judged: Mutex::default() }
     }
 
     pub fn probe(&self, point: &Point, seeds: Seeds) -> Result<Judgement, TrialError> {
@@ -100,8 +106,9 @@ impl<'a> Prober<'a> {
     /// Judges the fewest instances that can be deployed on `share` of the traffic, off the record.
     pub fn probe_smallest(&self, share: f64) -> Result<Judgement, TrialError> {
         let smallest = vec![self.fleet.least_instances(); self.fleet.pools.len()];
-        let setup = self.fleet.resized(&smallest).deploy(self.setup);
-        self.judge.screen(&setup.with_load(share)?, self.cores)
+        let mut scenario = self.scenario.resized(&smallest);
+        scenario.service.traffic.scale(share);
+        self.judge.screen(&scenario, self.cores)
     }
 
     pub fn into_probes(self) -> BTreeMap<Point, Judgement> {
@@ -114,11 +121,11 @@ impl<'a> Prober<'a> {
             Some(judgement) => judgement,
             None => {
                 let fleet = self.fleet.resized(&point.instances);
-                let mut setup = fleet.deploy(self.setup);
-                if let Some(at) = point.rack_fails_at {
-                    setup = setup.with_racks_down(fleet.fullest_racks(), at);
-                }
-                self.judge.screen(&setup.with_load(point.rate_scale())?, cores)?
+                let mut scenario = self.scenario.resized(&point.instances);
+                scenario.outage =
+                    point.rack_fails_at.map(|at| rack_outage(fleet.fullest_racks(), at));
+                scenario.service.traffic.scale(point.rate_scale());
+                self.judge.screen(&scenario, cores)?
             }
         };
         if seeds == Seeds::All && self.judge.awaits_seeds(&judgement) {

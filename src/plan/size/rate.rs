@@ -2,7 +2,8 @@
 
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
 use super::{Found, Obstacle};
-use crate::plan::trial::{Judgement, Setup, Target, TrialError};
+use crate::fleet::scenario::Scenario;
+use crate::plan::trial::{Judgement, Target, TrialError};
 use crate::workload::trace::MAX_COPIES;
 
 const STRIDE: i64 = 2 * RATE_STEPS_IN_A_DOUBLING;
@@ -17,20 +18,20 @@ const LEAST_GAIN: f64 = 1.05;
 
 pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> {
     // A line gets easier as its index grows, so the index counts steps down.
-    let slowed = |steps: i64| point(prober.setup, instances, -steps);
+    let slowed = |steps: i64| point(prober.scenario, instances, -steps);
     let idle = IDLE_REQUESTS * f64::from(instances.iter().sum::<u32>());
     let mut passes = 0;
     let mut passed = loop {
-        let is_thinned = passes > 0 && prober.setup.copies().is_some();
+        let is_thinned = passes > 0 && prober.scenario.service.traffic.copies().is_some();
         let probe = match prober.probe(&slowed(passes), Seeds::First) {
             // The trace has no request left for some target.
             Err(TrialError::Input(_)) if is_thinned => return Ok(Err(Obstacle::Floor)),
             probe => probe?,
         };
         let is_lightest = probe.mean(|seen| seen.in_flight.mean) < idle
-            || ((probe.setup.is_synthetic() || is_thinned)
+            || ((probe.scenario.service.traffic.synthetic().is_some() || is_thinned)
                 && probe.mean(|it| it.counts.requests as f64) < FEWEST_REQUESTS)
-            || probe.setup.concurrency() == Some(1)
+            || probe.scenario.service.traffic.concurrency() == Some(1)
             || passes >= MOST_STEPS;
         if probe.meets() {
             break probe;
@@ -45,7 +46,7 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
         if only_waits_grow(prober, &passed, &heavier) {
             return Ok(Err(Obstacle::UnlimitedWait));
         } else if passes <= -MOST_STEPS
-            || heavier.setup.copies() == Some(MAX_COPIES.into())
+            || heavier.scenario.service.traffic.copies() == Some(MAX_COPIES.into())
             || has_sent_everything(&passed, &heavier)
         {
             return Ok(Err(Obstacle::TooLittleTraffic));
@@ -58,10 +59,13 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
 }
 
 /// Steps that round to the same number of users become the same point.
-pub fn point(setup: &Setup, instances: &[u32], steps: i64) -> Point {
+pub fn point(scenario: &Scenario, instances: &[u32], steps: i64) -> Point {
     let mut point = Point { rate_steps: steps, ..Point::of(instances.to_vec()) };
-    if let Some((given, scaled)) =
-        setup.concurrency().zip(setup.scaled_concurrency(point.rate_scale()))
+    if let Some((given, scaled)) = scenario
+        .service
+        .traffic
+        .concurrency()
+        .zip(scenario.service.traffic.scaled_concurrency(point.rate_scale()))
     {
         let doublings = libm::log2(f64::from(scaled) / f64::from(given));
         point.rate_steps = (doublings * RATE_STEPS_IN_A_DOUBLING as f64).round() as i64;
@@ -78,5 +82,8 @@ fn only_waits_grow(prober: &Prober, before: &Judgement, after: &Judgement) -> bo
 /// Whether a trace has too few sessions for more of them to be alive at once.
 fn has_sent_everything(before: &Judgement, after: &Judgement) -> bool {
     let [was, is] = [before, after].map(|probe| probe.mean(|seen| seen.in_flight.mean));
-    after.window.is_none() && after.setup.concurrency() > before.setup.concurrency() && was == is
+    after.window.is_none()
+        && after.scenario.service.traffic.concurrency()
+            > before.scenario.service.traffic.concurrency()
+        && was == is
 }

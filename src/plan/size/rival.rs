@@ -1,10 +1,9 @@
 //! Learns whether the router holds a fleet back, by asking the same question under another.
 
-use serde_json::Value;
-
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
-use super::{Goal, Obstacle, Sizing, rate};
-use crate::plan::trial::{Cores, Judge, Setup, TrialError};
+use super::{Answer, Goal, Obstacle, Routers, Sizing, rate};
+use crate::fleet::scenario::Scenario;
+use crate::plan::trial::{Cores, Judge, TrialError};
 
 /// Another router is worth naming if it does with at most this share of the instances.
 const SHARE_WORTH_NAMING: f64 = 0.8;
@@ -14,14 +13,15 @@ pub struct Rival {
     pub router: &'static str,
     /// In words.
     pub answer: String,
-    pub json: Value,
+    pub outcome: Answer,
 }
 
 impl Sizing<'_> {
     pub(super) fn find_rival(
         &self,
-        setup: &Setup,
+        scenario: &Scenario,
         judge: Judge,
+        routing_under: Routers,
     ) -> Result<Option<Rival>, TrialError> {
         let routers: &[&'static str] = match self.fleet.is_disaggregated() {
             true => &["llm-d-prefill-decode"],
@@ -29,15 +29,16 @@ impl Sizing<'_> {
         };
         let own = &self.closest().1.router;
         for &router in routers.iter().filter(|it| **it != own.name) {
-            let mut setup = setup.clone();
-            setup.options.router.configs = vec![router.into()];
-            match self.under(&setup, judge) {
+            let mut scenario = scenario.clone();
+            // The rest of the deployment may not suit that router.
+            let Ok(routing) = routing_under(router) else { continue };
+            scenario.service.routing = routing;
+            match self.under(&scenario, judge) {
                 Ok(Some(sizing)) => {
                     let (fleet, judgement) = sizing.outcome();
-                    let (answer, json) = (sizing.answer(&fleet, judgement), sizing.outcome_json());
-                    return Ok(Some(Rival { router, answer, json }));
+                    let answer = sizing.answer(&fleet, judgement);
+                    return Ok(Some(Rival { router, answer, outcome: sizing.closest_answer() }));
                 }
-                // The rest of the deployment may not suit that router.
                 Ok(None) | Err(TrialError::Input(_)) => {}
                 Err(error) => return Err(error),
             }
@@ -45,11 +46,15 @@ impl Sizing<'_> {
         Ok(None)
     }
 
-    fn under<'j>(&self, setup: &Setup, judge: Judge<'j>) -> Result<Option<Sizing<'j>>, TrialError> {
+    fn under<'j>(
+        &self,
+        scenario: &Scenario,
+        judge: Judge<'j>,
+    ) -> Result<Option<Sizing<'j>>, TrialError> {
         let is_promising = match &self.steady {
-            Ok(point) => match self.harder(point, setup) {
+            Ok(point) => match self.harder(point, scenario) {
                 Some(harder) => {
-                    let prober = Prober::new(judge, setup, &self.fleet, Cores::all());
+                    let prober = Prober::new(judge, scenario, &self.fleet, Cores::all());
                     prober.probe(&harder, Seeds::First)?.meets()
                 }
                 None => false,
@@ -59,7 +64,7 @@ impl Sizing<'_> {
         if !is_promising {
             return Ok(None);
         }
-        let other = Sizing::find(self.question, setup, judge, Cores::all())?;
+        let other = Sizing::find(self.question, scenario, judge, Cores::all())?;
         let is_better = match (&other.found, &self.found) {
             (Ok(theirs), Ok(ours)) => {
                 theirs.rate_steps > ours.rate_steps
@@ -71,12 +76,12 @@ impl Sizing<'_> {
     }
 
     /// `point` with clearly fewer instances, or clearly more load, if it has any to spare.
-    fn harder(&self, point: &Point, setup: &Setup) -> Option<Point> {
+    fn harder(&self, point: &Point, scenario: &Scenario) -> Option<Point> {
         let harder = match self.question.goal {
             Goal::HighestRate => {
                 let doublings = -libm::log2(SHARE_WORTH_NAMING);
                 let steps = (doublings * RATE_STEPS_IN_A_DOUBLING as f64).ceil() as i64;
-                rate::point(setup, &point.instances, point.rate_steps + steps)
+                rate::point(scenario, &point.instances, point.rate_steps + steps)
             }
             Goal::FewestInstances { only, .. } => {
                 let fewer = |(pool, &count): (usize, &u32)| match only.is_none_or(|it| it == pool) {

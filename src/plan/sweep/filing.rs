@@ -1,10 +1,9 @@
 //! What a run's outcome is filed under, so that it is never taken for that of another run.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::formats::inputs::{self, Content, Inputs};
-use crate::plan::trial::Parser;
 
 /// Builds of one version can differ in their results, so the hash of the source is part of it.
 pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("FLEETWARP_SOURCE"));
@@ -12,10 +11,14 @@ pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("FLEETWARP_
 /// A hash of what a run is told.
 pub type SettingsHash = u128;
 
-pub fn settings_hash(arguments: &[String], parser: Parser) -> SettingsHash {
-    // The environment may name a catalog where no argument does.
-    let catalog = parser(arguments).ok().and_then(|setup| setup.options.catalog);
-    xxhash_rust::xxh3::xxh3_128(format!("{:?}", (arguments, catalog)).as_bytes())
+pub fn settings_hash(settings: &[String]) -> SettingsHash {
+    xxhash_rust::xxh3::xxh3_128(serde_json::json!(settings).to_string().as_bytes())
+}
+
+/// The same files, by paths that start from `folder`, so that a study can move with its journals.
+pub fn within(folder: &Path, inputs: Inputs) -> Inputs {
+    let relative = |path: PathBuf| path.strip_prefix(folder).unwrap_or(&path).to_owned();
+    inputs.into_iter().map(|(path, content)| (relative(path), content)).collect()
 }
 
 /// The files as they are at present. Each is read once, however many runs ask for it.
@@ -23,9 +26,10 @@ pub fn settings_hash(arguments: &[String], parser: Parser) -> SettingsHash {
 pub struct PresentFiles(BTreeMap<PathBuf, Content>);
 
 impl PresentFiles {
-    pub fn hold(&mut self, inputs: &Inputs) -> bool {
+    pub fn hold(&mut self, folder: &Path, inputs: &Inputs) -> bool {
         inputs.iter().all(|(path, content)| {
-            self.0.entry(path.clone()).or_insert_with(|| inputs::content_of(path)) == content
+            self.0.entry(path.clone()).or_insert_with(|| inputs::content_of(&folder.join(path)))
+                == content
         })
     }
 }

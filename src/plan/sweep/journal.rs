@@ -9,10 +9,9 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::Shard;
 use super::filing::{BUILD, SettingsHash};
 use super::stored::Stored;
-use super::version_1::{self, Fingerprint};
+use super::{Fingerprint, Shard};
 use crate::base::InputError;
 use crate::formats::inputs::{self, Inputs};
 
@@ -104,14 +103,14 @@ impl Journals {
             None => Entry::Error(line["error"].as_str()?.to_owned()),
         };
         let build = match line["format_version"].as_u64()? {
-            1 => version_1::BUILD,
+            1 => super::VERSION_1_BUILD,
             _ => line["build"].as_str()?,
         };
         if build != BUILD {
             if let Entry::Results(_) = entry {
                 *self.other_builds.entry(build.to_owned()).or_default() += 1;
             }
-            if build == version_1::BUILD {
+            if build == super::VERSION_1_BUILD {
                 let fingerprint = Fingerprint::from_str_radix(line["inputs"].as_str()?, 16).ok()?;
                 // A failure never replaces results.
                 if !matches!(self.of_version_1.get(&fingerprint), Some(Entry::Results(_))) {

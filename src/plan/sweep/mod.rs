@@ -10,7 +10,6 @@ mod present;
 mod rows;
 pub mod slurm;
 mod stored;
-mod version_1;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -20,15 +19,19 @@ use std::str::FromStr;
 pub use journal::Journals;
 pub use rows::{RowFormat, Rows};
 
-use super::trial::{Cores, Listener, Parser, simulate};
+use super::study::{Grid, Study};
+use super::trial::{Cores, Listener, assemble, simulate};
 use crate::base::InputError;
 use crate::fleet::run::Run;
 use crate::formats::inputs::{self, Inputs};
-use crate::formats::study::Grid;
 use crate::warp::OutsideError;
 use filing::{PresentFiles, SettingsHash};
 use journal::{Entry, Filed};
 use stored::Stored;
+
+/// The only build that wrote journals of version 1, and the hash by which they know a run.
+pub const VERSION_1_BUILD: &str = "0.1.0";
+pub type Fingerprint = u128;
 
 /// How often a run is simulated if its files keep changing.
 const MAX_PASSES: usize = 3;
@@ -36,13 +39,13 @@ const MAX_PASSES: usize = 3;
 /// A grid, and what is known of its runs so far.
 pub struct Sweep<'a> {
     grid: &'a Grid,
-    parser: Parser<'a>,
+    study: &'a dyn Study,
     settings: Vec<SettingsHash>,
     journals: Journals,
     /// For each run, which of the outcomes under its settings is of the files as they are.
     chosen: Vec<Option<usize>>,
     /// For each run, its line of version 1, if those are used in place of this build's outcomes.
-    of_version_1: Option<Vec<version_1::Fingerprint>>,
+    of_version_1: Option<Vec<Fingerprint>>,
 }
 
 /// One of several equal parts of a sweep.
@@ -54,23 +57,27 @@ pub struct Shard {
 
 impl<'a> Sweep<'a> {
     /// Picks up whatever the journals in `folder` hold.
-    pub fn open(grid: &'a Grid, parser: Parser<'a>, folder: &Path) -> Result<Self, InputError> {
+    pub fn open(study: &'a dyn Study, folder: &Path) -> Result<Self, InputError> {
+        let grid = study.grid();
         let runs: Vec<usize> = (0..grid.points()).collect();
         let settings =
-            Cores::all().map(&runs, |&run, _| filing::settings_hash(&grid.arguments(run), parser));
+            Cores::all().map(&runs, |&run, _| filing::settings_hash(&study.settings(run)));
         let journals = Journals::read(folder)?;
         let mut sweep =
-            Sweep { grid, parser, settings, journals, chosen: Vec::new(), of_version_1: None };
+            Sweep { grid, study, settings, journals, chosen: Vec::new(), of_version_1: None };
         sweep.choose_outcomes()?;
         Ok(sweep)
     }
 
     /// For a merge: if this build has not tried every run and journals of version 1 have, takes all
-    /// the outcomes from those.
-    pub fn fall_back_on_version_1(&mut self) -> Result<(), InputError> {
+    /// the outcomes from those. `find` tells which of their lines is each run's.
+    pub fn fall_back_on_version_1(
+        &mut self,
+        find: impl FnOnce(&BTreeSet<Fingerprint>) -> Result<Vec<Option<Fingerprint>>, InputError>,
+    ) -> Result<(), InputError> {
         let lines = &self.journals.of_version_1;
         if !lines.is_empty() && self.chosen.contains(&None) {
-            let found = version_1::of_each_run(self.grid, self.parser, lines)?;
+            let found = find(&lines.keys().copied().collect())?;
             self.of_version_1 = found.into_iter().collect();
         }
         Ok(())
@@ -78,7 +85,7 @@ impl<'a> Sweep<'a> {
 
     /// The build whose results the rows are.
     pub fn build(&self) -> &'static str {
-        if self.of_version_1.is_some() { version_1::BUILD } else { filing::BUILD }
+        if self.of_version_1.is_some() { VERSION_1_BUILD } else { filing::BUILD }
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
@@ -90,7 +97,7 @@ impl<'a> Sweep<'a> {
         let mut files = PresentFiles::default();
         let choose = |&settings: &SettingsHash| {
             let filed = self.journals.get(settings).iter().enumerate();
-            let current = filed.filter(|(_, filed)| files.hold(&filed.inputs));
+            let current = filed.filter(|(_, filed)| files.hold(self.study.folder(), &filed.inputs));
             let best = current.max_by_key(|(_, filed)| matches!(filed.entry, Entry::Results(_)));
             best.map(|(index, _)| index)
         };
@@ -98,7 +105,8 @@ impl<'a> Sweep<'a> {
         // They are inputs of this sweep even if it simulates nothing.
         let read = self.runs(Shard::WHOLE).filter_map(|run| self.filed(run));
         let read = BTreeSet::from_iter(read.flat_map(|filed| filed.inputs.keys()));
-        read.into_iter().try_for_each(|path| inputs::before_reading(path))
+        read.into_iter()
+            .try_for_each(|path| inputs::before_reading(&self.study.folder().join(path)))
     }
 
     pub fn runs(&self, shard: Shard) -> impl Iterator<Item = usize> {
@@ -180,9 +188,9 @@ impl<'a> Sweep<'a> {
         listener: &dyn Listener,
     ) -> Option<(Inputs, Entry)> {
         let (assembled, inputs) = inputs::recording(|| -> Result<Run, OutsideError> {
-            Ok((self.parser)(&self.grid.arguments(run))?.assemble(listener)?)
+            Ok(assemble(&self.study.sources(run)?.load()?, listener)?)
         });
-        let inputs = inputs?;
+        let inputs = filing::within(self.study.folder(), inputs?);
         let results = assembled.and_then(|run| Ok(simulate(&run, cores, None)?));
         let entry = match results {
             Ok(report) => Entry::Results(Stored::of(&report)),

@@ -11,7 +11,7 @@ use crate::fleet::report::{Latency, Metric};
 use crate::formats::page::{
     Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
 };
-use crate::formats::study::label_text;
+use crate::plan::study::label_text;
 
 /// What is shown of each run.
 const FIGURES: [Metric; 9] = [
@@ -60,7 +60,7 @@ impl Rows<'_> {
             _ if failed == points.len() => "Every run failed.".to_owned(),
             _ => "No run served a request.".to_owned(),
         };
-        let shared = self.grid.shared.iter().flat_map(|setting| setting.arguments());
+        let shared = self.grid.shared.iter().cloned();
         let failures = (failed > 0).then(|| format!("{} failed.", counted(failed as u64, "run")));
         let loses = |point: &&Point| point.get(Metric::Lost) > Some(0.0);
         let losing = Some(points.iter().filter(loses).count() as u64).filter(|runs| *runs > 0);
@@ -81,9 +81,8 @@ impl Rows<'_> {
     /// the other axes. Without such an axis, it is against the run's number.
     fn charts(&self, points: &[Point]) -> Vec<Block> {
         let axes = self.grid.axes.iter().enumerate().filter(|(_, axis)| axis.name != SEED_AXIS);
-        let numeric =
-            axes.clone().filter(|(_, it)| it.choices.iter().all(|it| it.label.is_number()));
-        let across = numeric.max_by_key(|(_, axis)| axis.choices.len());
+        let numeric = axes.clone().filter(|(_, it)| it.labels.iter().all(|it| it.is_number()));
+        let across = numeric.max_by_key(|(_, axis)| axis.labels.len());
         let mut lines: Vec<(String, Vec<_>)> = Vec::new();
         let mut places = BTreeMap::new();
         for (run, point) in points.iter().enumerate() {

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::journal::Entry;
 use crate::base::InputError;
 use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::study::Grid;
 use crate::formats::table::as_text;
+use crate::plan::study::Grid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowFormat {

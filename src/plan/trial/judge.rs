@@ -4,15 +4,17 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::changes::late_faults;
 use super::estimate::Estimate;
 use super::observe::{Observation, Observer};
-use super::setup::pass_on_warnings;
+use super::steady::is_steady;
 use super::target::Target;
 use super::window::Window;
-use super::{Cores, Listener, Setup, TrialError, chart};
+use super::{Cores, Listener, TrialError, assemble, chart, pass_on_warnings};
 use crate::base::InputError;
 use crate::fleet::report::Losses;
 use crate::fleet::run::Run;
+use crate::fleet::scenario::Scenario;
 use crate::formats::results::RunCharts;
 use crate::warp::{SimDuration, SimTime};
 
@@ -31,7 +33,7 @@ pub struct Judge<'a> {
 /// The runs of one fleet so far, in the order of their seeds.
 #[derive(Clone, Debug)]
 pub struct Judgement {
-    pub setup: Setup,
+    pub scenario: Scenario,
     first_seed: u64,
     pub router: RouterName,
     /// Whether its GPUs come and go, so that only a run can tell what it costs.
@@ -68,32 +70,32 @@ pub enum Finding {
 }
 
 impl Judge<'_> {
-    /// Judges `setup` on its first seed alone.
-    pub fn screen(&self, setup: &Setup, cores: Cores) -> Result<Judgement, TrialError> {
-        let window = setup.least_window();
-        let run = match setup.steady_within(&window, self.targets) {
+    /// Judges `scenario` on its first seed alone.
+    pub fn screen(&self, scenario: &Scenario, cores: Cores) -> Result<Judgement, TrialError> {
+        let window = Window::least_for(scenario);
+        let run = match window.steady_run(scenario, self.targets) {
             Some(run) => run,
-            None => setup.assemble(self.listener)?,
+            None => assemble(scenario, self.listener)?,
         };
         if run.has_default_cap {
             // That many requests would be over before the fleet had scaled or failed.
-            let mut longer = setup.clone();
-            longer.options.horizon = Some(run.time_to_settle().max(window.horizon(self.targets)));
+            let mut longer = scenario.clone();
+            longer.horizon = Some(run.time_to_settle().max(window.horizon(self.targets)));
             return self.screen(&longer, cores);
         }
         self.targets.iter().try_for_each(|target| target.check(&run))?;
-        let (window, seen) = match setup.is_steady(&run) {
-            true => self.settle(setup, window, cores)?,
+        let (window, seen) = match is_steady(scenario, &run) {
+            true => self.settle(scenario, window, cores)?,
             false => (None, self.observe(&run, run.measure().start..SimTime::NEVER, cores)?),
         };
         let observations = Vec::from_iter(seen);
         self.check_samples(&observations)?;
         if let Some(seen) = observations.first().filter(|_| run.has_faults()) {
-            setup.late_faults(seen.last_arrival)?.iter().for_each(|it| self.listener.warn(it));
+            late_faults(scenario, seen.last_arrival).for_each(|it| self.listener.warn(&it));
         }
         let finding = self.finding(&observations);
         Ok(Judgement {
-            setup: setup.clone(),
+            scenario: scenario.clone(),
             first_seed: run.seed(),
             router: RouterName {
                 name: run.deployment().router_config.clone(),
@@ -116,11 +118,11 @@ impl Judge<'_> {
         let seeds: Vec<u64> =
             (1..self.seeds).map(|it| screened.first_seed.wrapping_add(it)).collect();
         let others = cores.try_map(&seeds, |&seed, cores| {
-            let setup = screened.setup.with_seed(seed);
+            let scenario = screened.scenario.with_seed(seed);
             match screened.window {
-                Some(window) => self.settle(&setup, window, cores).map(|(_, seen)| seen),
+                Some(window) => self.settle(&scenario, window, cores).map(|(_, seen)| seen),
                 None => {
-                    let run = setup.assemble(self.listener)?;
+                    let run = assemble(&scenario, self.listener)?;
                     self.observe(&run, run.measure().start..SimTime::NEVER, cores)
                 }
             }
@@ -133,21 +135,20 @@ impl Judge<'_> {
 
     /// The first seed's run again, for its charts.
     pub fn chart(&self, judgement: &Judgement) -> Result<RunCharts, TrialError> {
-        let setup = &judgement.setup;
-        let timed = judgement.window.map(|window| setup.within(&window, self.targets));
-        chart(&timed.as_ref().unwrap_or(setup).assemble(self.listener)?, Cores::all())
+        let scenario = &judgement.scenario;
+        let timed = judgement.window.map(|window| window.impose(scenario, self.targets));
+        chart(&assemble(timed.as_ref().unwrap_or(scenario), self.listener)?, Cores::all())
     }
 
     /// Runs steady traffic for longer and longer, until a run settles the question.
     fn settle(
         &self,
-        setup: &Setup,
+        scenario: &Scenario,
         mut window: Window,
         cores: Cores,
     ) -> Result<(Option<Window>, Option<Observation>), TrialError> {
         loop {
-            let Setup { options, traffic } = setup.within(&window, self.targets);
-            let run = Run::assemble(&options, &traffic)?;
+            let run = Run::new(&window.impose(scenario, self.targets))?;
             let seen = self.observe(&run, window.span(), cores)?;
             match seen.as_ref().and_then(|seen| window.after(seen, self.targets)) {
                 Some(longer) => window = longer,

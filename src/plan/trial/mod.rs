@@ -8,29 +8,29 @@ mod estimate;
 mod fleet;
 mod held_up;
 mod judge;
-mod load;
 mod meter;
 mod observe;
 mod present;
 mod sample;
-mod setup;
+mod steady;
 mod target;
 mod window;
 mod worst_window;
 
 pub use accuracy::model_assumption;
+pub use changes::{check_resizable, rack_outage};
 pub use cores::Cores;
 pub use estimate::Estimate;
-pub use fleet::Fleet;
+pub use fleet::{Fleet, Growth};
 pub use judge::{Finding, Judge, Judgement};
 pub use observe::Counts;
 pub use present::Verdict;
-pub use setup::Setup;
 pub use target::Target;
 
 use crate::base::InputError;
 use crate::fleet::report::{Detail, Intervals, Report};
 use crate::fleet::run::{Outcome, Run, Visitor};
+use crate::fleet::scenario::Scenario;
 use crate::formats::results::RunCharts;
 use crate::warp::RunError;
 
@@ -55,8 +55,14 @@ pub trait Listener: Sync {
     fn advance(&self);
 }
 
-/// Reads the arguments of `run` or `replay`.
-pub type Parser<'a> = &'a (dyn Fn(&[String]) -> Result<Setup, String> + Sync);
+/// The run of `scenario`, whose warnings `listener` is told.
+pub fn assemble(scenario: &Scenario, listener: &dyn Listener) -> Result<Run, InputError> {
+    Run::new(scenario).inspect(|run| pass_on_warnings(run, listener))
+}
+
+fn pass_on_warnings(run: &Run, listener: &dyn Listener) {
+    run.warnings.iter().for_each(|warning| listener.warn(warning));
+}
 
 pub fn simulate(run: &Run, cores: Cores, visitor: Option<Visitor>) -> Result<Report, TrialError> {
     Ok(execute(run, cores, Detail::default(), visitor)?.results)

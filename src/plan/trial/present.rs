@@ -4,11 +4,11 @@ use indicatif::HumanCount;
 use serde_json::{Value, json};
 
 use super::accuracy::model_error_pct;
-use super::fleet::{Fleet, gpus_of};
+use super::fleet::Fleet;
 use super::judge::Judgement;
 use super::observe::Counts;
 use super::target::Target;
-use crate::formats::Pool;
+use crate::fleet::scenario::Pool;
 use crate::formats::page::{Block, Fact, counted, dollars, rounded};
 
 /// A fleet, and how it fared.
@@ -22,7 +22,10 @@ pub struct Verdict<'a> {
 impl Verdict<'_> {
     pub fn to_json(self) -> Value {
         let Verdict { fleet, judgement, targets } = self;
-        let pool = |it: &Pool| json!({"role": it.role.name(), "hardware": it.hardware, "instances": it.replicas, "gpus": gpus_of(it)});
+        let pool = |it: &Pool| {
+            let (role, hardware) = (it.deployment.role.name(), &it.deployment.hardware);
+            json!({"role": role, "hardware": hardware, "instances": it.replicas, "gpus": it.gpus()})
+        };
         let target = |(index, target): (usize, &Target)| {
             let (estimate, window) = (judgement.estimate(index), self.worst_window(index));
             json!({
@@ -48,7 +51,7 @@ impl Verdict<'_> {
             "router_config": judgement.router.name,
             "finding": judgement.finding,
             "requests_per_s": judgement.requests_per_s(),
-            "concurrency": judgement.setup.concurrency(),
+            "concurrency": judgement.scenario.service.traffic.concurrency(),
             "lost_pct": 100.0 * judgement.lost_share(),
             "retried_pct": self.percent(|it| it.retried),
             "seeds": judgement.observations.len(),

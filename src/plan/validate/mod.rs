@@ -1,6 +1,6 @@
 //! Simulates the rows of a table of measured runs, and scores the predictions.
 //!
-//! [`Experiments::prepare`] does all that needs no coefficients, so that
+//! [`Experiments::prepare`] reads all that the rows name, so that
 //! [`Experiments::predict`] can be repeated cheaply under one registry after another.
 
 mod checkpoint;
@@ -16,7 +16,6 @@ mod score;
 mod tests;
 mod traffic;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
@@ -28,15 +27,15 @@ pub use score::{Spread, scored_rows};
 
 use crate::base::InputError;
 use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::run::{RouterOptions, Run, RunOptions};
+use crate::fleet::run::Run;
+use crate::fleet::scenario::Scenario;
+use crate::formats::Registry;
+use crate::formats::scenario::{Library, ScenarioFile, Sources};
 use crate::formats::serving_table::{Latencies, Row, Setup};
-use crate::formats::{Catalog, Registry, Scenario};
 use crate::warp::SimDuration;
 use checkpoint::Checkpoints;
 
 const SEED: u64 = 42;
-/// One way, as in `run`. A client that talks straight to its one engine pays only host costs.
-const ROUTER_HOP: SimDuration = SimDuration::from_micros(200);
 
 /// What the simulation says of a row.
 #[derive(Clone, Debug, PartialEq)]
@@ -71,13 +70,13 @@ impl Experiments {
     pub fn prepare<'a>(
         rows: impl IntoIterator<Item = &'a Row>,
         hf_configs: &Path,
+        library: &Library,
     ) -> Result<Experiments, InputError> {
         let mut checkpoints = Checkpoints::open(hf_configs)?;
         let mut all = Experiments { rows: Vec::new(), runs: Vec::new() };
-        let mut by_scenario = HashMap::new();
         for row in rows {
             let placed = row.setup.as_ref().map_err(InputError::clone).and_then(|setup| {
-                let run = all.run_for(setup, &mut checkpoints, &mut by_scenario)?;
+                let run = all.run_for(setup, &mut checkpoints, library)?;
                 all.runs[run].rows.push(all.rows.len());
                 Ok((run, traffic::measured_ids(setup)))
             });
@@ -92,15 +91,10 @@ impl Experiments {
     }
 
     /// A verdict for each row, in order. `finished` is called after each simulation.
-    pub fn predict(
-        &self,
-        catalog: &Catalog,
-        registry: &Registry,
-        finished: &(dyn Fn() + Sync),
-    ) -> Vec<Verdict> {
+    pub fn predict(&self, registry: &Registry, finished: &(dyn Fn() + Sync)) -> Vec<Verdict> {
         let simulate = |run: &Experiment| {
             let spans = run.rows.iter().flat_map(|&row| &self.rows[row]).map(|(_, ids)| ids);
-            let verdicts = run.simulate(spans, catalog, registry);
+            let verdicts = run.simulate(spans, registry);
             finished();
             verdicts.map(Vec::into_iter)
         };
@@ -118,44 +112,46 @@ impl Experiments {
         &mut self,
         setup: &Setup,
         checkpoints: &mut Checkpoints,
-        by_scenario: &mut HashMap<String, Vec<usize>>,
+        library: &Library,
     ) -> Result<usize, InputError> {
-        let (source, notes) = scenario::write(&setup.serving, checkpoints)?;
-        let alike = by_scenario.entry(source.text.clone()).or_default();
-        let is_same = |run: &usize| {
-            let other = &self.runs[*run].setup;
-            other.serving == setup.serving && other.traffic == setup.traffic
-        };
-        if let Some(run) = alike.iter().copied().find(is_same) {
+        let Setup { serving, traffic, .. } = setup;
+        let is_same =
+            |run: &Experiment| run.setup.serving == *serving && run.setup.traffic == *traffic;
+        if let Some(run) = self.runs.iter().rposition(is_same) {
             return Ok(run);
         }
-        let scenario = Scenario::parse(source)?;
-        alike.push(self.runs.len());
+        let (documents, notes) = scenario::documents(serving, checkpoints)?;
+        let file = ScenarioFile::of_documents(scenario::ORIGIN, documents, library)?;
+        let mut scenario =
+            Sources { seed: Some(SEED), ..Sources::default() }.merge(file, library)?;
+        scenario.service.timed_in_engine = serving.timed_in_engine;
+        // A client that talks straight to its one engine pays only host costs.
+        if serving.instances == 1 && serving.prefill.is_none() {
+            scenario.service.routing.network_latency = SimDuration::ZERO;
+        }
         self.runs.push(Experiment { setup: setup.clone(), scenario, notes, rows: Vec::new() });
         Ok(self.runs.len() - 1)
     }
 }
 
 impl Experiment {
+    fn under(&self, registry: &Registry) -> Result<Scenario, InputError> {
+        let mut scenario = self.scenario.clone();
+        for pool in &mut scenario.service.pools {
+            registry.supply(&mut pool.deployment, None, scenario.cluster.fabric.as_deref())?;
+        }
+        Ok(scenario)
+    }
+
     /// A verdict for each span of request ids.
     fn simulate<'a>(
         &self,
         spans: impl Iterator<Item = &'a Range<u64>>,
-        catalog: &Catalog,
         registry: &Registry,
     ) -> Result<Vec<Verdict>, String> {
-        let Setup { serving, traffic, .. } = &self.setup;
-        let is_routed = serving.instances > 1 || serving.prefill.is_some();
-        let network_latency = if is_routed { ROUTER_HOP } else { SimDuration::ZERO };
-        let options = RunOptions {
-            router: RouterOptions { network_latency, ..RouterOptions::default() },
-            seed: Some(SEED),
-            timed_in_engine: serving.timed_in_engine,
-            ..RunOptions::default()
-        };
-        let workload = traffic::workload(traffic, SEED);
-        let run = Run::serving(workload, &options, &self.scenario, catalog, registry)
-            .map_err(|error| error.to_string())?;
+        let workload = traffic::workload(&self.setup.traffic, SEED);
+        let run = self.under(registry).and_then(|scenario| Run::serving(&scenario, workload));
+        let run = run.map_err(|error| error.to_string())?;
         let mut tallies: Vec<(&Range<u64>, Tally)> =
             spans.map(|ids| (ids, Tally::default())).collect();
         run.for_each_request(|request| {

@@ -16,9 +16,9 @@ const KNOWN_MISS: (&str, &str) = ("llm-d-6738b6b4-s10", "llm-d-ed7e3199-s10");
 fn all_pairs_of_policies_but_one_are_ranked_as_on_the_hardware() {
     let mut rows = ServingTable::read(&third_party("measured/serving.csv")).unwrap().rows;
     rows.retain(|row| row.labels.source == "llm-d");
-    let (catalog, registry) = (Catalog::open(None).unwrap(), Registry::open(None).unwrap());
-    let experiments = Experiments::prepare(&rows, &third_party("hf-configs")).unwrap();
-    let verdicts = experiments.predict(&catalog, &registry, &|| ());
+    let library = Library::open(None, None).unwrap();
+    let experiments = Experiments::prepare(&rows, &third_party("hf-configs"), &library).unwrap();
+    let verdicts = experiments.predict(&library.registry, &|| ());
     let ttfts = rows.iter().zip(verdicts).map(|(row, verdict)| {
         let stage = row.setup.as_ref().unwrap().stage;
         (&row.labels.id, stage, row.measured[0].unwrap(), verdict.unwrap().latencies[0].unwrap())

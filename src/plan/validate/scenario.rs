@@ -1,11 +1,11 @@
-//! Writes a row's deployment as a scenario, so that it meets the checks and defaults of any other.
+//! A row's deployment as a scenario's documents, so that it meets the checks and defaults of any other.
 
 use serde_json::json;
+use serde_yaml::Value;
 
 use super::checkpoint::Checkpoints;
 use super::{engine, router};
 use crate::base::InputError;
-use crate::formats::Source;
 use crate::formats::serving_table::{Serving, chip_name};
 
 pub const ORIGIN: &str = "the row's scenario";
@@ -14,11 +14,11 @@ const FABRIC: &str = "ib-400g";
 /// Nor does it say how large a CPU tier was.
 const CPU_TIER_GIB: u64 = 64;
 
-/// The scenario, and notes on what it leaves out or assumes.
-pub fn write(
+/// The documents, and notes on what it leaves out or assumes.
+pub fn documents(
     serving: &Serving,
     checkpoints: &mut Checkpoints,
-) -> Result<(Source, Vec<String>), InputError> {
+) -> Result<([Value; 2], Vec<String>), InputError> {
     let (checkpoint, chip) = (checkpoints.get(&serving.model)?, chip_name(&serving.gpu));
     let mut notes = Vec::new();
     if let Some(other) = &checkpoint.borrowed_from {
@@ -42,7 +42,6 @@ pub fn write(
         json!({"tiers": [{"tier": "cpu_dram", "bytes": CPU_TIER_GIB << 30}]})
     });
     let scenario = json!({
-        "kind": "Scenario",
         "name": "row",
         "model": checkpoint.config.to_string_lossy(),
         "engine_version": Some(&serving.vllm_version).filter(|version| !version.is_empty()),
@@ -55,14 +54,13 @@ pub fn write(
         },
     });
     let deployment = json!({
-        "kind": "Deployment",
         "name": "row",
         "pools": pools,
         "offload": offload,
         "router": router::keys(serving, &mut notes)?,
     });
-    let text = format!("{scenario}\n---\n{deployment}\n");
-    Ok((Source { origin: ORIGIN.to_owned(), text }, notes))
+    let keyed = |document| serde_yaml::to_value(document).expect("YAML holds any JSON");
+    Ok(([scenario, deployment].map(keyed), notes))
 }
 
 /// Four in a Grace Blackwell tray, and otherwise eight.

@@ -1,11 +1,12 @@
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use tempfile::TempDir;
 
 use super::*;
 use crate::fleet::run::tests::{forcing_rollbacks, outputs};
 use crate::formats::catalog::Dtype;
 use crate::formats::serving_table::tests::read;
-use crate::formats::{EngineSettings, GraphMode};
+use crate::pricing::{EngineSettings, GraphMode};
 use crate::warp::Executor;
 
 const CLOSED: &str = "load=closed concurrency=4 num_requests=12";
@@ -36,13 +37,13 @@ fn rows(rows: &[&str]) -> Vec<Row> {
     rows.iter().map(read_one).collect()
 }
 
-fn library() -> (Catalog, Registry) {
-    (Catalog::open(None).unwrap(), Registry::open(None).unwrap())
+fn library() -> Library {
+    Library::open(None, None).unwrap()
 }
 
 fn verdicts(rows: &[Row]) -> Vec<Verdict> {
-    let (folder, (catalog, registry)) = (configs(), library());
-    Experiments::prepare(rows, folder.path()).unwrap().predict(&catalog, &registry, &|| ())
+    let (folder, library) = (configs(), library());
+    Experiments::prepare(rows, folder.path(), &library).unwrap().predict(&library.registry, &|| ())
 }
 
 fn latencies<const N: usize>(table: [&str; N]) -> [[f64; 3]; N] {
@@ -53,10 +54,9 @@ fn latencies<const N: usize>(table: [&str; N]) -> [[f64; 3]; N] {
 fn engine_settings(row: &str) -> EngineSettings {
     let (folder, setup) = (configs(), rows(&[&format!("{CLOSED} {row}")]).remove(0).setup.unwrap());
     let mut checkpoints = Checkpoints::open(folder.path()).unwrap();
-    let source = scenario::write(&setup.serving, &mut checkpoints).unwrap().0;
-    let scenario = Scenario::parse(source).unwrap();
-    let platform = Catalog::open(None).unwrap().platform(&scenario, &scenario.pools[0]).unwrap();
-    EngineSettings::resolve(&scenario, &scenario.pools[0], &platform).unwrap()
+    let documents = scenario::documents(&setup.serving, &mut checkpoints).unwrap().0;
+    let file = ScenarioFile::of_documents("row", documents, &library()).unwrap();
+    EngineSettings::resolve(&file.pools[0].deployment).unwrap()
 }
 
 #[test]
@@ -77,7 +77,10 @@ fn one_user_sees_what_run_reports_for_a_lone_request() {
 fn stages_share_one_run_and_add_up_to_the_whole() {
     let table = ["0", "1", "all"].map(|stage| format!("{STAGED} stage={stage}"));
     let table = table.each_ref().map(String::as_str);
-    assert_eq!(Experiments::prepare(&rows(&table), configs().path()).unwrap().runs(), 1);
+    assert_eq!(
+        Experiments::prepare(&rows(&table), configs().path(), &library()).unwrap().runs(),
+        1
+    );
     let [calm, burst, whole] = latencies(table);
     assert!(burst[0] > 5.0 * calm[0]);
     assert!((20.0 * calm[0] + 200.0 * burst[0] - 220.0 * whole[0]).abs() < 1e-6);
@@ -198,13 +201,14 @@ fn scores_leave_out_unsound_rows_and_the_stages_of_a_whole_run() {
 
 #[test]
 fn warm_ups_and_stages_survive_undo_and_forced_rollbacks() {
-    let (folder, (catalog, registry)) = (configs(), library());
+    let (folder, library) = (configs(), library());
     let fleet = "instances=4 router=queue=1;prefix-approx=1 warmup_requests=30 prompts_per_group=9";
     for load in [STAGED, "load=closed concurrency=20"] {
-        let experiments = Experiments::prepare(&rows(&[&format!("{fleet} {load}")]), folder.path());
+        let experiments =
+            Experiments::prepare(&rows(&[&format!("{fleet} {load}")]), folder.path(), &library);
         let Experiment { setup, scenario, .. } = &experiments.unwrap().runs[0];
         let workload = traffic::workload(&setup.traffic, SEED);
-        let run = Run::serving(workload, &RunOptions::default(), scenario, &catalog, &registry);
+        let run = Run::serving(scenario, workload);
         let run = run.unwrap();
         let (expected, _) = outputs(&run, &Executor::Sequential);
         assert!(outputs(&run, &Executor::Audited).0 == expected);

@@ -4,7 +4,6 @@ use smallvec::SmallVec;
 
 use super::{NO_CAP, Work};
 use crate::base::InputError;
-use crate::formats::Quantity;
 use crate::formats::catalog::{Attention, AttentionKind, CacheKind, Node};
 use crate::pricing::cost::Ledger;
 use crate::pricing::laws::AttentionVariant;
@@ -12,7 +11,7 @@ use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
 use crate::pricing::laws::gemm::Arithmetic;
 use crate::pricing::laws::prefill::{PrefillCall, PrefillLaw, causal_pairs, chunked_pairs};
 use crate::pricing::rank::{Block, Rank};
-use crate::pricing::{ContextCap, Cost};
+use crate::pricing::{ContextCap, Cost, Quantity};
 
 /// Sparse kernels read this many keys for this many heads at a time.
 const SPARSE_TILE: u32 = 64;

@@ -2,12 +2,11 @@
 
 use super::Work;
 use crate::base::InputError;
-use crate::formats::DcpBackend;
 use crate::formats::catalog::{Attention, Collective};
-use crate::pricing::Cost;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::links::{Exchange, Group};
 use crate::pricing::rank::Rank;
+use crate::pricing::{Cost, DcpBackend};
 
 /// A latent prefill gathers its context in launches of up to this many tokens.
 const GATHER_TOKENS: f64 = 65_536.0;

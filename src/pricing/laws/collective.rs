@@ -2,7 +2,7 @@
 
 use crate::base::InputError;
 use crate::formats::catalog::{Chip, Collective};
-use crate::formats::{Coefficients, Quantity};
+use crate::pricing::{Coefficients, Quantity};
 
 /// The group widths that registries tabulate.
 const WIDTHS: [u32; 4] = [2, 4, 8, 16];

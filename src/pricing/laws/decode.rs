@@ -2,9 +2,9 @@
 
 use super::{AttentionVariant, memory_rate};
 use crate::base::InputError;
+use crate::formats::KvFormat;
 use crate::formats::catalog::Chip;
-use crate::formats::{Coefficients, KvFormat, Quantity};
-use crate::pricing::Cost;
+use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// The work of one call, on one GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]

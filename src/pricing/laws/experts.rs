@@ -5,8 +5,7 @@ use super::memory_rate;
 use super::routing::ExpertLoad;
 use crate::base::InputError;
 use crate::formats::catalog::{Chip, Dtype, WeightFormat};
-use crate::formats::{Coefficients, Quantity};
-use crate::pricing::Cost;
+use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// Four-bit kernels round an expert's inner width up to a multiple of this.
 const TILE: f64 = 128.0;

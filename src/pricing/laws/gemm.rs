@@ -3,8 +3,7 @@
 use super::memory_rate;
 use crate::base::InputError;
 use crate::formats::catalog::{Chip, Dtype, WeightFormat};
-use crate::formats::{Coefficients, Quantity};
-use crate::pricing::Cost;
+use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// The kernel that multiplies weights of one format on one chip.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -15,9 +15,10 @@ pub mod routing;
 
 pub(super) use families::is_modelled;
 
+use super::{Coefficients, Quantity};
 use crate::base::InputError;
+use crate::formats::KvFormat;
 use crate::formats::catalog::{AttentionKind, Chip};
-use crate::formats::{Coefficients, KvFormat, Quantity};
 
 /// Bytes in one value of an activation.
 pub const ACTIVATION_BYTES: f64 = 2.0;

@@ -3,9 +3,9 @@
 use super::AttentionVariant;
 use super::gemm::{Arithmetic, Ramp};
 use crate::base::InputError;
+use crate::formats::KvFormat;
 use crate::formats::catalog::Chip;
-use crate::formats::{Coefficients, KvFormat, Quantity};
-use crate::pricing::Cost;
+use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// The work of one chunk, on one GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -3,8 +3,7 @@
 use super::gemm::{Arithmetic, Ramp};
 use crate::base::InputError;
 use crate::formats::catalog::{Chip, Dtype, RecurrentKind, WeightFormat};
-use crate::formats::{Coefficients, Quantity};
-use crate::pricing::Cost;
+use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// One GPU's part of a layer.
 #[derive(Clone, Copy, Debug, PartialEq)]

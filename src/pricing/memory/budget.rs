@@ -4,8 +4,8 @@ use super::profiler::Profiler;
 use super::stage::Stage;
 use super::{activations, communicators, fitted_bytes, graphs, weights};
 use crate::base::InputError;
-use crate::formats::Role;
 use crate::formats::catalog::GIB;
+use crate::pricing::Role;
 use crate::pricing::rank::Rank;
 
 /// A cache that takes the free memory leaves this much, or this share of the activations if that
@@ -44,7 +44,7 @@ impl Memory {
         let (context, nccl) =
             (fitted_bytes(rank, "cuda_context_bytes")?, communicators::at_start(rank)?);
         let step = activations::of_largest_step(rank, stage, profiler)?;
-        let is_decoder = rank.pool.role == Role::Decode;
+        let is_decoder = rank.deployment.role == Role::Decode;
         let memory = Memory {
             total: rank.chip().memory_bytes,
             weights: weights::weight_bytes(rank, stage),

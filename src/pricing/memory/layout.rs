@@ -2,11 +2,10 @@
 
 use super::stage::Stage;
 use crate::base::InputError;
-use crate::formats::Drafter;
 use crate::formats::catalog::{Attention, CacheKind, Node, Op};
-use crate::pricing::KvGroup;
 use crate::pricing::context::{cached_bytes, index_key};
 use crate::pricing::rank::{Block, Rank};
+use crate::pricing::{Drafter, KvGroup};
 
 /// The engine visits each group, so a graph of absurd proportions must not make too many.
 const MAX_GROUPS: f64 = 256.0;

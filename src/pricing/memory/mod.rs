@@ -16,10 +16,9 @@ pub use budget::Memory;
 pub use layout::Store;
 
 use super::rank::Rank;
-use super::{ContextCap, KvGroup, KvSizing};
+use super::{ContextCap, GraphMode, KvGroup, KvSizing, Quantity};
 use crate::base::InputError;
 use crate::formats::catalog::GIB;
-use crate::formats::{GraphMode, Quantity};
 use layout::{Layout, Stores};
 use profiler::Profiler;
 use refusal::Refusal;

@@ -40,7 +40,7 @@ impl Profiler {
             // Builds that call themselves 0.19.2 are those that led up to 0.20.
             counts_graphs: match second_runner {
                 true => rank.is_from(29),
-                false => rank.scenario.release.is_at_least([0, 19, 2]),
+                false => rank.deployment.release.is_at_least([0, 19, 2]),
             },
             counts_nccl_start: !rank.is_from(11),
             measures_free_memory,

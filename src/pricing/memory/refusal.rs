@@ -75,7 +75,7 @@ impl Refusal {
             }
             Refusal::NoRoomForCache => format!(
                 "`{}` does not fit: each GPU needs {} for weights and {} to work in, of {}",
-                rank.scenario.model,
+                rank.deployment.model,
                 gib(memory.weights),
                 gib(memory.working()),
                 gib(memory.total),

@@ -7,11 +7,11 @@
 use super::{RowKernel, RowLaw};
 use crate::base::InputError;
 use crate::formats::catalog::{Dtype, Node, Op, WeightFormat};
-use crate::formats::{Catalog, Quantity, Registry, Scenario};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::laws::routing::Routing;
 use crate::pricing::rank::Rank;
+use crate::pricing::{Deployment, Quantity};
 use crate::warp::SimDuration;
 
 /// The values that vLLM's `max_lora_rank` can take (`config/lora.py`).
@@ -44,15 +44,9 @@ struct Adapted {
 }
 
 impl AdapterPricer {
-    /// For `scenario.pools[pool]`, with slots that hold an adapter of `highest_rank`.
-    pub fn build(
-        scenario: &Scenario,
-        pool: usize,
-        catalog: &Catalog,
-        registry: &Registry,
-        highest_rank: u32,
-    ) -> Result<AdapterPricer, InputError> {
-        let rank = Rank::new(scenario, &scenario.pools[pool], catalog, registry)?;
+    /// For `deployment`, with slots that hold an adapter of `highest_rank`.
+    pub fn build(deployment: &Deployment, highest_rank: u32) -> Result<AdapterPricer, InputError> {
+        let rank = Rank::new(deployment)?;
         let mut layers: Vec<(f64, Adapted)> = Vec::new();
         for block in rank.layers(&rank.graph().stack) {
             let count = block.count / f64::from(rank.parallel.pp);

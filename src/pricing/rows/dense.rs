@@ -2,12 +2,11 @@
 
 use super::{RowKernel, RowLaw};
 use crate::base::InputError;
-use crate::formats::Quantity;
 use crate::formats::catalog::{Elementwise, Gather, Gemm, Node, Split, WeightFormat};
-use crate::pricing::Cost;
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::links::Group;
 use crate::pricing::rank::{Block, Rank};
+use crate::pricing::{Cost, Quantity};
 
 pub(super) fn gemm(
     rank: &Rank,

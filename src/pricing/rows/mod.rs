@@ -6,7 +6,6 @@ mod moe;
 
 pub use adapters::AdapterPricer;
 
-use super::Cost;
 use super::cost::Ledger;
 use super::laws::collective;
 use super::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};
@@ -14,8 +13,8 @@ use super::laws::gemm::{GemmLaw, Matrix};
 use super::laws::routing::Routing;
 use super::links::{Exchange, Group};
 use super::rank::{Block, Rank};
+use super::{Cost, Quantity};
 use crate::base::InputError;
-use crate::formats::Quantity;
 use crate::formats::catalog::{Collective, Emit, Node, Op};
 use dense::{elementwise, gather, gemm, has_mhc_law, is_in_fused_mhc, mhc};
 use moe::{dispatch, experts};

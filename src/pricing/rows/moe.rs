@@ -3,7 +3,6 @@
 use super::{RowKernel, RowLaw};
 use crate::base::InputError;
 use crate::formats::catalog::{Collective, Experts, Node, WeightFormat};
-use crate::formats::{DispatchBackend, GraphMode, Quantity};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::collective::CollectiveLaw;
 use crate::pricing::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};
@@ -11,6 +10,7 @@ use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::laws::routing::Routing;
 use crate::pricing::links::{Exchange, Group};
 use crate::pricing::rank::{Block, Rank};
+use crate::pricing::{DispatchBackend, GraphMode, Quantity};
 
 /// The routed experts, and the shared ones, which are an ordinary MLP.
 pub(super) fn experts(
@@ -41,7 +41,7 @@ fn routed_experts(
 ) -> Result<RowLaw, InputError> {
     let (coefficients, chip, parallel) = (&rank.coefficients, rank.chip(), rank.parallel);
     let (local_experts, slices) = rank.expert_share(layer.experts);
-    let stated = rank.scenario.expert_skew.filter(|_| parallel.ep() > 1);
+    let stated = rank.deployment.expert_skew.filter(|_| parallel.ep() > 1);
     let routing = Routing {
         experts: layer.experts.into(),
         top_k: layer.top_k.into(),

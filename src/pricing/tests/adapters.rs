@@ -5,8 +5,7 @@ use crate::formats::testing::SINGLE;
 
 fn pricer(settings: &str, rank: u32) -> AdapterPricer {
     let settings: Vec<_> = settings.split_whitespace().chain(["cluster.gpus_per_node=8"]).collect();
-    let (catalog, registry) = (Catalog::open(None).unwrap(), Registry::open(None).unwrap());
-    AdapterPricer::build(&load(SINGLE, &settings).unwrap(), 0, &catalog, &registry, rank).unwrap()
+    AdapterPricer::build(&load(SINGLE, &settings).unwrap().pools[0].deployment, rank).unwrap()
 }
 
 #[test]

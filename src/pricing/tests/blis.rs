@@ -4,10 +4,17 @@ use super::*;
 use crate::base::testing::third_party;
 use crate::formats::testing::{FLEET, SINGLE};
 
+fn their_library() -> Library {
+    Library::open(Some(&third_party("blis/catalog")), Some(&third_party("blis/registry"))).unwrap()
+}
+
 fn with_their_files(scenario: &str, settings: &[&str]) -> PricedPool {
-    let catalog = Catalog::open(Some(&third_party("blis/catalog"))).unwrap();
-    let registry = Registry::open(Some(&third_party("blis/registry"))).unwrap();
-    PricedPool::build(&load(scenario, settings).unwrap(), 0, &catalog, &registry).unwrap()
+    priced_from(&their_library(), scenario, settings).unwrap()
+}
+
+fn with_our_registry(scenario: &str, settings: &[&str]) -> PricedPool {
+    let library = Library::open(Some(&third_party("blis/catalog")), None).unwrap();
+    priced_from(&library, scenario, settings).unwrap()
 }
 
 #[track_caller]
@@ -32,9 +39,7 @@ fn the_published_example_is_reproduced() {
     }
     assert_eq!(pool.kv.memory.weights, 83_980_705_792.0);
     // Their registry's own terms for working memory give way to vLLM's.
-    let scenario = load(SINGLE, &settings.split(' ').collect::<Vec<_>>()).unwrap();
-    let catalog = Catalog::open(Some(&third_party("blis/catalog"))).unwrap();
-    let ours = PricedPool::build(&scenario, 0, &catalog, &Registry::open(None).unwrap()).unwrap();
+    let ours = with_our_registry(SINGLE, &settings.split(' ').collect::<Vec<_>>());
     assert_eq!(pool.kv.blocks, ours.kv.blocks);
     assert_eq!(pool.kv.request_bytes(1), 35_136.0);
     assert_eq!(pool.warnings, [""; 0]);
@@ -52,11 +57,11 @@ fn stated_caches_have_their_published_size() {
 #[test]
 #[ignore = "reads ../shared/data"]
 fn dense_scenarios_are_priced_from_the_files_of_blis() {
-    let catalog = Catalog::open(Some(&third_party("blis/catalog"))).unwrap();
-    let registry = Registry::open(Some(&third_party("blis/registry"))).unwrap();
+    let load = |scenario, settings: &[&str]| load_from(&their_library(), scenario, settings);
     let example = third_party("blis/scenarios/examples/llm-d/scenarios")
         .join("llama-3.1-70b-instruct-h200-tp4-4node-prefix-affinity.yaml");
-    let example = load(example.to_str().unwrap(), &[]).unwrap();
+    let path = example.to_str().unwrap();
+    let example = load(path, &[]).unwrap();
     assert_eq!(example.warnings, [""; 0]);
     let mut scenarios = vec![example, load(SINGLE, &["model=qwen3-14b"]).unwrap()];
     for chip in ["h100", "h200", "b200", "b300"] {
@@ -64,10 +69,10 @@ fn dense_scenarios_are_priced_from_the_files_of_blis() {
         scenarios.push(load(FLEET, &settings).unwrap());
     }
     for scenario in &scenarios {
-        let pool = PricedPool::build(scenario, 0, &catalog, &registry).unwrap();
+        let deployment = &scenario.pools[0].deployment;
+        let pool = PricedPool::build(deployment).unwrap();
         let micros = step(&pool, 32, 1000, &[]);
-        assert!((5e3..40e3).contains(&micros), "{}: {micros}", scenario.cluster.hardware);
+        assert!((5e3..40e3).contains(&micros), "{}: {micros}", deployment.hardware);
     }
-    let ours = Registry::open(None).unwrap();
-    assert!(PricedPool::build(&scenarios[0], 0, &catalog, &ours).unwrap().kv.blocks > 100_000);
+    assert!(with_our_registry(path, &[]).kv.blocks > 100_000);
 }

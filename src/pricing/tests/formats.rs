@@ -68,13 +68,15 @@ fn a_catalogs_models_are_told_apart_by_the_file_beside_their_config() {
         ("models/narrow/config.json", &config),
         ("models/narrow/hf_quant_config.json", r#"{"quantization": {"quant_algo": "FP8"}}"#),
     ]);
-    let catalog = Catalog::open(Some(folder.path())).unwrap();
+    let library = Library::open(Some(folder.path()), None).unwrap();
     let drafted_by = |draft: &str| {
         let drafter = format!(
             "@speculative={{method: draft_model, num_spec_tokens: 2, draft_model: {draft}}}"
         );
-        let scenario = load(SINGLE, &["model=wide", "@max_model_len=4096", &drafter]).unwrap();
-        weights(&PricedPool::build(&scenario, 0, &catalog, &Registry::open(None).unwrap()).unwrap())
+        weights(
+            &priced_from(&library, SINGLE, &["model=wide", "@max_model_len=4096", &drafter])
+                .unwrap(),
+        )
     };
     // Qwen3 8B's layers hold 6.95 billion weights, each a byte smaller.
     assert_eq!(((drafted_by("wide") - drafted_by("narrow")) / 1e7).round(), 695.0);

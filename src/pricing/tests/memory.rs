@@ -171,9 +171,7 @@ fn a_sparse_cache_is_packed_and_has_an_index() {
 fn a_version_1_registry_gets_the_memory_law_of_the_built_in_one() {
     let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/registry-v1");
     let model = ["model=qwen3-8b"];
-    let (scenario, catalog) = (load(SINGLE, &model).unwrap(), Catalog::open(None).unwrap());
-    let registry = Registry::open(Some(&stored)).unwrap();
-    let pool = PricedPool::build(&scenario, 0, &catalog, &registry).unwrap();
+    let pool = priced_from(&Library::open(None, Some(&stored)).unwrap(), SINGLE, &model).unwrap();
     assert_eq!(pool.kv.blocks, build(SINGLE, &model).unwrap().kv.blocks);
     assert_eq!(pool.warnings, [""; 0]);
     // What the release that wrote it gave for this step.

@@ -149,12 +149,10 @@ fn a_decoder_gives_up_cache_to_its_connector() {
         {max_model_len: 10240, kv_cache_dtype: fp8, max_num_seqs: 96, \
         max_num_batched_tokens: 2048, language_model_only: true}";
     let pool = |role| format!("{{role: {role}, nodes: 1, {layout}}}");
-    let requests = |pools: String, index| {
+    let requests = |pools: String, index: usize| {
         let cluster = "cluster={hardware: b200, fabric: ib-400g, nodes: 2, gpus_per_node: 4}";
         let settings = ["model=kimi-k2.5-nvfp4", cluster, &format!("pools=[{pools}]")];
-        let (catalog, registry) = (Catalog::open(None).unwrap(), Registry::open(None).unwrap());
-        let priced =
-            PricedPool::build(&load(SINGLE, &settings).unwrap(), index, &catalog, &registry);
+        let priced = PricedPool::build(&load(SINGLE, &settings).unwrap().pools[index].deployment);
         priced.unwrap().kv.capacity_tokens / 9216
     };
     // As reported to NVIDIA's AIConfigurator.

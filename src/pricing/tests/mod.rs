@@ -14,10 +14,12 @@ mod toy;
 mod transfers;
 
 use super::*;
-use crate::formats::testing::load;
+use crate::formats::Catalog;
+use crate::formats::scenario::Library;
+use crate::formats::testing::{load, load_from, priced_from};
 
 fn build(scenario: &str, settings: &[&str]) -> Result<PricedPool, InputError> {
-    PricedPool::build(&load(scenario, settings)?, 0, &Catalog::open(None)?, &Registry::open(None)?)
+    priced_from(&Library::open(None, None)?, scenario, settings)
 }
 
 /// The microseconds of a step with `decodes` requests of one `context`, and chunks given as

@@ -12,7 +12,6 @@ use crate::formats::listing::Inventory;
 use crate::formats::testing::FLEET;
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::open(None).unwrap());
-static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::open(None).unwrap());
 
 #[derive(Debug)]
 struct Case {
@@ -41,8 +40,8 @@ fn case(model: &str, chip: &str, settings: &str) -> Result<Case, InputError> {
          @max_num_batched_tokens=16 @max_model_len=auto @block_size=null {settings}"
     );
     let scenario = load(FLEET, &settings.split_whitespace().collect::<Vec<_>>())?;
-    let pool = PricedPool::build(&scenario, 0, &CATALOG, &REGISTRY)?;
-    Ok(Case { pool, platform: CATALOG.platform(&scenario, &scenario.pools[0])? })
+    let deployment = &scenario.pools[0].deployment;
+    Ok(Case { pool: PricedPool::build(deployment)?, platform: deployment.platform.clone() })
 }
 
 impl Case {

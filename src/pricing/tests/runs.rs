@@ -47,8 +47,9 @@ fn a_drafter_needs_an_acceptance_that_suits_it() {
         ("--set acceptance.value.per_position_rates=[0.1,0.2,0.3]", "none above the one before"),
         ("--set pools.0.engine.speculative.method=guess", "not a speculative method"),
     ] {
-        let (options, traffic) = parse_run(&format!("{FLEET} {DRAFTING} {flags}"));
-        assert_refused(Run::assemble(&options, &traffic).map(drop), &[part]);
+        let run = parse_run(&format!("{FLEET} {DRAFTING} {flags}"))
+            .and_then(|sources| Run::new(&sources.load()?));
+        assert_refused(run.map(drop), &[part]);
     }
 }
 

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use super::*;
 use crate::base::testing::third_party;
 use crate::formats::catalog::GIB;
-use crate::formats::release::Release;
 use crate::formats::testing::SINGLE;
+use crate::pricing::release::Release;
 
 type Row = HashMap<String, String>;
 

@@ -60,9 +60,8 @@ pub fn variant(
     ]);
     let names = ["model=toy", "cluster.hardware=toy", "coefficients=[toy]"];
     let layout = ["cluster.gpus_per_node=8", "pools.0.parallel.tp=2"];
-    let scenario = load(SINGLE, &[&names[..], &layout, settings].concat())?;
     let root = Some(folder.path());
-    PricedPool::build(&scenario, 0, &Catalog::open(root)?, &Registry::open(root)?)
+    priced_from(&Library::open(root, root)?, SINGLE, &[&names[..], &layout, settings].concat())
 }
 
 pub const GEMM: &str = "- {op: GEMM, n: 1000, k: 1000}\n";

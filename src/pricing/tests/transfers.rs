@@ -36,11 +36,14 @@ fn a_windowed_layer_hands_over_only_its_window() {
 #[test]
 fn a_tier_runs_at_the_slower_of_its_device_and_the_host_link() {
     let (catalog, scenario) = (Catalog::open(None).unwrap(), load(FLEET, &[]).unwrap());
-    let device = catalog.storage(&scenario, "tier", "nvme_gen4").unwrap();
+    let device = catalog.storage(&scenario.origin, "tier", "nvme_gen4").unwrap();
     let pool = variant(&[], "host_link_bandwidth=6400", &[]).unwrap();
     let tier = TierLink::new(&pool, &device);
     assert_eq!(tier.block_bytes(), 320_000);
     let times = [tier.read(100), tier.write(100), tier.read(1), tier.read(0)];
     assert_eq!(times.map(|time| time.micros()), [2500, 3200, 80, 0]);
-    assert_refused(catalog.storage(&scenario, "tier", "tape"), &["tier: `tape`", "cpu_dram"]);
+    assert_refused(
+        catalog.storage(&scenario.origin, "tier", "tape"),
+        &["tier: `tape`", "cpu_dram"],
+    );
 }

@@ -9,7 +9,7 @@ use crate::warp::SimDuration;
 pub const MAX_COPIES: u32 = 1 << 14;
 
 /// A trace and the flags that were typed for it.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct ReplayOptions {
     pub path: PathBuf,
     /// A TraceV2 header, if it is not beside the data under the same name.
@@ -51,7 +51,7 @@ pub struct Pace {
     pub stagger: Option<SimDuration>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct SessionOptions {
     pub mode: Option<SessionMode>,
     /// Replaces the recorded pauses of a closed loop.
@@ -67,7 +67,7 @@ pub enum SessionMode {
     FixedAccumulate,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct PoolOptions {
     pub concurrent: u32,
     /// `None` is every session once.

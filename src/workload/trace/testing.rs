@@ -23,7 +23,8 @@ pub fn shared_data(path: &str) -> PathBuf {
 /// What `fleetwarp replay` makes of `path` and `flags`.
 pub fn open(path: &Path, flags: &str) -> Result<Workload, InputError> {
     let flags = format!("--scenario any --trace {} {flags}", path.display());
-    let (options, crate::fleet::run::Traffic::Trace(trace)) = crate::cli::parse_run(&flags) else {
+    let options = crate::cli::parse_run(&flags)?;
+    let crate::formats::scenario::TrafficSources::Trace(trace) = options.traffic else {
         unreachable!()
     };
     let settings = Settings { horizon: options.horizon, ..Settings::default() };

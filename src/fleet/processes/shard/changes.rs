@@ -9,7 +9,7 @@ use crate::fleet::processes::order::{News, RouterOrder};
 use crate::fleet::processes::scrape::RankGauges;
 use crate::fleet::processes::{Context, Fleet, FleetMessage};
 use crate::fleet::scaling::Plan;
-use crate::formats::Role;
+use crate::pricing::Role;
 use crate::router::Route;
 use crate::warp::SimTime;
 use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};

@@ -11,32 +11,20 @@ mod startup;
 pub mod tests;
 
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::pools::Pools;
 use super::routers::Routers;
 use crate::base::InputError;
-use crate::fleet::faults::{FaultSpec, FaultsSpec, Unit};
+use crate::fleet::faults::{FaultsSpec, Unit};
 use crate::fleet::nodes::NodeInventory;
-use crate::fleet::policy::PolicySpec;
 use crate::fleet::processes::{PoolSize, Topology};
 use crate::fleet::scaling::{
     Delay, DrainPolicy, Plan, PoolPlan, Rule, ScalingPolicy, SeatPlan, Series,
 };
-use crate::formats::{Catalog, MAX_INSTANCES, Scenario, Source};
+use crate::fleet::scenario::{MAX_INSTANCES, Scenario};
 use crate::warp::SimDuration;
 use node_pools::Lease;
-
-/// An option that is given wins over the scenario's and the policy file's.
-#[derive(Clone, Debug, Default)]
-pub struct ChangeOptions {
-    pub scaled_objects: Vec<PathBuf>,
-    pub autoscaler_interval: Option<SimDuration>,
-    pub faults: Option<PathBuf>,
-    /// They come after those of the file. With any, no replica moves, so what they take stays lost.
-    pub added_faults: Vec<FaultSpec>,
-}
 
 /// All of a fleet's changes that is settled before its routers are laid out.
 pub(super) struct Changes<'a> {
@@ -57,27 +45,18 @@ pub(super) struct Changes<'a> {
 }
 
 impl<'a> Changes<'a> {
-    pub fn read(
-        options: &ChangeOptions,
-        policy: &'a PolicySpec,
-        scenario: &'a Scenario,
-        pools: &Pools,
-    ) -> Result<Changes<'a>, InputError> {
-        let typed = options.faults.as_deref().map(Source::read).transpose()?;
-        let faults = typed.as_ref().or(scenario.change_files.faults.as_ref());
-        let mut faults = faults.map(crate::formats::faults::read).transpose()?;
-        for fault in &options.added_faults {
-            faults
-                .get_or_insert_with(|| FaultsSpec::none(&scenario.origin))
-                .faults
-                .push(fault.clone());
+    pub fn new(scenario: &'a Scenario, pools: &Pools) -> Result<Changes<'a>, InputError> {
+        let (policy, mut faults) = (&scenario.service.policy, scenario.faults.clone());
+        if let Some(outage) = &scenario.outage {
+            let none = || FaultsSpec::none(&scenario.origin.to_string());
+            faults.get_or_insert_with(none).faults.push(outage.clone());
         }
         let mut changes = Changes {
             scenario,
             origin: &policy.origin,
             policy: &policy.scaling,
             eviction_delay: (faults.as_ref())
-                .filter(|spec| options.added_faults.is_empty() && evicts(spec))
+                .filter(|spec| scenario.outage.is_none() && evicts(spec))
                 .map(|spec| spec.eviction_delay),
             faults,
             rules: Vec::new(),
@@ -87,7 +66,7 @@ impl<'a> Changes<'a> {
             warnings: policy.warnings.clone(),
         };
         changes.lease_nodes(pools)?;
-        changes.read_rules(options)?;
+        changes.add_rules()?;
         changes.count_seats()?;
         Ok(changes)
     }
@@ -107,21 +86,23 @@ impl<'a> Changes<'a> {
             }
             let seats =
                 pools.iter().map(|it| u64::from(self.sizes[*it as usize].groups)).sum::<u64>();
-            let first = &self.scenario.pools[pools[0] as usize];
+            let first = &self.scenario.service.pools[pools[0] as usize];
             let (origin, key) = match self.leases.is_empty() {
-                true => (&self.scenario.origin[..], format!("{}.nodes", first.place)),
-                false => (self.origin, "node_pools[].max_nodes".to_owned()),
+                true => {
+                    (self.scenario.origin.to_string(), format!("{}.nodes", first.deployment.place))
+                }
+                false => (self.origin.to_owned(), "node_pools[].max_nodes".to_owned()),
             };
             let problem = format!("there is room for {seats} replicas of `{}`", first.name);
             if seats < least.into() {
                 let problem = format!("{problem}, and the autoscaler's minimum is {least}");
                 return Err(InputError::new(origin, key, problem, "raise it"));
             }
-            if seats * u64::from(first.parallel.dp) > MAX_INSTANCES.into() {
+            if seats * u64::from(first.deployment.parallel.dp) > MAX_INSTANCES.into() {
                 let remedy = format!("lower it: at most {MAX_INSTANCES} engines are simulated");
                 return Err(InputError::new(origin, key, problem, remedy));
             }
-            let initial = pools.iter().map(|it| self.scenario.pools[*it as usize].replicas);
+            let initial = pools.iter().map(|it| self.scenario.service.pools[*it as usize].replicas);
             if most.map_or(seats == initial.map(u64::from).sum::<u64>(), |most| {
                 seats < u64::from(most)
             }) {
@@ -137,7 +118,6 @@ impl<'a> Changes<'a> {
         &mut self,
         pools: &Pools,
         routers: &Routers,
-        catalog: &Catalog,
         seed: u64,
     ) -> Result<Option<Arc<Plan>>, InputError> {
         let lifecycle = &self.policy.lifecycle;
@@ -166,11 +146,10 @@ impl<'a> Changes<'a> {
         });
         let faults = faults.transpose()?.unwrap_or_default();
         let drains_lose = lifecycle.drain_policy != DrainPolicy::Wait && !self.rules.is_empty();
-        let plans =
-            (0..self.sizes.len()).map(|it| self.pool_plan(it, pools, &seats, &places, catalog));
+        let plans = (0..self.sizes.len()).map(|it| self.pool_plan(it, pools, &seats, &places));
         Ok(Some(Arc::new(Plan {
             seed,
-            pools: plans.collect::<Result<_, _>>()?,
+            pools: plans.collect(),
             starts_ready,
             starts_up,
             cells,
@@ -200,7 +179,10 @@ impl<'a> Changes<'a> {
             Rule::Hpa { object, .. } if object.sleep.is_some() => 0,
             Rule::Hpa { object, .. } => object.min_replicas,
         });
-        floors.chain(self.scenario.pools.iter().map(|pool| pool.replicas)).min().unwrap_or(0)
+        floors
+            .chain(self.scenario.service.pools.iter().map(|pool| pool.replicas))
+            .min()
+            .unwrap_or(0)
     }
 
     /// Every seat, and which nodes are up at the start. The initial replicas are dealt to the cells.
@@ -215,7 +197,7 @@ impl<'a> Changes<'a> {
             })
             .collect();
         let mut starts_up = vec![self.leases.is_empty(); self.nodes.count() as usize];
-        for (index, pool) in self.scenario.pools.iter().enumerate() {
+        for (index, pool) in self.scenario.service.pools.iter().enumerate() {
             let mut members: Vec<_> =
                 seats.iter_mut().filter(|it| it.pool as usize == index).collect();
             let cells = members.chunk_by_mut(|one, other| one.cell == other.cell);
@@ -244,21 +226,20 @@ impl<'a> Changes<'a> {
         pools: &Pools,
         seats: &[SeatPlan],
         places: &[Range<u32>],
-        catalog: &Catalog,
-    ) -> Result<PoolPlan, InputError> {
-        let pool = &self.scenario.pools[index];
-        let (loading, reloading) = self.loading_delays(index, pools, catalog)?;
+    ) -> PoolPlan {
+        let pool = &self.scenario.service.pools[index];
+        let (loading, reloading) = self.loading_delays(index, pools);
         let members = (0..).zip(seats).filter(|(_, seat)| seat.pool as usize == index);
         let (nodes, instances) = (self.nodes.of_pool(index), self.sizes[index].instances_per_group);
         let places = (0..).zip(places).filter(|(_, place)| nodes.contains(&place.start));
-        let engines = pool.parallel.dp;
-        Ok(PoolPlan {
+        let engines = pool.deployment.parallel.dp;
+        PoolPlan {
             name: pool.name.clone(),
             replicas: members.map(|(replica, _)| replica).collect(),
             places: places.map(|(place, _)| place).collect(),
             instances,
             engines,
-            gpus: pool.gpus_per_instance(),
+            gpus: pool.deployment.gpus(),
             kv_tokens: pools.facts()[index].kv_capacity_tokens / u64::from(engines / instances),
             loading,
             reloading,
@@ -266,12 +247,12 @@ impl<'a> Changes<'a> {
             gpus_per_node: self.nodes.pools[index].gpus_per_node,
             node_rules: self.leases.get(index).map(|lease| lease.rules),
             gpu_hour_usd: self.gpu_hour_usd(index),
-        })
+        }
     }
 
     fn gpu_hour_usd(&self, pool: usize) -> Option<f64> {
         let leased = self.leases.get(pool).and_then(|lease| lease.gpu_hour_usd);
-        leased.or(self.scenario.pools[pool].gpu_hour_usd)
+        leased.or(self.scenario.service.pools[pool].gpu_hour_usd)
     }
 }
 

@@ -24,7 +24,7 @@ impl Changes<'_> {
         if policy.node_pools.is_empty() {
             return Ok(());
         }
-        let mut leases = vec![None; scenario.pools.len()];
+        let mut leases = vec![None; scenario.service.pools.len()];
         for (index, node_pool) in policy.node_pools.iter().enumerate() {
             let place = format!("node_pools[{index}]");
             let tenants = self.tenants(&place, node_pool, pools)?;
@@ -32,8 +32,9 @@ impl Changes<'_> {
                 leases[*pool] = Some(lease);
             }
         }
-        let leases = leases.into_iter().zip(&scenario.pools).map(|(lease, pool)| {
-            let problem = format!("none has `{}`, the chip of `{}`", pool.hardware, pool.name);
+        let leases = leases.into_iter().zip(&scenario.service.pools).map(|(lease, pool)| {
+            let problem =
+                format!("none has `{}`, the chip of `{}`", pool.deployment.hardware, pool.name);
             lease.ok_or_else(|| InputError::new(self.origin, "node_pools", problem, "add one"))
         });
         self.leases = leases.collect::<Result<_, _>>()?;
@@ -47,12 +48,14 @@ impl Changes<'_> {
         node_pool: &NodePool,
         pools: &Pools,
     ) -> Result<Vec<usize>, InputError> {
-        let (origin, stated) = (self.origin, &self.scenario.pools);
-        let has_chip = |it: &usize| stated[*it].hardware.eq_ignore_ascii_case(&node_pool.chip);
+        let (origin, stated) = (self.origin, &self.scenario.service.pools);
+        let has_chip =
+            |it: &usize| stated[*it].deployment.hardware.eq_ignore_ascii_case(&node_pool.chip);
         let tenants: Vec<usize> = (0..stated.len()).filter(has_chip).collect();
         let Some(&first) = tenants.first() else {
             let problem = format!("no pool of {} has `{}`", self.scenario.origin, node_pool.chip);
-            let remedy = format!("name a chip that one has, such as `{}`", stated[0].hardware);
+            let remedy =
+                format!("name a chip that one has, such as `{}`", stated[0].deployment.hardware);
             return Err(InputError::new(origin, format!("{place}.gpu_type"), problem, remedy));
         };
         let memory_gib = pools.memory(first).total / GIB;
@@ -89,7 +92,7 @@ impl Changes<'_> {
         node_pool: &NodePool,
         tenants: &[usize],
     ) -> Result<Vec<Lease>, InputError> {
-        let stated = &self.scenario.pools;
+        let stated = &self.scenario.service.pools;
         let scaler = self.policy.cluster_autoscaler.unwrap_or_else(|| implied_scaler(node_pool));
         let cap = scaler.max_nodes.unwrap_or(u32::MAX).max(node_pool.initial_nodes);
         let most = node_pool.max_nodes.min(cap.max(node_pool.min_nodes));
@@ -145,7 +148,7 @@ impl Changes<'_> {
         up: &mut [bool],
     ) {
         let Some(&Lease { initial_nodes, .. }) = self.leases.get(pool) else { return };
-        let stated = &self.scenario.pools[pool];
+        let stated = &self.scenario.service.pools[pool];
         let all_fit = self.nodes.pools[pool].needed_by(stated.replicas) <= initial_nodes;
         let nodes =
             seats.iter().flat_map(|it| it.nodes.clone().map(|node| (node, it.starts_taken)));

@@ -1,31 +1,21 @@
 //! Gives each autoscaler its pools.
 
-use super::{ChangeOptions, Changes};
+use super::Changes;
 use crate::base::InputError;
 use crate::fleet::run::routers::Routers;
-use crate::fleet::scaling::{
-    Autoscaler, MetricType, Rule, ScaledObject, Series, Trigger, check_tick,
-};
-use crate::formats::{Pool, Source, keda};
+use crate::fleet::scaling::{Autoscaler, MetricType, Rule, ScaledObject, Series, Trigger};
+use crate::fleet::scenario::{Autoscaling, Pool};
 use crate::warp::SimDuration;
 
 const INTERVAL_FLAG: &str = "--model-autoscaler-interval-us";
 
 impl Changes<'_> {
-    pub(super) fn read_rules(&mut self, options: &ChangeOptions) -> Result<(), InputError> {
-        let typed = options.scaled_objects.iter().map(|path| Source::read(path));
-        let typed = typed.collect::<Result<Vec<_>, _>>()?;
-        let named = &self.scenario.change_files.scaled_objects;
-        for file in if typed.is_empty() { named } else { &typed } {
-            for object in keda::read(file, &mut self.warnings)? {
-                self.add_hpa(object)?;
-            }
-        }
+    pub(super) fn add_rules(&mut self) -> Result<(), InputError> {
+        let Autoscaling { scaled_objects, interval, warnings } = &self.scenario.service.autoscaling;
+        self.warnings.extend_from_slice(warnings);
+        scaled_objects.iter().try_for_each(|object| self.add_hpa(object.clone()))?;
         let mut settings = self.policy.autoscaler.clone().unwrap_or_default();
-        if let Some(interval) = options.autoscaler_interval {
-            check_tick(INTERVAL_FLAG, "", interval)?;
-            settings.interval = interval;
-        }
+        settings.interval = interval.unwrap_or(settings.interval);
         match (self.rules.first(), settings.interval > SimDuration::ZERO) {
             (Some(Rule::Hpa { object, .. }), true) => {
                 let remedy = format!("keep one; `{INTERVAL_FLAG} 0` turns BLIS's off");
@@ -33,9 +23,7 @@ impl Changes<'_> {
                 return Err(InputError::new(&object.origin, "", problem, remedy));
             }
             (_, true) => self.add_analyzers(settings),
-            (None, false)
-                if self.policy.autoscaler.is_some() && options.autoscaler_interval.is_none() =>
-            {
+            (None, false) if self.policy.autoscaler.is_some() && interval.is_none() => {
                 let warning = "is off, since `interval_us` is 0";
                 self.warnings.push(format!("{}: autoscaler: {warning}", self.origin));
             }
@@ -45,9 +33,9 @@ impl Changes<'_> {
     }
 
     fn add_analyzers(&mut self, settings: Autoscaler) {
-        let stated = &self.scenario.pools;
+        let stated = &self.scenario.service.pools;
         let mut pools: Vec<u32> = (0..stated.len() as u32).collect();
-        if self.scenario.is_disaggregated() {
+        if self.scenario.service.is_disaggregated() {
             let rule = |pool| Rule::Analyzer { settings: settings.clone(), pools: vec![pool] };
             return self.rules.extend(pools.into_iter().map(rule));
         }
@@ -55,14 +43,14 @@ impl Changes<'_> {
         let prices: Option<Vec<f64>> = (0..stated.len()).map(|it| self.gpu_hour_usd(it)).collect();
         let cost = |&pool: &u32| {
             let price = prices.as_ref().map_or(1.0, |prices| prices[pool as usize]);
-            price * f64::from(stated[pool as usize].gpus_per_instance())
+            price * f64::from(stated[pool as usize].deployment.gpus())
         };
         pools.sort_by(|one, other| cost(one).total_cmp(&cost(other)));
         self.rules.push(Rule::Analyzer { settings, pools });
     }
 
     fn add_hpa(&mut self, object: ScaledObject) -> Result<(), InputError> {
-        let pools = &self.scenario.pools;
+        let pools = &self.scenario.service.pools;
         let error = |problem: String, remedy: String| {
             InputError::new(&object.origin, "spec.scaleTargetRef.name", problem, remedy)
         };
@@ -134,7 +122,7 @@ fn pools_named(pools: &[Pool], text: &str) -> Vec<u32> {
     let mentions = |name: &str| words(text).contains(&words(name));
     let tests: [&dyn Fn(&Pool) -> bool; 3] =
         [&|pool| pool.name == text, &|pool| mentions(&pool.name), &|pool| {
-            mentions(pool.role.name())
+            mentions(pool.deployment.role.name())
         }];
     let passing = |test: &&dyn Fn(&Pool) -> bool| {
         Vec::from_iter((0..).zip(pools).filter(|(_, pool)| test(pool)).map(|(index, _)| index))

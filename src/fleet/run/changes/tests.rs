@@ -21,8 +21,9 @@ pub fn assemble(flags: &str, files: &[(&str, &str)]) -> Result<Run, String> {
         let joint = if flag.ends_with('=') { "" } else { " " };
         flags += &format!(" {flag}{joint}{}", path.display());
     }
-    let (options, traffic) = parse_run(&flags);
-    Run::assemble(&options, &traffic).map_err(|error| error.to_string())
+    parse_run(&flags)
+        .and_then(|sources| Run::new(&sources.load()?))
+        .map_err(|error| error.to_string())
 }
 
 impl Run {

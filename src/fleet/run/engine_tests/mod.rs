@@ -33,8 +33,8 @@ fn at(json: &Value, path: &str) -> f64 {
 
 #[track_caller]
 fn check_refused(flags: &str, parts: &[&str]) {
-    let (options, traffic) = parse_run(flags);
-    assert_refused(Run::assemble(&options, &traffic).map(drop), parts);
+    let run = parse_run(flags).and_then(|sources| Run::new(&sources.load()?));
+    assert_refused(run.map(drop), parts);
 }
 
 /// A folder that holds `files`, and `flags` with each `@` pointing into it.

@@ -1,12 +1,10 @@
 //! A run's routers: their configuration, and how they share the fleet.
 
-mod files;
 mod pods;
 mod rewrites;
 #[cfg(test)]
 mod tests;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use rewrites::rewrite_models;
@@ -14,32 +12,14 @@ pub use rewrites::rewrite_models;
 use crate::base::InputError;
 use crate::fleet::nodes::NodeInventory;
 use crate::fleet::processes::{HubSetup, PoolSize, Topology};
-use crate::formats::{RouterLayout, Scenario};
-use crate::router::spec::{Labels, RouterSpec, Rules};
+use crate::fleet::scenario::{RouterLayout, Routing, Scenario};
+use crate::router::spec::{Labels, RouterSpec};
 use crate::router::{RouterConfig, Sender};
 use crate::warp::SimDuration;
 use crate::workload::Client;
-use files::Specs;
 
 /// Each replica keeps a row for each instance, and each row takes a few hundred bytes.
 const MAX_REPLICA_ROWS: u64 = 1 << 24;
-
-/// An option that is `None` is left to the scenario.
-#[derive(Clone, Debug, Default)]
-pub struct RouterOptions {
-    pub configs: Vec<PathBuf>,
-    pub manifests: Vec<PathBuf>,
-    pub epp_flags: Vec<String>,
-    pub rules: Option<Rules>,
-    pub shards: Option<u32>,
-    pub layout: Option<RouterLayout>,
-    pub hub_config: Option<PathBuf>,
-    pub network_latency: SimDuration,
-    pub gateway_latency: Option<SimDuration>,
-    pub kv_event_delay: Option<SimDuration>,
-    pub scrape_jitter: Option<SimDuration>,
-    pub max_open_requests: Option<u64>,
-}
 
 /// All of the routers that is settled before the traffic is read.
 pub struct Routers {
@@ -53,18 +33,18 @@ pub struct Routers {
 }
 
 impl Routers {
-    pub fn read(
-        options: &RouterOptions,
+    pub fn new(
         scenario: &Scenario,
         pools: &[PoolSize],
         nodes: &NodeInventory,
     ) -> Result<Routers, InputError> {
-        let Specs { mut spec, hub } = Specs::read(options, scenario)?;
-        let topology = topology(options, scenario, pools, &mut spec, hub.is_some())?;
+        let routing = &scenario.service.routing;
+        let (mut spec, hub) = (routing.spec.clone(), routing.hub.clone());
+        let topology = topology(scenario, pools, &mut spec, hub.is_some())?;
         let labels = pods::labels(scenario, &topology, nodes, &mut spec)?;
         // Replies pass the hub unseen, so the way back through it is charged on the way in.
-        let hop = if hub.is_some() { options.network_latency } else { SimDuration::ZERO };
-        let approach = options.gateway_latency.unwrap_or_default() + hop + hop;
+        let hop = if hub.is_some() { routing.network_latency } else { SimDuration::ZERO };
+        let approach = routing.gateway_latency + hop + hop;
         Ok(Routers { spec, hub, topology, labels, approach })
     }
 
@@ -119,14 +99,12 @@ fn unused_priorities(
 }
 
 fn topology(
-    options: &RouterOptions,
     scenario: &Scenario,
     pools: &[PoolSize],
     spec: &mut RouterSpec,
     has_hub: bool,
 ) -> Result<Topology, InputError> {
-    let stated = options.shards.or(scenario.router.shards);
-    let layout = options.layout.or(scenario.router.layout);
+    let Routing { shards: stated, layout, .. } = scenario.service.routing;
     let is_replicated = match layout {
         None => !has_hub && spec.active_replicas > 1,
         Some(layout) => layout == RouterLayout::Replicas,
@@ -148,10 +126,7 @@ fn topology(
     };
     if !(1..=most).contains(&shards) {
         let remedy = format!("use 1 to {most} shards");
-        return Err(match options.shards {
-            Some(_) => InputError::new("--router-shards", "", problem, remedy),
-            None => scenario.error("router.shards", problem, remedy),
-        });
+        return Err(scenario.origin.error("router.shards", problem, remedy));
     }
     Ok(if is_replicated {
         Topology::replicas(pools, shards)

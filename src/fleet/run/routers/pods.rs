@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::base::InputError;
 use crate::fleet::nodes::NodeInventory;
 use crate::fleet::processes::Topology;
-use crate::formats::{Pool, Role, Scenario};
+use crate::fleet::scenario::{Pool, Scenario};
+use crate::pricing::Role;
 use crate::router::spec::{HOSTNAME_LABEL, Labels, ROLE_LABEL, RouterSpec};
 
 const SERVING_LABEL: &str = "llm-d.ai/inference-serving";
@@ -17,7 +18,7 @@ pub fn labels(
     map: &NodeInventory,
     spec: &mut RouterSpec,
 ) -> Result<Vec<Arc<Labels>>, InputError> {
-    let of_pools = scenario.pools.iter().map(|pool| of_pool(scenario, pool, spec).map(Arc::new));
+    let of_pools = scenario.service.pools.iter().map(|pool| of_pool(pool, spec).map(Arc::new));
     let of_pools = of_pools.collect::<Result<Vec<_>, _>>()?;
     check_ports(topology, spec);
     let pools = (0..topology.instances()).map(|instance| topology.seat(instance).pool as usize);
@@ -41,20 +42,20 @@ pub fn labels(
 }
 
 /// A scenario need not repeat the labels that the router selects by, but may not contradict them.
-fn of_pool(scenario: &Scenario, pool: &Pool, spec: &RouterSpec) -> Result<Labels, InputError> {
+fn of_pool(pool: &Pool, spec: &RouterSpec) -> Result<Labels, InputError> {
     let mut labels = Labels::from([(SERVING_LABEL.to_owned(), "true".to_owned())]);
     let required = spec.pods.iter().flat_map(|pods| pods.selector.required());
     labels.extend(required.map(|(key, value)| (key.to_owned(), value.to_owned())));
     labels.extend(pool.labels.clone());
-    let role = pool.role.label().to_owned();
+    let role = pool.deployment.role.label().to_owned();
     // Deployments also call a pod that does both stages `decode` or `both`.
-    if pool.role != Role::Colocated || !labels.contains_key(ROLE_LABEL) {
+    if pool.deployment.role != Role::Colocated || !labels.contains_key(ROLE_LABEL) {
         labels.insert(ROLE_LABEL.to_owned(), role.clone());
     }
     if let Some(pods) = spec.pods.as_ref().filter(|pods| !pods.selector.matches(&labels)) {
         let problem = format!("its pods would get no traffic: {} rejects them", pods.origin);
         let remedy = "make the labels and the selector agree";
-        return Err(scenario.error(&format!("{}.labels", pool.place), problem, remedy));
+        return Err(pool.deployment.error("labels", problem, remedy));
     }
     labels.insert(ROLE_LABEL.to_owned(), role);
     Ok(labels)

@@ -37,8 +37,7 @@ fn within(folder: &TempDir, flags: &str) -> String {
 }
 
 fn try_assemble(flags: &str) -> Result<Run, InputError> {
-    let (options, traffic) = parse_run(flags);
-    Run::assemble(&options, &traffic)
+    parse_run(flags).and_then(|sources| Run::new(&sources.load()?))
 }
 
 fn refusal(flags: &str) -> String {
@@ -279,8 +278,12 @@ fn published_manifests_give_their_priorities() {
     ];
     for (file, class, model, priority) in cases {
         let path = third_party("llm-d/manifests").join(file);
-        let (options, _) = parse_run(&format!("{FLEET} --router-manifest {}", path.display()));
-        let specs = super::Specs::read(&options.router, &options.load_scenario().unwrap()).unwrap();
+        let specs = parse_run(&format!("{FLEET} --router-manifest {}", path.display()))
+            .unwrap()
+            .load()
+            .unwrap()
+            .service
+            .routing;
         assert_eq!(specs.spec.priority(class, model), Some(priority), "{file}");
     }
 }

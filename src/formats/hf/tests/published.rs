@@ -23,7 +23,7 @@ fn published(folder: &str) -> Result<Value, InputError> {
 /// The graph that a run uses for a scenario's `model`.
 fn served(model: &str) -> ModelGraph {
     let scenario = load(SINGLE, &[&format!("model={model}")]).unwrap();
-    let platform = Catalog::open(None).unwrap().platform(&scenario, &scenario.pools[0]).unwrap();
+    let platform = &scenario.pools[0].deployment.platform;
     ModelGraph::clone(&platform.graph)
 }
 

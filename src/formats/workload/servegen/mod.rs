@@ -66,14 +66,23 @@ struct Member<'a> {
 }
 
 /// The top-level keys that a `servegen_data` block stands for, in a spec that lies in `beside`.
-pub fn write_out(block: Value, beside: &Path, place: &Place) -> Result<Mapping, InputError> {
+pub fn write_out(
+    block: Value,
+    base: &Path,
+    beside: &Path,
+    place: &Place,
+) -> Result<Mapping, InputError> {
     let keys: BlockKeys = place.decode(block)?;
     let seconds = |key: &str, Whole(seconds)| place.key(key).within(seconds as f64, 0.0..=1e9);
     let window_s = seconds("window_duration_secs", keys.window_duration_secs)? as u32;
     let drain_s =
         keys.drain_timeout_secs.map(|it| seconds("drain_timeout_secs", it)).transpose()?;
     let data = ServeGen {
-        folder: if consulted(&keys.path).exists() { keys.path } else { beside.join(keys.path) },
+        folder: base.join(if consulted(&base.join(&keys.path)).exists() {
+            keys.path
+        } else {
+            beside.join(keys.path)
+        }),
         window_s: if window_s > 0 { window_s } else { ServeGen::WINDOW_S },
         drain_s: drain_s.map_or(ServeGen::DRAIN_S, |seconds| seconds as u32),
         period: keys.time_window,

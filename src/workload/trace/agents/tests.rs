@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::fleet::run::Run;
 use crate::fleet::run::tests::{check_identity, results};
 use crate::formats::agentic::AgenticFlags;
 use crate::workload::Client;
@@ -196,8 +197,9 @@ fn the_benchmark_survives_undo_and_forced_rollbacks() {
 #[test]
 fn the_benchmark_checks_its_corpus_and_its_descriptor() {
     let refusal = |corpus: &tempfile::NamedTempFile, more: &str| {
-        let (options, traffic) = crate::cli::parse_run(&benchmark_flags(corpus, more));
-        crate::fleet::run::Run::assemble(&options, &traffic).err().unwrap().to_string()
+        let run = crate::cli::parse_run(&benchmark_flags(corpus, more))
+            .and_then(|sources| Run::new(&sources.load()?));
+        run.err().unwrap().to_string()
     };
     let (corpus, descriptor) =
         (weka_corpus(2), saved("replay: {concurrency: 2, max_context_length: 300}"));

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::base::bounded::{AtLeastOne, OrUnset, Positive};
+use crate::base::bounded::OrUnset;
 use crate::formats::catalog::Dtype;
 
 /// How tokens travel to their experts.
@@ -51,7 +51,7 @@ pub enum DcpBackend {
 /// The format of activations, or of recurrent state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum FloatDtype {
+pub enum FloatDtype {
     Auto,
     Bfloat16,
     #[serde(alias = "half")]
@@ -72,13 +72,13 @@ impl FloatDtype {
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct EngramKeys {
+pub struct EngramKeys {
     pub cpu_offload: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct EplbKeys {
+pub struct EplbKeys {
     pub enable_eplb: Option<bool>,
     pub num_redundant_experts: OrUnset<65536>,
 }
@@ -89,28 +89,4 @@ pub struct ExpertSkew {
     pub tokens: f64,
     /// In experts that get any token.
     pub experts: f64,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct RoutingKeys {
-    value: Option<SkewKeys>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SkewKeys {
-    token_imbalance: AtLeastOne,
-    expert_imbalance: Option<Positive>,
-    #[serde(rename = "source")]
-    _source: Option<String>,
-}
-
-impl RoutingKeys {
-    pub fn skew(self) -> Option<ExpertSkew> {
-        self.value.map(|value| ExpertSkew {
-            tokens: value.token_imbalance.0,
-            experts: value.expert_imbalance.map_or(1.0, |skew| skew.0),
-        })
-    }
 }

@@ -2,8 +2,6 @@
 
 mod case;
 mod settings;
-#[cfg(test)]
-mod tests;
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -12,15 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{DcpBackend, DispatchBackend, GraphMode};
 use crate::formats::KvFormat;
-use crate::formats::release::Releases;
+use crate::pricing::release::Releases;
 use case::Feature;
 
 pub(super) use settings::complete;
 
 /// The oldest and the newest series that the table was checked against. Its ranges are open at
 /// both ends, so a release beyond them gets the defaults of the nearer one.
-pub(super) const OLDEST: (u32, u32) = (0, 10);
-pub(super) const NEWEST: (u32, u32) = (0, 36);
+pub const OLDEST: (u32, u32) = (0, 10);
+pub const NEWEST: (u32, u32) = (0, 36);
 
 pub(super) static TABLE: LazyLock<Table> = LazyLock::new(|| {
     serde_yaml::from_str(include_str!("vllm.yaml")).expect("the built-in table is valid")

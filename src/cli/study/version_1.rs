@@ -3,9 +3,7 @@
 //! Such lines are in the order in which their runs ended, and each has only a hash of its run's
 //! arguments, scenario and files. So that hash is worked out again for every run of the grid.
 
-mod scenario_text;
-
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -13,65 +11,64 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
+use super::StudyFile;
 use crate::base::InputError;
-use crate::fleet::run::Traffic;
-use crate::formats::study::{Grid, Setting};
-use crate::formats::{Scenario, ScenarioWorkload, Source, inputs};
-use crate::plan::trial::{Cores, Parser, Setup};
-
-/// The only build that wrote this version.
-pub const BUILD: &str = "0.1.0";
-
-pub type Fingerprint = u128;
+use crate::formats::scenario::{
+    ScenarioFile, ScenarioWorkload, Sources, TrafficSources, version_1,
+};
+use crate::formats::{Source, inputs};
+use crate::plan::study::Study;
+use crate::plan::sweep::{Fingerprint, VERSION_1_BUILD};
+use crate::plan::trial::Cores;
 
 /// For each run, the one of the `known` fingerprints that is its own, if any is.
-pub fn of_each_run<T: Sync>(
-    grid: &Grid,
-    parser: Parser,
-    known: &BTreeMap<Fingerprint, T>,
+pub fn of_each_run(
+    study: &StudyFile,
+    known: &BTreeSet<Fingerprint>,
 ) -> Result<Vec<Option<Fingerprint>>, InputError> {
     let contents = Mutex::new(BTreeMap::new());
     let content = |path: PathBuf| {
         contents.lock().entry(path).or_insert_with_key(|path| of_content(path)).clone()
     };
-    let runs: Vec<usize> = (0..grid.points()).collect();
+    let runs: Vec<usize> = (0..study.grid.points()).collect();
     Cores::all().try_map(&runs, |&run, _| {
-        let arguments = grid.arguments(run);
-        let setup = parser(&arguments);
-        let scenario = setup.as_ref().map(Setup::scenario);
-        let mut paths: Vec<_> = grid.settings(run).into_iter().flat_map(named_files).collect();
-        let texts = match (&setup, &scenario) {
-            (Ok(setup), Ok(Ok(scenario))) => {
-                paths.extend(implied_paths(setup, scenario));
-                scenario_text::candidates(scenario, &setup.options.overrides)
+        let (arguments, sources) = (study.arguments(run), study.sources(run));
+        let file = sources.as_ref().map(|it| ScenarioFile::load(it, &it.library()?));
+        let values = study.in_force(run).into_iter().flat_map(|it| it.values.iter().flatten());
+        let mut paths =
+            Vec::from_iter(values.map(|it| study.folder.join(it)).filter(|it| it.is_file()));
+        let texts = match (&sources, &file) {
+            (Ok(sources), Ok(Ok(file))) => {
+                paths.extend(implied_paths(sources, file).iter().map(|it| study.folder.join(it)));
+                version_1::candidates(file)
             }
-            _ => vec![format!("{scenario:?}")],
+            _ => vec![format!("{file:?}")],
         };
         let files: Vec<_> = paths.into_iter().map(content).collect::<Result<_, _>>()?;
         let hash = |text: &String| {
-            xxh3_128(format!("({BUILD:?}, {arguments:?}, {text}, {files:?})").as_bytes())
+            xxh3_128(format!("({VERSION_1_BUILD:?}, {arguments:?}, {text}, {files:?})").as_bytes())
         };
-        Ok(texts.iter().map(hash).find(|fingerprint| known.contains_key(fingerprint)))
+        Ok(texts.iter().map(hash).find(|fingerprint| known.contains(fingerprint)))
     })
 }
 
-fn named_files(setting: &Setting) -> impl Iterator<Item = PathBuf> {
-    setting.values.iter().flatten().map(PathBuf::from).filter(|path| path.is_file())
-}
-
 /// The folders that a run reads, and the files that no flag names.
-fn implied_paths(setup: &Setup, scenario: &Scenario) -> Vec<PathBuf> {
-    let traffic = match &setup.traffic {
-        Traffic::Synthetic(flags) => Vec::from_iter(match (&flags.spec, &scenario.workload) {
-            (Some(path), _) => Source::read(path).ok().as_ref().and_then(servegen_folder),
-            (None, Some(ScenarioWorkload::Spec(spec))) => servegen_folder(spec),
+fn implied_paths(sources: &Sources, file: &ScenarioFile) -> Vec<PathBuf> {
+    let base = &sources.folder;
+    let traffic = match &sources.traffic {
+        TrafficSources::Synthetic(given) => Vec::from_iter(match (&given.spec, &file.workload) {
+            (Some(path), _) => {
+                Source::read_in(base, path).ok().and_then(|it| servegen_folder(base, &it))
+            }
+            (None, Some(ScenarioWorkload::Spec(spec))) => servegen_folder(base, spec),
             (None, _) => None,
         }),
-        Traffic::Trace(trace) => trace_paths(&trace.path),
-        Traffic::Agentic(flags) => Vec::from_iter(flags.resolve().map(|spec| spec.corpus)),
+        TrafficSources::Trace(trace) => trace_paths(&trace.path),
+        TrafficSources::Agentic(given) => {
+            Vec::from_iter(given.corpus.clone().or_else(|| Some(given.resolve().ok()?.corpus)))
+        }
     };
-    let libraries = [&setup.options.catalog, &setup.options.registry];
-    libraries.into_iter().flatten().cloned().chain(traffic).collect()
+    [&sources.catalog, &sources.registry].into_iter().flatten().cloned().chain(traffic).collect()
 }
 
 /// A TraceV2 is a header and data under one name, either of which stands for both.
@@ -83,10 +80,14 @@ fn trace_paths(path: &Path) -> Vec<PathBuf> {
     others.iter().map(|it| plain.with_extension(it)).chain([path.to_owned()]).collect()
 }
 
-fn servegen_folder(spec: &Source) -> Option<PathBuf> {
+fn servegen_folder(base: &Path, spec: &Source) -> Option<PathBuf> {
     let document: serde_yaml::Value = serde_yaml::from_str(&spec.text).ok()?;
     let path = Path::new(document["servegen_data"]["path"].as_str()?);
-    Some(if path.exists() { path.to_owned() } else { Path::new(&spec.origin).parent()?.join(path) })
+    Some(if base.join(path).exists() {
+        path.to_owned()
+    } else {
+        Path::new(&spec.origin).parent()?.join(path)
+    })
 }
 
 fn of_content(path: &Path) -> Result<Fingerprint, InputError> {

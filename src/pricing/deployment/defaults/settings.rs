@@ -5,16 +5,16 @@ use serde::Serialize;
 use super::case::{Case, Feature};
 use super::{Basis, CaptureLimit, IfStated, Row, TABLE};
 use crate::base::bounded::MAX_TOKENS;
-use crate::formats::catalog::{Dtype, KvFormat, ModelGraph, Platform, WeightFormat};
-use crate::formats::scenario::engine::{Conflict, Override};
-use crate::formats::scenario::engine_keys::{ContextLimit, EngineKeys, PerformanceMode};
-use crate::formats::scenario::features::FloatDtype;
-use crate::formats::{EngineSettings, GraphMode, Pool, Scenario, SchedulingPolicy};
+use crate::formats::catalog::{Dtype, KvFormat, ModelGraph, WeightFormat};
+use crate::pricing::deployment::engine_keys::{ContextLimit, EngineKeys, PerformanceMode};
+use crate::pricing::deployment::features::FloatDtype;
+use crate::pricing::deployment::settings::{Conflict, Override};
+use crate::pricing::{Deployment, EngineSettings, GraphMode, SchedulingPolicy};
 
 /// Looks settings up, and keeps where each came from.
 struct Chooser<'a> {
     case: Case<'a>,
-    pool: &'a Pool,
+    deployment: &'a Deployment,
     keys: &'a EngineKeys,
     graph: &'a ModelGraph,
     assumed: Vec<(&'static str, Basis)>,
@@ -29,19 +29,18 @@ macro_rules! choose {
     };
 }
 
-pub(in crate::formats::scenario) fn complete(
-    scenario: &Scenario,
-    pool: &Pool,
-    platform: &Platform,
+pub(in crate::pricing::deployment) fn complete(
+    deployment: &Deployment,
 ) -> Result<EngineSettings, Conflict> {
-    let (stated, keys, graph) = (&pool.engine, &pool.engine.keys, &*platform.graph);
+    let (stated, keys, graph) =
+        (&deployment.engine, &deployment.engine.keys, &*deployment.platform.graph);
     let quantization = stated.quantization.as_ref().and_then(|it| it.imposed_on(graph));
     let halved =
         keys.dtype.and_then(FloatDtype::stated).filter(|_| graph.weights.dtype == Dtype::Fp32);
     let quantization = quantization.or(halved.map(WeightFormat::plain));
-    let case = Case::new(scenario, pool, platform, quantization);
+    let case = Case::new(deployment, quantization);
     let (assumed, overrides) = (Vec::new(), Vec::new());
-    let mut it = Chooser { case, pool, keys, graph, assumed, overrides, refusal: None };
+    let mut it = Chooser { case, deployment, keys, graph, assumed, overrides, refusal: None };
 
     let all2all_backend = choose!(it.all2all_backend, stated.all2all_backend);
     it.case.add_dispatch(all2all_backend);
@@ -196,7 +195,7 @@ impl Chooser<'_> {
 
     fn kv_format(&mut self) -> KvFormat {
         let (key, rows) = ("kv_cache_dtype", &TABLE.kv_cache_dtype);
-        let stated = self.pool.engine.kv_format;
+        let stated = self.deployment.engine.kv_format;
         if self.graph.states_caches() && matches!(stated, None | Some(KvFormat::Fp8)) {
             return self.packed_format(stated);
         }
@@ -216,7 +215,7 @@ impl Chooser<'_> {
     fn packed_format(&mut self, stated: Option<KvFormat>) -> KvFormat {
         let mut caches = self.graph.attention().flat_map(|attention| &attention.caches);
         let has_fp4 = caches.any(|cache| cache.bytes_in(KvFormat::Nvfp4DsMla).is_some());
-        let is_fp4 = has_fp4 && 8u32.is_multiple_of(self.pool.parallel.tp);
+        let is_fp4 = has_fp4 && 8u32.is_multiple_of(self.deployment.parallel.tp);
         let packed = if is_fp4 { KvFormat::Nvfp4DsMla } else { KvFormat::Fp8DsMla };
         self.overrides.push(Override {
             key: "kv_cache_dtype",
@@ -231,7 +230,8 @@ impl Chooser<'_> {
         let key = "max_cudagraph_capture_size";
         let stated = self.keys.max_cudagraph_capture_size.map(|size| size.0);
         let limit = stated.or(self.keys.largest_capture(budget)).unwrap_or_else(|| {
-            let drafts = self.pool.engine.drafter.as_ref().map_or(0, |it| u32::from(it.tokens));
+            let drafts =
+                self.deployment.engine.drafter.as_ref().map_or(0, |it| u32::from(it.tokens));
             match self.assume(key, &TABLE.max_cudagraph_capture_size) {
                 CaptureLimit::Tokens(tokens) => tokens,
                 CaptureLimit::TwiceTheSequences(most) => most.min(2 * seqs),
@@ -246,12 +246,12 @@ impl Chooser<'_> {
     }
 
     fn redundant_experts(&mut self) -> u32 {
-        let Some(stated) = self.pool.engine.redundant_experts else { return 0 };
+        let Some(stated) = self.deployment.engine.redundant_experts else { return 0 };
         if stated > 0 || !self.assume("num_redundant_experts", &TABLE.evens_out_experts) {
             return stated;
         }
         let experts = self.graph.routed_experts().map(|layer| layer.experts).min().unwrap_or(0);
-        experts.next_multiple_of(self.pool.parallel.ep()) - experts
+        experts.next_multiple_of(self.deployment.parallel.ep()) - experts
     }
 
     fn api_servers(&mut self) -> Option<u32> {

@@ -1,18 +1,19 @@
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::*;
 use crate::base::InputError;
 use crate::base::testing::assert_refused;
 use crate::formats::testing::{SINGLE, load};
-use crate::formats::{Catalog, EngineSettings, Origin, Registry, Scenario, Setting};
-use crate::pricing::PricedPool;
+use crate::pricing::deployment::{NEWEST, OLDEST};
+use crate::pricing::{EngineSettings, PricedPool, Setting, SettingOrigin};
 
 const EXPERTS: &str = "model=deepseek-v3 cluster.hardware=h200 #dp=8 #enable_expert_parallel=true";
 const NGRAM: &str = "@speculative={method:~ngram,num_spec_tokens:~2}";
 
 /// A node of eight GPUs under `--set` flags, in which `#` stands for `pools.0.parallel.`, `v` at
 /// the start of a word for the release, and `~` for a space.
-fn scenario(flags: &str) -> Result<Scenario, InputError> {
+fn scenario(flags: &str) -> Result<ScenarioFile, InputError> {
     let expand = |word: &str| match word.strip_prefix('v') {
         Some(release) => format!("engine_version='{release}'"),
         None => word.replace('#', "pools.0.parallel.").replace('~', " "),
@@ -24,9 +25,8 @@ fn scenario(flags: &str) -> Result<Scenario, InputError> {
 
 fn settings(flags: &str) -> Result<Vec<Setting>, InputError> {
     let scenario = scenario(flags)?;
-    let pool = &scenario.pools[0];
-    let platform = Catalog::open(None)?.platform(&scenario, pool)?;
-    Ok(EngineSettings::resolve(&scenario, pool, &platform)?.list(pool))
+    let deployment = &scenario.pools[0].deployment;
+    Ok(EngineSettings::resolve(deployment)?.list(deployment))
 }
 
 fn setting(flags: &str, key: &str) -> Option<Setting> {
@@ -43,7 +43,7 @@ fn check<T: Serialize>(key: &str, common: &str, cases: &[(&str, T)]) {
 }
 
 fn priced(flags: &str) -> Result<PricedPool, InputError> {
-    PricedPool::build(&scenario(flags)?, 0, &Catalog::open(None)?, &Registry::open(None)?)
+    PricedPool::build(&scenario(flags)?.pools[0].deployment)
 }
 
 #[test]
@@ -171,7 +171,11 @@ fn an_unquoted_release_is_read_unless_it_may_have_lost_a_zero() {
 fn all_that_is_not_stated_cites_its_source() {
     for release in (OLDEST.1..=NEWEST.1).map(|minor| format!("v0.{minor}.0")) {
         for it in settings(&format!("{release} {EXPERTS} @max_num_seqs=64")).unwrap() {
-            assert_eq!(matches!(it.origin, Origin::Stated), it.key == "max_num_seqs", "{it:?}");
+            assert_eq!(
+                matches!(it.origin, SettingOrigin::Stated),
+                it.key == "max_num_seqs",
+                "{it:?}"
+            );
         }
     }
     let cited = json!(setting("model=glm-5.2-fp8 cluster.hardware=b200", "kv_cache_dtype"));

@@ -4,8 +4,8 @@ use serde::Deserialize;
 
 use super::Row;
 use crate::formats::catalog::{Dtype, GIB, Op, Platform, WeightFormat};
-use crate::formats::release::Release;
-use crate::formats::{DispatchBackend, Pool, Scenario};
+use crate::pricing::release::Release;
+use crate::pricing::{Deployment, DispatchBackend};
 
 /// The numbers of experts for each token that FlashInfer's one-sided kernels are built for
 /// (vLLM 0.35.0, `config/vllm.py:399`).
@@ -64,13 +64,8 @@ pub(super) struct Case<'a> {
 
 impl<'a> Case<'a> {
     /// `quantization` is the format that the engine imposes on the layers, if any.
-    pub fn new(
-        scenario: &'a Scenario,
-        pool: &'a Pool,
-        platform: &'a Platform,
-        quantization: Option<WeightFormat>,
-    ) -> Case<'a> {
-        let (Platform { graph, chip, .. }, keys) = (platform, &pool.engine.keys);
+    pub fn new(deployment: &'a Deployment, quantization: Option<WeightFormat>) -> Case<'a> {
+        let (Platform { graph, chip, .. }, keys) = (&deployment.platform, &deployment.engine.keys);
         let level = keys.optimization_level.map(|level| level.0);
         let is_sized =
             keys.kv_cache_memory_bytes.is_some() || keys.num_gpu_blocks_override.is_some();
@@ -84,23 +79,23 @@ impl<'a> Case<'a> {
             (Feature::Latent, graph.attention().any(|attention| attention.is_latent())),
             (Feature::Sparse, graph.is_sparse()),
             (Feature::Recurrent, is_recurrent),
-            (Feature::OneSidedExperts, suits_one_sided(pool, platform, quantization)),
-            (Feature::Pipeline, pool.parallel.pp > 1),
-            (Feature::DataParallel, pool.parallel.dp > 1),
-            (Feature::ExpertParallel, pool.parallel.expert_parallel && graph.has_experts()),
-            (Feature::OneNode, pool.parallel.nodes_spanned(scenario.cluster.gpus_per_node) == 1),
-            (Feature::Disaggregated, scenario.is_disaggregated()),
-            (Feature::KvConnector, scenario.is_disaggregated() || pool.offload.is_some()),
+            (Feature::OneSidedExperts, suits_one_sided(deployment, quantization)),
+            (Feature::Pipeline, deployment.parallel.pp > 1),
+            (Feature::DataParallel, deployment.parallel.dp > 1),
+            (Feature::ExpertParallel, deployment.parallel.expert_parallel && graph.has_experts()),
+            (Feature::OneNode, deployment.nodes_spanned() == 1),
+            (Feature::Disaggregated, deployment.is_disaggregated()),
+            (Feature::KvConnector, deployment.is_disaggregated() || deployment.has_offload),
             (Feature::SizedCache, is_sized),
             (Feature::Eager, keys.enforce_eager == Some(true)),
             (Feature::OptimizationLevel0, level == Some(0)),
             (Feature::OptimizationLevel1, level == Some(1)),
         ];
         Case {
-            release: &scenario.release,
+            release: &deployment.release,
             gib: chip.memory_bytes / GIB,
             architecture: graph.architecture.as_deref(),
-            drafter: pool.engine.drafter.as_ref().map(|drafter| drafter.method.as_str()),
+            drafter: deployment.engine.drafter.as_ref().map(|drafter| drafter.method.as_str()),
             features: features.into_iter().filter_map(|(it, has)| has.then_some(it)).collect(),
         }
     }
@@ -131,8 +126,8 @@ impl<'a> Case<'a> {
 
 /// The kernels take 16-bit experts, NVFP4, and FP8 in blocks of 128 by 128 (vLLM 0.35.0,
 /// `config/vllm.py:421`).
-fn suits_one_sided(pool: &Pool, platform: &Platform, quantization: Option<WeightFormat>) -> bool {
-    let graph = &platform.graph;
+fn suits_one_sided(deployment: &Deployment, quantization: Option<WeightFormat>) -> bool {
+    let graph = &deployment.platform.graph;
     let served = quantization.filter(|served| served.dtype != graph.weights.dtype);
     let suits = |format: WeightFormat| match format.dtype {
         Dtype::Bf16 | Dtype::Fp16 | Dtype::Nvfp4 => true,
@@ -145,5 +140,7 @@ fn suits_one_sided(pool: &Pool, platform: &Platform, quantization: Option<Weight
                 && suits(node.weights.or(served).unwrap_or(graph.weights))
         })
     });
-    layers_suit && pool.max_loras().is_none() && pool.engine.keys.moe_backend() == "auto"
+    layers_suit
+        && deployment.max_loras().is_none()
+        && deployment.engine.keys.moe_backend() == "auto"
 }

@@ -1,13 +1,16 @@
 //! Study files: the settings that all runs share, and a grid of those that vary.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
 
-use super::Source;
 use crate::base::{InputError, yaml};
+use crate::formats::Source;
+use crate::plan::search::Rules;
+use crate::plan::study::{self, Grid};
 
 /// The newest `format_version` that this build reads.
 const FORMAT_VERSION: u64 = 1;
@@ -36,23 +39,24 @@ pub const FLAGS_WITH_KEYS: [(&str, &str); 4] = [
 /// Columns that every row has.
 const RESERVED_NAMES: [&str; 2] = ["run", "error"];
 
-/// Every combination of some choices.
+/// A grid, and the settings that each of its points stands for.
 #[derive(Debug)]
-pub struct Grid {
-    pub origin: String,
-    pub shared: Vec<Setting>,
-    pub axes: Vec<Axis>,
+pub struct StudyFile {
+    pub grid: Grid,
+    pub folder: PathBuf,
+    shared: Vec<Setting>,
+    axes: Vec<Axis>,
 }
 
 #[derive(Debug)]
-pub struct Axis {
+struct Axis {
     pub name: String,
     /// Never empty.
     pub choices: Vec<Choice>,
 }
 
 #[derive(Debug)]
-pub struct Choice {
+struct Choice {
     /// What results call it: the value itself, or the name of a group of settings.
     pub label: serde_json::Value,
     pub settings: Vec<Setting>,
@@ -79,15 +83,11 @@ struct SweepKeys {
 }
 
 /// A `kind: Search` file.
-pub struct SearchSpace {
-    pub grid: Grid,
+pub struct SearchFile {
+    pub study: StudyFile,
     /// The targets, as they are written.
     pub slo: Vec<String>,
-    /// Whether each configuration gets the fewest instances that meet the targets.
-    pub size: bool,
-    /// Whether they must meet them through the loss of a rack.
-    pub rack_down: bool,
-    pub max_gpus: Option<u64>,
+    pub rules: Rules,
 }
 
 #[derive(Deserialize)]
@@ -104,14 +104,14 @@ struct SearchKeys {
     max_gpus: Option<u64>,
 }
 
-impl SearchSpace {
-    pub fn read(source: &Source) -> Result<SearchSpace, InputError> {
+impl SearchFile {
+    pub fn read(source: &Source) -> Result<SearchFile, InputError> {
         let SearchKeys { run, space, slo, size, rack_down, max_gpus } =
             read_document(source, "Search")?;
-        let grid = Grid::read(&source.origin, run, "space", space)?;
+        let study = StudyFile::read(&source.origin, run, "space", space)?;
         let is_count =
             |it: &&Setting| it.flag.as_ref().is_some_and(|flag| flag.ends_with("-instances"));
-        if let Some(count) = grid.all_settings().find(is_count).filter(|_| size) {
+        if let Some(count) = study.all_settings().find(is_count).filter(|_| size) {
             let (problem, remedy) = ("is what `size: true` finds", "remove one of the two");
             return Err(InputError::new(&source.origin, &count.place, problem, remedy));
         }
@@ -119,14 +119,14 @@ impl SearchSpace {
             let remedy = "add it, or give fixed fleets a `faults` file under `run`";
             return Err(InputError::new(&source.origin, "rack_down", "needs `size: true`", remedy));
         }
-        Ok(SearchSpace { grid, slo, size, rack_down, max_gpus })
+        Ok(SearchFile { study, slo, rules: Rules { size, rack_down, max_gpus } })
     }
 }
 
 /// Reads a `kind: Sweep` file.
-pub fn read_sweep(source: &Source) -> Result<Grid, InputError> {
+pub fn read_sweep(source: &Source) -> Result<StudyFile, InputError> {
     let keys: SweepKeys = read_document(source, "Sweep")?;
-    Grid::read(&source.origin, keys.run, "grid", keys.grid)
+    StudyFile::read(&source.origin, keys.run, "grid", keys.grid)
 }
 
 fn read_document<T: DeserializeOwned>(source: &Source, kind: &str) -> Result<T, InputError> {
@@ -145,8 +145,13 @@ fn read_document<T: DeserializeOwned>(source: &Source, kind: &str) -> Result<T, 
     yaml::decode(&source.origin, "", document)
 }
 
-impl Grid {
-    fn read(origin: &str, run: Mapping, place: &str, axes: Mapping) -> Result<Grid, InputError> {
+impl StudyFile {
+    fn read(
+        origin: &str,
+        run: Mapping,
+        place: &str,
+        axes: Mapping,
+    ) -> Result<StudyFile, InputError> {
         let reader = Reader { origin };
         let axes = reader.entries(place, axes)?.into_iter();
         let axes = axes.map(|(name, choices)| reader.axis(place, name, choices));
@@ -156,8 +161,19 @@ impl Grid {
             let problem = format!("has more than {MAX_POINTS} combinations");
             return Err(InputError::new(origin, place, problem, "split the study"));
         }
-        let grid = Grid { origin: origin.to_owned(), shared: reader.settings("run", run)?, axes };
-        grid.check_axes_take_effect().map(|()| grid)
+        let shared = reader.settings("run", run)?;
+        let labelled = |Axis { name, choices }: &Axis| study::Axis {
+            name: name.clone(),
+            labels: choices.iter().map(|choice| choice.label.clone()).collect(),
+        };
+        let grid = Grid {
+            origin: origin.to_owned(),
+            shared: shared.iter().flat_map(Setting::arguments).collect(),
+            axes: axes.iter().map(labelled).collect(),
+        };
+        let folder = Path::new(origin).parent().map(Path::to_owned).unwrap_or_default();
+        let file = StudyFile { grid, folder, shared, axes };
+        file.check_axes_take_effect().map(|()| file)
     }
 
     /// Refuses an axis that another setting would override, since its rows would be mislabelled.
@@ -172,7 +188,7 @@ impl Grid {
                 if let Some(other) = repeated.or_else(outranking) {
                     let problem = format!("is overridden by `{}`", other.place);
                     return Err(InputError::new(
-                        &self.origin,
+                        &self.grid.origin,
                         &own.place,
                         problem,
                         "remove one of the two",
@@ -183,48 +199,13 @@ impl Grid {
         Ok(())
     }
 
-    /// How many combinations there are.
-    pub fn points(&self) -> usize {
-        self.axes.iter().map(|axis| axis.choices.len()).product()
-    }
-
-    /// Each axis's choice at `point`. The last axis changes fastest.
-    pub fn choices(&self, point: usize) -> impl Iterator<Item = &Choice> {
-        let mut stride = self.points();
-        self.axes.iter().map(move |axis| {
-            stride /= axis.choices.len();
-            &axis.choices[point / stride % axis.choices.len()]
-        })
-    }
-
-    /// The first point, and those that differ from it on one axis. Together they use every choice.
-    pub fn covering_points(&self) -> impl Iterator<Item = usize> {
-        let mut stride = self.points();
-        let others = self.axes.iter().flat_map(move |axis| {
-            stride /= axis.choices.len();
-            (stride..stride * axis.choices.len()).step_by(stride)
-        });
-        std::iter::once(0).chain(others)
-    }
-
-    /// Each axis's name for a table: the last key of its path, unless another axis ends alike.
-    pub fn headings(&self) -> impl Iterator<Item = String> {
-        let last_key = |axis: &Axis| axis.name.rsplit('.').next().unwrap_or_default().to_owned();
-        self.axes.iter().map(move |axis| {
-            let alike = self.axes.iter().filter(|other| last_key(other) == last_key(axis));
-            if alike.count() > 1 { axis.name.clone() } else { last_key(axis) }
-        })
-    }
-
-    /// Each axis's name and label at `point`.
-    pub fn labels(&self, point: usize) -> serde_json::Map<String, serde_json::Value> {
-        let choices = self.axes.iter().zip(self.choices(point));
-        choices.map(|(axis, choice)| (axis.name.clone(), choice.label.clone())).collect()
-    }
-
     /// The settings in force at `point`. Of those for one flag, only the last is.
-    pub fn settings(&self, point: usize) -> Vec<&Setting> {
-        let varied = self.choices(point).flat_map(|choice| &choice.settings);
+    pub fn in_force(&self, point: usize) -> Vec<&Setting> {
+        let varied = self
+            .axes
+            .iter()
+            .zip(self.grid.choices(point))
+            .flat_map(|(axis, at)| &axis.choices[at].settings);
         let all: Vec<&Setting> = self.shared.iter().chain(varied).collect();
         let last: BTreeMap<_, _> = all.iter().map(|it| (it.flag.as_deref(), &it.place)).collect();
         let in_force = |it: &&Setting| it.flag.is_none() || last[&it.flag.as_deref()] == &it.place;
@@ -233,7 +214,7 @@ impl Grid {
 
     /// The command-line arguments of the run at `point`.
     pub fn arguments(&self, point: usize) -> Vec<String> {
-        self.settings(point).into_iter().flat_map(Setting::arguments).collect()
+        self.in_force(point).into_iter().flat_map(Setting::arguments).collect()
     }
 
     pub fn all_settings(&self) -> impl Iterator<Item = &Setting> {
@@ -356,11 +337,6 @@ impl Reader<'_> {
     }
 }
 
-/// A choice's label, without quotes if it is text.
-pub fn label_text(label: &serde_json::Value) -> String {
-    label.as_str().map_or_else(|| label.to_string(), str::to_owned)
-}
-
 fn scalar_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
@@ -373,7 +349,7 @@ fn scalar_text(value: &Value) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn sweep(body: &str) -> Result<Grid, InputError> {
+    fn sweep(body: &str) -> Result<StudyFile, InputError> {
         read_sweep(&Source { origin: "s.yaml".into(), text: format!("kind: Sweep\n{body}") })
     }
 
@@ -384,13 +360,13 @@ mod tests {
              a: {cluster.hardware: h100}\n    b: {model: '7', per_instance: false}\n    c: {}",
         );
         let grid = grid.unwrap();
-        assert_eq!(grid.points(), 6);
+        assert_eq!(grid.grid.points(), 6);
         assert_eq!(
             grid.arguments(0),
             ["--per-instance", "--rate=2", "--set=cluster.hardware=h100"]
         );
         assert_eq!(grid.arguments(4), ["--rate=3", "--set=model=\"7\""]);
-        assert_eq!(grid.covering_points().collect::<Vec<_>>(), [0, 3, 1, 2]);
+        assert_eq!(grid.grid.covering_points().collect::<Vec<_>>(), [0, 3, 1, 2]);
     }
 
     #[test]

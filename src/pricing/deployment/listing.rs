@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Balancing, Basis, EngineSettings, GraphMode, Pool};
+use super::{Balancing, Basis, Deployment, EngineSettings, GraphMode};
 
 /// One setting, under vLLM's name.
 #[derive(Clone, Debug, Serialize)]
@@ -11,12 +11,12 @@ pub struct Setting {
     pub key: &'static str,
     pub value: Value,
     #[serde(flatten)]
-    pub origin: Origin,
+    pub origin: SettingOrigin,
 }
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "origin", rename_all = "snake_case")]
-pub enum Origin {
+pub enum SettingOrigin {
     Stated,
     /// vLLM's default for this release, chip, model and deployment.
     Assumed(Basis),
@@ -28,9 +28,9 @@ pub enum Origin {
 }
 
 impl EngineSettings {
-    /// The settings that bear on time and memory. `pool` is the one that they were resolved for.
-    pub fn list(&self, pool: &Pool) -> Vec<Setting> {
-        let parallel = pool.parallel;
+    /// The settings that bear on time and memory. `deployment` is what they were resolved for.
+    pub fn list(&self, deployment: &Deployment) -> Vec<Setting> {
+        let parallel = deployment.parallel;
         let budget = match (self.num_gpu_blocks_override, self.kv_cache_memory_bytes) {
             (Some(blocks), _) => ("num_gpu_blocks_override", json!(blocks)),
             (None, Some(bytes)) => ("kv_cache_memory_bytes", json!(bytes)),
@@ -73,11 +73,14 @@ impl EngineSettings {
         always.into_iter().chain(used).map(setting).collect()
     }
 
-    fn origin(&self, key: &str) -> Origin {
+    fn origin(&self, key: &str) -> SettingOrigin {
         if let Some(it) = self.overrides.iter().rfind(|it| it.key == key) {
-            return Origin::Overridden { requested: it.requested.clone(), basis: it.basis.clone() };
+            return SettingOrigin::Overridden {
+                requested: it.requested.clone(),
+                basis: it.basis.clone(),
+            };
         }
         let assumed = self.assumed.iter().find(|(other, _)| *other == key);
-        assumed.map_or(Origin::Stated, |(_, basis)| Origin::Assumed(basis.clone()))
+        assumed.map_or(SettingOrigin::Stated, |(_, basis)| SettingOrigin::Assumed(basis.clone()))
     }
 }

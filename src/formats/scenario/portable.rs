@@ -1,11 +1,11 @@
-//! A scenario's documents with its overrides applied, for those who resize it or write it out.
+//! A scenario's file with its edits made, in a form that can be saved in any folder.
 
 use std::path::Path;
 
 use serde_yaml::{Mapping, Value};
 
+use super::Sources;
 use super::reader::Reader;
-use super::{ScenarioRequest, split_documents};
 use crate::base::InputError;
 use crate::formats::Source;
 
@@ -21,12 +21,6 @@ const FILE_KEYS: [&[&str]; 2] = [
     &["router.endpoint_picker_config", "router.manifests"],
 ];
 
-/// They are not checked, so the fleet need not fit on the cluster.
-pub struct ScenarioDocuments {
-    reader: Reader,
-    documents: [Value; 2],
-}
-
 /// A scenario that can be saved in any folder.
 pub struct PortableScenario {
     pub text: String,
@@ -34,37 +28,15 @@ pub struct PortableScenario {
     pub companions: Vec<Source>,
 }
 
-impl ScenarioDocuments {
-    pub fn load(request: &ScenarioRequest) -> Result<ScenarioDocuments, InputError> {
-        let (mut reader, text) = Reader::open(request)?;
-        let [mut scenario, mut deployment] = split_documents(&reader, &text)?;
-        for setting in request.overrides {
-            reader.overrides.apply(setting, &mut scenario, &mut deployment)?;
-        }
-        Ok(ScenarioDocuments { reader, documents: [scenario, deployment] })
-    }
-
-    /// The `nodes` of each pool, or 0 where that is not a count.
-    pub fn pool_nodes(&self) -> Vec<u32> {
-        let pools = self.documents[1]["pools"].as_sequence().into_iter().flatten();
-        pools.map(|pool| count(&pool["nodes"])).collect()
-    }
-
-    pub fn cluster_nodes(&self) -> u32 {
-        count(&self.documents[0]["cluster"]["nodes"])
-    }
-
-    pub fn has_fabric(&self) -> bool {
-        !self.documents[0]["cluster"]["fabric"].is_null()
-    }
-
-    pub fn into_portable(self) -> Result<PortableScenario, InputError> {
+impl PortableScenario {
+    pub fn of(sources: &Sources) -> Result<PortableScenario, InputError> {
+        let (reader, documents) = Reader::open(sources)?;
         let (mut texts, mut companions) = (Vec::new(), Vec::new());
-        let documents = self.documents.into_iter().zip(["Scenario", "Deployment"]).zip(FILE_KEYS);
+        let documents = documents.into_iter().zip(["Scenario", "Deployment"]).zip(FILE_KEYS);
         for ((mut document, kind), places) in documents {
             for place in places {
                 for path in paths_at(&mut document, place) {
-                    *path = relocate(self.reader.file(place, path)?, &mut companions);
+                    *path = relocate(reader.file(place, path)?, &reader.base, &mut companions);
                 }
             }
             let mut whole = Mapping::from_iter([("kind".into(), kind.into())]);
@@ -87,15 +59,11 @@ fn paths_at<'v>(document: &'v mut Value, place: &str) -> Vec<&'v mut String> {
 }
 
 /// A path to `file` that holds from any folder that `companions` are saved in.
-fn relocate(file: Source, companions: &mut Vec<Source>) -> String {
-    let on_disk = std::path::absolute(&file.origin).ok().filter(|path| path.is_file());
+fn relocate(file: Source, base: &Path, companions: &mut Vec<Source>) -> String {
+    let on_disk = std::path::absolute(base.join(&file.origin)).ok().filter(|path| path.is_file());
     on_disk.as_deref().map(Path::display).map(|path| path.to_string()).unwrap_or_else(|| {
         let name = file.origin.replace([' ', '/'], "-");
         companions.push(Source { origin: name.clone(), text: file.text });
         name
     })
-}
-
-fn count(value: &Value) -> u32 {
-    value.as_u64().and_then(|count| count.try_into().ok()).unwrap_or(0)
 }

@@ -2,11 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::reader::Reader;
-use crate::base::InputError;
 use crate::base::bounded::{Int, OrUnset};
 
-const MAX_RANKS: u32 = 1 << 12;
+pub const MAX_RANKS: u32 = 1 << 12;
 
 /// The width of each kind of parallelism, which is 1 when it is off.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -102,31 +100,5 @@ impl Parallel {
     pub fn nodes_spanned(&self, gpus_per_node: u32) -> u32 {
         let spread = self.dp_local.map_or(1, |local| self.dp.div_ceil(local));
         self.gpus().div_ceil(gpus_per_node).max(spread)
-    }
-
-    /// The rules that hold whatever the model. `place` is the pool's key path.
-    pub(super) fn check(
-        &self,
-        reader: &Reader,
-        place: &str,
-        gpus_per_node: u32,
-    ) -> Result<(), InputError> {
-        let Parallel { tp, pp, dp, pcp, dcp, .. } = *self;
-        let gpus: u64 = [tp, pp, dp, pcp].map(u64::from).iter().product();
-        let local = self.dp_local.unwrap_or(1);
-        let (key, problem, remedy) = if gpus > MAX_RANKS.into() {
-            ("tp", format!("an instance would have over {MAX_RANKS} GPUs"), "lower a width")
-        } else if pcp == 1 && !tp.is_multiple_of(dcp) {
-            ("dcp", format!("{dcp} does not divide `tp`, which is {tp}"), "choose a divisor")
-        } else if pcp > 1 && ![1, pcp, tp * pcp].contains(&dcp) {
-            ("dcp", format!("{dcp} does not go with `pcp`"), "choose 1, `pcp` or `tp` x `pcp`")
-        } else if local > dp {
-            ("dp_local", format!("{local} is above `dp`, which is {dp}"), "lower it")
-        } else if local > 1 && local * self.gpus_per_rank() > gpus_per_node {
-            ("dp_local", format!("{local} ranks do not fit on {gpus_per_node} GPUs"), "lower it")
-        } else {
-            return Ok(());
-        };
-        Err(reader.error(&format!("{place}.parallel.{key}"), problem, remedy))
     }
 }

@@ -1,0 +1,135 @@
+//! Where a service's requests come from, and how to have more or fewer of them.
+
+use crate::base::InputError;
+use crate::formats::agentic::AgenticSpec;
+use crate::formats::workload::{MAX_USERS, Users, WorkloadSpec};
+use crate::warp::SimTime;
+use crate::workload::Workload;
+use crate::workload::trace::{MAX_COPIES, Replay, ReplayOptions, Settings, agents};
+
+// BLIS's defaults.
+pub const SEED: u64 = 42;
+const REQUESTS: u64 = 100;
+
+#[derive(Clone, Debug)]
+pub enum Traffic {
+    Synthetic(Box<Synthetic>),
+    Trace(Box<ReplayOptions>),
+    Agentic(Box<AgenticSpec>),
+}
+
+/// A workload spec, and what is changed in it for each run.
+#[derive(Clone, Debug)]
+pub struct Synthetic {
+    pub spec: WorkloadSpec,
+    /// Whether it is one client that settings describe, and so has no end of its own.
+    pub is_one_client: bool,
+    /// The closed loop that settings describe.
+    pub users: Option<Users>,
+    pub rate_scale: Option<f64>,
+    /// Replaces the spec's cap. 0 is no cap.
+    pub requests: Option<u64>,
+}
+
+/// The requests of one run.
+pub struct Demand {
+    pub workload: Workload,
+    pub seed: u64,
+    pub horizon: Option<SimTime>,
+    /// Whether only the default number of requests ends it.
+    pub has_default_cap: bool,
+}
+
+impl Traffic {
+    /// A seed or a horizon that is `None` is the traffic's own.
+    pub fn demand(
+        &self,
+        seed: Option<u64>,
+        horizon: Option<SimTime>,
+        max_model_len: u32,
+    ) -> Result<Demand, InputError> {
+        let settings = Settings { seed, default_seed: SEED, horizon, max_model_len };
+        let Replay { workload, seed, horizon } = match self {
+            Traffic::Synthetic(synthetic) => return synthetic.demand(seed, horizon),
+            Traffic::Trace(trace) => Replay::open(trace, settings)?,
+            Traffic::Agentic(spec) => agents::benchmark(spec, settings)?,
+        };
+        Ok(Demand { workload, seed, horizon, has_default_cap: false })
+    }
+
+    pub fn synthetic(&self) -> Option<&Synthetic> {
+        if let Traffic::Synthetic(synthetic) = self { Some(synthetic) } else { None }
+    }
+
+    /// Has synthetic traffic end after `requests`, or with 0 at no number.
+    pub fn cap(&mut self, requests: u64) {
+        if let Traffic::Synthetic(synthetic) = self {
+            synthetic.requests = Some(requests);
+        }
+    }
+
+    /// The users or sessions that a setting or a benchmark keeps alive.
+    pub fn concurrency(&self) -> Option<u32> {
+        match self {
+            Traffic::Synthetic(synthetic) => synthetic.users.map(|users| users.count),
+            Traffic::Trace(trace) => trace.sessions.pool.map(|pool| pool.concurrent),
+            Traffic::Agentic(spec) => Some(spec.concurrency),
+        }
+    }
+
+    /// The copies of a trace that is sent by the clock.
+    pub fn copies(&self) -> Option<f64> {
+        let Traffic::Trace(trace) = self else { return None };
+        trace.sessions.pool.is_none().then_some(trace.pace.copies)
+    }
+
+    /// Its concurrency at `factor` times the load.
+    pub fn scaled_concurrency(&self, factor: f64) -> Option<u32> {
+        let scaled = |count| ((f64::from(count) * factor).round() as u32).clamp(1, MAX_USERS);
+        self.concurrency().map(scaled)
+    }
+
+    /// Multiplies the load: the rate, the copies of a trace, or in a closed loop the users. A trace
+    /// keeps its speed, since a faster one has shorter peaks, which a queue can absorb.
+    pub fn scale(&mut self, factor: f64) {
+        if factor == 1.0 {
+            return;
+        }
+        let count = self.scaled_concurrency(factor).unwrap_or_default();
+        match self {
+            Traffic::Synthetic(it) => match &mut it.users {
+                Some(users) => users.count = count,
+                None => it.rate_scale = Some(times(it.rate_scale.unwrap_or(1.0), factor)),
+            },
+            Traffic::Trace(trace) => match &mut trace.sessions.pool {
+                Some(pool) => pool.concurrent = count,
+                None => trace.pace.copies = times(trace.pace.copies, factor).min(MAX_COPIES.into()),
+            },
+            Traffic::Agentic(spec) => spec.concurrency = count,
+        }
+    }
+}
+
+impl Synthetic {
+    fn demand(&self, seed: Option<u64>, horizon: Option<SimTime>) -> Result<Demand, InputError> {
+        let mut spec = self.spec.clone();
+        // A horizon is enough to end the traffic, so it lifts the default cap.
+        let has_default_cap = self.is_one_client && self.requests.is_none() && horizon.is_none();
+        if has_default_cap {
+            spec.num_requests = Some(REQUESTS);
+        }
+        spec.seed = seed.unwrap_or(spec.seed);
+        spec.horizon = horizon.or(spec.horizon);
+        self.users.map_or(Ok(()), |users| spec.set_users(users))?;
+        self.rate_scale.map_or(Ok(()), |factor| spec.scale_rate(factor))?;
+        spec.num_requests = self.requests.or(spec.num_requests);
+        let (seed, horizon) = (spec.seed, spec.horizon);
+        Ok(Demand { workload: Workload::generate(spec)?, seed, horizon, has_default_cap })
+    }
+}
+
+/// The product, without the stray digits that a user would then have to type.
+fn times(first: f64, second: f64) -> f64 {
+    let exact = first * second;
+    format!("{exact:.9e}").parse().unwrap_or(exact)
+}
