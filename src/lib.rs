@@ -1,20 +1,38 @@
 //! A parallel simulator of LLM serving fleets: llm-d routers in front of vLLM engines.
 //!
-//! The product is the `fleetwarp` command. [`simulate`] does what its `run` and `replay` do, for
-//! a program: it takes the same flags, and returns the same JSON.
+//! Build a [`Scenario`], run it, and read the [`Report`]:
 //!
 //! ```
-//! let flags = ["--scenario", "llama-8b-single-h100", "--rate", "5", "--num-requests", "50"];
-//! let simulated = fleetwarp::simulate(flags)?;
+//! use fleetwarp::{Latency, Metric, Scenario};
 //!
-//! let results: serde_json::Value = serde_json::from_str(&simulated.json)?;
-//! assert_eq!(results["completed_requests"], 50);
-//! println!("99% get their first token within {} ms", results["ttft_p99_ms"]);
-//! # Ok::<(), Box<dyn std::error::Error + Send + Sync>>(())
+//! let scenario = Scenario::builder("llama-8b-single-h100")
+//!     .set("pools.0.engine.max_num_seqs", 64)
+//!     .rate(5.0)
+//!     .num_requests(50)
+//!     .build()?;
+//! let report = scenario.run()?;
+//!
+//! assert_eq!(report.get(Metric::Completed), Some(50.0));
+//! println!("99% have a first token within {:?} ms", report.get(Latency::Ttft.percentile(99.0)));
+//! # Ok::<(), fleetwarp::Error>(())
 //! ```
 //!
-//! `docs/results.md` lists the JSON's keys, and `docs/architecture.md` maps the modules.
+//! A [`Planner`] answers the questions that take many runs:
+//!
+//! ```
+//! use fleetwarp::{Planner, Scenario};
+//!
+//! let scenario = Scenario::builder("llama-8b-single-h100").rate(5.0).output_tokens(20).build()?;
+//! let plan = Planner::default().size(&scenario, &["ttft_p90<500ms"])?;
+//!
+//! assert_eq!(plan.scenario.instances(), [1]);
+//! # Ok::<(), fleetwarp::Error>(())
+//! ```
+//!
+//! [`simulate`] takes the flags of `fleetwarp run` or `fleetwarp replay`, for a setting that the
+//! builder lacks, and returns their JSON.
 
+mod api;
 mod base;
 mod cli;
 mod engine;
@@ -28,4 +46,7 @@ mod tests;
 mod warp;
 mod workload;
 
+pub use api::{Comparison, Error, Plan, Planner, Report, Scenario, ScenarioBuilder};
 pub use cli::{Simulated, main, simulate};
+pub use fleet::report::{Latency, Metric, Statistic};
+pub use plan::trial::Estimate;

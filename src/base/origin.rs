@@ -38,6 +38,10 @@ impl Origin {
         self.settings.push((place, setting));
     }
 
+    pub fn forget_settings(&mut self) {
+        self.settings.clear();
+    }
+
     /// The edit that gave the key at `place` its value, if one did.
     pub fn edit_of(&self, place: &str) -> Option<&str> {
         let gave = |edit: &&EditedKey| {

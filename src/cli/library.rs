@@ -55,6 +55,6 @@ pub fn simulate(
     let executor =
         run.executor(&Execution { choice: ExecutorChoice::Auto, threads, optimism: None });
     let detail = Detail { instance_latencies: per_instance, ..Detail::default() };
-    let results = run.execute_logging(&executor, detail, &|_| (), None, &mut |_| ())?.results;
+    let results = run.execute(&executor, detail, None)?.results;
     Ok(Simulated { json: results.to_json(), warnings: results.warnings() })
 }

@@ -22,6 +22,7 @@ mod request_outputs;
 mod run;
 mod search;
 mod size;
+mod slurm;
 mod stats;
 mod study;
 mod sweep;

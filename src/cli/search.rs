@@ -11,7 +11,9 @@ use super::{Failure, tell};
 use crate::base::InputError;
 use crate::formats::Source;
 use crate::formats::page::printable;
+use crate::formats::scenario::Sources;
 use crate::plan::search::{Exported, Search};
+use crate::plan::study::Study;
 use crate::plan::trial::{Judge, Target};
 
 #[derive(clap::Args)]
@@ -51,7 +53,12 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let console = Console::new("configurations", space.study.grid.points());
     let (seeds, slo_window, gives_up) = (args.seeds.seeds, args.window.length(), !args.exhaustive);
     let judge = Judge { targets: &targets, seeds, slo_window, gives_up, listener: &console };
-    let search = Search::run(&space.study, space.rules, judge)?;
+    let grid = &space.study.grid;
+    let scenario = |point| {
+        let bad = |problem| InputError::new(&grid.origin, "", problem, "correct that setting");
+        Sources { may_grow: true, ..space.study.sources(point).map_err(bad)? }.load()
+    };
+    let search = Search::run(grid, &scenario, space.rules, judge)?;
     console.finish();
 
     let exported = folder

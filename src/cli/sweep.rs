@@ -8,14 +8,14 @@ use serde_json::json;
 use super::answer::ReportFile;
 use super::console::Console;
 use super::output::{self, OutputFile};
-use super::study::{self, Format, StudyFlags, read_sweep, version_1};
+use super::slurm::{self, Jobs};
+use super::study::{Format, StudyFlags, read_sweep, version_1};
 use super::{Failure, tell};
 use crate::base::json::write_pretty;
 use crate::fleet::report::SCHEMA_VERSION;
 use crate::formats::Source;
 use crate::formats::page::printable;
 use crate::plan::study::Grid;
-use crate::plan::sweep::slurm::{self, Jobs};
 use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
 use crate::plan::trial::Listener;
 

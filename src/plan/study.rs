@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use crate::formats::scenario::Sources;
 
-/// The runs of a search or a sweep.
+/// The runs of a sweep, by where each is read from.
 pub trait Study: Sync {
     fn grid(&self) -> &Grid;
 

@@ -1,3 +1,3 @@
 //! Tests that cross the layers.
 
-mod fleet;
+pub mod fleet;

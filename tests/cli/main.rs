@@ -1,5 +1,6 @@
 //! The `fleetwarp` command, as a user runs it.
 
+mod api;
 mod bad_input;
 mod benchmark;
 mod endings;

@@ -19,6 +19,7 @@ use crate::base::InputError;
 use crate::formats::Reservation;
 use crate::formats::scenario::Sources;
 use crate::plan::study::{Grid, Study};
+use crate::plan::trial::{SEEDS, SLO_WINDOW};
 use crate::warp::SimDuration;
 
 /// The flags of `run` and `replay` that decide a result.
@@ -62,15 +63,15 @@ pub struct StudyFlags {
 #[derive(clap::Args)]
 pub struct SeedFlags {
     /// How many seeds to repeat a run on, counting up from --seed
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u64).range(1..=1_000))]
+    #[arg(long, value_name = "N", default_value_t = SEEDS, value_parser = value_parser!(u64).range(1..=1_000))]
     pub seeds: u64,
 }
 
 #[derive(clap::Args)]
 pub struct WindowFlags {
-    /// Traffic that varies must meet the targets in every window of this length, or with `all` over the whole run
-    #[arg(long, value_name = "DURATION|all", default_value = "5m", value_parser = slo_window)]
-    slo_window: SloWindow,
+    /// Traffic that varies must meet the targets in every window of this length, or with `all` over the whole run [default: 5m]
+    #[arg(long, value_name = "DURATION|all", value_parser = slo_window)]
+    slo_window: Option<SloWindow>,
 }
 
 #[derive(Clone, Copy)]
@@ -78,7 +79,7 @@ struct SloWindow(Option<SimDuration>);
 
 impl WindowFlags {
     pub fn length(&self) -> Option<SimDuration> {
-        self.slo_window.0
+        self.slo_window.map_or(Some(SLO_WINDOW), |window| window.0)
     }
 }
 

@@ -27,7 +27,6 @@ pub struct Rental {
 }
 
 impl Report {
-    #[doc(hidden)]
     pub fn rental(&self) -> Rental {
         let pools = 0..self.deployment.pools.len();
         let gpus = self.paid_gpus(pools.clone());

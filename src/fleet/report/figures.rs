@@ -166,7 +166,6 @@ impl Serialize for Report {
     }
 }
 
-#[doc(hidden)]
 impl Report {
     pub fn figures(&self) -> Figures<'_> {
         let (deployment, counts) = (&self.deployment, self.totals.fleet_counts());

@@ -38,7 +38,6 @@ impl Report {
     }
 
     /// The changes up to the run's end. The controller may have gone on a little further.
-    #[doc(hidden)]
     pub fn events(&self) -> &[Change] {
         let end = self.measured_time().end;
         &self.changes[..self.changes.partition_point(|change| change.time <= end)]

@@ -107,7 +107,6 @@ impl Report {
         })
     }
 
-    #[doc(hidden)]
     pub fn latencies(&self, latency: Latency) -> &Latencies<Fine> {
         match latency {
             Latency::Ttft => &self.totals.fleet.ttft,

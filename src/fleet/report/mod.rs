@@ -56,26 +56,18 @@ pub const SCHEMA_VERSION: u32 = 1;
 ///
 /// [`Report::get`] gives one figure, [`Report::to_json`] all of them, and [`Report::warnings`]
 /// what to know before trusting them.
-// What is hidden is for fleetwarp's own writers and planners, which are in other crates.
 pub struct Report {
     /// A hash of every simulated event. Two runs of one release that share it did the same.
     pub event_digest: u64,
-    #[doc(hidden)]
     pub deployment: Deployment,
-    #[doc(hidden)]
     pub provenance: Provenance,
-    #[doc(hidden)]
     pub measure: Arc<Measure>,
-    #[doc(hidden)]
     pub totals: Totals,
     /// The log of scaling and faults, which may go past the run's end.
-    #[doc(hidden)]
     pub changes: Vec<Change>,
     /// Empty until the detectors have gone over the rows.
-    #[doc(hidden)]
     pub saturation: Labels,
     /// The warnings that were known before the run.
-    #[doc(hidden)]
     pub input_warnings: Vec<String>,
     /// Whether only the default number of requests ended the traffic.
     pub(crate) has_default_cap: bool,

@@ -25,7 +25,6 @@ impl Ceilings {
 }
 
 impl Report {
-    #[doc(hidden)]
     pub fn late_warnings(&self) -> Vec<String> {
         let mut warnings = self.router_warnings();
         warnings.extend(self.missed_fault());
@@ -51,7 +50,6 @@ impl Report {
     }
 
     /// A warning of the first fault that the run did not last long enough for.
-    #[doc(hidden)]
     pub fn missed_fault(&self) -> Option<String> {
         let end = self.measured_time().end;
         let missed = self.deployment.timed_faults.iter().filter(|(time, _)| *time > end);
@@ -65,7 +63,6 @@ impl Report {
     }
 
     /// Findings about the routers that the figures alone would not show.
-    #[doc(hidden)]
     pub fn router_warnings(&self) -> Vec<String> {
         let Ceilings { held_ticks, forgotten_holders } = self.totals.ceilings;
         let rate = format!(

@@ -2,27 +2,15 @@
 
 mod adapters;
 mod assemble;
-#[cfg(test)]
-mod change_tests;
-pub(crate) mod changes;
-#[cfg(test)]
-mod closed_loop_tests;
-#[cfg(test)]
-mod decision_tests;
+mod changes;
 mod each_request;
-#[cfg(test)]
-mod engine_tests;
 mod facts;
 mod model_labels;
 mod offload;
 mod placement;
 mod pools;
-#[cfg(test)]
-mod router_tests;
 mod routers;
 mod steady_loop;
-#[cfg(test)]
-pub(crate) mod tests;
 mod verify;
 
 use std::sync::Arc;
@@ -46,7 +34,7 @@ use crate::workload::{Client, Workload};
 
 /// A checked run, which can be executed any number of times.
 pub struct Run {
-    fleet: Arc<Fleet>,
+    pub fleet: Arc<Fleet>,
     workload: Workload,
     /// Whether only the default number of requests ends its traffic.
     pub has_default_cap: bool,
@@ -102,17 +90,16 @@ impl Run {
         }
     }
 
-    #[cfg(test)]
     pub fn execute(
         &self,
         executor: &Executor,
         detail: Detail,
-        progress: Progress,
+        visitor: Option<Visitor>,
     ) -> Result<Outcome, RunError> {
-        self.execute_logging(executor, detail, progress, None, &mut |_| ())
+        self.execute_logging(executor, detail, &|_| (), visitor, &mut |_| ())
     }
 
-    /// Also gives `log` the line of each traced decision, in commit order.
+    /// Also tells of its progress, and gives `log` the line of each traced decision, in commit order.
     pub fn execute_logging(
         &self,
         executor: &Executor,

@@ -65,7 +65,7 @@ impl Run {
 
     /// The cell of each router and group, unless a script has the cells' routers talk. A fleet with
     /// any other process, such as a hub, thereby has no islands.
-    pub(super) fn islands(&self) -> Vec<u32> {
+    pub fn islands(&self) -> Vec<u32> {
         let topology = &self.fleet.topology;
         if topology.is_replicated() || self.fleet.script.is_some() {
             return Vec::new();

@@ -54,6 +54,6 @@ fn length_of(run: &Run) -> Option<SimTime> {
         Ok(())
     };
     let (executor, detail) = (run.executor(&execution), Detail::default());
-    run.execute_logging(&executor, detail, &|_| (), Some(&mut visitor), &mut |_| ()).ok()?;
+    run.execute(&executor, detail, Some(&mut visitor)).ok()?;
     Some(end)
 }

@@ -28,7 +28,7 @@ impl Run {
         self.compare(self, other, detail, progress)
     }
 
-    pub(super) fn compare(
+    pub fn compare(
         &self,
         subject: &Run,
         executor: &Executor,

@@ -23,14 +23,13 @@ mod seating;
 
 pub use change::{Census, Change, ChangeKind};
 pub use interface::{Command, Observation, Orders, PoolLoad, Timer};
-pub use inventory::{NodeState, State};
 pub use manager::Manager;
 pub use plan::{Fault, NodeRules, Plan, PoolPlan, Rule, SeatPlan};
 pub use policy::{
     Analyzer, Autoscaler, ClusterAutoscaler, Delay, DrainPolicy, Lifecycle, NodePool,
     SHORTEST_TICK, ScalingPolicy, TokenAnalyzer, check_tick,
 };
-pub use query::{Aggregate, Query, Series};
+pub use query::{Query, Series};
 pub use scaled_object::{
     Behavior, Direction, Fallback, MetricType, ScaledObject, Select, Sleep, Step, Trigger,
 };

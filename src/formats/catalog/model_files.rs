@@ -1,6 +1,6 @@
 //! The files that describe one model.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::base::InputError;
 use crate::formats::Source;

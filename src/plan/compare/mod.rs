@@ -6,14 +6,13 @@
 mod present;
 
 use super::trial::{Cores, Estimate, Listener, TrialError, assemble, chart, simulate};
-use crate::base::InputError;
 use crate::fleet::report::{Intervals, Latency, Losses, Metric};
 use crate::fleet::run::Run;
 use crate::fleet::scenario::Scenario;
 use crate::formats::results::RunCharts;
 
 /// What is compared, where a run has it.
-const METRICS: [Metric; 18] = [
+pub const METRICS: [Metric; 18] = [
     Latency::Ttft.mean(),
     Latency::Ttft.percentile(50.0),
     Latency::Ttft.percentile(99.0),
@@ -102,12 +101,12 @@ impl<'a> Comparison<'a> {
         self.samples_of(variant).iter().map(|sample| sample.figures[at]).collect()
     }
 
-    fn level(&self, variant: usize, metric: Metric) -> Option<Estimate> {
+    pub fn level(&self, variant: usize, metric: Metric) -> Option<Estimate> {
         Some(Estimate::of(self.figures(variant, metric)?.into_iter()))
     }
 
     /// The variant's figure less the baseline's.
-    fn difference(&self, variant: usize, metric: Metric) -> Option<Estimate> {
+    pub fn difference(&self, variant: usize, metric: Metric) -> Option<Estimate> {
         let pairs = self.figures(variant, metric)?.into_iter().zip(self.figures(0, metric)?);
         Some(Estimate::of(pairs.map(|(own, baseline)| own - baseline)))
     }

@@ -3,11 +3,14 @@
 mod present;
 
 use super::size::{Goal, MOST_INSTANCES, Question, Sizing};
-use super::study::{Grid, Study};
+use super::study::Grid;
 use super::trial::{Cores, Fleet, Judge, Judgement, Target, TrialError, Verdict};
 use crate::base::InputError;
+use crate::fleet::scenario::Scenario;
 use crate::formats::Source;
-use crate::formats::scenario::Sources;
+
+/// Gives the configuration at a point of the grid, on a cluster that may grow.
+pub type Scenarios<'a> = &'a (dyn Fn(usize) -> Result<Scenario, InputError> + Sync);
 
 /// What a search asks of each configuration, beside the targets.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,13 +52,15 @@ impl<'a> Search<'a> {
     /// Unless the judge gives up on runs, every configuration runs to its end on every seed that
     /// can matter.
     pub fn run(
-        study: &'a dyn Study,
+        grid: &'a Grid,
+        scenarios: Scenarios,
         rules: Rules,
         judge: Judge<'a>,
     ) -> Result<Search<'a>, TrialError> {
-        let points: Vec<usize> = (0..study.grid().points()).collect();
+        let points: Vec<usize> = (0..grid.points()).collect();
         let outcomes = Cores::all().map(&points, |&point, cores| {
-            let outcome = screen(study, rules, point, judge, cores);
+            let outcome = scenarios(point).map_err(TrialError::Input);
+            let outcome = outcome.and_then(|it| screen(grid, rules, point, &it, judge, cores));
             judge.listener.advance();
             outcome
         });
@@ -67,8 +72,7 @@ impl<'a> Search<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let mut search =
-            Search { grid: study.grid(), rules, targets: judge.targets, candidates, dropped };
+        let mut search = Search { grid, rules, targets: judge.targets, candidates, dropped };
         search.check_comparable()?;
         search.confirm(judge)?;
         Ok(search)
@@ -161,17 +165,13 @@ impl<'a> Search<'a> {
 }
 
 fn screen(
-    study: &dyn Study,
+    Grid { origin, .. }: &Grid,
     rules: Rules,
     point: usize,
+    scenario: &Scenario,
     judge: Judge,
     cores: Cores,
 ) -> Result<Candidate, TrialError> {
-    let origin = &study.grid().origin;
-    let sources = study
-        .sources(point)
-        .map_err(|problem| InputError::new(origin, "", problem, "correct that setting"))?;
-    let scenario = Sources { may_grow: true, ..sources }.load()?;
     let check_size = |gpus: u64| match rules.max_gpus.filter(|most| gpus > *most) {
         Some(most) => {
             let problem = format!("the fleet takes {gpus} GPUs, which is more than {most}");
@@ -183,14 +183,14 @@ fn screen(
         let goal = Goal::FewestInstances { most: MOST_INSTANCES, only: None };
         let judge = Judge { gives_up: false, ..judge };
         let sizing =
-            Sizing::find(Question { goal, rack_down: rules.rack_down }, &scenario, judge, cores)?;
+            Sizing::find(Question { goal, rack_down: rules.rack_down }, scenario, judge, cores)?;
         let (fleet, judgement) = sizing.outcome();
         if judgement.meets() {
             check_size(fleet.gpus())?;
         }
         return Ok(Candidate { point, fleet, judgement: judgement.clone() });
     }
-    let fleet = Fleet::of(&scenario);
+    let fleet = Fleet::of(scenario);
     check_size(fleet.gpus())?;
     let judgement = judge.screen(&scenario.resized(&fleet.counts()), cores)?;
     // An autoscaler may have grown it.

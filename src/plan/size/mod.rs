@@ -15,7 +15,6 @@ use super::trial::{Cores, Fleet, Judge, Judgement, Listener, Target, TrialError,
 use crate::base::InputError;
 use crate::fleet::scenario::{Routing, Scenario, Traffic};
 use crate::formats::page::counted;
-use crate::pricing::Role;
 use prober::{Point, Prober};
 use rival::Rival;
 

@@ -5,7 +5,7 @@ use crate::formats::page::{counted, rounded};
 use crate::plan::trial::Counts;
 
 impl Sizing<'_> {
-    pub(super) fn reason(&self) -> Option<String> {
+    pub fn reason(&self) -> Option<String> {
         let (_, closest) = self.closest();
         let is_lost = closest.margin(self.targets) == f64::NEG_INFINITY;
         let obstacle = *self.found.as_ref().err()?;

@@ -8,7 +8,6 @@ mod filing;
 mod journal;
 mod present;
 mod rows;
-pub mod slurm;
 mod stored;
 
 use std::collections::BTreeSet;

@@ -7,16 +7,19 @@ const T_QUANTILES: [f64; 10] =
     [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
 const NORMAL_QUANTILE: f64 = 1.959_964;
 
-/// JSON has null for a mean that is infinite, and for the bounds of a single sample.
+/// A mean over seeds, with its 95% confidence interval. One seed gives no interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
+    /// Infinite if too many requests were lost to give one.
     pub mean: f64,
+    /// The lower bound.
     pub low: Option<f64>,
+    /// The upper bound.
     pub high: Option<f64>,
 }
 
 impl Estimate {
-    pub fn of(samples: impl Iterator<Item = f64> + Clone) -> Estimate {
+    pub(crate) fn of(samples: impl Iterator<Item = f64> + Clone) -> Estimate {
         let count = samples.clone().count();
         let mean = samples.clone().sum::<f64>() / count as f64;
         let reach = (count > 1 && mean.is_finite()).then(|| {
@@ -27,11 +30,11 @@ impl Estimate {
     }
 
     /// The mean and the bounds that there are.
-    pub fn extent(&self) -> impl Iterator<Item = f64> {
+    pub(crate) fn extent(&self) -> impl Iterator<Item = f64> {
         [Some(self.mean), self.low, self.high].into_iter().flatten()
     }
 
-    pub fn bounds(&self) -> Option<(f64, f64)> {
+    pub(crate) fn bounds(&self) -> Option<(f64, f64)> {
         self.low.zip(self.high)
     }
 }

@@ -18,6 +18,10 @@ use crate::fleet::scenario::Scenario;
 use crate::formats::results::RunCharts;
 use crate::warp::{SimDuration, SimTime};
 
+/// The usual seeds and window of a [`Judge`].
+pub const SEEDS: u64 = 5;
+pub const SLO_WINDOW: SimDuration = SimDuration::from_micros(300_000_000);
+
 /// The rules that every fleet of one question is judged by.
 #[derive(Clone, Copy)]
 pub struct Judge<'a> {

@@ -22,7 +22,7 @@ pub use changes::{check_resizable, rack_outage};
 pub use cores::Cores;
 pub use estimate::Estimate;
 pub use fleet::{Fleet, Growth};
-pub use judge::{Finding, Judge, Judgement};
+pub use judge::{Finding, Judge, Judgement, SEEDS, SLO_WINDOW};
 pub use observe::Counts;
 pub use present::Verdict;
 pub use target::Target;
@@ -84,5 +84,5 @@ fn execute(
     detail: Detail,
     visitor: Option<Visitor>,
 ) -> Result<Outcome, RunError> {
-    run.execute_logging(&run.executor(&cores.execution()), detail, &|_| (), visitor, &mut |_| ())
+    run.execute(&run.executor(&cores.execution()), detail, visitor)
 }

@@ -3,10 +3,10 @@ use std::collections::HashMap;
 use tempfile::TempDir;
 
 use super::*;
-use crate::fleet::run::tests::{forcing_rollbacks, outputs};
 use crate::formats::catalog::Dtype;
 use crate::formats::serving_table::tests::read;
 use crate::pricing::{EngineSettings, GraphMode};
+use crate::tests::fleet::harness::{forcing_rollbacks, outputs};
 use crate::warp::Executor;
 
 const CLOSED: &str = "load=closed concurrency=4 num_requests=12";
@@ -67,7 +67,7 @@ fn one_user_sees_what_run_reports_for_a_lone_request() {
          --prompt-tokens 2000 --prompt-tokens-stdev 0 --output-tokens 20 --output-tokens-stdev 0",
         folder.path().join("Small/config.json").display()
     );
-    let lone = crate::fleet::run::tests::results(&flags).0;
+    let lone = crate::tests::fleet::harness::results(&flags).0;
     let [[ttft, tpot, e2e]] = latencies(["load=closed concurrency=1 num_requests=1"]);
     assert_eq!(json!([ttft, e2e]), json!([lone["ttft_mean_ms"], lone["e2e_mean_ms"]]));
     assert!((tpot - (e2e - ttft) / 19.0).abs() < 1e-9);

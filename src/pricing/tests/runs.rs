@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::base::testing::{assert_refused, third_party};
 use crate::cli::parse_run;
 use crate::fleet::run::Run;
-use crate::fleet::run::tests::{check_identity, results};
+use crate::tests::fleet::harness::{check_identity, results};
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --set pools.0.engine.max_num_seqs=16 \
     --set pools.0.engine.max_num_batched_tokens=1024 --num-instances 4 --num-requests 120 \

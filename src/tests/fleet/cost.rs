@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::harness::assemble;
 use crate::fleet::report::{Detail, Report};
-use crate::fleet::run::tests::assemble;
 use crate::fleet::scaling::{Census, Change, ChangeKind};
 use crate::formats::results::Layout;
 use crate::warp::{Executor, SimTime};
@@ -15,7 +15,7 @@ fn results(flags: &str) -> Report {
     run.execute(
         &Executor::Sequential,
         Detail { instance_latencies: true, ..Detail::default() },
-        &|_| (),
+        None,
     )
     .unwrap()
     .results
@@ -94,7 +94,7 @@ fn a_mixed_fleets_pools_each_have_their_tokens_and_their_price() {
     assert_near(&json["measured_output_tokens"], output_tokens);
     let capacities = [0, 7].map(|it| json["instances"][it]["kv_capacity_tokens"].as_u64());
     assert_ne!(capacities[0], capacities[1]);
-    crate::fleet::run::tests::check_identity(&format!(
+    crate::tests::fleet::harness::check_identity(&format!(
         "--scenario llama-70b-mixed --router-shards 2 --router-layout replicas {SHORT}"
     ));
 }

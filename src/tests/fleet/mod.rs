@@ -1,6 +1,15 @@
+mod autoscalers;
+mod change_files;
+mod changes;
+mod closed_loops;
 mod cost;
+mod decisions;
+mod engines;
+pub mod harness;
 mod recorded_fleet;
 mod report;
+mod router_files;
+mod routing;
 mod saturation;
 mod scaling;
 mod scheduling;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+use super::harness::{assemble, check_identity, outputs, results};
 use crate::base::testing::third_party;
 use crate::fleet::report::{Detail, Latency, Metric, Report};
-use crate::fleet::run::tests::{assemble, check_identity, outputs, results};
 use crate::warp::Executor;
 
 const SPEC: &str = "
@@ -71,7 +71,7 @@ fn every_figure_survives_undo_and_forced_rollbacks() {
 
 fn report(spec: &str, more: &str) -> Report {
     let run = assemble(&flags(spec, more).0);
-    run.execute(&Executor::Sequential, Detail::default(), &|_| ()).unwrap().results
+    run.execute(&Executor::Sequential, Detail::default(), None).unwrap().results
 }
 
 #[test]

@@ -3,9 +3,9 @@
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+use super::harness::{check_identity, results};
 use crate::cli::parse_run;
 use crate::fleet::run::Run;
-use crate::fleet::run::tests::{check_identity, results};
 
 const ONE_AT_A_TIME: &str = "--num-instances 1 --set pools.0.engine.max_num_seqs=1";
 

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use super::testing::*;
 use super::*;
-use crate::fleet::run::tests::{check_identity, results};
+use crate::tests::fleet::harness::{check_identity, results};
 use crate::warp::SimDuration;
 use crate::workload::Turn;
 

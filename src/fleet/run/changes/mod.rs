@@ -1,14 +1,10 @@
 //! How a run's fleet changes: its policy file, ScaledObjects and faults become the seats of its
 //! pools, and then a [`Plan`].
 
-#[cfg(test)]
-pub mod autoscaler_tests;
 mod faults;
 mod node_pools;
 mod rules;
 mod startup;
-#[cfg(test)]
-pub mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -2,8 +2,6 @@
 
 mod pods;
 mod rewrites;
-#[cfg(test)]
-mod tests;
 
 use std::sync::Arc;
 

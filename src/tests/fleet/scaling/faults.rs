@@ -1,6 +1,6 @@
 use super::{Life, Rig, at, fleet_of};
-use crate::fleet::run::changes::tests::node_pool;
 use crate::fleet::scaling::ChangeKind;
+use crate::tests::fleet::change_files::node_pool;
 use crate::warp::SimDuration;
 
 fn rig(flags: &str, faults: &str) -> Rig {

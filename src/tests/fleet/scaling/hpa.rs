@@ -1,8 +1,8 @@
 //! Each expected size is worked out from Kubernetes' and KEDA's documented rules.
 
 use super::{Rig, at, fleet_of};
-use crate::fleet::run::changes::autoscaler_tests::hpa;
-use crate::fleet::run::changes::tests::{RUNNING, scaled_object};
+use crate::tests::fleet::autoscalers::hpa;
+use crate::tests::fleet::change_files::{RUNNING, scaled_object};
 
 const AT_ONCE: &str = "{scaleDown: {stabilizationWindowSeconds: 0}}";
 

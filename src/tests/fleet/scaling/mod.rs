@@ -9,10 +9,11 @@ mod properties;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::fleet::run::changes::tests::assemble;
+use super::change_files::assemble;
 use crate::fleet::scaling::{
     Census, ChangeKind, Command, Manager, Observation, Orders, Plan, PoolLoad, Timer,
 };
+use crate::tests::fleet::change_files::Planned;
 use crate::warp::journal::{Journal, Rollback};
 use crate::warp::{SimDuration, SimTime};
 

@@ -1,5 +1,5 @@
 use super::{Rig, at, fleet_of};
-use crate::fleet::run::changes::tests::node_pool;
+use crate::tests::fleet::change_files::node_pool;
 
 /// One replica for each request in flight, every 30 s. Nodes take 50 s, and loading 20 s.
 fn rig(replicas: u32, nodes: &str, scaler: &str) -> Rig {

@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{Life, Rig};
-use crate::fleet::run::changes::tests::{RUNNING, assemble, node_pool, scaled_object};
 use crate::fleet::scaling::{NodeState, State};
+use crate::tests::fleet::change_files::{Planned, RUNNING, assemble, node_pool, scaled_object};
 use crate::warp::SimDuration;
 
 /// Each with the GPUs of its nodes. They have two pools, several instances in a replica, and

@@ -2,8 +2,8 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::fleet::run::Run;
-use crate::fleet::run::tests::{check_identity, results};
 use crate::formats::agentic::AgenticFlags;
+use crate::tests::fleet::harness::{check_identity, results};
 use crate::workload::Client;
 use crate::workload::trace::testing::*;
 use crate::workload::trace::tests::{FLEET, spans};

@@ -1,7 +1,8 @@
 //! ScaledObjects and HPAs, from their text to a rule or a message.
 
-use super::tests::{RUNNING, SPLIT, assemble, check, scaled_object};
+use super::change_files::{RUNNING, SPLIT, assemble, check, scaled_object};
 use crate::fleet::scaling::{Aggregate, MetricType, Rule, ScaledObject, Series};
+use crate::tests::fleet::change_files::Planned;
 use crate::warp::SimDuration;
 
 fn querying(query: &str) -> String {

@@ -9,7 +9,7 @@ const CONFIG: &str = r#"{"architectures": ["Llama4ForCausalLM"], "hidden_size": 
 fn chunked_attention_survives_undo_and_forced_rollbacks() {
     let flags = format!(
         "{} --set model=@config.json --num-instances 5 --num-requests 200",
-        crate::fleet::run::tests::SMALL
+        crate::tests::fleet::harness::SMALL
     );
     check_identity(&with_files(&[("config.json", CONFIG)], &flags).1);
 }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::fleet::run::tests::outputs;
+use crate::tests::fleet::harness::outputs;
 use crate::warp::Executor;
 
 const FLEET: &str = "--scenario llama-70b-pd-h100";

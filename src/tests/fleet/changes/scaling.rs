@@ -1,6 +1,6 @@
 use super::*;
-use crate::fleet::run::changes::tests::{RUNNING, scaled_object};
-use crate::fleet::run::tests::check_identity;
+use crate::tests::fleet::change_files::{RUNNING, scaled_object};
+use crate::tests::fleet::harness::check_identity;
 
 /// Quiet, then eight times as busy, then quiet again.
 const SURGE: &str = "{version: '2', aggregate_rate: 10, horizon: 40000000,

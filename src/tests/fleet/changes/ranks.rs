@@ -1,8 +1,8 @@
 //! Instances of several data-parallel ranks, each of which exports its own gauges.
 
 use super::*;
-use crate::fleet::run::changes::tests::scaled_object;
-use crate::fleet::run::tests::check_identity;
+use crate::tests::fleet::change_files::scaled_object;
+use crate::tests::fleet::harness::check_identity;
 
 /// One replica of four ranks, which run two requests each at a time.
 const RANKS: &str = "--scenario llama-8b-single-h100 --set cluster.gpus_per_node=8 \

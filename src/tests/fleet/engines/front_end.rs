@@ -1,8 +1,8 @@
 //! Prompts queue for the threads that tokenise them.
 
 use super::*;
-use crate::fleet::run::Executor;
-use crate::fleet::run::tests::outputs;
+use crate::tests::fleet::harness::outputs;
+use crate::warp::Executor;
 
 const ONE: &str = "--scenario llama-8b-single-h100";
 const UNLIMITED: &str = "--renderer-num-workers 0";

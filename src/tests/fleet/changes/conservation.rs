@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 
 use super::*;
-use crate::fleet::run::tests::{forcing_rollbacks, outputs};
+use crate::tests::fleet::harness::{forcing_rollbacks, outputs};
 
 const REQUESTS: u64 = 60;
 const GPUS_PER_INSTANCE: u64 = 4;

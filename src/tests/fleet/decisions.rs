@@ -2,10 +2,12 @@
 
 use serde_json::Value;
 
-use super::tests::{assemble, forcing_rollbacks};
-use super::*;
+use super::harness::{assemble, forcing_rollbacks};
 use crate::fleet::processes::Tracing;
+use crate::fleet::report::Detail;
+use crate::fleet::run::{Outcome, Run};
 use crate::formats::results::Layout;
+use crate::warp::Executor;
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 6 --num-requests 150 \
     --rate 300 --prefix-tokens 128 --prompt-tokens 200 --prompt-tokens-stdev 50 \

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::tests::{check_identity, results};
+use super::harness::{check_identity, results};
 use crate::base::testing::third_party;
 
 const LOOP: &str = "--scenario llama-70b-4096-h100 --num-instances 5 --concurrency 24 \

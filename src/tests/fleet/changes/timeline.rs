@@ -1,5 +1,5 @@
 use super::*;
-use crate::fleet::run::tests::{forcing_rollbacks, results};
+use crate::tests::fleet::harness::{forcing_rollbacks, results};
 
 fn fixed(flags: &str) -> Case {
     Case::new(&format!("{FLEET} {SHORT} --num-instances 2 --num-requests 300 {flags}"), &[])
@@ -40,7 +40,7 @@ fn it_changes_no_result_and_is_the_same_under_forced_rollbacks() {
     assert_eq!(ran.timeline.last().unwrap().time_s, 1.1);
     let csv = |executor: &Executor| {
         let (detail, mut out) = (Detail { timeline: Some(ROW), ..Detail::default() }, Vec::new());
-        let timeline = run.execute(executor, detail, &|_| ()).unwrap().timeline.unwrap();
+        let timeline = run.execute(executor, detail, None).unwrap().timeline.unwrap();
         crate::formats::results::write_timeline_csv(&timeline, &mut out).unwrap();
         String::from_utf8(out).unwrap()
     };

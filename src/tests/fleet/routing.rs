@@ -3,7 +3,7 @@
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::tests::{assemble, check_identity, results};
+use super::harness::{assemble, check_identity, results};
 use crate::base::testing::folder_with;
 use crate::fleet::report::Detail;
 use crate::warp::Executor;
@@ -135,8 +135,7 @@ fn count(value: &Value) -> u64 {
 }
 
 fn warnings(setting: &Setting) -> String {
-    let outcome =
-        assemble(&setting.flags).execute(&Executor::Sequential, Detail::default(), &|_| ());
+    let outcome = assemble(&setting.flags).execute(&Executor::Sequential, Detail::default(), None);
     outcome.unwrap().results.router_warnings().concat()
 }
 
@@ -282,7 +281,7 @@ fn a_gate_that_stays_open_costs_no_events() {
             "--num-instances 4 --num-requests 50 --rate-scale 0.05",
         );
         let outcome = assemble(&setting.flags)
-            .execute(&Executor::Sequential, Detail::default(), &|_| ())
+            .execute(&Executor::Sequential, Detail::default(), None)
             .unwrap();
         (outcome.stats.worker_events, outcome.results.event_digest)
     };

@@ -26,8 +26,12 @@ pub fn assemble(flags: &str, files: &[(&str, &str)]) -> Result<Run, String> {
         .map_err(|error| error.to_string())
 }
 
-impl Run {
-    pub fn plan(&self) -> &Arc<Plan> {
+pub trait Planned {
+    fn plan(&self) -> &Arc<Plan>;
+}
+
+impl Planned for Run {
+    fn plan(&self) -> &Arc<Plan> {
         self.fleet.changes.as_ref().unwrap()
     }
 }
@@ -139,10 +143,10 @@ fn a_stated_delay_or_source_of_weights_wins() {
 fn a_faults_file_of_each_version_is_read() {
     let plan = |text| assemble(SPLIT, &[("--faults", text)]).unwrap().plan().clone();
     let seconds = |time: SimDuration| time.micros() / 1_000_000;
-    let first = plan(include_str!("../../../../tests/stored/faults/version-1.yaml"));
+    let first = plan(include_str!("../../../tests/stored/faults/version-1.yaml"));
     assert_eq!((first.faults.len(), first.retries.limit), (7, 5));
     assert_eq!([first.detection_delay, first.pools[0].reloading.mean].map(seconds), [10, 30]);
-    let second = plan(include_str!("../../../../tests/stored/faults/version-2.yaml"));
+    let second = plan(include_str!("../../../tests/stored/faults/version-2.yaml"));
     assert_eq!(second.eviction_delay.map(seconds), Some(90));
 }
 

@@ -3,12 +3,13 @@
 use proptest::prelude::*;
 use serde_json::Value;
 
-use super::*;
 use crate::cli::parse_run;
+use crate::fleet::report::Detail;
+use crate::fleet::run::{Execution, ExecutorChoice, Run, Verdict};
 use crate::formats::results::{Layout, write_metrics_file};
-use crate::warp::{SimDuration, TimeWarp};
+use crate::warp::{Executor, SimDuration, Stats, TimeWarp};
 
-pub(super) const EVERYTHING: Detail = Detail {
+pub const EVERYTHING: Detail = Detail {
     instance_latencies: true,
     rows: true,
     arrivals: false,
@@ -17,7 +18,7 @@ pub(super) const EVERYTHING: Detail = Detail {
     gap_slices: None,
 };
 const CHAT: &str = "--scenario llama-70b-4096-h100 --workload-spec scenarios/workloads/chat.yaml";
-pub(super) const SMALL: &str = "--scenario llama-70b-4096-h100 --rate 150 --prefix-tokens 100 \
+pub const SMALL: &str = "--scenario llama-70b-4096-h100 --rate 150 --prefix-tokens 100 \
     --prompt-tokens 200 --prompt-tokens-stdev 100 --prompt-tokens-max 400 \
     --output-tokens 30 --output-tokens-stdev 20";
 /// Room for about two thousand tokens.
@@ -38,16 +39,16 @@ const FLEETS: &[&str] = &[
     TIGHT,
 ];
 
-pub(crate) fn assemble(flags: &str) -> Run {
+pub fn assemble(flags: &str) -> Run {
     parse_run(flags).and_then(|sources| Run::new(&sources.load()?)).unwrap()
 }
 
 /// All the bytes that a user can get of a run: stdout in each layout, the metrics file, and the
 /// timeline of a fleet that changes.
-pub(crate) fn outputs(run: &Run, executor: &Executor) -> ([String; 5], Stats) {
+pub fn outputs(run: &Run, executor: &Executor) -> ([String; 5], Stats) {
     let interval = run.fleet.changes.is_some().then_some(SimDuration::from_micros(100_000));
     let detail = Detail { timeline: interval, ..EVERYTHING };
-    let outcome = run.execute(executor, detail, &|_| ()).unwrap();
+    let outcome = run.execute(executor, detail, None).unwrap();
     let per_instance = true;
     let [json, blis, table] =
         [Layout::Json { per_instance }, Layout::Blis, Layout::Table { per_instance }].map(
@@ -71,14 +72,14 @@ pub(crate) fn outputs(run: &Run, executor: &Executor) -> ([String; 5], Stats) {
 
 /// Time Warp with a 200 ms window, neighbouring processes on different workers, and the workers
 /// interleaved by `seed` so as to force stragglers.
-pub(crate) fn forcing_rollbacks(run: &Run, workers: usize, seed: u64) -> Executor {
+pub fn forcing_rollbacks(run: &Run, workers: usize, seed: u64) -> Executor {
     let placement = (0..workers as u32).cycle().take(run.fleet.processes().len()).collect();
     let options = TimeWarp::new(workers, placement, Some(SimDuration::from_micros(200_000)));
     Executor::Placed(TimeWarp { interleaving: Some(seed), islands: run.islands(), ..options })
 }
 
 /// Asserts that do, undo, redo, forced rollbacks and islands all give the sequential run's bytes.
-pub(crate) fn check_identity(flags: &str) {
+pub fn check_identity(flags: &str) {
     let run = assemble(flags);
     let (expected, _) = outputs(&run, &Executor::Sequential);
     assert!(outputs(&run, &Executor::Audited).0 == expected, "the audit differs: {flags}");
@@ -92,7 +93,7 @@ pub(crate) fn check_identity(flags: &str) {
 }
 
 /// The `--format json` object and the metrics file.
-pub(crate) fn results(flags: &str) -> (Value, Value) {
+pub fn results(flags: &str) -> (Value, Value) {
     let ([json, _, _, file, _], _) = outputs(&assemble(flags), &Executor::Sequential);
     (serde_json::from_str(&json).unwrap(), serde_json::from_str(&file).unwrap())
 }

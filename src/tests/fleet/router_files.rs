@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use super::harness::{assemble, check_identity, forcing_rollbacks, outputs, results};
 use crate::base::InputError;
 use crate::base::testing::{folder_with, third_party};
 use crate::cli::parse_run;
 use crate::fleet::run::Run;
-use crate::fleet::run::tests::{assemble, check_identity, forcing_rollbacks, outputs, results};
 use crate::warp::{Executor, Process};
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 5";

@@ -9,7 +9,7 @@ mod timeline;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::tests::{EVERYTHING, assemble};
+use super::harness::{EVERYTHING, assemble};
 use crate::base::testing::folder_with;
 use crate::fleet::processes::RequestRecord;
 use crate::fleet::report::{Detail, TimelineRow};
@@ -46,8 +46,7 @@ impl Case {
 
     fn run(&self) -> Ran {
         let detail = Detail { timeline: Some(ROW), ..EVERYTHING };
-        let outcome =
-            assemble(&self.flags).execute(&Executor::Sequential, detail, &|_| ()).unwrap();
+        let outcome = assemble(&self.flags).execute(&Executor::Sequential, detail, None).unwrap();
         let mut json = Vec::new();
         Layout::Json { per_instance: true }.write(&outcome.results, &mut json).unwrap();
         Ran {
