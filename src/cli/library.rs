@@ -61,6 +61,6 @@ pub fn simulate(
 
     let mut json = Vec::new();
     Layout::Json { per_instance }.write(&results, &mut json)?;
-    let warnings = [run.warnings.clone(), warnings_of(&run, &results)].concat();
+    let warnings = [run.warnings.clone(), warnings_of(&results)].concat();
     Ok(Simulated { json: String::from_utf8(json)?, warnings })
 }

@@ -70,7 +70,7 @@ pub fn simulate(
     };
     let stats = RunStats::new(&run, &executor, &outcome.stats, start.elapsed());
 
-    warnings_of(&run, &outcome.results).iter().for_each(|it| tell(format_args!("warning: {it}")));
+    warnings_of(&outcome.results).iter().for_each(|it| tell(format_args!("warning: {it}")));
     // Each output is attempted, so that one full disk does not lose the others.
     let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.results);
     let printed = output::print(|out| results.layout().write(&outcome.results, out));
@@ -94,13 +94,9 @@ pub fn simulate(
 }
 
 /// What only the finished run can be warned of.
-pub fn warnings_of(run: &Run, results: &Results) -> Vec<String> {
+pub fn warnings_of(results: &Results) -> Vec<String> {
     let mut warnings = results.router_warnings();
     warnings.extend(results.missed_fault());
-    if run.has_default_cap && results.is_mostly_transient() {
-        let problem = "the default 100 requests end before the fleet has filled, so these are no steady figures";
-        warnings.push(format!("{problem}; set --horizon or --num-requests"));
-    }
     if results.is_all_warmup() {
         warnings.push("every request arrived during --warmup, so nothing is measured".to_owned());
     }

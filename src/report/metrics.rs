@@ -104,12 +104,6 @@ impl Results {
         self.totals.warmup_requests > 0 && self.totals.fleet_counts().requests() == 0
     }
 
-    /// Whether the run lasted only a few times as long as its requests did.
-    pub fn is_mostly_transient(&self) -> bool {
-        let lifetime_s = self.totals.fleet.end_to_end.mean_ms() / 1e3;
-        self.duration_s(&self.totals.fleet_counts()) < 10.0 * lifetime_s
-    }
-
     /// Each instance that ever served, with its number.
     pub(super) fn instance_metrics(&self) -> impl Iterator<Item = (usize, Metrics)> {
         self.started_instances().into_iter().filter_map(|instance| {

@@ -34,6 +34,8 @@ pub struct RunOptions {
     pub router: RouterOptions,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
+    /// Whether the horizon was given as a bare number.
+    pub horizon_lacks_unit: bool,
     pub measure: MeasureOptions,
     /// Times requests as the engine's own metrics do, without its front end's delays.
     pub timed_in_engine: bool,
@@ -76,7 +78,7 @@ impl Run {
     ) -> Result<Run, InputError> {
         let (seed, horizon) = (options.seed.unwrap_or(SEED), options.horizon);
         let warnings = workload.warnings().to_vec();
-        let traffic = Resolved { workload, seed, horizon, has_default_cap: false, warnings };
+        let traffic = Resolved { workload, seed, horizon, has_default_length: false, warnings };
         Run::build(|_| Ok(traffic), options, scenario, catalog, registry)
     }
 
@@ -161,7 +163,7 @@ impl Run {
         Ok(Run {
             fleet: Arc::new(fleet),
             workload: traffic.workload,
-            has_default_cap: traffic.has_default_cap,
+            has_default_length: traffic.has_default_length,
             deployment,
             provenance,
             measure,

@@ -53,6 +53,20 @@ impl Run {
         faults.chain(scaling).max().unwrap_or(SimTime::ZERO)
     }
 
+    /// See [`Workload::missed_peak`](crate::workload::Workload::missed_peak).
+    pub fn missed_peak(
+        &self,
+        cap: Option<u64>,
+        horizon: Option<SimTime>,
+    ) -> Option<(&str, SimTime)> {
+        self.workload.missed_peak(cap, horizon)
+    }
+
+    /// How long the longest of a spec's sessions lasts, if each round takes `a_round`.
+    pub fn session_duration(&self, a_round: SimDuration) -> SimDuration {
+        self.workload.session_duration(a_round)
+    }
+
     /// The fleet at time 0.
     pub(super) fn census(&self) -> Census {
         self.deployment.pools.iter().map(|pool| pool.at_start).sum()

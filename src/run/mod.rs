@@ -26,6 +26,7 @@ mod routers;
 mod same_traffic;
 mod scheduling;
 mod steady_loop;
+mod steady_rate;
 #[cfg(test)]
 pub(crate) mod tests;
 mod traffic;
@@ -61,8 +62,8 @@ use crate::workload::{Client, Workload};
 pub struct Run {
     fleet: Arc<Fleet>,
     workload: Workload,
-    /// Whether only the default number of requests ends its traffic.
-    pub has_default_cap: bool,
+    /// Whether its traffic is a rate whose length nobody gave.
+    pub has_default_length: bool,
     deployment: Deployment,
     provenance: Provenance,
     measure: Arc<Measure>,

@@ -29,6 +29,7 @@ impl Run {
         traffic.complete(&mut options, &mut scenario, &catalog, &registry)?;
         let traffic = traffic.resolve(&options, other, &catalog, u32::MAX)?;
         let options = RunOptions { seed: Some(traffic.seed), horizon: traffic.horizon, ..options };
-        Run::serving(traffic.workload, &options, &scenario, &catalog, &registry)
+        let run = Run::serving(traffic.workload, &options, &scenario, &catalog, &registry)?;
+        Ok(Run { has_default_length: traffic.has_default_length, ..run })
     }
 }

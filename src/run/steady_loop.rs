@@ -3,20 +3,34 @@
 //! All users start together, so their first requests queue as no later ones do. How long that takes
 //! to pass depends on the fleet, and a short trial run measures it.
 
-use super::{Execution, ExecutorChoice, Run, RunOptions, Traffic};
+use super::{Execution, ExecutorChoice, Run, RunOptions, Traffic, steady_rate};
+use crate::cluster::RequestRecord;
 use crate::report::Detail;
-use crate::spec::InputError;
+use crate::spec::{InputError, inputs};
 use crate::warp::{SimDuration, SimTime};
 
 /// The warm-up lasts as long as this many requests of each user take.
 const WARMUP_REQUESTS_A_USER: u64 = 2;
-const LEAST_WARMUP_REQUESTS: u64 = 200;
+pub(super) const LEAST_WARMUP_REQUESTS: u64 = 200;
 /// The measured time, in warm-ups.
 const MEASURED_WARMUPS: u64 = 5;
 const SECOND_US: u64 = 1_000_000;
 
-/// The run that `assemble` makes, with a warm-up and a horizon if it is a closed loop without an end.
+/// The run that `assemble` makes, with a length of its own if the traffic flags give it no end.
 pub(super) fn assemble(
+    options: &RunOptions,
+    traffic: &Traffic,
+    assemble: impl Fn(&RunOptions, &Traffic) -> Result<Run, InputError>,
+) -> Result<Run, InputError> {
+    inputs::keeping_streams(|| match traffic {
+        Traffic::Synthetic(flags) if flags.users.is_none() => {
+            steady_rate::assemble(options, flags, assemble)
+        }
+        _ => closed_loop(options, traffic, assemble),
+    })
+}
+
+fn closed_loop(
     options: &RunOptions,
     traffic: &Traffic,
     assemble: impl Fn(&RunOptions, &Traffic) -> Result<Run, InputError>,
@@ -29,11 +43,18 @@ pub(super) fn assemble(
     let mut short = flags.clone();
     short.requests = Some((WARMUP_REQUESTS_A_USER * users).max(LEAST_WARMUP_REQUESTS));
     let trial = assemble(options, &Traffic::Synthetic(short))?;
-    // A trial that fails is the run, which then reports why.
-    let Some(took) = length_of(&trial) else { return Ok(trial) };
+    let mut end = SimTime::ZERO;
+    match visit_requests(&trial, |request| end = end.max(request.end)) {
+        Some(()) => assemble(&measured_after(end - SimTime::ZERO, options, &trial), traffic),
+        // A trial that fails is the run, which then reports why.
+        None => Ok(trial),
+    }
+}
 
+/// `options` with a horizon that suits `warmup`, and with that warm-up unless they have their own.
+pub(super) fn measured_after(warmup: SimDuration, options: &RunOptions, trial: &Run) -> RunOptions {
     // Whole seconds, so that a user can type the same run.
-    let warmup_us = took.micros().div_ceil(SECOND_US).max(1).saturating_mul(SECOND_US);
+    let warmup_us = warmup.micros().div_ceil(SECOND_US).max(1).saturating_mul(SECOND_US);
     let mut options = options.clone();
     if options.measure.warmup == SimDuration::ZERO {
         let faults = trial.deployment.timed_faults.iter().map(|(at, _)| at.micros());
@@ -42,17 +63,19 @@ pub(super) fn assemble(
     let measured = SimDuration::from_micros(warmup_us.saturating_mul(MEASURED_WARMUPS));
     let horizon = SimTime::ZERO + options.measure.warmup + measured;
     options.horizon = Some(horizon.max(trial.time_to_settle()));
-    assemble(&options, traffic)
+    options
 }
 
-fn length_of(run: &Run) -> Option<SimTime> {
+/// Simulates `run`. Gives `None` if it fails.
+pub(super) fn visit_requests(
+    run: &Run,
+    mut visit: impl FnMut(&RequestRecord) + Send,
+) -> Option<()> {
     let execution = Execution { choice: ExecutorChoice::Sequential, threads: 1, optimism: None };
-    let mut end = SimTime::ZERO;
-    let mut visitor = |request: &crate::cluster::RequestRecord| {
-        end = end.max(request.end);
+    let mut visitor = |request: &RequestRecord| {
+        visit(request);
         Ok(())
     };
     let (executor, detail) = (run.executor(&execution), Detail::default());
-    run.execute_logging(&executor, detail, &|_| (), Some(&mut visitor), &mut |_| ()).ok()?;
-    Some(end)
+    run.execute_logging(&executor, detail, &|_| (), Some(&mut visitor), &mut |_| ()).ok().map(drop)
 }

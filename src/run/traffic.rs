@@ -18,7 +18,6 @@ use crate::workload::trace::{Replay, ReplayOptions, Settings, agents};
 pub(super) const SEED: u64 = 42;
 const RATE: f64 = 1.0;
 const REQUESTS: u64 = 100;
-const TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
 const LENGTHS: Lengths = Lengths { mean: 512, stdev: 256, min: 1, max: MAX_TOKENS };
 /// The value of `--workload` that names no preset.
 const NO_PRESET: &str = "distribution";
@@ -52,7 +51,7 @@ pub(super) struct Resolved {
     pub seed: u64,
     pub horizon: Option<SimTime>,
     /// Whether only the default number of requests ends it.
-    pub has_default_cap: bool,
+    pub has_default_length: bool,
     pub warnings: Vec<String>,
 }
 
@@ -108,13 +107,34 @@ impl Traffic {
                 }
                 spec.num_requests = flags.requests.or(spec.num_requests);
                 let (seed, horizon) = (spec.seed, spec.horizon);
-                (Workload::generate(spec)?, seed, horizon)
+                let origin = spec.origin.clone();
+                let workload = Workload::generate(spec)?;
+                if let Some(horizon) = horizon.filter(|_| workload.expected_requests() == Some(0)) {
+                    check_unit(horizon, options, &origin)?;
+                }
+                (workload, seed, horizon)
             }
         };
-        let has_default_cap = matches!(self, Traffic::Synthetic(flags)
+        let has_default_length = matches!(self, Traffic::Synthetic(flags)
             if flags.is_one_client(scenario) && flags.requests.is_none() && horizon.is_none());
         let warnings = workload.warnings().to_vec();
-        Ok(Resolved { workload, seed, horizon, has_default_cap, warnings })
+        Ok(Resolved { workload, seed, horizon, has_default_length, warnings })
+    }
+}
+
+/// Refuses a `horizon` that comes before any request, if it may have been meant in another unit.
+fn check_unit(horizon: SimTime, options: &RunOptions, spec: &str) -> Result<(), InputError> {
+    let count = horizon.micros();
+    let problem = format!("is {count} microseconds, in which no request is expected");
+    match options.horizon {
+        Some(_) if !options.horizon_lacks_unit => Ok(()),
+        Some(_) => {
+            Err(InputError::new("--horizon", "", problem, format!("give a unit, as in {count}s")))
+        }
+        None => {
+            let remedy = format!("write {count}000000 for {count} s, or raise the rates");
+            Err(InputError::new(spec, "horizon", problem, remedy))
+        }
     }
 }
 
@@ -207,7 +227,6 @@ impl SyntheticFlags {
             spec.warnings.push(format!("preset {name}: {warning}"));
         }
         spec.seed = SEED;
-        spec.set_timeout(Some(TIMEOUT));
         Ok(spec)
     }
 }

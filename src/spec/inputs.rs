@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -26,6 +27,29 @@ type Sighting = (Content, Option<SystemTime>);
 
 thread_local! {
     static SEEN: RefCell<Option<BTreeMap<PathBuf, Sighting>>> = const { RefCell::new(None) };
+    static STREAMS: RefCell<Option<BTreeMap<PathBuf, String>>> = const { RefCell::new(None) };
+}
+
+/// Does `work`, which reads on this thread alone and may ask for a pipe's text more than once.
+pub fn keeping_streams<T>(work: impl FnOnce() -> T) -> T {
+    let outer = STREAMS.replace(Some(BTreeMap::new()));
+    let value = work();
+    STREAMS.set(outer);
+    value
+}
+
+/// What `read` gives, or gave before if `path` is a stream that is being kept.
+pub(super) fn text_of(
+    path: &Path,
+    read: impl FnOnce() -> Result<String, InputError>,
+) -> Result<String, InputError> {
+    STREAMS.with_borrow_mut(|streams| match streams.as_mut().filter(|_| !path.is_file()) {
+        None => read(),
+        Some(streams) => Ok(match streams.entry(path.to_owned()) {
+            Entry::Occupied(kept) => kept.get().clone(),
+            Entry::Vacant(place) => place.insert(read()?).clone(),
+        }),
+    })
 }
 
 /// Does `work`, which reads on this thread alone. It has no inputs if any changed meanwhile.

@@ -4,6 +4,7 @@ mod clock;
 mod conversation;
 mod generate;
 mod lanes;
+mod peak;
 pub mod random;
 mod repeated;
 mod request;
@@ -22,7 +23,7 @@ use crate::spec::InputError;
 use crate::spec::agentic::AgenticSpec;
 pub use crate::spec::workload::Client;
 use crate::spec::workload::{Targets, WorkloadSpec};
-use crate::warp::Groundwork;
+use crate::warp::{Groundwork, SimDuration, SimTime};
 use generate::Generator;
 use script::{Arrivals, Corpus, Phase, Pool, Script};
 use trace::Trace;
@@ -142,9 +143,35 @@ impl Workload {
 
     /// Whether any stretch of it is like any other, so that a run of it may have any length.
     pub fn is_steady(&self) -> bool {
+        self.spec().is_some_and(WorkloadSpec::is_steady)
+    }
+
+    /// A spec's origin and the end of its peak, if it stops short of a load that it would reach
+    /// under `cap` and `horizon` alone.
+    pub fn missed_peak(
+        &self,
+        cap: Option<u64>,
+        horizon: Option<SimTime>,
+    ) -> Option<(&str, SimTime)> {
+        let spec = self.spec().filter(|spec| !spec.is_steady())?;
+        Some((&spec.origin, peak::missed(spec, cap, horizon)?))
+    }
+
+    /// How long the longest of a spec's sessions lasts, if each round takes `a_round`.
+    pub fn session_duration(&self, a_round: SimDuration) -> SimDuration {
+        let rounds =
+            self.spec().into_iter().flat_map(|spec| &spec.clients).flat_map(|it| it.rounds);
+        let each = rounds.map(|rounds| {
+            let (count, think_us) = (f64::from(rounds.count), rounds.think_time.micros() as f64);
+            count * a_round.micros() as f64 + (count - 1.0) * think_us
+        });
+        SimDuration::from_micros_f64(each.fold(0.0, f64::max))
+    }
+
+    fn spec(&self) -> Option<&WorkloadSpec> {
         match &self.source {
-            Source::Spec(spec) | Source::Both(spec, _) => spec.is_steady(),
-            _ => false,
+            Source::Spec(spec) | Source::Both(spec, _) => Some(spec),
+            _ => None,
         }
     }
 

@@ -14,6 +14,7 @@ mod overwrites;
 mod planning;
 mod report;
 mod results;
+mod run_length;
 mod sizing;
 mod specs;
 mod stored;

@@ -39,7 +39,7 @@ pub struct FleetFlags {
     seed: Option<u64>,
     /// End the run at this simulated time: microseconds, or a duration such as 10m
     #[arg(long, value_name = "US", value_parser = horizon)]
-    horizon: Option<SimTime>,
+    horizon: Option<Horizon>,
     #[command(flatten)]
     router: RouterFlags,
     #[command(flatten)]
@@ -77,7 +77,8 @@ impl From<FleetFlags> for RunOptions {
             changes: flags.changes.into(),
             router: flags.router.into(),
             seed: flags.seed,
-            horizon: flags.horizon,
+            horizon: flags.horizon.map(|it| it.time),
+            horizon_lacks_unit: flags.horizon.is_some_and(|it| it.lacks_unit),
             measure: flags.measure.into(),
             timed_in_engine: false,
         }
@@ -91,10 +92,17 @@ impl LibraryFlags {
     }
 }
 
-fn horizon(text: &str) -> Result<SimTime, String> {
+#[derive(Clone, Copy)]
+struct Horizon {
+    time: SimTime,
+    lacks_unit: bool,
+}
+
+fn horizon(text: &str) -> Result<Horizon, String> {
+    let lacks_unit = text.parse::<u64>().is_ok();
     match text.parse().or_else(|_| duration(text).map(SimDuration::micros))? {
         0 => Err("nothing would run; give a time after 0".to_owned()),
-        micros => Ok(SimTime::from_micros(micros)),
+        micros => Ok(Horizon { time: SimTime::from_micros(micros), lacks_unit }),
     }
 }
 

@@ -33,10 +33,10 @@ pub struct TrafficFlags {
     /// A user's pause between a reply and the next request [default: 0]
     #[arg(long, value_name = "MS")]
     pub(super) think_time_ms: Option<u32>,
-    /// Requests to send [default: the workload spec's; 100 at a --rate; with --concurrency, enough for steady figures]
+    /// Requests to send [default: the workload spec's; otherwise enough for steady figures, which at a low --rate is 100]
     #[arg(long, value_name = "N")]
     num_requests: Option<u64>,
-    /// Seconds until a client gives up; negative for never [default: the workload spec's, or 300]
+    /// Seconds until a client gives up; negative for never [default: the workload spec's, or 300, and more for long replies]
     #[arg(long, value_name = "S", allow_negative_numbers = true, value_parser = timeout)]
     timeout: Option<Timeout>,
     /// Tokens that all prompts start with, on top of their own [default: 0]

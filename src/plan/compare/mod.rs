@@ -3,6 +3,7 @@
 //! A seed fixes the requests, so each difference is taken within a seed. What the traffic's luck
 //! does to both fleets then cancels, and the intervals are far narrower than either fleet's own.
 
+mod length;
 mod present;
 
 use super::trial::{Cores, Estimate, Listener, Setup, TrialError, portray, results_json, simulate};
@@ -11,6 +12,7 @@ use crate::report::page::Portrait;
 use crate::report::{Fate, Intervals};
 use crate::run::Run;
 use crate::spec::InputError;
+use length::Length;
 
 /// The one metric that is no key of a run's results.
 const LOST_KEY: &str = "lost_pct";
@@ -44,6 +46,8 @@ pub struct Variant {
 /// The first variant is the baseline.
 pub struct Comparison<'a> {
     variants: &'a [Variant],
+    /// The variants' own, with one length where they leave it open.
+    setups: Vec<Setup>,
     seeds: Vec<u64>,
     /// By variant, and then by seed.
     samples: Vec<Sample>,
@@ -63,16 +67,19 @@ impl<'a> Comparison<'a> {
         seeds: u64,
         listener: &dyn Listener,
     ) -> Result<Comparison<'a>, TrialError> {
-        let mut comparison = Comparison { variants, seeds: Vec::new(), samples: Vec::new() };
+        let mut comparison =
+            Comparison { variants, setups: Vec::new(), seeds: Vec::new(), samples: Vec::new() };
         // A variant with a bad file fails here, before anything is simulated.
         let checked = Cores::all().try_map(variants, |variant, _| {
-            comparison.assemble(&variant.setup, listener).map(|run| run.seed())
+            comparison.assemble(&variant.setup, listener).map(|run| (run.seed(), Length::of(&run)))
         })?;
-        comparison.seeds = (0..seeds).map(|offset| checked[0].wrapping_add(offset)).collect();
-        let seeded = |variant: &Variant| {
-            comparison.seeds.iter().map(|&seed| variant.setup.with_seed(seed)).collect::<Vec<_>>()
+        let (first_seeds, lengths): (Vec<_>, Vec<_>) = checked.into_iter().unzip();
+        comparison.setups = length::equalised(variants, &lengths);
+        comparison.seeds = (0..seeds).map(|offset| first_seeds[0].wrapping_add(offset)).collect();
+        let seeded = |setup: &Setup| {
+            comparison.seeds.iter().map(|&seed| setup.with_seed(seed)).collect::<Vec<_>>()
         };
-        let setups: Vec<Setup> = variants.iter().flat_map(seeded).collect();
+        let setups: Vec<Setup> = comparison.setups.iter().flat_map(seeded).collect();
         let samples = Cores::all().try_map(&setups, |setup, cores| {
             let sample = Sample::of(&comparison.assemble(setup, listener)?, cores);
             listener.advance();
@@ -83,8 +90,9 @@ impl<'a> Comparison<'a> {
 
     /// Each variant's run on the first seed, again, for its charts.
     pub fn portray(&self, listener: &dyn Listener) -> Result<Vec<Portrait>, TrialError> {
-        Cores::all().try_map(self.variants, |variant, cores| {
-            let run = self.assemble(&variant.setup.with_seed(self.seeds[0]), listener)?;
+        let variants = Vec::from_iter(self.variants.iter().zip(&self.setups));
+        Cores::all().try_map(&variants, |(variant, setup), cores| {
+            let run = self.assemble(&setup.with_seed(self.seeds[0]), listener)?;
             let mut portrait = portray(&run, cores)?;
             portrait.name.clone_from(&variant.name);
             Ok(portrait)

@@ -95,7 +95,9 @@ impl Search<'_> {
 
     fn cautions(&self) -> Vec<String> {
         let winner = self.front().first().map(|it| self.verdict(it).cautions());
-        let mut cautions = winner.unwrap_or_default();
+        let of_closest =
+            || Vec::from_iter(self.highlight().and_then(|it| self.verdict(it).too_long()));
+        let mut cautions = winner.unwrap_or_else(of_closest);
         cautions.extend(self.chips_at_one_price());
         cautions.extend(self.unused_choices());
         cautions

@@ -44,12 +44,7 @@ impl Sizing<'_> {
             let share = closest.mean(|it| count(&it.counts) as f64 / it.counts.requests as f64);
             (share > closest.lost_share() / 2.0).then(|| rounded(100.0 * share))
         };
-        let too_long = share(|it| it.too_long).map(|percent| {
-            format!(
-                "{percent}% of the requests are too long for an instance. Raise `max_model_len`, \
-                 or give an instance more GPUs."
-            )
-        });
+        let too_long = share(|it| it.too_long).and(self.verdict(&self.fleet, closest).too_long());
         too_long.or(share(|it| it.for_other_models).map(|percent| {
             format!(
                 "{percent}% of the requests ask for a model that no pool serves. Leave them out, \

@@ -74,12 +74,13 @@ impl Judge<'_> {
             Some(run) => run,
             None => setup.assemble(self.listener)?,
         };
-        if run.has_default_cap {
-            // That many requests would be over before the fleet had scaled or failed.
+        if run.has_default_length {
+            // The fleet scales or fails, and every seed is to run for as long.
             let mut longer = setup.clone();
             longer.options.horizon = Some(run.time_to_settle().max(window.horizon(self.targets)));
             return self.screen(&longer, cores);
         }
+        setup.check_reaches_its_peak(&run)?;
         self.targets.iter().try_for_each(|target| target.check(&run))?;
         let (window, seen) = match setup.is_steady(&run) {
             true => self.settle(setup, window, cores)?,

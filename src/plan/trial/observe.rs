@@ -33,6 +33,8 @@ pub struct Observation {
     pub is_ramping: bool,
     /// The 99th percentile of the time from a request's first step to its end.
     pub lifetime: SimDuration,
+    /// How long the longest kind of session lasts, pauses included.
+    pub session_duration: SimDuration,
     pub last_arrival: SimTime,
     /// When the most requests were in flight, away from the span's ends.
     pub busiest: SimTime,
@@ -171,6 +173,7 @@ impl<'a> Observer<'a> {
         let in_flight = Trend::of_requests_in_flight(&self.intervals, settled);
         let end = if is_steady { end } else { self.last_arrival };
         let (figures, worst_windows) = self.meters.iter_mut().map(|it| it.figure(results)).unzip();
+        let mean_lifetime = SimDuration::from_micros_f64(1e3 * self.lifetimes.mean_ms());
         Observation {
             figures,
             worst_windows,
@@ -188,6 +191,7 @@ impl<'a> Observer<'a> {
             output_tokens_per_s: results.output_tokens_per_s(),
             is_ramping: self.has_sessions && Trend::of_arrivals(&self.intervals, start).is_rising(),
             lifetime: SimDuration::from_micros_f64(1e3 * self.lifetimes.percentile_ms(99.0)),
+            session_duration: self.run.session_duration(mean_lifetime),
         }
     }
 }

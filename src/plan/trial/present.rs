@@ -175,7 +175,16 @@ impl Verdict<'_> {
         let targets = || self.targets.iter().enumerate();
         let margins = targets().filter_map(|(index, target)| self.thin_margin(index, target));
         let samples = targets().filter_map(|(index, target)| self.few_samples(index, target));
-        margins.chain(samples).collect()
+        self.too_long().into_iter().chain(margins).chain(samples).collect()
+    }
+
+    /// The requests that no number of such instances would serve, in words.
+    pub fn too_long(self) -> Option<String> {
+        let percent = Some(self.percent(|it| it.too_long)).filter(|it| *it > 0.0).map(rounded)?;
+        Some(format!(
+            "{percent}% of the requests are too long for an instance. Raise `max_model_len`, or \
+             give an instance more GPUs."
+        ))
     }
 
     fn thin_margin(self, index: usize, target: &Target) -> Option<String> {

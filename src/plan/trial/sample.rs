@@ -6,6 +6,8 @@ use crate::warp::SimDuration;
 
 /// A mean has no room for misses, yet one stray request should not condemn a fleet.
 pub const LOSS_ALLOWED_IN_A_MEAN: f64 = 0.001;
+/// A low percentile says that many requests may be slow, and not that they may be lost.
+const LOSS_ALLOWED_IN_A_PERCENTILE: f64 = 0.01;
 
 #[derive(Default)]
 pub struct Sample<B> {
@@ -46,7 +48,10 @@ impl<B: Buckets> Sample<B> {
         match target.measure {
             Measure::Attainment => 100.0 * (1.0 - share(self.misses)),
             Measure::Mean(_) if share(self.lost) <= LOSS_ALLOWED_IN_A_MEAN => latencies.mean_ms(),
-            Measure::Percentile(_, percent) if percent <= 100.0 * served => {
+            Measure::Percentile(_, percent)
+                if percent <= 100.0 * served
+                    && share(self.lost) <= LOSS_ALLOWED_IN_A_PERCENTILE =>
+            {
                 latencies.percentile_ms((percent / served).min(100.0))
             }
             Measure::Mean(_) | Measure::Percentile(..) => f64::INFINITY,

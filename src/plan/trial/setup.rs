@@ -70,6 +70,21 @@ impl Setup {
         traffic(self) == traffic(other)
     }
 
+    /// Refuses a spec whose own end comes before its peak. A typed end chooses the stretch to judge.
+    pub(super) fn check_reaches_its_peak(&self, run: &Run) -> Result<(), InputError> {
+        let Traffic::Synthetic(flags) = &self.traffic else { return Ok(()) };
+        let cap = flags.requests.filter(|cap| *cap > 0);
+        let Some((spec, end)) = run.missed_peak(cap, self.options.horizon) else { return Ok(()) };
+        let problem = "its `num_requests` or `horizon` ends the traffic before its peak, so the \
+                       fleet would be judged on a lighter load";
+        let remedy = format!(
+            "pass --horizon {}m --num-requests 0 to run through the peak, or type the end of the \
+             stretch to judge",
+            end.micros().div_ceil(60_000_000)
+        );
+        Err(InputError::new(spec, "", problem, remedy))
+    }
+
     /// For steady traffic, `--warmup`, `--horizon` and `--num-requests` are the least to use.
     pub(super) fn least_window(&self) -> Window {
         let requests = match &self.traffic {
@@ -94,6 +109,7 @@ impl Setup {
     pub(super) fn within(&self, window: &Window, targets: &[Target]) -> Setup {
         let mut setup = self.clone();
         setup.options.horizon = Some(window.horizon(targets));
+        setup.options.horizon_lacks_unit = false;
         setup.options.measure.warmup = window.span().start - SimTime::ZERO;
         setup.move_rack_failure(window.failure());
         if let Traffic::Synthetic(flags) = &mut setup.traffic {

@@ -17,6 +17,8 @@ const DOUBLINGS_FOR_A_BACKLOG: u32 = 2;
 const PLAIN_OVERLOAD: f64 = 0.05;
 /// Ends the lengthening of a run whose requests or sessions never stop getting longer.
 const MOST_LENGTHENINGS: u32 = 8;
+/// Sessions of countless rounds swamp a fleet long before they end, and a shorter run shows that.
+const MOST_WARMUP_GROWTH: f64 = 32.0;
 
 /// Whole seconds, so that a user can type the same run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,7 +62,9 @@ impl Window {
     /// A longer window, if `seen` in this one settles nothing.
     pub fn after(&self, seen: &Observation, targets: &[Target]) -> Option<Window> {
         let next = Window { lengthenings: self.lengthenings + 1, ..*self };
-        let settling_s = 2.0 * seen.lifetime.micros() as f64 / 1e6;
+        let [request_s, session_s] =
+            [seen.lifetime, seen.session_duration].map(|it| 2.0 * it.micros() as f64 / 1e6);
+        let settling_s = request_s.max(session_s.min(MOST_WARMUP_GROWTH * self.warmup_s));
         let requests = seen.counts.requests as f64;
         let is_overloaded = seen.in_flight.rise > PLAIN_OVERLOAD * requests;
         let is_plain_miss = seen.backlog_grows

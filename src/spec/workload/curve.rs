@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::place::Place;
 use super::scalar::{Duration, Real};
 use crate::spec::InputError;
+use crate::warp::SimTime;
 
 const DAY_US: u64 = 86_400_000_000;
 /// With a point each minute, the lines stay within 3 parts in a million of the cosine.
@@ -58,6 +59,11 @@ impl RateCurve {
     /// Whether it stays at 0 from some time on.
     pub fn ends(&self) -> bool {
         !self.repeats && self.last().factor == 0.0
+    }
+
+    /// The time of its last point.
+    pub fn last_time(&self) -> SimTime {
+        SimTime::from_micros(self.last().time_us as u64)
     }
 
     /// What a client's clock reads at a time.

@@ -8,7 +8,6 @@ use serde::Deserialize;
 use super::arrival::ArrivalKeys;
 use super::cohort::{DiurnalKeys, DrainKeys, PrefixSharing, SpikeKeys};
 use super::curve::CurveKeys;
-use super::flags::DEFAULT_TIMEOUT;
 use super::lengths::MultimodalKeys;
 use super::place::Place;
 use super::scalar::{Real, Text, Whole};
@@ -177,7 +176,14 @@ impl<'a> Entry<'a> {
         let keys = self.keys;
         let waits = self.is_closed_loop() || self.rounds.is_some();
         let timeout = match keys.timeout {
-            None => waits.then_some(DEFAULT_TIMEOUT),
+            None => {
+                let of_windows = self.windows.iter().filter_map(|window| window.lengths.as_ref());
+                of_windows
+                    .chain([&self.lengths])
+                    .map(|it| it.default_timeout())
+                    .max()
+                    .filter(|_| waits)
+            }
             Some(Whole(micros)) => (micros > 0).then_some(SimDuration::from_micros(micros)),
         };
         let repeated_prompt = self.repeated_prompt()?;

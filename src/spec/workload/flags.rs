@@ -14,11 +14,9 @@ use super::{
 };
 use crate::spec::InputError;
 use crate::spec::catalog::{self, Preset};
-use crate::warp::SimDuration;
 
 const DEFAULT_SEED: u64 = 42;
 const DEFAULT_REQUESTS: u64 = 100;
-pub(super) const DEFAULT_TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
 
 /// The values of the traffic flags.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +53,7 @@ impl Spacing {
 }
 
 impl WorkloadSpec {
-    /// One client, with BLIS's defaults: seed 42, 100 requests, 300 s timeout.
+    /// One client, with BLIS's defaults: seed 42, 100 requests and a timeout.
     pub fn from_flags(flags: &FlagWorkload) -> Result<WorkloadSpec, InputError> {
         let warnings = RefCell::default();
         let origin = if flags.users.is_some() { "--concurrency" } else { "--rate" };
@@ -69,6 +67,10 @@ impl WorkloadSpec {
         };
         let tokens = flags.prefix_tokens;
         Place::top("--prefix-tokens", &warnings).within(tokens.into(), TOKENS)?;
+        let lengths = Lengths::text(
+            flags.prompt.0.over(flags.prompt.1, "--prompt-tokens", &warnings)?,
+            flags.output.0.over(flags.output.1, "--output-tokens", &warnings)?,
+        );
         let client = ClientSpec {
             repeated_prompt: None,
             labels: Client {
@@ -78,12 +80,9 @@ impl WorkloadSpec {
             },
             pace,
             prefix: (tokens > 0).then_some(Prefix { group: 0, tokens }),
-            lengths: Arc::new(Lengths::text(
-                flags.prompt.0.over(flags.prompt.1, "--prompt-tokens", &warnings)?,
-                flags.output.0.over(flags.output.1, "--output-tokens", &warnings)?,
-            )),
+            timeout: Some(lengths.default_timeout()),
+            lengths: Arc::new(lengths),
             rounds: None,
-            timeout: Some(DEFAULT_TIMEOUT),
         };
         Ok(WorkloadSpec {
             origin: origin.to_owned(),

@@ -24,6 +24,7 @@ mod servegen;
 mod targets;
 #[cfg(test)]
 mod tests;
+mod timeout;
 mod tokens;
 mod window;
 

@@ -78,7 +78,15 @@ impl WorkloadSpec {
             return Err(self.refusal("--prompt-tokens", "has prompts with media", EDIT_IT));
         }
         self.set_side("--prompt-tokens", prompt, base, |lengths| &mut lengths.input)?;
-        self.set_side("--output-tokens", output, base, |lengths| &mut lengths.output)
+        let before = Vec::from_iter(self.clients.iter().map(|it| it.lengths.default_timeout()));
+        self.set_side("--output-tokens", output, base, |lengths| &mut lengths.output)?;
+        // A timeout that was the default for the spec's replies becomes the one for these.
+        for (client, default) in self.clients.iter_mut().zip(before) {
+            if client.timeout == Some(default) {
+                client.timeout = Some(client.lengths.default_timeout());
+            }
+        }
+        Ok(())
     }
 
     fn set_side(

@@ -17,6 +17,10 @@ use super::{InputError, inputs};
 /// Reads a text file in UTF-8, or in UTF-16 with a byte-order mark.
 pub fn read_text(path: &Path) -> Result<String, InputError> {
     inputs::before_reading(path)?;
+    inputs::text_of(path, || decoded(path))
+}
+
+fn decoded(path: &Path) -> Result<String, InputError> {
     let mut bytes = Vec::new();
     let read = |file: File| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
     File::open(path).and_then(read).map_err(|error| {
