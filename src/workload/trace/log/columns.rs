@@ -28,6 +28,10 @@ const OUTPUTS: [&str; 2] = [
     "candidatestokencount responsetokencount completiontokencount tokenscompletion tokensoutput \
      evalcount outputsequencelength",
 ];
+/// How many requests a row of aggregated usage stands for.
+const REQUEST_COUNTS: &str = "requests numrequests nrequests nummodelrequests modelrequests \
+    numberofrequests requestcount requestscount totalrequests requeststotal apirequests calls \
+    numcalls callcount apicalls invocations invocationcount count";
 /// What may follow the name of a time, besides a unit, and that of a count.
 const TIME_ENDINGS: [&str; 8] =
     ["utc", "gmt", "local", "iso", "iso8601", "unix", "epoch", "unixepoch"];
@@ -60,6 +64,7 @@ pub struct Columns {
     pub tenant: Option<usize>,
     pub class: Option<usize>,
     pub model: Option<usize>,
+    pub requests: Option<usize>,
     pub numbers: Numbers,
     pub zone: Option<TimeZone>,
     pub block_tokens: u32,
@@ -118,6 +123,7 @@ impl Columns {
             tenant: named(&["tenantid"]),
             class: named(&["sloclass"]),
             model: named(&["model"]),
+            requests: (0..names.len()).find(|at| !all.contains(at) && counts_requests(&names[*at])),
             numbers: stated
                 .map(Numbers::Stated)
                 .or(format.map(|(_, unit)| Numbers::Customary(*unit)))
@@ -223,6 +229,12 @@ impl<'a> Role<'a> {
 fn endings(name: &str, list: &'static str) -> impl Iterator<Item = String> {
     let key = plain_name(name.rsplit('.').next().unwrap_or(name));
     list.split_whitespace().filter_map(move |word| key.strip_prefix(word).map(str::to_owned))
+}
+
+/// A nested key such as `tools.count` counts what it is nested in.
+fn counts_requests(name: &str) -> bool {
+    let (whole, key) = (plain_name(name), plain_name(name.rsplit('.').next().unwrap_or(name)));
+    REQUEST_COUNTS.split_whitespace().any(|it| it == whole || it == key && it.contains("request"))
 }
 
 /// A name, and what follows it in brackets.

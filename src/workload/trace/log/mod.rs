@@ -4,6 +4,7 @@ mod columns;
 mod date;
 mod rows;
 mod spacing;
+mod stamps;
 #[cfg(test)]
 mod tests;
 #[cfg(test)]
@@ -21,6 +22,8 @@ use date::DateOrder;
 pub use date::iso_8601_us;
 use rows::LogRows;
 use spacing::Spacing;
+use stamps::Stamps;
+use timestamp::{Numbers, UNIX_TIME_US};
 
 /// Dates such as 01/02/2024 are tried in each order. A file is accepted if only one order fits all
 /// its rows, or if those that fit give the same arrivals.
@@ -63,6 +66,7 @@ struct Pass {
     order: DateOrder,
     error: Option<InputError>,
     spacing: Spacing,
+    stamps: Option<Stamps>,
 }
 
 impl Pass {
@@ -73,14 +77,23 @@ impl Pass {
     ) -> Result<Pass, InputError> {
         let reader = LogRows::open(file, &options.columns, order)?;
         let shelf = Shelf::new(file.origin(), options.sessions.is_closed());
-        let mut pass = Pass { reader, shelf, order, error: None, spacing: Spacing::new() };
-        pass.error = pass.read().err();
+        let spacing = Spacing::new();
+        let mut pass = Pass { reader, shelf, order, error: None, spacing, stamps: None };
+        pass.error = pass.read(&options.columns).err();
         Ok(pass)
     }
 
-    fn read(&mut self) -> Result<(), InputError> {
+    fn read(&mut self, options: &ColumnOptions) -> Result<(), InputError> {
         while let Some(time_us) = self.reader.advance()? {
             self.reader.shelve(time_us, &mut self.shelf)?;
+            let LogRows { records, columns, times, .. } = &self.reader;
+            let is_small = times.is_counted() && time_us < UNIX_TIME_US.start;
+            if self.spacing.rows == 0 && is_small && options.time.is_none() {
+                self.stamps = Stamps::find(records, columns.time);
+            }
+            if let Some(stamps) = &mut self.stamps {
+                stamps.read(records);
+            }
             self.spacing.add(time_us);
         }
         Ok(())
@@ -97,7 +110,16 @@ impl Pass {
         times.check_marks().map_err(|bad| {
             refusal((format!("every time with a mark {}", bad.problem), bad.remedy))
         })?;
+        if let Some(stamps) = self.stamps.filter(|it| self.spacing.contradicts(&it.spacing)) {
+            let other = &records.names()[stamps.column];
+            let problem =
+                format!("may hold durations, as it does not follow the timestamps in `{other}`");
+            return Err(refusal((problem, "name the column of arrivals with --time-column")));
+        }
         self.spacing.check_unit(&times).map_err(refusal)?;
+        if let (Numbers::Stated(unit), None) = (columns.numbers, options.time_unit) {
+            self.spacing.check_named_unit(unit).map_err(refusal)?;
+        }
         if !options.keeps_rounded_times {
             self.spacing.check_rounding(&times).map_err(refusal)?;
         }

@@ -16,6 +16,12 @@ use crate::workload::trace::shelf::Shelf;
 /// How data frames write a missing id, and Bailian a missing parent.
 const NO_ID: [&str; 6] = ["-1", "-1.0", "nan", "null", "none", "n/a"];
 
+const AGGREGATED: BadCell = BadCell {
+    problem: "makes the row a sum of several requests, whose own times and sizes are lost",
+    remedy: "give a log of one request a row, or state the rates and mean lengths in a workload \
+             spec; if the column counts something else, rename it",
+};
+
 pub struct LogRows {
     pub records: Records,
     pub columns: Columns,
@@ -73,6 +79,11 @@ impl LogRows {
 
     /// Reads the rest of the current row.
     pub fn shelve(&mut self, time_us: i64, shelf: &mut Shelf) -> Result<(), InputError> {
+        self.records.optional(self.columns.requests, |cell| {
+            let count =
+                cell.parse().or_else(|_| self.records.count_column().parse(cell).map(f64::from));
+            if count.is_ok_and(|count: f64| count > 1.0) { Err(AGGREGATED) } else { Ok(()) }
+        })?;
         let [own_tokens, output_tokens] = self.usage.read(&self.records)?;
         let mut row = Row {
             time_us,

@@ -1,6 +1,7 @@
 //! Finds times that are each readable, but that together cannot be a log's.
 
 use super::timestamp::{TimeColumn, UNIX_TIME_US};
+use crate::workload::trace::TimeUnit;
 use crate::workload::trace::stagger::gcd;
 
 const DAY_US: i64 = 86_400_000_000;
@@ -19,6 +20,7 @@ pub struct Spacing {
     step_us: u64,
     /// The rows that have the time of the one above.
     repeats: u64,
+    goes_back: bool,
     last_us: i64,
     least_us: i64,
     most_us: i64,
@@ -27,11 +29,20 @@ pub struct Spacing {
 impl Spacing {
     pub fn new() -> Spacing {
         let (least_us, most_us) = (i64::MAX, i64::MIN);
-        Spacing { rows: 0, step_us: COARSEST_US, repeats: 0, last_us: most_us, least_us, most_us }
+        Spacing {
+            rows: 0,
+            step_us: COARSEST_US,
+            repeats: 0,
+            goes_back: false,
+            last_us: most_us,
+            least_us,
+            most_us,
+        }
     }
 
     pub fn add(&mut self, time_us: i64) {
         self.rows += 1;
+        self.goes_back |= time_us < self.last_us;
         self.step_us = gcd(time_us.unsigned_abs(), self.step_us);
         self.repeats += u64::from(std::mem::replace(&mut self.last_us, time_us) == time_us);
         (self.least_us, self.most_us) = (self.least_us.min(time_us), self.most_us.max(time_us));
@@ -82,6 +93,42 @@ impl Spacing {
             self.rows
         );
         Err((problem, "name the unit with --time-unit"))
+    }
+
+    /// Fails if numbers whose column names `unit` make as good a log as Unix time in a larger one.
+    /// A count since a machine started can have that size too, but as Unix time it would put its
+    /// requests minutes apart, over days.
+    pub fn check_named_unit(&self, unit: TimeUnit) -> Result<(), Fault> {
+        let longest_us = self.rows.saturating_mul(MINUTE_US).max(DAY_US.unsigned_abs());
+        let fits = |larger: TimeUnit| {
+            let factor = 10i64.pow(larger.decimals().abs_diff(unit.decimals()));
+            let [least, most] = [self.least_us, self.most_us].map(|it| it.saturating_mul(factor));
+            larger.decimals() > unit.decimals()
+                && [least, most].iter().all(|it| UNIX_TIME_US.contains(it))
+                && most.abs_diff(least) < longest_us
+        };
+        let units = [
+            (TimeUnit::Seconds, "seconds"),
+            (TimeUnit::Millis, "milliseconds"),
+            (TimeUnit::Micros, "microseconds"),
+        ];
+        match units.into_iter().find(|it| self.rows > 1 && fits(it.0)) {
+            None => Ok(()),
+            Some((_, name)) => {
+                let problem = format!(
+                    "the times look like Unix time in {name}, which is not the unit in the column's name"
+                );
+                Err((problem, "name the unit with --time-unit"))
+            }
+        }
+    }
+
+    /// Whether `stamps`, of the same rows, speak against these being arrivals. Latencies go up and
+    /// down, and do not grow with the log.
+    pub fn contradicts(&self, stamps: &Spacing) -> bool {
+        stamps.rows > 1
+            && stamps.span_us() > 0
+            && (self.goes_back || stamps.span_us() / 2 > self.span_us())
     }
 
     fn span_us(&self) -> u64 {

@@ -172,3 +172,45 @@ fn a_places_zone_is_followed_through_a_change_of_the_clocks() {
     assert_eq!(parse("2024-03-15T05:30:00 America/New_York"), parse("2024-03-15T09:30:00Z"));
     assert!(parse("2024-11-03 01:30:00 America/New_York").is_err_and(|it| it.contains("twice")));
 }
+
+#[test]
+fn unix_time_in_another_unit_than_the_columns_name_is_refused() {
+    let seconds = ["1710495000.072", "1710495001.012", "1710495600.072"];
+    for (column, times, unit) in [
+        ("timestamp_ms", &seconds[..], "seconds"),
+        ("time_ns", &seconds, "seconds"),
+        ("time_us", &["1710495000072", "1710495001012"], "milliseconds"),
+    ] {
+        let expected = format!("{column}: the times look like Unix time in {unit}");
+        assert_refused(log(column, times), &expected);
+    }
+    let misnamed = log("timestamp_ms", &seconds);
+    assert_eq!(arrivals_ms(&misnamed, "--time-unit s"), [0, 940, 600_000]);
+    assert_eq!(arrivals_ms(&misnamed, "--time-unit ms"), [0, 0, 600]);
+    // Twenty days after a machine started, and twenty minutes into a recording.
+    assert_eq!(arrivals_ms(&log("time_ms", &["1710495001", "1710795001"]), ""), [0, 300_000]);
+    assert_eq!(arrivals_ms(&log("time_us", &["1200000001", "1201000001"]), ""), [0, 1_000]);
+}
+
+#[test]
+fn latencies_beside_timestamps_are_not_taken_for_arrivals() {
+    let beside = |name: &str, stamps: [&str; 3], numbers: [u32; 3]| {
+        let rows = stamps.iter().zip(numbers).map(|(stamp, ms)| format!("{stamp},{ms},5,5\n"));
+        format!("{name},time_ms,isl,osl\n{}", String::from_iter(rows))
+    };
+    let dates = ["2024-03-15T09:30:00", "2024-03-15T09:30:04", "2024-03-15T09:30:09"];
+    for (name, stamps) in [
+        ("date", dates),
+        ("when", ["15/03/2024 09:30:00", "15/03/2024 09:30:04", "15/03/2024 09:30:09"]),
+        ("logged_at", ["1710495000", "1710495004", "1710495009"]),
+    ] {
+        for latencies in [[3_484, 9_682, 412], [1_200, 1_500, 1_800]] {
+            let text = beside(name, stamps, latencies);
+            assert_refused(&text, "time_ms: may hold durations");
+            assert_eq!(arrivals_ms(&text, &format!("--time-column {name}")), [0, 4_000, 9_000]);
+        }
+    }
+    assert_eq!(arrivals_ms(&beside("ended", dates, [0, 3_000, 8_500]), ""), [0, 3_000, 8_500]);
+    assert_eq!(arrivals_ms(&beside("exported", [dates[0]; 3], [7, 0, 9]), ""), [0, 7, 9]);
+    assert_eq!(arrivals_ms(&beside("date", dates, [7, 0, 9]), "--time-column time_ms"), [0, 7, 9]);
+}

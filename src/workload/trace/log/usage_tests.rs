@@ -118,3 +118,17 @@ fn a_session_repeats_its_own_last_request_and_a_write_to_the_cache_repeats_nothi
     let sent = requests(saved(log).path(), "");
     assert_eq!(common_tokens(&sent[0], &sent[2]), 1_000);
 }
+
+#[test]
+fn usage_that_is_summed_over_requests_is_refused() {
+    let log = |name: &str, count: &str| {
+        format!("time_s,{name},input_tokens,output_tokens\n0,1,9,2\n60,{count},450,100\n")
+    };
+    for name in ["num_model_requests", "Requests", "usage.request_count", "count"] {
+        assert_refused(log(name, "50"), &format!("line 3: {name} `50` makes the row a sum"));
+    }
+    assert_refused(log("requests", "\"1,200\""), "line 3: requests `1,200` makes the row a sum");
+    for (name, count) in [("num_requests", "1"), ("requests", "chat"), ("tools.count", "3")] {
+        assert_eq!(read(log(name, count)).0, [(0, 9, 2), (60_000_000, 450, 100)], "{name}");
+    }
+}
