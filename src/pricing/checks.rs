@@ -1,7 +1,7 @@
 //! What vLLM would not start with, and what is priced otherwise than it was asked for.
 
-use super::laws;
 use super::rank::Rank;
+use super::{kernel_support, laws};
 use crate::spec::catalog::{AttentionKind, Op};
 use crate::spec::{InputError, KvFormat, Parallel};
 
@@ -9,10 +9,11 @@ use crate::spec::{InputError, KvFormat, Parallel};
 const SPARSE_PAGE: u32 = 64;
 
 /// A key of the pool, what is wrong with it, and the remedy.
-type Fault = (&'static str, String, &'static str);
+pub(super) type Fault = (&'static str, String, &'static str);
 
 pub(super) fn check(rank: &Rank) -> Result<(), InputError> {
-    match [weights, heads, layout, experts, caches, drafter].iter().find_map(|check| check(rank)) {
+    let checks = [weights, heads, layout, experts, caches, drafter, kernel_support::fault];
+    match checks.iter().find_map(|check| check(rank)) {
         Some((key, problem, remedy)) => Err(rank.error(key, problem, remedy)),
         None => Ok(()),
     }

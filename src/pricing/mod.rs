@@ -12,6 +12,7 @@ mod context;
 mod cost;
 mod drafter;
 mod host;
+mod kernel_support;
 mod kv_groups;
 pub mod laws;
 mod links;

@@ -1,6 +1,7 @@
 mod adapters;
 mod blis;
 mod formats;
+mod kernel_support;
 mod laws;
 mod measured;
 mod memory;

@@ -201,13 +201,21 @@ fn experts_without_timings_of_their_own_take_longer_with_each_token() {
 #[test]
 fn every_model_is_priced_on_every_chip_with_coefficients_that_are_all_read() {
     for chip in chips() {
+        // Some checkpoints declare a latent cache in FP8, which an A100 cannot read.
+        let cache = if chip.starts_with("a100") { "@cache_dtype=bfloat16" } else { "" };
         for model in CATALOG.model_names() {
             let mut attempts = [(4, 1), (8, 4), (8, 16)].into_iter().map(|(tp, pp)| {
-                case(&model, &chip, &format!("pools.0.parallel.tp={tp} pools.0.parallel.pp={pp}"))
+                let layout = format!("pools.0.parallel.tp={tp} pools.0.parallel.pp={pp}");
+                case(&model, &chip, &format!("{layout} {cache}"))
             });
             let too_big = |error: &InputError| error.to_string().contains("does not fit");
             let fitting = attempts.find(|attempt| !attempt.as_ref().is_err_and(too_big));
-            let warnings = fitting.expect(&model).unwrap().pool.warnings.concat();
+            let fitting = fitting.expect(&model);
+            if fitting.as_ref().is_err_and(|it| it.to_string().contains("no sparse attention")) {
+                assert!(["a100-80", "a100-sxm", "l40s", "rtx-4090"].contains(&chip.as_str()));
+                continue;
+            }
+            let warnings = fitting.unwrap().pool.warnings.concat();
             assert!(!warnings.contains("no law reads"), "{warnings}");
         }
     }
