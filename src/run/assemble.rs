@@ -93,6 +93,7 @@ impl Run {
         let mut pools = Pools::build(&options.engines, scenario, catalog, registry)?;
         let scheduling = options.scheduling.resolve(scenario)?;
         let mut changes = Changes::read(&options.changes, &scheduling.0, scenario, &pools)?;
+        changes.check_queries(&options.served_model_names)?;
         let mut routers = Routers::read(&options.router, scenario, &changes.sizes, &changes.nodes)?;
         pools.check_router(&routers.spec);
         pools.schedule_by(&scheduling);

@@ -134,7 +134,7 @@ fn series(words: &[String]) -> &[String] {
 }
 
 /// Whether `label` is `model`, written in full or with some of its later words left out.
-fn is_spelling_of(label: &str, model: &str) -> bool {
+pub(super) fn is_spelling_of(label: &str, model: &str) -> bool {
     let (short, full) = (words(label), words(model));
     let mut rest = full.iter();
     label.eq_ignore_ascii_case(model)

@@ -1,6 +1,6 @@
 //! ScaledObjects and HPAs, from their text to a rule or a message.
 
-use super::tests::{RUNNING, SPLIT, assemble, check, scaled_object};
+use super::tests::{ONE, RUNNING, SPLIT, assemble, check, scaled_object};
 use crate::scaling::Rule;
 use crate::spec::keda::{Aggregate, MetricType, ScaledObject, Series};
 use crate::warp::SimDuration;
@@ -78,7 +78,53 @@ fn a_query_reads_every_pool_that_its_matchers_leave() {
         ("pod=~'llama-.*'", &[1]),
     ] {
         let query = format!("sum(vllm:num_requests_waiting{{{matchers}}})");
-        assert_eq!(read(SPLIT, &querying(&query)).1, expected, "{matchers}");
+        let flags = format!("{SPLIT} --served-model-name decode");
+        assert_eq!(read(&flags, &querying(&query)).1, expected, "{matchers}");
+    }
+}
+
+#[test]
+fn a_series_that_the_release_does_not_export_is_refused() {
+    let gauge = "name: vllm_gpu_cache_usage_perc";
+    for text in [
+        querying("avg(vllm:gpu_cache_usage_perc)"),
+        hpa("maxReplicas: 4", "Pods", gauge, "type: AverageValue, averageValue: 1"),
+    ] {
+        let flags = |release| format!("{ONE} --set engine_version={release}");
+        let remedy = "from 0.11 on, so it never scales; read `vllm:kv_cache_usage_perc`";
+        check(&flags("0.11.0"), "--scaled-object", &[(&text, remedy)]);
+        assert_eq!(read(&flags("0.10.2"), &text).0.triggers[0].query.series, Series::KvUsage);
+    }
+}
+
+#[test]
+fn a_query_must_match_the_fleets_model() {
+    let said = |flags: &str, series: &str, matcher: &str| {
+        let text = querying(&format!("sum({series}{{model_name{matcher}}})"));
+        let run = assemble(&format!("{ONE} {flags}"), &[("--scaled-object", &text)]);
+        run.map(|run| run.warnings.iter().any(|it| it.contains("is taken to be llama")))
+    };
+    let (engine, router) = ("vllm:num_requests_running", "llm_d_epp_request_running");
+    for (flags, matcher) in [
+        ("", "='meta-llama/Llama-3.1-8B-Instruct'"),
+        ("", r"=~'other|meta-llama/Llama-3\\.1-.*'"),
+        ("", "=~'.+'"),
+        ("", "!='other'"),
+        ("", "='${MODEL}'"),
+        ("--served-model-name other", "='other'"),
+        ("--served-model-name other", "!='llama-3.1-8b-instruct'"),
+    ] {
+        assert_eq!(said(flags, engine, matcher), Ok(false), "{matcher}");
+    }
+    assert_eq!(said("", router, "='Qwen/Qwen3-32B'"), Ok(true));
+    for (series, matcher, expected) in [
+        (engine, "='other'", "--served-model-name"),
+        (engine, "=~'Qwen.*'", "--served-model-name"),
+        (router, "='other',model_name='llama-8b'", "--served-model-name"),
+        (engine, "!='llama-3.1-8b-instruct'", "remove the matcher"),
+        (router, "!~'.*Llama.*'", "remove the matcher"),
+    ] {
+        assert!(said("", series, matcher).is_err_and(|it| it.contains(expected)), "{matcher}");
     }
 }
 

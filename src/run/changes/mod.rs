@@ -5,6 +5,7 @@
 pub mod autoscaler_tests;
 mod faults;
 mod node_pools;
+mod queries;
 mod rules;
 mod startup;
 #[cfg(test)]

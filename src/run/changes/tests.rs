@@ -7,7 +7,7 @@ use crate::run::Run;
 use crate::scaling::Plan;
 use crate::warp::SimDuration;
 
-const ONE: &str = "--scenario llama-8b-single-h100";
+pub const ONE: &str = "--scenario llama-8b-single-h100";
 pub const SPLIT: &str = "--scenario llama-70b-pd-h100";
 pub const RUNNING: &str =
     "{type: prometheus, metadata: {query: 'sum(llm_d_epp_request_running)', threshold: '16'}}";

@@ -11,7 +11,7 @@ use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 pub use behavior::{Behavior, Direction, Select, Step};
-pub use query::{Aggregate, Query, Series};
+pub use query::{Aggregate, Matcher, Query, Series};
 
 use super::bounded::Int;
 use super::workload::scalar::{Real, Text};

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::spec::release::Release;
 use crate::warp::SimDuration;
 use Aggregate::{Avg, Max, Sum};
 
@@ -42,10 +43,13 @@ const SERIES: [(Series, &[&str], &[Aggregate]); 8] = [
     ),
     (Series::InFlightRequests, &["llm_d_epp_inflight_requests"], &[Sum, Max, Avg]),
     (Series::InFlightTokens, &["llm_d_epp_inflight_tokens"], &[Sum, Avg]),
-    (Series::KvUsage, &["vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc"], &[Sum, Max, Avg]),
+    (Series::KvUsage, &["vllm:kv_cache_usage_perc", OLD_KV_USAGE], &[Sum, Max, Avg]),
     (Series::EngineWaiting, &["vllm:num_requests_waiting"], &[Sum, Max, Avg]),
     (Series::EngineRunning, &["vllm:num_requests_running"], &[Sum, Max, Avg]),
 ];
+
+/// vLLM hides it from 0.11 (0.11.0, `v1/metrics/loggers.py:213`), and 0.12 does not have it.
+const OLD_KV_USAGE: &str = "vllm:gpu_cache_usage_perc";
 
 /// Labels that part the requests of one deployment, where others tell deployments or pods apart.
 const NARROWING_LABELS: [&str; 5] = ["priority", "fairness_id", "objective", "engine", "stage"];
@@ -77,6 +81,7 @@ pub struct Query {
     /// It is zero, not absent, when no instance reports the series.
     pub defaults_to_zero: bool,
     matchers: Vec<Matcher>,
+    has_old_name: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +114,8 @@ pub enum Aggregate {
 pub struct Matcher {
     label: String,
     pub is_negated: bool,
+    pub is_pattern: bool,
+    /// Without its quotes.
     pub value: String,
 }
 
@@ -143,9 +150,11 @@ impl Query {
         let matchers = ONE_MATCHER.captures_iter(text).map(|found| Matcher {
             label: found[1].to_owned(),
             is_negated: found[2].starts_with('!'),
-            value: found[3].to_owned(),
+            is_pattern: found[2].ends_with('~'),
+            value: found[3][1..found[3].len() - 1].replace(r"\\", r"\"),
         });
-        Ok(Query { divisor, defaults_to_zero, ..Query::of(series, aggregate, matchers.collect()) })
+        let query = Query::of(series, aggregate, matchers.collect());
+        Ok(Query { divisor, defaults_to_zero, has_old_name: name == OLD_KV_USAGE, ..query })
     }
 
     /// What an HPA reads for a metric, which is the sum of its series. Google's adapter puts a name
@@ -155,17 +164,35 @@ impl Query {
         labels: impl Iterator<Item = (String, String)>,
     ) -> Result<Query, (String, String)> {
         let name = name.split('|').nth(1).unwrap_or(name);
-        let (series, aggregates) =
-            series_named(name, |known| known.replace(':', "_") == name.replace(':', "_"))?;
+        let is_it = |known: &str| known.replace(':', "_") == name.replace(':', "_");
+        let (series, aggregates) = series_named(name, is_it)?;
         let matchers = labels.map(|(label, value)| {
             let label = label.rsplit(".labels.").next().unwrap_or_default().to_owned();
-            Matcher { label, is_negated: false, value }
+            Matcher { label, is_negated: false, is_pattern: false, value }
         });
-        Ok(Query::of(series, Some(aggregates[0]), matchers.collect()))
+        let query = Query::of(series, Some(aggregates[0]), matchers.collect());
+        Ok(Query { has_old_name: is_it(OLD_KV_USAGE), ..query })
     }
 
     fn of(series: Series, aggregate: Option<Aggregate>, matchers: Vec<Matcher>) -> Query {
-        Query { series, aggregate, divisor: 1.0, defaults_to_zero: false, matchers }
+        Query {
+            series,
+            aggregate,
+            divisor: 1.0,
+            defaults_to_zero: false,
+            matchers,
+            has_old_name: false,
+        }
+    }
+
+    /// The name that it reads, if vLLM's `release` does not export it, and the name that it does.
+    pub fn renamed_by(&self, release: &Release) -> Option<[&'static str; 2]> {
+        (self.has_old_name && release.is_at_least([0, 11, 0]))
+            .then_some([OLD_KV_USAGE, self.series.name()])
+    }
+
+    pub fn model_matchers(&self) -> impl Iterator<Item = &Matcher> {
+        self.matchers.iter().filter(|it| it.label == "model_name")
     }
 
     /// Its matchers whose values may name a pool.
@@ -194,6 +221,10 @@ fn series_named(
 }
 
 impl Series {
+    fn name(self) -> &'static str {
+        SERIES.iter().find(|it| it.0 == self).map_or("", |it| it.1[0])
+    }
+
     /// Whether each of vLLM's engines exports it. Each data-parallel rank is an engine.
     pub fn is_of_engines(self) -> bool {
         matches!(self, Series::KvUsage | Series::EngineWaiting | Series::EngineRunning)
@@ -259,7 +290,7 @@ impl Aggregate {
 /// Without its matchers.
 impl fmt::Display for Query {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = SERIES.iter().find(|it| it.0 == self.series).map_or("", |it| it.1[0]);
+        let name = self.series.name();
         match (self.series, self.aggregate) {
             (Series::HasTraffic { .. }, _) => write!(formatter, "the test for traffic")?,
             (_, Some(aggregate)) => write!(formatter, "{}({name})", aggregate.name())?,

@@ -1,0 +1,97 @@
+//! Refuses an autoscaler's queries that no series of this fleet would answer.
+
+use std::collections::BTreeSet;
+
+use regex::Regex;
+
+use super::Changes;
+use crate::run::model_labels::is_spelling_of;
+use crate::scaling::Rule;
+use crate::spec::InputError;
+use crate::spec::keda::{Matcher, ScaledObject};
+
+impl Changes<'_> {
+    /// `served` are further names of the fleet's model.
+    pub fn check_queries(&mut self, served: &[String]) -> Result<(), InputError> {
+        for rule in &self.rules {
+            let Rule::Hpa { object, .. } = rule else { continue };
+            let mut queries = object.triggers.iter().map(|trigger| &trigger.query);
+            if let Some([old, new]) = queries.find_map(|it| it.renamed_by(&self.scenario.release)) {
+                let problem = format!("vLLM exports no `{old}` from 0.11 on, so it never scales");
+                let remedy = format!("read `{new}`, or give the scenario its `engine_version`");
+                return Err(InputError::new(&object.origin, "", problem, remedy));
+            }
+            self.warnings.extend(check_models(object, &self.scenario.model, served)?);
+        }
+        Ok(())
+    }
+}
+
+/// An engine labels its series with the name that it serves, so another name matches none. A router
+/// labels them with the name in the request. As in a trace, that is taken for the fleet's model,
+/// with a warning, if it is the only one.
+fn check_models(
+    object: &ScaledObject,
+    model: &str,
+    served: &[String],
+) -> Result<Option<String>, InputError> {
+    let matchers = object.triggers.iter().flat_map(|trigger| {
+        trigger.query.model_matchers().map(|it| (it, trigger.query.series.is_of_engines()))
+    });
+    let matchers: Vec<_> = matchers.filter(|(it, _)| !is_placeholder(&it.value)).collect();
+    let wanted: BTreeSet<_> =
+        matchers.iter().filter(|(it, _)| !it.is_negated).map(|(it, _)| &it.value).collect();
+    let error = |problem, remedy| Err(InputError::new(&object.origin, "", problem, remedy));
+    let mut warning = None;
+    for (matcher, is_of_engines) in matchers {
+        let (label, is_model) = (&matcher.value, spells(matcher, model));
+        let is_served = |name: &String| matches(matcher, name);
+        if matcher.is_negated {
+            // vLLM's label is the first of its served names.
+            if served.first().map_or(is_model, is_served) {
+                let problem =
+                    format!("a query leaves out `model_name` {label:?}, the fleet's only model");
+                return error(problem, "remove the matcher");
+            }
+        } else if !is_model && !served.iter().any(is_served) {
+            if is_of_engines || wanted.len() > 1 {
+                let problem = format!(
+                    "no series has the `model_name` {label:?}, as the fleet serves {model}"
+                );
+                return error(
+                    problem,
+                    "correct the matcher, or accept the name with --served-model-name",
+                );
+            }
+            warning =
+                Some(format!("{}: `model_name` {label:?} is taken to be {model}", object.origin));
+        }
+    }
+    Ok(warning)
+}
+
+/// Such as `${MODEL}`, which a template fills in.
+fn is_placeholder(value: &str) -> bool {
+    value.starts_with(['$', '<']) || value.contains("${") || value.contains("{{")
+}
+
+/// Prometheus anchors a pattern at both ends.
+fn matches(matcher: &Matcher, name: &str) -> bool {
+    let pattern = || Regex::new(&format!("^(?:{})$", matcher.value));
+    if matcher.is_pattern {
+        pattern().is_ok_and(|it| it.is_match(name))
+    } else {
+        matcher.value == name
+    }
+}
+
+/// The catalog's name is not the one that is served, so a pattern's own words count too.
+fn spells(matcher: &Matcher, model: &str) -> bool {
+    if !matcher.is_pattern {
+        return is_spelling_of(&matcher.value, model);
+    }
+    let any_case = Regex::new(&format!("(?i)^(?:{})$", matcher.value));
+    let words = matcher.value.replace(".*", "").replace(".+", "").replace('\\', "");
+    any_case.is_ok_and(|it| it.is_match(model))
+        || words.split('|').any(|it| is_spelling_of(it, model))
+}
