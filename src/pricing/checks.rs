@@ -1,7 +1,7 @@
 //! What vLLM would not start with, and what is priced otherwise than it was asked for.
 
 use super::rank::Rank;
-use super::{Parallel, laws};
+use super::{Parallel, kernel_support, laws};
 use crate::base::InputError;
 use crate::formats::KvFormat;
 use crate::formats::catalog::{AttentionKind, Op};
@@ -10,10 +10,11 @@ use crate::formats::catalog::{AttentionKind, Op};
 const SPARSE_PAGE: u32 = 64;
 
 /// A key of the pool, what is wrong with it, and the remedy.
-type Fault = (&'static str, String, &'static str);
+pub(super) type Fault = (&'static str, String, &'static str);
 
 pub(super) fn check(rank: &Rank) -> Result<(), InputError> {
-    match [weights, heads, layout, experts, caches, drafter].iter().find_map(|check| check(rank)) {
+    let checks = [weights, heads, layout, experts, caches, drafter, kernel_support::fault];
+    match checks.iter().find_map(|check| check(rank)) {
         Some((key, problem, remedy)) => Err(rank.error(key, problem, remedy)),
         None => Ok(()),
     }

@@ -14,6 +14,7 @@ mod cost;
 pub mod deployment;
 mod drafter;
 mod host;
+mod kernel_support;
 mod kv_groups;
 pub mod laws;
 mod links;

@@ -31,7 +31,7 @@ pub struct FleetFlags {
     seed: Option<u64>,
     /// End the run at this simulated time: microseconds, or a duration such as 10m
     #[arg(long, value_name = "US", value_parser = horizon)]
-    horizon: Option<SimTime>,
+    horizon: Option<Horizon>,
     #[command(flatten)]
     router: RouterFlags,
     #[command(flatten)]
@@ -77,7 +77,8 @@ impl FleetFlags {
             router: self.router.into(),
             traffic,
             seed: self.seed,
-            horizon: self.horizon,
+            horizon: self.horizon.map(|it| it.time),
+            horizon_lacks_unit: self.horizon.is_some_and(|it| it.lacks_unit),
             measure: self.measure.into(),
             ..self.scenario.sources()?
         };
@@ -118,10 +119,17 @@ impl LibraryFlags {
     }
 }
 
-fn horizon(text: &str) -> Result<SimTime, String> {
+#[derive(Clone, Copy)]
+struct Horizon {
+    time: SimTime,
+    lacks_unit: bool,
+}
+
+fn horizon(text: &str) -> Result<Horizon, String> {
+    let lacks_unit = text.parse::<u64>().is_ok();
     match text.parse().or_else(|_| duration(text).map(SimDuration::micros))? {
         0 => Err("nothing would run; give a time after 0".to_owned()),
-        micros => Ok(SimTime::from_micros(micros)),
+        micros => Ok(Horizon { time: SimTime::from_micros(micros), lacks_unit }),
     }
 }
 

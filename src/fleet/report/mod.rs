@@ -69,8 +69,6 @@ pub struct Report {
     pub saturation: Labels,
     /// The warnings that were known before the run.
     pub input_warnings: Vec<String>,
-    /// Whether only the default number of requests ended the traffic.
-    pub(crate) has_default_cap: bool,
     /// What each instance's engines had counted when the run ended.
     pub(crate) summaries: Vec<InstanceSummary>,
     /// Present if it was asked for.

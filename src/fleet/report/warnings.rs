@@ -28,10 +28,6 @@ impl Report {
     pub fn late_warnings(&self) -> Vec<String> {
         let mut warnings = self.router_warnings();
         warnings.extend(self.missed_fault());
-        if self.has_default_cap && self.is_mostly_transient() {
-            let problem = "the default 100 requests end before the fleet has filled, so these are no steady figures";
-            warnings.push(format!("{problem}; set --horizon or --num-requests"));
-        }
         if self.is_all_warmup() {
             warnings
                 .push("every request arrived during --warmup, so nothing is measured".to_owned());
@@ -41,12 +37,6 @@ impl Report {
 
     fn is_all_warmup(&self) -> bool {
         self.totals.warmup_requests > 0 && self.totals.fleet_counts().requests() == 0
-    }
-
-    /// Whether the run lasted only a few times as long as its requests did.
-    fn is_mostly_transient(&self) -> bool {
-        let lifetime_s = self.totals.fleet.end_to_end.mean_ms() / 1e3;
-        self.duration_s() < 10.0 * lifetime_s
     }
 
     /// A warning of the first fault that the run did not last long enough for.

@@ -6,7 +6,7 @@ use super::changes::Changes;
 use super::model_labels::Labelled;
 use super::pools::Pools;
 use super::routers::{Routers, rewrite_models};
-use super::{Run, adapters, steady_loop};
+use super::{Run, adapters, steady_loop, steady_rate};
 use crate::base::InputError;
 use crate::fleet::policy::PolicySpec;
 use crate::fleet::processes::{Fleet, Pool, Reports};
@@ -18,11 +18,15 @@ use crate::warp::SimTime;
 use crate::workload::{Client, Workload};
 
 impl Run {
+    /// Traffic that nothing ends gets as long as steady figures take.
     pub fn new(scenario: &Scenario) -> Result<Run, InputError> {
-        steady_loop::assemble(scenario, Run::as_given)
+        match scenario.service.traffic.synthetic() {
+            Some(traffic) if traffic.users.is_some() => steady_loop::assemble(scenario, traffic),
+            _ => steady_rate::assemble(scenario),
+        }
     }
 
-    fn as_given(scenario: &Scenario) -> Result<Run, InputError> {
+    pub(super) fn as_given(scenario: &Scenario) -> Result<Run, InputError> {
         let Scenario { service, seed, horizon, .. } = scenario;
         Run::build(scenario, |max_model_len| service.traffic.demand(*seed, *horizon, max_model_len))
     }
@@ -30,7 +34,7 @@ impl Run {
     /// A run of `workload`, in place of the scenario's traffic.
     pub fn serving(scenario: &Scenario, workload: Workload) -> Result<Run, InputError> {
         let (seed, horizon) = (scenario.seed.unwrap_or(SEED), scenario.horizon);
-        Run::build(scenario, |_| Ok(Demand { workload, seed, horizon, has_default_cap: false }))
+        Run::build(scenario, |_| Ok(Demand { workload, seed, horizon, has_default_length: false }))
     }
 
     fn build(
@@ -40,6 +44,7 @@ impl Run {
         let (service, routing) = (&scenario.service, &scenario.service.routing);
         let mut pools = Pools::build(scenario)?;
         let mut changes = Changes::new(scenario, &pools)?;
+        changes.check_queries()?;
         let mut routers = Routers::new(scenario, &changes.sizes, &changes.nodes)?;
         pools.check_router(&routers.spec);
         let traffic = demand(pools.max_model_len())?;
@@ -106,7 +111,7 @@ impl Run {
         Ok(Run {
             fleet: Arc::new(fleet),
             workload: traffic.workload,
-            has_default_cap: traffic.has_default_cap,
+            has_default_length: traffic.has_default_length,
             deployment,
             provenance: scenario.provenance.clone(),
             measure,

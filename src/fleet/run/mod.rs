@@ -11,6 +11,7 @@ mod placement;
 mod pools;
 mod routers;
 mod steady_loop;
+mod steady_rate;
 mod verify;
 
 use std::sync::Arc;
@@ -36,8 +37,8 @@ use crate::workload::{Client, Workload};
 pub struct Run {
     pub fleet: Arc<Fleet>,
     workload: Workload,
-    /// Whether only the default number of requests ends its traffic.
-    pub has_default_cap: bool,
+    /// Whether its traffic is a rate whose length nobody gave.
+    pub has_default_length: bool,
     deployment: Deployment,
     provenance: Provenance,
     measure: Arc<Measure>,
@@ -167,7 +168,6 @@ impl Run {
             saturation: Default::default(),
             decisions: detail.decisions.filter(|it| it.summary).and(Some(remains.decisions)),
             input_warnings: self.warnings.clone(),
-            has_default_cap: self.has_default_cap,
             event_digest: finished.digest,
         };
         let rows = stream.rows.map(RowSorter::finish).transpose().map_err(cannot_spill)?;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Observation, PoolLoad};
+use crate::pricing::release::Release;
 use crate::warp::{SimDuration, SimTime};
 use Aggregate::{Avg, Max, Sum};
 
@@ -39,10 +40,13 @@ pub const SERIES: [(Series, &[&str], &[Aggregate]); 8] = [
     ),
     (Series::InFlightRequests, &["llm_d_epp_inflight_requests"], &[Sum, Max, Avg]),
     (Series::InFlightTokens, &["llm_d_epp_inflight_tokens"], &[Sum, Avg]),
-    (Series::KvUsage, &["vllm:kv_cache_usage_perc", "vllm:gpu_cache_usage_perc"], &[Sum, Max, Avg]),
+    (Series::KvUsage, &["vllm:kv_cache_usage_perc", OLD_KV_USAGE], &[Sum, Max, Avg]),
     (Series::EngineWaiting, &["vllm:num_requests_waiting"], &[Sum, Max, Avg]),
     (Series::EngineRunning, &["vllm:num_requests_running"], &[Sum, Max, Avg]),
 ];
+
+/// vLLM hides it from 0.11 (0.11.0, `v1/metrics/loggers.py:213`), and 0.12 does not have it.
+pub const OLD_KV_USAGE: &str = "vllm:gpu_cache_usage_perc";
 
 /// Labels that part the requests of one deployment, where others tell deployments or pods apart.
 const NARROWING_LABELS: [&str; 5] = ["priority", "fairness_id", "objective", "engine", "stage"];
@@ -58,6 +62,7 @@ pub struct Query {
     /// It is zero, not absent, when no instance reports the series.
     pub defaults_to_zero: bool,
     pub matchers: Vec<Matcher>,
+    pub has_old_name: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,12 +95,31 @@ pub enum Aggregate {
 pub struct Matcher {
     pub label: String,
     pub is_negated: bool,
+    pub is_pattern: bool,
+    /// Without its quotes.
     pub value: String,
 }
 
 impl Query {
     pub fn of(series: Series, aggregate: Option<Aggregate>, matchers: Vec<Matcher>) -> Query {
-        Query { series, aggregate, divisor: 1.0, defaults_to_zero: false, matchers }
+        Query {
+            series,
+            aggregate,
+            divisor: 1.0,
+            defaults_to_zero: false,
+            matchers,
+            has_old_name: false,
+        }
+    }
+
+    /// The name that it reads, if vLLM's `release` does not export it, and the name that it does.
+    pub fn renamed_by(&self, release: &Release) -> Option<[&'static str; 2]> {
+        (self.has_old_name && release.is_at_least([0, 11, 0]))
+            .then_some([OLD_KV_USAGE, self.series.name()])
+    }
+
+    pub fn model_matchers(&self) -> impl Iterator<Item = &Matcher> {
+        self.matchers.iter().filter(|it| it.label == "model_name")
     }
 
     /// Its value over `pools`, or `None` if it fails, as KEDA's Prometheus scaler has it.
@@ -143,6 +167,10 @@ impl Query {
 }
 
 impl Series {
+    fn name(self) -> &'static str {
+        SERIES.iter().find(|it| it.0 == self).map_or("", |it| it.1[0])
+    }
+
     /// Whether each of vLLM's engines exports it. Each data-parallel rank is an engine.
     pub fn is_of_engines(self) -> bool {
         matches!(self, Series::KvUsage | Series::EngineWaiting | Series::EngineRunning)
@@ -169,7 +197,7 @@ impl Aggregate {
 /// Without its matchers.
 impl fmt::Display for Query {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = SERIES.iter().find(|it| it.0 == self.series).map_or("", |it| it.1[0]);
+        let name = self.series.name();
         match (self.series, self.aggregate) {
             (Series::HasTraffic { .. }, _) => write!(formatter, "the test for traffic")?,
             (_, Some(aggregate)) => write!(formatter, "{}({name})", aggregate.name())?,

@@ -29,6 +29,8 @@ pub struct Synthetic {
     pub rate_scale: Option<f64>,
     /// Replaces the spec's cap. 0 is no cap.
     pub requests: Option<u64>,
+    /// A horizon that was given as a bare number, and may have been meant in another unit.
+    pub unitless_horizon: Option<SimTime>,
 }
 
 /// The requests of one run.
@@ -37,7 +39,7 @@ pub struct Demand {
     pub seed: u64,
     pub horizon: Option<SimTime>,
     /// Whether only the default number of requests ends it.
-    pub has_default_cap: bool,
+    pub has_default_length: bool,
 }
 
 impl Traffic {
@@ -54,7 +56,7 @@ impl Traffic {
             Traffic::Trace(trace) => Replay::open(trace, settings)?,
             Traffic::Agentic(spec) => agents::benchmark(spec, settings)?,
         };
-        Ok(Demand { workload, seed, horizon, has_default_cap: false })
+        Ok(Demand { workload, seed, horizon, has_default_length: false })
     }
 
     pub fn synthetic(&self) -> Option<&Synthetic> {
@@ -114,8 +116,8 @@ impl Synthetic {
     fn demand(&self, seed: Option<u64>, horizon: Option<SimTime>) -> Result<Demand, InputError> {
         let mut spec = self.spec.clone();
         // A horizon is enough to end the traffic, so it lifts the default cap.
-        let has_default_cap = self.is_one_client && self.requests.is_none() && horizon.is_none();
-        if has_default_cap {
+        let has_default_length = self.is_one_client && self.requests.is_none() && horizon.is_none();
+        if has_default_length {
             spec.num_requests = Some(REQUESTS);
         }
         spec.seed = seed.unwrap_or(spec.seed);
@@ -123,8 +125,26 @@ impl Synthetic {
         self.users.map_or(Ok(()), |users| spec.set_users(users))?;
         self.rate_scale.map_or(Ok(()), |factor| spec.scale_rate(factor))?;
         spec.num_requests = self.requests.or(spec.num_requests);
-        let (seed, horizon) = (spec.seed, spec.horizon);
-        Ok(Demand { workload: Workload::generate(spec)?, seed, horizon, has_default_cap })
+        let (seed, given, horizon) = (spec.seed, horizon, spec.horizon);
+        let workload = Workload::generate(spec)?;
+        if let Some(horizon) = horizon.filter(|_| workload.expected_requests() == Some(0)) {
+            self.check_unit(horizon, given.is_some())?;
+        }
+        Ok(Demand { workload, seed, horizon, has_default_length })
+    }
+
+    /// Refuses a `horizon` that comes before any request, if it may have been meant in another unit.
+    fn check_unit(&self, horizon: SimTime, is_given: bool) -> Result<(), InputError> {
+        let count = horizon.micros();
+        let problem = format!("is {count} microseconds, in which no request is expected");
+        if !is_given {
+            let remedy = format!("write {count}000000 for {count} s, or raise the rates");
+            Err(InputError::new(&self.spec.origin, "horizon", problem, remedy))
+        } else if self.unitless_horizon == Some(horizon) {
+            Err(InputError::new("--horizon", "", problem, format!("give a unit, as in {count}s")))
+        } else {
+            Ok(())
+        }
     }
 }
 

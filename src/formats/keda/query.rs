@@ -7,7 +7,9 @@ use Aggregate::{Avg, Max, Sum};
 use regex::Regex;
 
 use crate::base::duration;
-use crate::fleet::scaling::query::{Aggregate, FLEET_LABELS, Matcher, Query, SERIES, Series};
+use crate::fleet::scaling::query::{
+    Aggregate, FLEET_LABELS, Matcher, OLD_KV_USAGE, Query, SERIES, Series,
+};
 
 /// Bounds the work of taking a query apart.
 const MAX_LENGTH: usize = 4096;
@@ -55,9 +57,11 @@ pub(super) fn parse(text: &str) -> Result<Query, (String, String)> {
     let matchers = ONE_MATCHER.captures_iter(text).map(|found| Matcher {
         label: found[1].to_owned(),
         is_negated: found[2].starts_with('!'),
-        value: found[3].to_owned(),
+        is_pattern: found[2].ends_with('~'),
+        value: found[3][1..found[3].len() - 1].replace(r"\\", r"\"),
     });
-    Ok(Query { divisor, defaults_to_zero, ..Query::of(series, aggregate, matchers.collect()) })
+    let query = Query::of(series, aggregate, matchers.collect());
+    Ok(Query { divisor, defaults_to_zero, has_old_name: name == OLD_KV_USAGE, ..query })
 }
 
 /// What an HPA reads for a metric, which is the sum of its series. Google's adapter puts a name
@@ -67,13 +71,14 @@ pub(super) fn of_metric(
     labels: impl Iterator<Item = (String, String)>,
 ) -> Result<Query, (String, String)> {
     let name = name.split('|').nth(1).unwrap_or(name);
-    let (series, aggregates) =
-        series_named(name, |known| known.replace(':', "_") == name.replace(':', "_"))?;
+    let is_it = |known: &str| known.replace(':', "_") == name.replace(':', "_");
+    let (series, aggregates) = series_named(name, is_it)?;
     let matchers = labels.map(|(label, value)| {
         let label = label.rsplit(".labels.").next().unwrap_or_default().to_owned();
-        Matcher { label, is_negated: false, value }
+        Matcher { label, is_negated: false, is_pattern: false, value }
     });
-    Ok(Query::of(series, Some(aggregates[0]), matchers.collect()))
+    let query = Query::of(series, Some(aggregates[0]), matchers.collect());
+    Ok(Query { has_old_name: is_it(OLD_KV_USAGE), ..query })
 }
 
 fn series_named(

@@ -65,6 +65,8 @@ pub struct Sources {
     pub traffic: TrafficSources,
     pub seed: Option<u64>,
     pub horizon: Option<SimTime>,
+    /// Whether that was given as a bare number.
+    pub horizon_lacks_unit: bool,
     pub measure: MeasureOptions,
 }
 

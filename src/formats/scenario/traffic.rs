@@ -16,7 +16,6 @@ use crate::workload::trace::ReplayOptions;
 
 // BLIS's defaults.
 const RATE: f64 = 1.0;
-const TIMEOUT: SimDuration = SimDuration::from_micros(300_000_000);
 const LENGTHS: Lengths = Lengths { mean: 512, stdev: 256, min: 1, max: MAX_TOKENS };
 /// The name that stands for no preset.
 const NO_PRESET: &str = "distribution";
@@ -80,8 +79,10 @@ pub(super) fn read(
             given.timeout.inspect(|timeout| spec.set_timeout(*timeout));
             let SyntheticOptions { users, rate_scale, requests, .. } = *given;
             let is_one_client = given.is_one_client(file);
+            let unitless_horizon = sources.horizon.filter(|_| sources.horizon_lacks_unit);
             Traffic::Synthetic(Box::new(Synthetic {
                 spec,
+                unitless_horizon,
                 is_one_client,
                 users,
                 rate_scale,
@@ -196,7 +197,6 @@ impl SyntheticOptions {
             spec.warnings.push(format!("preset {name}: {warning}"));
         }
         spec.seed = SEED;
-        spec.set_timeout(Some(TIMEOUT));
         Ok(spec)
     }
 }

@@ -3,6 +3,7 @@
 //! A seed fixes the requests, so each difference is taken within a seed. What the traffic's luck
 //! does to both fleets then cancels, and the intervals are far narrower than either fleet's own.
 
+mod length;
 mod present;
 
 use super::trial::{Cores, Estimate, Listener, TrialError, assemble, chart, simulate};
@@ -10,6 +11,7 @@ use crate::fleet::report::{Intervals, Latency, Losses, Metric};
 use crate::fleet::run::Run;
 use crate::fleet::scenario::Scenario;
 use crate::formats::results::RunCharts;
+use length::Length;
 
 /// What is compared, where a run has it.
 pub const METRICS: [Metric; 18] = [
@@ -41,6 +43,8 @@ pub struct Variant {
 /// The first variant is the baseline, whose traffic they must all have.
 pub struct Comparison<'a> {
     variants: &'a [Variant],
+    /// For all the variants, if they leave it open.
+    length: Option<Length>,
     seeds: Vec<u64>,
     /// By variant, and then by seed.
     samples: Vec<Sample>,
@@ -59,17 +63,19 @@ impl<'a> Comparison<'a> {
         seeds: u64,
         listener: &dyn Listener,
     ) -> Result<Comparison<'a>, TrialError> {
-        let mut comparison = Comparison { variants, seeds: Vec::new(), samples: Vec::new() };
+        let mut comparison =
+            Comparison { variants, length: None, seeds: Vec::new(), samples: Vec::new() };
         // A variant with a bad file fails here, before anything is simulated.
         let checked = Cores::all().try_map(variants, |variant, _| {
-            assemble(&variant.scenario, listener).map(|run| run.seed())
+            assemble(&variant.scenario, listener).map(|run| (run.seed(), Length::of(&run)))
         })?;
-        comparison.seeds = (0..seeds).map(|offset| checked[0].wrapping_add(offset)).collect();
+        comparison.length = checked.iter().filter_map(|(_, length)| *length).max();
+        comparison.seeds = (0..seeds).map(|offset| checked[0].0.wrapping_add(offset)).collect();
         let seeded = |variant: &Variant| {
             comparison
                 .seeds
                 .iter()
-                .map(|&seed| variant.scenario.with_seed(seed))
+                .map(|&seed| comparison.scenario(variant, seed))
                 .collect::<Vec<_>>()
         };
         let scenarios: Vec<Scenario> = variants.iter().flat_map(seeded).collect();
@@ -84,11 +90,17 @@ impl<'a> Comparison<'a> {
     /// Each variant's run on the first seed, again, for its charts.
     pub fn chart(&self, listener: &dyn Listener) -> Result<Vec<RunCharts>, TrialError> {
         Cores::all().try_map(self.variants, |variant, cores| {
-            let run = assemble(&variant.scenario.with_seed(self.seeds[0]), listener)?;
+            let run = assemble(&self.scenario(variant, self.seeds[0]), listener)?;
             let mut charts = chart(&run, cores)?;
             charts.name.clone_from(&variant.name);
             Ok(charts)
         })
+    }
+
+    fn scenario(&self, variant: &Variant, seed: u64) -> Scenario {
+        let mut scenario = variant.scenario.with_seed(seed);
+        self.length.inspect(|length| length.impose(&mut scenario));
+        scenario
     }
 
     fn samples_of(&self, variant: usize) -> &[Sample] {

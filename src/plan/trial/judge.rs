@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::changes::late_faults;
 use super::estimate::Estimate;
 use super::observe::{Observation, Observer};
-use super::steady::is_steady;
+use super::steady::{check_reaches_its_peak, is_steady};
 use super::target::Target;
 use super::window::Window;
 use super::{Cores, Listener, TrialError, assemble, chart, pass_on_warnings};
@@ -81,12 +81,13 @@ impl Judge<'_> {
             Some(run) => run,
             None => assemble(scenario, self.listener)?,
         };
-        if run.has_default_cap {
-            // That many requests would be over before the fleet had scaled or failed.
+        if run.has_default_length {
+            // The fleet scales or fails, and every seed is to run for as long.
             let mut longer = scenario.clone();
             longer.horizon = Some(run.time_to_settle().max(window.horizon(self.targets)));
             return self.screen(&longer, cores);
         }
+        check_reaches_its_peak(scenario, &run)?;
         self.targets.iter().try_for_each(|target| target.check(&run))?;
         let (window, seen) = match is_steady(scenario, &run) {
             true => self.settle(scenario, window, cores)?,

@@ -6,6 +6,8 @@ use crate::warp::SimDuration;
 
 /// A mean has no room for misses, yet one stray request should not condemn a fleet.
 pub const LOSS_ALLOWED_IN_A_MEAN: f64 = 0.001;
+/// A low percentile says that many requests may be slow, and not that they may be lost.
+const LOSS_ALLOWED_IN_A_PERCENTILE: f64 = 0.01;
 
 #[derive(Default)]
 pub struct Sample<B> {
@@ -48,7 +50,9 @@ impl<B: Buckets> Sample<B> {
         };
         match statistic {
             Statistic::Mean if lost <= LOSS_ALLOWED_IN_A_MEAN => latencies.mean_ms(),
-            Statistic::Percentile(percent) if percent <= 100.0 * served => {
+            Statistic::Percentile(percent)
+                if percent <= 100.0 * served && lost <= LOSS_ALLOWED_IN_A_PERCENTILE =>
+            {
                 latencies.percentile_ms((percent / served).min(100.0))
             }
             _ => f64::INFINITY,

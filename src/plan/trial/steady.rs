@@ -2,6 +2,7 @@
 
 use super::Target;
 use super::window::Window;
+use crate::base::InputError;
 use crate::fleet::faults::Onset;
 use crate::fleet::run::Run;
 use crate::fleet::scenario::Scenario;
@@ -15,6 +16,21 @@ const LEAST_OUTAGE_S: f64 = 300.0;
 pub(super) fn is_steady(scenario: &Scenario, run: &Run) -> bool {
     let has_faults = scenario.faults.as_ref().is_some_and(|spec| !spec.faults.is_empty());
     run.is_steady() && !run.is_elastic() && !has_faults
+}
+
+/// Refuses a spec whose own end comes before its peak. An end that is set chooses the stretch to judge.
+pub(super) fn check_reaches_its_peak(scenario: &Scenario, run: &Run) -> Result<(), InputError> {
+    let Some(traffic) = scenario.service.traffic.synthetic() else { return Ok(()) };
+    let cap = traffic.requests.filter(|cap| *cap > 0);
+    let Some((spec, end)) = run.missed_peak(cap, scenario.horizon) else { return Ok(()) };
+    let problem = "its `num_requests` or `horizon` ends the traffic before its peak, so the \
+                   fleet would be judged on a lighter load";
+    let remedy = format!(
+        "pass --horizon {}m --num-requests 0 to run through the peak, or type the end of the \
+         stretch to judge",
+        end.micros().div_ceil(60_000_000)
+    );
+    Err(InputError::new(spec, "", problem, remedy))
 }
 
 impl Window {

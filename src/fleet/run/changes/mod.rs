@@ -3,6 +3,7 @@
 
 mod faults;
 mod node_pools;
+mod queries;
 mod rules;
 mod startup;
 
