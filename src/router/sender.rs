@@ -33,7 +33,7 @@ impl Sender {
         let rank = |name: &str| flows.partition_point(|flow| *flow < name) as u32;
         let sender = |(index, client): (u32, &Client)| Sender {
             client: client.clone(),
-            priority: spec.priority(&client.slo_class, &client.model).unwrap_or(client.priority()),
+            priority: spec.priorities.of(&client.slo_class).unwrap_or(client.priority()),
             tenant: (!client.tenant_id.is_empty()).then(|| rank(&client.tenant_id)),
             default_flow: rank(DEFAULT_FLOW),
             adapter: adapter_of(index),

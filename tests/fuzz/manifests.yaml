@@ -19,7 +19,7 @@ data:
     apiVersion: inference.networking.x-k8s.io/v1alpha1
     kind: EndpointPickerConfig
     plugins:
-      - {type: prefix-cache-scorer, parameters: {hashBlockSize: 256, maxPrefixBlocksToMatch: 8, lruCapacityPerServer: 99}}
+      - {type: prefix-cache-scorer, parameters: {blockSizeTokens: 64, maxPrefixBlocksToMatch: 8, lruCapacityPerServer: 99}}
 ---
 kind: Deployment
 metadata: {name: epp}

@@ -5,14 +5,14 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-use super::{EppFlags, flags, helm};
 use crate::base::InputError;
 use crate::base::yaml::{self, text_of};
 use crate::formats::Source;
-use crate::router::spec::{HOSTNAME_LABEL, KIND, Labels};
+use crate::router::spec::{HOSTNAME_LABEL, IS_DROPPED, KIND, Labels};
+use super::{EppFlags, flags, helm};
 
-const WATCHED: [&str; 5] =
-    ["InferencePool", "InferenceObjective", "InferenceModel", "InferenceModelRewrite", "Node"];
+const WATCHED: [&str; 4] =
+    ["InferencePool", "InferenceObjective", "InferenceModelRewrite", "Node"];
 
 #[derive(Default)]
 pub struct Bundle {
@@ -107,6 +107,11 @@ impl Bundle {
         match kind.as_str() {
             "ConfigMap" => self.configs.extend(manifest.configs_at("data")),
             "Deployment" | "StatefulSet" => self.routers.extend(manifest.router()?),
+            "InferenceModel" => {
+                let remedy = "give an `InferenceObjective` for its `criticality`, and an \
+                              `InferenceModelRewrite` for its `targetModels`";
+                return Err(manifest.error("kind", IS_DROPPED, remedy));
+            }
             _ if crate::formats::keda::KINDS.contains(&kind.as_str()) => {
                 let warning = "is not read here; to autoscale, give the file to --scaled-object";
                 self.warnings.push(format!("{}: {warning}", manifest.origin));

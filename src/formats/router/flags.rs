@@ -3,7 +3,7 @@
 use crate::base::InputError;
 use crate::formats::Source;
 use crate::router::spec::{
-    GoDuration, MIN_SCRAPE_PERIOD, PodSelection, Selector, flow_control_gate, truth,
+    GoDuration, IS_DROPPED, MIN_SCRAPE_PERIOD, PodSelection, Selector, flow_control_gate, truth,
 };
 use crate::warp::SimDuration;
 
@@ -115,6 +115,10 @@ impl EppFlags {
                 None => (word, words.next_if(|next| !is_flag(next))),
             };
             match flags.set(&at, name, value) {
+                Ok(true) if name.contains(char::is_uppercase) => {
+                    let remedy = format!("write `--{}`", hyphenated(name));
+                    return Err(InputError::new(origin, place, format!("`{name}` {IS_DROPPED}"), remedy));
+                }
                 Ok(true) => {}
                 Ok(false) if strict => {
                     let problem = format!("`{name}` is not a flag of llm-d's router");
@@ -195,9 +199,14 @@ fn is_flag(word: &str) -> bool {
     word.starts_with('-') && !word.starts_with("---")
 }
 
-/// Older routers spell `--config-file` as `-configFile`.
+/// The same for `--config-file` and for `-configFile`, so that the second can be told its fault.
 fn canonical(name: &str) -> String {
     name.replace('-', "").to_lowercase()
+}
+
+fn hyphenated(name: &str) -> String {
+    let spell = |it: char| if it.is_uppercase() { format!("-{it}") } else { it.to_string() };
+    String::from_iter(name.chars().map(spell)).trim_start_matches('-').to_lowercase()
 }
 
 fn is_inert(name: &str) -> bool {

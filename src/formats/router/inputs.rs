@@ -145,10 +145,9 @@ fn serve(
     }
     let (pool, warnings) = (ServedPool::find(bundle, flags)?, &mut spec.warnings);
     let objectives = pool.members("InferenceObjective", warnings)?;
-    let models = pool.members("InferenceModel", warnings)?;
     let rewrites = pool.members("InferenceModelRewrite", warnings)?;
-    spec.priorities = objectives::read(rendered, &objectives, &models, warnings)?;
-    spec.rewrites = rewrites::read(&rewrites, &models)?;
+    spec.priorities = objectives::read(rendered, &objectives, warnings)?;
+    spec.rewrites = rewrites::read(&rewrites)?;
     spec.pods = pool.pods()?.or(pods);
     Ok(())
 }

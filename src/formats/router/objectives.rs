@@ -1,8 +1,6 @@
-//! The priority of each request, from `InferenceObjective`s or the retired `InferenceModel`s.
+//! The priority of each request, from `InferenceObjective`s.
 
 use std::collections::BTreeMap;
-
-use serde::Deserialize;
 
 use super::bundle::Manifest;
 use super::helm::Objective;
@@ -11,17 +9,9 @@ use crate::router::spec::Priorities;
 
 const SPEC_KEYS: [&str; 4] = ["priority", "poolRef", "poolRefs", "poolSelector"];
 
-#[derive(Clone, Copy, Deserialize)]
-enum Criticality {
-    Critical = 1,
-    Standard = 0,
-    Sheddable = -1,
-}
-
 pub fn read(
     rendered: Vec<Objective>,
     objectives: &[&Manifest],
-    models: &[&Manifest],
     warnings: &mut Vec<String>,
 ) -> Result<Priorities, InputError> {
     let mut by_objective: BTreeMap<String, i32> =
@@ -38,14 +28,5 @@ pub fn read(
             return Err(objective.error("spec.priority", problem, "keep one"));
         }
     }
-    let mut by_model = BTreeMap::new();
-    for model in models {
-        let name: String = model.read("spec.modelName")?.unwrap_or_default();
-        let priority = model.read("spec.criticality")?.unwrap_or(Criticality::Standard) as i32;
-        let reading = format!("requests for `{name}` are given priority {priority}");
-        warnings.push(format!("{}: the kind is retired; {reading}", model.origin));
-        by_model.insert(name, priority);
-    }
-    let stated = !(by_objective.is_empty() && by_model.is_empty());
-    Ok(Priorities { stated, by_objective, by_model })
+    Ok(Priorities { stated: !by_objective.is_empty(), by_objective })
 }

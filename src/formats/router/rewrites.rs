@@ -35,26 +35,17 @@ enum MatchKind {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct TargetKeys {
-    /// An `InferenceModel` calls it `name`.
-    #[serde(alias = "name")]
     model_rewrite: String,
     weight: Option<u32>,
 }
 
-pub fn read(rewrites: &[&Manifest], models: &[&Manifest]) -> Result<ModelRewrites, InputError> {
+pub fn read(rewrites: &[&Manifest]) -> Result<ModelRewrites, InputError> {
     let mut rules = Vec::new();
     for object in rewrites {
         for (index, rule) in object.list::<RuleKeys>("spec.rules")?.into_iter().enumerate() {
             let names = rule.matches.into_iter().flatten().map(|it| it.model.value).collect();
             let path = format!("spec.rules[{index}].targets");
             rules.push(rewrite(object, &path, names, rule.targets)?);
-        }
-    }
-    for object in models {
-        let (path, name) = ("spec.targetModels", object.read("spec.modelName")?);
-        let targets = object.list(path)?;
-        if !targets.is_empty() {
-            rules.push(rewrite(object, path, vec![name.unwrap_or_default()], targets)?);
         }
     }
     Ok(ModelRewrites(rules))

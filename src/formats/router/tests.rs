@@ -131,7 +131,7 @@ fn a_metrics_source_scrapes_every_whole_number_of_periods() {
 fn older_spellings_are_translated_with_a_warning() {
     let scorer =
         |parameters| format!("{{type: prefix-cache-scorer, parameters: {{{parameters}}}}}");
-    let spec = bare(&format!("plugins: [{}]", scorer("hashBlockSize: 64"))).unwrap();
+    let spec = bare(&format!("plugins: [{}]", scorer("autoTune: false, blockSize: 9, blockSizeTokens: 16"))).unwrap();
     let index = r#"{"autoTune":false,"blockSizeTokens":64,"maxPrefixTokensToMatch":4096,"lruCapacityPerServer":7813}"#;
     assert_eq!(parameters(&spec, "approx-prefix-cache-producer"), index);
     assert_eq!(spec.warnings.len(), 1);
@@ -144,13 +144,6 @@ fn older_spellings_are_translated_with_a_warning() {
     let named = r#"{"prefixMatchInfoProducerName":"prefix-cache-scorer-index"}"#;
     assert_eq!(parameters(&bare(&two).unwrap(), "prefix-cache-scorer"), named);
 
-    let tracking =
-        scorer("mode: cache_tracking, indexerConfig: {tokenProcessorConfig: {blockSize: 64}}");
-    let spec = bare(&format!("plugins: [{tracking}]")).unwrap();
-    assert_eq!(spec.plugins[0].kind, "precise-prefix-cache-scorer");
-    let lifted = r#"{"indexerConfig":{},"tokenProcessorConfig":{"blockSize":64}}"#;
-    assert_eq!(parameters(&spec, "prefix-cache-scorer"), lifted);
-
     let spec = bare(
         "saturationDetector: {queueDepthThreshold: 9}\nparser: {pluginRef: passthrough-parser}",
     )
@@ -161,6 +154,31 @@ fn older_spellings_are_translated_with_a_warning() {
 }
 
 #[test]
+fn what_llm_d_dropped_before_v0_7_is_refused_with_its_replacement() {
+    let cases = [
+        ("kv-cache-scorer", "", "type: `kv-cache-scorer`", "`kv-cache-utilization-scorer`"),
+        ("prefix-cache-scorer", "mode: estimate", "parameters.mode", "precise-prefix-cache-scorer"),
+        ("prefix-cache-scorer", "hashBlockSize: 64", ".hashBlockSize", "`blockSizeTokens`"),
+        ("prefix-cache-scorer", "blockSize: 64", ".blockSize:", "`blockSizeTokens`"),
+        (
+            "precise-prefix-cache-scorer",
+            "indexerConfig: {tokenProcessorConfig: {blockSize: 64}}",
+            "parameters.indexerConfig.tokenProcessorConfig",
+            "`parameters.tokenProcessorConfig`",
+        ),
+        ("pd-profile-handler", "threshold: 0", ".threshold", "`always-disagg-pd-decider`"),
+    ];
+    let dropped = "was dropped before llm-d v0.7";
+    for (kind, parameters, place, replacement) in cases {
+        let spec = bare(&format!("plugins: [{{type: {kind}, parameters: {{{parameters}}}}}]"));
+        assert_refused(spec, &["epp.yaml: plugins[0].", place, dropped, replacement]);
+    }
+    assert_refused(read(&[HEAD], &["-poolName=p"]), &["`-poolName`", dropped, "`--pool-name`"]);
+    let model = with_manifests(&["{kind: InferenceModel, metadata: {name: m}}"], &[]);
+    assert_refused(model, &["InferenceModel `m`", dropped, "`InferenceObjective`"]);
+}
+
+#[test]
 fn a_deployments_flags_choose_among_a_config_maps_files() {
     let map = format!(
         "{{kind: ConfigMap, data: {{a.yaml: {}, b.yaml: {}, c: text}}}}",
@@ -168,7 +186,7 @@ fn a_deployments_flags_choose_among_a_config_maps_files() {
         quoted("b")
     );
     let deployment = "{kind: Deployment, spec: {replicas: 3, template: {spec: {containers: [{name: \
-                      envoy}, {args: [-poolName, p, -v, 4, -configFile, /config/b.yaml, --novel]}]}}}}";
+                      envoy}, {args: [-pool-name, p, -v, 4, --config-file, /b.yaml, --novel]}]}}}}";
     assert_refused(read(&[&map], &[]), &["data[b.yaml]: is a second", "--config-file=NAME"]);
     let spec = read(&[&map, deployment], &[]).unwrap();
     assert_eq!((spec.plugins[0].name(), spec.active_replicas), ("b", 3));
@@ -199,7 +217,7 @@ fn helm_values_are_layered() {
     let layered = read(&[&base, &over], &[]).unwrap();
     assert_eq!((layered.plugins[0].name(), layered.active_replicas), ("b", 2));
     assert_eq!(
-        (layered.scrape_period.micros(), layered.priority("gold", "")),
+        (layered.scrape_period.micros(), layered.priorities.of("gold")),
         (1_000_000, Some(7))
     );
 
@@ -217,7 +235,7 @@ fn only_the_pools_own_objectives_give_priorities() {
     ]
     .join("\n---\n");
     let priorities =
-        |spec: RouterSpec| ["gold", "silver", "tin", "other"].map(|it| spec.priority(it, ""));
+        |spec: RouterSpec| ["gold", "silver", "tin", "other"].map(|it| spec.priorities.of(it));
     let spec = with_manifests(&[POOL, &objectives], &[]).unwrap();
     assert!(spec.warnings[0].contains("`other`: has no effect"));
     assert_eq!(priorities(spec), [9, 5, -4, 0].map(Some));
@@ -246,13 +264,9 @@ fn a_rewrite_that_names_the_model_wins_over_one_for_all() {
     let rewrite = "{kind: InferenceModelRewrite, spec: {poolRef: {name: chat}, rules: [{targets: \
                    [{modelRewrite: any}]}, {matches: [{model: {value: m}}], targets: \
                    [{modelRewrite: a, weight: 9}, {modelRewrite: b, weight: 0}]}]}}";
-    let retired = "{kind: InferenceModel, spec: {poolRef: {name: chat}, modelName: old, \
-                   criticality: Sheddable, targetModels: [{name: new}]}}";
-    let spec = with_manifests(&[rewrite, retired], &[]).unwrap();
-    let targets =
-        ["m", "x", "old"].map(|model| format!("{:?}", spec.rewrites.of(model).unwrap().targets));
-    assert_eq!(targets, [r#"[("a", 9)]"#, r#"[("any", 1)]"#, r#"[("new", 1)]"#]);
-    assert_eq!(spec.priority("critical", "old"), Some(-1));
+    let spec = with_manifests(&[rewrite], &[]).unwrap();
+    let targets = ["m", "x"].map(|model| format!("{:?}", spec.rewrites.of(model).unwrap().targets));
+    assert_eq!(targets, [r#"[("a", 9)]"#, r#"[("any", 1)]"#]);
     let mixed = rewrite.replace(", weight: 0", "");
     assert_refused(with_manifests(&[&mixed], &[]), &["spec.rules[1].targets", "all or none"]);
 }

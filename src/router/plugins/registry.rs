@@ -127,7 +127,6 @@ const INERT_ALPHA: &[&str] = &[
 
 /// Types that older releases had, each with the one that took its place.
 const OLDER: &[(&str, &str)] = &[
-    ("kv-cache-scorer", "kv-cache-utilization-scorer"),
     ("by-label-selector", "label-selector-filter"),
     ("tokenizer", "token-producer"),
     ("model-server-protocol-metrics", "core-metrics-extractor"),

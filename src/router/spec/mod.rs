@@ -17,6 +17,7 @@ use serde::Deserialize;
 
 pub use flow_control::{BandSpec, FlowControlSpec};
 pub use objectives::{ModelRewrites, Priorities, Rewrite};
+pub use older::IS_DROPPED;
 pub use picker_config::{KIND, PluginSpec, ProfileSpec, flow_control_gate};
 pub use scalars::{GoDuration, truth};
 pub use selector::{HOSTNAME_LABEL, Labels, ROLE_LABEL, Selector, check_label};
@@ -90,11 +91,6 @@ impl RouterSpec {
         let name =
             self.origin.strip_prefix("built-in routers/").and_then(|it| it.strip_suffix(".yaml"));
         name.unwrap_or(&self.origin)
-    }
-
-    /// The priority of a class's requests for `model`, or `None` if no objectives were stated.
-    pub fn priority(&self, slo_class: &str, model: &str) -> Option<i32> {
-        self.priorities.of(slo_class, model)
     }
 
     /// Whether some plugin may read the labels that say where a pod runs.

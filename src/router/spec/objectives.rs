@@ -8,7 +8,6 @@ pub struct Priorities {
     /// A request that none of them covers has priority 0, rather than its class's usual one.
     pub stated: bool,
     pub by_objective: BTreeMap<String, i32>,
-    pub by_model: BTreeMap<String, i32>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -29,9 +28,9 @@ impl Priorities {
         !self.by_objective.is_empty() && !classes.any(|it| self.by_objective.contains_key(it))
     }
 
-    pub fn of(&self, objective: &str, model: &str) -> Option<i32> {
-        let stated = self.by_objective.get(objective).or(self.by_model.get(model));
-        self.stated.then(|| stated.copied().unwrap_or(0))
+    /// The priority of a class's requests, or `None` if no objectives were stated.
+    pub fn of(&self, objective: &str) -> Option<i32> {
+        self.stated.then(|| self.by_objective.get(objective).copied().unwrap_or(0))
     }
 }
 

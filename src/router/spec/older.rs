@@ -1,4 +1,5 @@
-//! Spellings of earlier router releases, translated with a warning.
+//! Spellings of earlier router releases. Those that llm-d v0.7 reads are translated with a warning,
+//! and those that it does not are refused.
 
 use serde::Deserialize;
 use serde_yaml::{Mapping, Value};
@@ -10,12 +11,33 @@ use crate::base::{InputError, yaml};
 const PREFIX_SCORER: &str = "prefix-cache-scorer";
 const PREFIX_PRODUCER: &str = "approx-prefix-cache-producer";
 const PRECISE_SCORER: &str = "precise-prefix-cache-scorer";
+const PD_HANDLER: &str = "pd-profile-handler";
 const DETECTOR: &str = "utilization-detector";
 
-const INDEX_KEYS: [&str; 7] = [
+const TOKEN_BLOCKS: &str = "give `blockSizeTokens`, a quarter as many";
+const OWN_BLOCK: &str = "move it to `parameters.tokenProcessorConfig`";
+/// What llm-d dropped before v0.7: a plugin's type, the path of its parameter (empty for the type
+/// itself), and the remedy.
+const DROPPED: [(&str, &str, &str); 8] = [
+    ("kv-cache-scorer", "", "use `kv-cache-utilization-scorer`"),
+    (PREFIX_SCORER, "mode", "remove it; `cache_tracking` is `type: precise-prefix-cache-scorer`"),
+    (PREFIX_SCORER, "hashBlockSize", TOKEN_BLOCKS),
+    (PREFIX_SCORER, "blockSize", TOKEN_BLOCKS),
+    (PRECISE_SCORER, "indexerConfig.tokenProcessorConfig", OWN_BLOCK),
+    ("precise-prefix-cache-producer", "indexerConfig.tokenProcessorConfig", OWN_BLOCK),
+    (
+        PD_HANDLER,
+        "threshold",
+        "declare a `prefix-based-pd-decider` with a quarter as many `nonCachedTokens`, or for 0 \
+         name an `always-disagg-pd-decider` in `deciderPluginName`",
+    ),
+    (PD_HANDLER, "hashBlockSize", "remove it"),
+];
+/// The problem with any spelling that llm-d dropped before v0.7.
+pub const IS_DROPPED: &str = "was dropped before llm-d v0.7";
+
+const INDEX_KEYS: [&str; 5] = [
     "autoTune",
-    "hashBlockSize",
-    "blockSize",
     "blockSizeTokens",
     "maxPrefixBlocksToMatch",
     "maxPrefixTokensToMatch",
@@ -23,11 +45,10 @@ const INDEX_KEYS: [&str; 7] = [
 ];
 const THRESHOLD_KEYS: [&str; 3] =
     ["queueDepthThreshold", "kvCacheUtilThreshold", "metricsStalenessThreshold"];
-const CHARACTERS_PER_TOKEN: f64 = 4.0;
-/// Today's index makes no block smaller than this.
+/// The producer makes no block smaller than this.
 const MIN_BLOCK_TOKENS: f64 = 64.0;
 
-/// Top-level keys that now stand inside blocks.
+/// Top-level keys that later releases hold inside blocks.
 pub struct MovedKeys {
     detector: Option<String>,
     thresholds: Mapping,
@@ -79,46 +100,35 @@ impl MovedKeys {
 
 pub fn translate_plugins(spec: &mut RouterSpec) -> Result<(), InputError> {
     for position in 0..spec.plugins.len() {
-        if spec.plugins[position].kind == PREFIX_SCORER {
-            read_mode(spec, position)?;
+        let PluginSpec { kind, parameters, .. } = &mut spec.plugins[position];
+        let is_prefix_scorer = kind == PREFIX_SCORER;
+        // v0.7 passes over a `blockSize` that stands beside its replacement.
+        if let Some(keys) = parameters
+            && is_prefix_scorer
+            && keys.contains_key("blockSizeTokens")
+        {
+            keys.shift_remove("blockSize");
         }
-        match spec.plugins[position].kind.as_str() {
-            PREFIX_SCORER => split_off_index(spec, position)?,
-            PRECISE_SCORER | "precise-prefix-cache-producer" => lift_block_size(spec, position),
-            _ => {}
+        refuse_dropped(spec, position)?;
+        if is_prefix_scorer {
+            split_off_index(spec, position)?;
         }
     }
     Ok(())
 }
 
-/// In v0.2 one type stood for both prefix scorers, and `mode` chose.
-fn read_mode(spec: &mut RouterSpec, position: usize) -> Result<(), InputError> {
-    let place = format!("plugins[{position}].parameters.mode");
-    let plugin = &mut spec.plugins[position];
-    let Some(mode) = plugin.parameters.as_mut().and_then(|keys| keys.shift_remove("mode")) else {
-        return Ok(());
-    };
-    let kind = match mode.as_str() {
-        Some("cache_tracking") => PRECISE_SCORER,
-        Some("estimate") => PREFIX_SCORER,
-        _ => return Err(spec.error(&place, "is not known", "use `estimate` or `cache_tracking`")),
-    };
-    (plugin.name, plugin.kind) = (Some(plugin.name().to_owned()), kind.to_owned());
-    spec.warn(&place, format!("is an older spelling, read as `type: {kind}`"));
-    Ok(())
-}
-
-/// `tokenProcessorConfig` once stood inside `indexerConfig`, beside a cache of tokenised prompts.
-fn lift_block_size(spec: &mut RouterSpec, position: usize) {
-    let key = "tokenProcessorConfig";
-    let Some(parameters) = &mut spec.plugins[position].parameters else { return };
-    let Some(Value::Mapping(indexer)) = parameters.get_mut("indexerConfig") else { return };
-    indexer.shift_remove("prefixStoreConfig");
-    if let Some(settings) = indexer.shift_remove(key) {
-        parameters.entry(key.into()).or_insert(settings);
-        let place = format!("plugins[{position}].parameters.indexerConfig.{key}");
-        spec.warn(&place, format!("is an older spelling, read as `parameters.{key}`"));
+fn refuse_dropped(spec: &RouterSpec, position: usize) -> Result<(), InputError> {
+    let plugin = &spec.plugins[position];
+    let parameters = Value::from(plugin.parameters.clone().unwrap_or_default());
+    for (kind, path, remedy) in DROPPED.into_iter().filter(|(kind, ..)| *kind == plugin.kind) {
+        let (key, problem) = match path {
+            "" => ("type".to_owned(), format!("`{kind}` {IS_DROPPED}")),
+            _ if path.split('.').fold(&parameters, |value, key| &value[key]).is_null() => continue,
+            _ => (format!("parameters.{path}"), IS_DROPPED.to_owned()),
+        };
+        return Err(spec.error(&format!("plugins[{position}].{key}"), problem, remedy));
     }
+    Ok(())
 }
 
 /// The settings of the index that a prefix scorer once owned.
@@ -126,9 +136,6 @@ fn lift_block_size(spec: &mut RouterSpec, position: usize) {
 #[serde(rename_all = "camelCase")]
 struct OwnIndex {
     auto_tune: Option<bool>,
-    /// In characters, as is `block_size`.
-    hash_block_size: Option<u32>,
-    block_size: Option<u32>,
     block_size_tokens: Option<u32>,
     max_prefix_blocks_to_match: Option<u32>,
     max_prefix_tokens_to_match: Option<u32>,
@@ -159,19 +166,14 @@ impl OwnIndex {
     /// Blocks may grow, so the limits are restated to cover as many tokens as they did.
     fn producer_parameters(&self) -> Mapping {
         let stated = |count: Option<u32>| count.filter(|&count| count > 0).map(f64::from);
-        let characters = stated(self.hash_block_size.or(self.block_size));
-        let old_block = stated(self.block_size_tokens)
-            .or(characters.map(|characters| characters / CHARACTERS_PER_TOKEN))
-            .unwrap_or(16.0);
+        let old_block = stated(self.block_size_tokens).unwrap_or(16.0);
         let block = old_block.max(MIN_BLOCK_TOKENS).ceil();
         let matched = stated(self.max_prefix_tokens_to_match)
             .unwrap_or(stated(self.max_prefix_blocks_to_match).unwrap_or(256.0) * old_block);
         let capacity = stated(self.lru_capacity_per_server).unwrap_or(31_250.0) * old_block / block;
-        // The releases that wrote `hashBlockSize` had no tuning.
-        let auto_tune = self.auto_tune.unwrap_or(self.hash_block_size.is_none());
         let count = |count: f64| Value::from(count.ceil() as u32);
         let parameters = [
-            ("autoTune", auto_tune.into()),
+            ("autoTune", self.auto_tune.unwrap_or(true).into()),
             ("blockSizeTokens", count(block)),
             ("maxPrefixTokensToMatch", count(matched.max(block))),
             ("lruCapacityPerServer", count(capacity)),

@@ -208,10 +208,12 @@ fn a_rewrite_splits_a_models_requests_among_adapters_by_weight() {
 }
 
 /// The published files that cannot run, and what the message must say.
-const REFUSED: [(&str, &str); 5] = [
+const REFUSED: [(&str, &str); 7] = [
     ("router-burst-prefix.yaml", "`burst-prefix-cache-producer` cannot be simulated"),
     ("router-gpu-telemetry.yaml", "`dcgm-data-source` cannot be simulated"),
-    ("gie-v0.5-resources.yaml", "`low-queue-filter` cannot be simulated"),
+    ("gie-v0.5-resources.yaml", "`-poolName` was dropped before llm-d v0.7"),
+    ("v0.2-prefix-tracking.yaml", "was dropped before llm-d v0.7"),
+    ("v0.4-pd.yaml", "was dropped before llm-d v0.7"),
     ("placeholders.yaml", "maxConcurrency: invalid type: string \"<REQUEST_LIMIT>\""),
     ("undefined-plugin-ref.yaml", "no plugin is named `active-request-scorer`"),
 ];
@@ -260,23 +262,19 @@ fn each_published_configuration_runs_or_is_refused_for_its_cause() {
         }
         served += 1;
     }
-    assert_eq!((served, refused), (27, REFUSED.len()));
-    let second = third_party("llm-d/embedded/gie-v0.5-resources.yaml");
-    let chosen = "--epp-flag=--config-file=plugins-v2.yaml";
-    check_serves(FLEET, &format!("--router-config {} {chosen}", second.display()));
+    assert_eq!((served, refused), (25, REFUSED.len()));
 }
 
 #[test]
 #[ignore = "reads ../shared/data"]
 fn published_manifests_give_their_priorities() {
     let cases = [
-        ("blis-pool-objectives-v1.yaml", "sheddable", "", -2),
-        ("objectives-v1alpha2.yaml", "base-model", "", 2),
-        ("objectives-v1alpha2.yaml", "critical", "", 0),
-        ("pool-objectives-rewrite.yaml", "inference-objective-with-priority-4", "", 4),
-        ("inferencemodel-legacy.yaml", "", "Qwen/Qwen2.5-1.5B-Instruct", 1),
+        ("blis-pool-objectives-v1.yaml", "sheddable", -2),
+        ("objectives-v1alpha2.yaml", "base-model", 2),
+        ("objectives-v1alpha2.yaml", "critical", 0),
+        ("pool-objectives-rewrite.yaml", "inference-objective-with-priority-4", 4),
     ];
-    for (file, class, model, priority) in cases {
+    for (file, class, priority) in cases {
         let path = third_party("llm-d/manifests").join(file);
         let specs = parse_run(&format!("{FLEET} --router-manifest {}", path.display()))
             .unwrap()
@@ -284,7 +282,7 @@ fn published_manifests_give_their_priorities() {
             .unwrap()
             .service
             .routing;
-        assert_eq!(specs.spec.priority(class, model), Some(priority), "{file}");
+        assert_eq!(specs.spec.priorities.of(class), Some(priority), "{file}");
     }
 }
 

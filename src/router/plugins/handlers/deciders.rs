@@ -2,14 +2,14 @@
 
 use crate::router::plugins::prelude::*;
 
-pub struct Always;
+struct Always;
 struct WithMedia;
 
 /// Disaggregates a prompt that is long enough, and too little of which is cached where it decodes.
-pub struct ByUncachedTokens {
-    pub producer: PrefixId,
-    pub least_uncached: u32,
-    pub least_prompt: u32,
+struct ByUncachedTokens {
+    producer: PrefixId,
+    least_uncached: u32,
+    least_prompt: u32,
 }
 
 pub fn always(setup: &mut Setup) -> Built {

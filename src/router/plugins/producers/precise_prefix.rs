@@ -42,6 +42,7 @@ struct Indexer {
     kv_cache_backend_configs: Option<Vec<Backend>>,
     kv_block_index_config: Store,
     _tokenizers_pool_config: Option<IgnoredAny>,
+    _prefix_store_config: Option<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
