@@ -13,6 +13,7 @@ import statistics
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from timing import (
     Sample,
@@ -65,6 +66,19 @@ def time_warp(threads: int) -> str:
     return f"--executor time-warp --threads {threads}"
 
 
+def run_stats(args: argparse.Namespace, requests: int, flags: str) -> dict[str, Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "stats.json"
+        measure([*fleetwarp(args, requests, flags), "--run-stats", str(path)])
+        stats: dict[str, Any] = json.loads(path.read_text())
+    return stats
+
+
+def executor_that_runs(args: argparse.Namespace, flags: str) -> str:
+    """Cells that exchange no message run as islands, even when Time Warp is asked for."""
+    return str(run_stats(args, 100, flags)["executor"])
+
+
 def against_sequential(
     args: argparse.Namespace, requests: int, flags: str, executors: list[str], rounds: int
 ) -> list[list[Sample]]:
@@ -84,8 +98,9 @@ def check_completed(sample: Sample, requests: int) -> None:
 
 
 def scaling(args: argparse.Namespace) -> None:
-    """Time Warp's speedup in each layout, for each of --threads"""
-    header("Fleet", "Requests", "Threads", "Sequential (s)", "Time Warp (s)", "Speedup (range)")
+    """The speedup in each layout, for each of --threads"""
+    times = ("Sequential (s)", "Parallel (s)", "Speedup (range)")
+    header("Fleet", "Requests", "Threads", "Executor", *times)
     fleets = {layout: (flags, MILLION) for layout, flags in LAYOUTS.items()} | OTHER_FLEETS
     executors = [time_warp(threads) for threads in args.threads]
     for fleet, (flags, whole) in fleets.items():
@@ -93,7 +108,8 @@ def scaling(args: argparse.Namespace) -> None:
         sequential, *parallel = against_sequential(args, requests, flags, executors, args.rounds)
         for threads, samples in zip(args.threads, parallel, strict=True):
             walls = (f"{median_wall(runs):.2f}" for runs in (sequential, samples))
-            row(fleet, f"{requests:,}", str(threads), *walls, wall_ratio(sequential, samples))
+            ran = executor_that_runs(args, f"{flags} {time_warp(threads)}")
+            row(fleet, f"{requests:,}", str(threads), ran, *walls, wall_ratio(sequential, samples))
 
 
 def peer(args: argparse.Namespace) -> None:
@@ -137,11 +153,7 @@ def large(args: argparse.Namespace) -> None:
 def bound(args: argparse.Namespace) -> None:
     """The bound on speedup for 65,536 GPUs, from one timed sequential run"""
     requests = shortened(args, 16 * MILLION)
-    with tempfile.TemporaryDirectory() as folder:
-        stats = Path(folder) / "stats.json"
-        command = fleetwarp(args, requests, f"{LARGE_FLEET} --speedup-bound --run-stats")
-        measure([*command, str(stats)])
-        found = json.loads(stats.read_text())["speedup_bound"]
+    found = run_stats(args, requests, f"{LARGE_FLEET} --speedup-bound")["speedup_bound"]
     header("Workers", "Speedup at most", "Busiest worker's share", "Limited by")
     for each in found["bounds"]:
         figures = (f"{each['speedup_at_most']:.1f}", f"{max(each['worker_shares']):.2%}")
@@ -169,15 +181,16 @@ def shared(args: argparse.Namespace) -> None:
     """Too many threads for two cores, and two threads beside two busy processes"""
     requests = shortened(args, 300_000)
     conditions = {"16 threads": (16, 0), "2 threads, 2 busy processes": (2, 2)}
-    ratios = ("Time Warp over sequential (range)", "`auto` over sequential (range)")
-    header("On two cores", "Layout", "Requests", "Sequential (s)", *ratios)
+    ratios = ("Parallel over sequential (range)", "`auto` over sequential (range)")
+    header("On two cores", "Layout", "Executor", "Requests", "Sequential (s)", *ratios)
     for condition, (threads, busy) in conditions.items():
         executors = [time_warp(threads), f"--threads {threads}"]
         for layout, flags in LAYOUTS.items():
             with on_cores(2), beside_busy_processes(busy):
                 base, *others = against_sequential(args, requests, flags, executors, args.rounds)
             slowdowns = (wall_ratio(samples, base) for samples in others)
-            row(condition, layout, f"{requests:,}", f"{median_wall(base):.2f}", *slowdowns)
+            ran = executor_that_runs(args, f"{flags} {time_warp(threads)}")
+            row(condition, layout, ran, f"{requests:,}", f"{median_wall(base):.2f}", *slowdowns)
 
 
 def auto(args: argparse.Namespace) -> None:
@@ -222,9 +235,9 @@ def memory(args: argparse.Namespace) -> None:
     """Peak memory at one and at ten million requests, with --metrics-path"""
     counts = [shortened(args, millions * MILLION) for millions in (1, 10)]
     header("Layout", "Executor", *(f"{count:,} requests (MB)" for count in counts), "Growth")
-    executors = {"sequential": SEQUENTIAL, "Time Warp": time_warp(args.threads[0])}
     for layout, flags in LAYOUTS.items():
-        for name, executor in executors.items():
+        for executor in (SEQUENTIAL, time_warp(args.threads[0])):
+            name = executor_that_runs(args, f"{flags} {executor}")
             line = f"{flags} {executor} --metrics-path {os.devnull}"
             short, long = (measure(fleetwarp(args, count, line)).peak_mb for count in counts)
             row(layout, name, f"{short:.0f}", f"{long:.0f}", f"{long / short - 1:+.0%}")

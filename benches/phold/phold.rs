@@ -102,7 +102,7 @@ fn run(processes: u32, executor: &Executor) -> u64 {
     let simulation = Simulation {
         processes: (0..processes).map(|_| Holder { processes: Fixed::new(processes) }).collect(),
         inputs: &mut (0..processes).map(first),
-        groundwork: None,
+        read_ahead: None,
         until: end(processes),
         new_ledger: &|| Discard,
         stream: &mut Discard,

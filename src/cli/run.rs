@@ -69,7 +69,7 @@ pub fn simulate(
         let visitor = report_file.is_some().then_some::<Visitor>(&mut visitor);
         decision_log::execute(&run, &executor, detail, decisions_file, visitor)?
     };
-    let stats = RunStats::new(&run, &executor, &outcome.stats, start.elapsed());
+    let stats = RunStats::new(&run, &outcome.stats, start.elapsed());
 
     outcome.results.late_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
     // Each output is attempted, so that one full disk does not lose the others.

@@ -11,12 +11,13 @@ use super::output::OutputFile;
 use crate::base::json::write_pretty;
 use crate::fleet::report::SCHEMA_VERSION;
 use crate::fleet::run::Run;
-use crate::warp::{Executor, Limit, SpeedupBound, Stats};
+use crate::warp::{Limit, SpeedupBound, Stats};
 
 /// The `--run-stats` file.
 #[derive(Serialize)]
 pub struct RunStats {
     schema_version: u32,
+    /// Whichever ran most events.
     executor: &'static str,
     threads: usize,
     wall_s: f64,
@@ -49,13 +50,18 @@ struct BoundRow {
 }
 
 impl RunStats {
-    pub fn new(run: &Run, executor: &Executor, stats: &Stats, wall: Duration) -> RunStats {
+    pub fn new(run: &Run, stats: &Stats, wall: Duration) -> RunStats {
         let events_committed = stats.worker_events.iter().sum();
-        let is_forced = matches!(executor, Executor::TimeWarp(options) if !options.may_use_fewer);
-        let is_time_warp = is_forced || stats.time_warp_events * 2 > events_committed;
+        let sequential = events_committed - stats.time_warp_events - stats.island_events;
+        let executors = [
+            (stats.time_warp_events, "time-warp"),
+            (stats.island_events, "islands"),
+            (sequential, "sequential"),
+        ];
+        let (_, executor) = executors.into_iter().max_by_key(|it| it.0).unwrap_or_default();
         RunStats {
             schema_version: SCHEMA_VERSION,
-            executor: if is_time_warp { "time-warp" } else { "sequential" },
+            executor,
             threads: stats.worker_events.len(),
             wall_s: wall.as_secs_f64(),
             events_committed,
@@ -77,9 +83,11 @@ impl fmt::Display for RunStats {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (events, threads) = (HumanCount(self.events_committed), self.threads);
         write!(out, "{events} events in {:.2} s ({}", self.wall_s, self.executor)?;
-        if threads > 1 && self.executor == "time-warp" {
-            let rolled_back = HumanCount(self.events_rolled_back);
-            write!(out, ", {threads} threads, {rolled_back} rolled back")?;
+        if threads > 1 && self.executor != "sequential" {
+            write!(out, ", {threads} threads")?;
+            if self.executor == "time-warp" {
+                write!(out, ", {} rolled back", HumanCount(self.events_rolled_back))?;
+            }
         }
         write!(out, ")")
     }

@@ -49,10 +49,8 @@ pub fn main(args: Args) -> Result<(), Failure> {
             Verdict::SameEvents(outcomes) => *outcomes,
             Verdict::Differs(difference) => return Err(difference.into()),
         };
-    let (stats, digest) = (
-        RunStats::new(&run, &executor, &subject.stats, start.elapsed()),
-        subject.results.event_digest,
-    );
+    let (stats, digest) =
+        (RunStats::new(&run, &subject.stats, start.elapsed()), subject.results.event_digest);
     stats.save(stats_file)?;
     super::tell(format_args!("Compared {stats}."));
 

@@ -52,7 +52,7 @@ impl<T: Copy> Engine<T> {
         pass: &mut Pass,
         host: &mut impl Host<T>,
     ) -> Verdict {
-        if !self.has_seat(pass) {
+        if !self.has_room_to_run(pass) {
             return Verdict::Blocked;
         }
         if self.overtaken.contains(&key) {
@@ -82,7 +82,7 @@ impl<T: Copy> Engine<T> {
         Verdict::Taken
     }
 
-    pub(super) fn has_seat(&self, pass: &Pass) -> bool {
+    pub(super) fn has_room_to_run(&self, pass: &Pass) -> bool {
         pass.batch.room() > 0 && self.running() < self.config.max_running()
     }
 

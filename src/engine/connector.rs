@@ -172,7 +172,7 @@ impl<T: Copy> Engine<T> {
     pub(super) fn admit_loaded(&mut self, journal: &Journal, pass: &mut Pass) -> bool {
         let mut index = 0;
         while let Some(&load) = self.connector.as_ref().and_then(|it| it.loads.get(index)) {
-            if !self.has_seat(pass) {
+            if !self.has_room_to_run(pass) {
                 return false;
             }
             if load.ready_at > pass.now || !self.has_adapter_room(load.key) {

@@ -89,23 +89,23 @@ impl Waiting {
 /// The running requests that are not steady, as `(place, key)` in admission order.
 #[derive(Debug, Default)]
 pub(super) struct PlainList {
-    seats: UndoVec<(u64, Key)>,
+    entries: UndoVec<(u64, Key)>,
 }
 
-rollback_fields!(PlainList { seats });
+rollback_fields!(PlainList { entries });
 
 impl PlainList {
     pub fn insert(&mut self, journal: &Journal, place: u64, key: Key) {
-        self.seats.insert(journal, self.index_of(place), (place, key));
+        self.entries.insert(journal, self.index_of(place), (place, key));
     }
 
     pub fn remove(&mut self, journal: &Journal, place: u64) {
-        self.seats.remove(journal, self.index_of(place));
+        self.entries.remove(journal, self.index_of(place));
     }
 
     /// How many requests come before `place`.
     pub fn index_of(&self, place: u64) -> usize {
-        self.seats.partition_point(|(other, _)| *other < place)
+        self.entries.partition_point(|(other, _)| *other < place)
     }
 }
 
@@ -114,6 +114,6 @@ impl Deref for PlainList {
 
     #[inline]
     fn deref(&self) -> &Self::Target {
-        &self.seats
+        &self.entries
     }
 }

@@ -68,7 +68,8 @@ impl FaultsSpec {
             origin: origin.to_owned(),
             faults: Vec::new(),
             detection_delay: SimDuration::from_micros(5 * SECOND),
-            // Kubernetes marks a silent node unreachable after 50 s, and its pods tolerate that for 300 s.
+            // Kubernetes marks a silent node unreachable after 50 s, and its pods tolerate that for
+            // 300 s.
             eviction_delay: SimDuration::from_micros(350 * SECOND),
             retries: Retries::default(),
             loading_delay: None,

@@ -1,8 +1,8 @@
 //! The cluster's nodes, and where each replica lies on them. Checks of a scenario, pods' labels,
 //! faults, scaling and sizing all take nodes and racks from here.
 //!
-//! Pools take the nodes in order, and a pool's replicas fill its nodes in order. A replica that fits
-//! on a node is never split, and one that does not has its nodes to itself.
+//! Pools take the nodes in order, and a pool's replicas fill its nodes in order. A replica that
+//! fits on a node is never split, and one that does not has its nodes to itself.
 
 use std::ops::Range;
 
@@ -69,8 +69,8 @@ impl NodeInventory {
     /// The nodes of each group, in the topology's order.
     pub fn of_groups(&self, topology: &Topology) -> Vec<Range<u32>> {
         let mut placed = vec![0; self.pools.len()];
-        let nodes = topology.groups().map(|seat| {
-            let pool = seat.pool as usize;
+        let nodes = topology.groups().map(|location| {
+            let pool = location.pool as usize;
             placed[pool] += 1;
             self.of_place(pool, placed[pool] - 1)
         });
@@ -109,7 +109,8 @@ impl NodeInventory {
         Some((rack + overhang).div_ceil(nodes.per_replica()) * nodes.sharers())
     }
 
-    /// The first rack that has most of the nodes of the pool's `replicas`. Without racks, a node is one.
+    /// The first rack that has most of the nodes of the pool's `replicas`. Without racks, a node is
+    /// one.
     pub fn fullest_rack(&self, pool: usize, replicas: u32) -> u32 {
         let (start, rack) = (self.of_pool(pool).start, self.rack_nodes(pool).unwrap_or(1));
         let used = self.pools[pool].needed_by(replicas);

@@ -36,18 +36,20 @@ impl Router {
     /// Each profile that picked an endpoint in the latest [`Router::decide`], with its `listed` best
     /// candidates. Ask before the request is dispatched.
     pub fn explain(&self, listed: usize) -> Vec<Explanation<'_>> {
-        (0..self.runs.len()).filter_map(|profile| self.explain_profile(profile, listed)).collect()
+        (0..self.results.len())
+            .filter_map(|profile| self.explain_profile(profile, listed))
+            .collect()
     }
 
     fn explain_profile(&self, index: usize, listed: usize) -> Option<Explanation<'_>> {
-        let (profile, run) = (&self.config.profiles[index], &self.runs[index]);
-        let pick = run.pick?;
+        let (profile, result) = (&self.config.profiles[index], &self.results[index]);
+        let pick = result.pick?;
         let (scorers, weights): (_, Vec<_>) =
             (profile.load_scorers.iter().map(|it| (it.plugin, it.weight)))
                 .chain(profile.scorers.iter().map(|it| (it.plugin, it.weight)))
                 .map(|(plugin, weight)| (self.config.plugin_names[plugin].as_str(), weight.0))
                 .unzip();
-        let columns: Vec<_> = run.ranking.points_by_scorer().collect();
+        let columns: Vec<_> = result.ranking.points_by_scorer().collect();
         let mut totals = vec![0; self.endpoints.count()];
         for column in &columns {
             totals.iter_mut().zip(column).for_each(|(total, points)| *total += points);
@@ -64,12 +66,12 @@ impl Router {
             in_flight: self.endpoints.in_flight.get(endpoint),
             kv_usage: self.endpoints.kv_usage(endpoint),
         };
-        let top = run.candidates.iter().map(total).max()?;
-        let best = least(run.candidates.iter().map(|it| (Reverse(total(it)), it)), listed);
+        let top = result.candidates.iter().map(total).max()?;
+        let best = least(result.candidates.iter().map(|it| (Reverse(total(it)), it)), listed);
         Some(Explanation {
             profile: &profile.name,
             scorers,
-            passed_filters: run.candidates.len(),
+            passed_filters: result.candidates.len(),
             pick: candidate(pick),
             best: best.into_iter().map(|(_, endpoint)| candidate(endpoint)).collect(),
             regret: weighted(top - total(pick)),

@@ -73,7 +73,7 @@ impl Router {
     ) -> [Option<SimTime>; 2] {
         let Some(flow) = &mut self.flow else { return [None; 2] };
         if has_news {
-            flow.stir(journal, now);
+            flow.note_activity(journal, now);
         }
         let saturation = || self.saturation.of_stages(&self.config.sensors, &self.endpoints, now);
         flow.new_wake_ups(journal, now, saturation)

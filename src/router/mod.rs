@@ -47,7 +47,7 @@ use flow::FlowControl;
 use memory::Memory;
 use policy::{Dispatch, ProfileId};
 use prefix::{PrefixIndex, PrefixMatch, Query};
-use profile::ProfileRun;
+use profile::ProfileResult;
 use saturation::Saturation;
 use tokens::{Ledger, LedgerId};
 
@@ -95,7 +95,7 @@ pub struct Router {
     /// One for each plugin.
     memories: Box<[Memory]>,
     /// One for each profile.
-    runs: Scratch<Vec<ProfileRun>>,
+    results: Scratch<Vec<ProfileResult>>,
     saturation: Scratch<Saturation>,
     flow: Option<Box<FlowControl>>,
     /// How many picks the dispatched requests took.
@@ -111,7 +111,7 @@ rollback_fields!(Router {
     ledgers,
     prefilling,
     memories,
-    runs,
+    results,
     saturation,
     flow,
     picks
@@ -133,7 +133,7 @@ impl Router {
             ledgers: ledgers.map(|(id, &rule)| Ledger::new(LedgerId(id), rule)).collect(),
             prefilling: UndoMap::default(),
             memories: config.plugin_names.iter().map(|_| Memory::default()).collect(),
-            runs: Scratch::default(),
+            results: Scratch::default(),
             saturation: Scratch::default(),
             flow: config.flow.as_ref().map(|flow| Box::new(FlowControl::new(flow))),
             picks: Undo::default(),
@@ -146,7 +146,7 @@ impl Router {
     /// Runs the producers, the admitters and the profiles. It changes nothing that lasts.
     pub fn decide(&mut self, now: SimTime, request: &Request) -> Result<Route, Refusal> {
         self.prepare(now, request);
-        let Router { config, endpoints, matches, memories, runs, .. } = self;
+        let Router { config, endpoints, matches, memories, results, .. } = self;
         let decision =
             Decision::new(config, (*self.seed, *self.picks), now, request, endpoints, matches);
         if !config.admitters.iter().all(|(plugin, it)| it.admits(&decision, &memories[*plugin])) {
@@ -154,14 +154,14 @@ impl Router {
         }
         let mut picks = decision.picks;
         let mut run = |profile: ProfileId, peer| {
-            let run = &mut runs[profile.0];
-            run.run(
+            let result = &mut results[profile.0];
+            result.run(
                 &config.profiles[profile.0],
                 &Decision { profile, peer, picks, ..decision },
                 memories,
             );
-            picks += u64::from(run.pick.is_some());
-            run.pick
+            picks += u64::from(result.pick.is_some());
+            result.pick
         };
         config.handler.route(&decision, &mut run).ok_or(Refusal::NoEndpoint)
     }
@@ -169,12 +169,12 @@ impl Router {
     #[inline]
     fn prepare(&mut self, now: SimTime, request: &Request) {
         self.endpoints.prepare();
-        if self.runs.is_empty() {
-            let run = |profile| ProfileRun::new(profile, self.endpoints.count());
-            *self.runs = self.config.profiles.iter().map(run).collect();
+        if self.results.is_empty() {
+            let new = |profile| ProfileResult::new(profile, self.endpoints.count());
+            *self.results = self.config.profiles.iter().map(new).collect();
             self.matches.resize_with(self.prefix_indexes.len(), PrefixMatch::default);
         }
-        self.runs.iter_mut().for_each(|run| run.pick = None);
+        self.results.iter_mut().for_each(|result| result.pick = None);
         if let Some(query) = self.config.query(&request.prompt, request.client, now) {
             for (index, found) in self.prefix_indexes.iter().zip(self.matches.iter_mut()) {
                 index.look_up(query, found);
@@ -184,12 +184,12 @@ impl Router {
 
     /// Notes that `request` is sent along the route that [`Router::decide`] has just given it.
     pub fn dispatch(&mut self, journal: &Journal, now: SimTime, request: &Request, route: Route) {
-        let Router { config, endpoints, matches, memories, runs, .. } = self;
+        let Router { config, endpoints, matches, memories, results, .. } = self;
         for (plugin, observer) in &config.observers {
             let decision =
                 Decision::new(config, (*self.seed, *self.picks), now, request, endpoints, matches);
             let memory = &mut memories[*plugin].edit(journal, now);
-            observer.dispatched(&decision, &Dispatch { route, runs }, memory);
+            observer.dispatched(&decision, &Dispatch { route, results }, memory);
         }
         if let Some(query) = config.query(&request.prompt, request.client, now) {
             for (index, found) in self.prefix_indexes.iter_mut().zip(matches.iter()) {
@@ -204,7 +204,8 @@ impl Router {
             endpoints.add_requests(journal, prefill, 1);
             self.prefilling.insert(journal, request.id, prefill);
         }
-        *self.picks.edit(journal) += runs.iter().filter(|run| run.pick.is_some()).count() as u64;
+        *self.picks.edit(journal) +=
+            results.iter().filter(|result| result.pick.is_some()).count() as u64;
     }
 
     /// Notes that a request has its first token. Every reply is taken to be streamed.

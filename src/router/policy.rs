@@ -7,7 +7,7 @@ use super::Route;
 use super::decision::Decision;
 use super::endpoints::{EndpointSet, Endpoints};
 use super::memory::{Memory, MemoryMut};
-use super::profile::ProfileRun;
+use super::profile::ProfileResult;
 use super::ranking::{Ranked, Weight};
 use super::scores::Scores;
 use crate::warp::SimDuration;
@@ -114,17 +114,17 @@ pub trait Observer: Send + Sync {
 /// Where a request goes, and how each profile came to its pick.
 pub struct Dispatch<'a> {
     pub route: Route,
-    pub(super) runs: &'a [ProfileRun],
+    pub(super) results: &'a [ProfileResult],
 }
 
 impl Dispatch<'_> {
     /// The pick of a profile, or else of the primary one, with the candidates that it scored.
     pub fn pick(&self, profile: Option<ProfileId>) -> Option<(u32, &EndpointSet)> {
-        let run = match profile {
-            Some(profile) => &self.runs[profile.0],
-            None => self.runs.iter().find(|run| run.pick == Some(self.route.primary))?,
+        let result = match profile {
+            Some(profile) => &self.results[profile.0],
+            None => self.results.iter().find(|result| result.pick == Some(self.route.primary))?,
         };
-        Some((run.pick?, &run.candidates))
+        Some((result.pick?, &result.candidates))
     }
 }
 

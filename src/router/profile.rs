@@ -30,8 +30,8 @@ pub struct Weighted<S: ?Sized> {
     pub plugin: usize,
 }
 
-/// A profile's latest run in one router, and the caches that its next run starts from.
-pub struct ProfileRun {
+/// A profile's latest result in one router, and the caches that it next starts from.
+pub struct ProfileResult {
     /// `None` if the profile failed or was not run for this request.
     pub pick: Option<u32>,
     pub candidates: EndpointSet,
@@ -62,9 +62,9 @@ impl Profile {
     }
 }
 
-impl ProfileRun {
-    pub fn new(profile: &Profile, endpoints: usize) -> ProfileRun {
-        ProfileRun {
+impl ProfileResult {
+    pub fn new(profile: &Profile, endpoints: usize) -> ProfileResult {
+        ProfileResult {
             pick: None,
             candidates: EndpointSet::default(),
             ranking: Ranking::new(profile, endpoints),
@@ -74,7 +74,7 @@ impl ProfileRun {
 
     #[inline]
     pub fn run(&mut self, profile: &Profile, decision: &Decision, memories: &[Memory]) {
-        let ProfileRun { pick, candidates, ranking, verdicts } = self;
+        let ProfileResult { pick, candidates, ranking, verdicts } = self;
         *pick = None;
         candidates.fill(decision.endpoints.count());
         candidates.intersect(decision.endpoints.listed());

@@ -185,8 +185,10 @@ impl Ranking {
     fn find_best_among(&mut self, candidates: &EndpointSet) {
         self.sum();
         let mut best = i32::MIN;
-        for run in candidates.runs() {
-            for (first, totals) in run.clone().step_by(GROUP).zip(self.totals[run].chunks(GROUP)) {
+        for range in candidates.ranges() {
+            for (first, totals) in
+                range.clone().step_by(GROUP).zip(self.totals[range].chunks(GROUP))
+            {
                 let top = best_of(totals);
                 if top > best {
                     best = top;

@@ -32,8 +32,8 @@ impl Scores {
         let weight = self.weight;
         self.clear();
         self.column.resize(figures.len(), 0);
-        for run in candidates.runs() {
-            for (points, &figure) in self.column[run.clone()].iter_mut().zip(&figures[run]) {
+        for range in candidates.ranges() {
+            for (points, &figure) in self.column[range.clone()].iter_mut().zip(&figures[range]) {
                 *points = weight.points(score(figure));
             }
         }

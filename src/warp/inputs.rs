@@ -34,7 +34,7 @@ impl<M, I: Iterator<Item = Result<Input<M>, OutsideError>> + Send> Source<M> for
 
 /// Work that makes the inputs quicker to read. Its parts may be done beside each other and beside
 /// the reading, or never. It changes no input.
-pub trait Groundwork: Send + Sync {
+pub trait ReadAhead: Send + Sync {
     fn parts(&self) -> usize;
 
     /// Does one part of the work for the next `inputs`.

@@ -35,7 +35,7 @@ mod world;
 pub use adaptive::Adaptive;
 pub use bound::{Limit, SpeedupBound};
 pub use event::{EventKey, ProcessId};
-pub use inputs::{BATCH_INPUTS, Groundwork, Input, Source};
+pub use inputs::{BATCH_INPUTS, Input, ReadAhead, Source};
 pub use optimistic::TimeWarp;
 pub use prefetch::prefetch;
 pub use process::{Context, Message, Process};

@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fleetwarp_partitioner::Graph;
 
-use super::inputs::{Groundwork, Source};
+use super::inputs::{ReadAhead, Source};
 use super::islands::{self, Schedule};
 use super::world::World;
 use super::{Adaptive, EventKey, Process, SimTime, SpeedupBound, TimeWarp};
@@ -17,7 +17,7 @@ pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
     pub processes: Vec<P>,
     /// Messages from outside, in time order. They are read as the run needs them.
     pub inputs: &'a mut dyn Source<P::Message>,
-    pub groundwork: Option<&'a dyn Groundwork>,
+    pub read_ahead: Option<&'a dyn ReadAhead>,
     /// Events at this time or later do not run.
     pub until: SimTime,
     /// Makes the ledger of one worker.
@@ -99,8 +99,10 @@ pub struct Finished<P, L> {
 pub struct Stats {
     /// The events that each worker committed.
     pub worker_events: Vec<u64>,
-    /// How many of those ran in parallel. The rest ran sequentially, on the first worker.
+    /// How many of those ran under Time Warp, and how many as islands that threads shared out. The
+    /// rest ran sequentially, on the first worker.
     pub time_warp_events: u64,
+    pub island_events: u64,
     pub events_rolled_back: u64,
     pub anti_messages: u64,
     /// How many times GVT advanced.

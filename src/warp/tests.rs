@@ -96,7 +96,7 @@ proptest! {
             group_of: model.island_of_each(),
             groups: islands as usize,
             slab_inputs,
-            does_groundwork: true,
+            reads_ahead: true,
             turn_events,
             turn_items,
         };
@@ -247,7 +247,7 @@ fn a_failing_input_ends_the_run_unless_an_earlier_event_does() {
             let simulation = Simulation {
                 processes: (0..model.processes).map(|id| model.mixer(id)).collect(),
                 inputs: &mut (0..200).map(input).chain([Err("the disk is gone".into())]),
-                groundwork: None,
+                read_ahead: None,
                 until: SimTime::NEVER,
                 new_ledger: &|| Sum(0),
                 stream: &mut Observed::default(),

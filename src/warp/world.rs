@@ -8,8 +8,7 @@ use super::journal::Stamp;
 use super::meter::Meter;
 use super::queue::EventQueue;
 use super::{
-    Finished, Groundwork, Ledger, Process, RunError, SimDuration, SimTime, Simulation, Stats,
-    Stream,
+    Finished, Ledger, Process, ReadAhead, RunError, SimDuration, SimTime, Simulation, Stats, Stream,
 };
 
 pub(super) struct World<'a, P: Process, L: Ledger<P::Record>> {
@@ -18,7 +17,7 @@ pub(super) struct World<'a, P: Process, L: Ledger<P::Record>> {
     pub queue: EventQueue<P::Message>,
     pub inputs: &'a mut dyn Source<P::Message>,
     pub bookmark: Bookmark<P::Message>,
-    pub groundwork: Option<&'a dyn Groundwork>,
+    pub read_ahead: Option<&'a dyn ReadAhead>,
     pub until: SimTime,
     new_ledger: &'a dyn Fn() -> L,
     /// One for each worker that any stretch has had.
@@ -46,7 +45,7 @@ impl<'a, P: Process, L: Ledger<P::Record>> World<'a, P, L> {
         simulation: Simulation<'a, P, L>,
         execute: impl FnOnce(&mut Self) -> Result<(), RunError>,
     ) -> Result<Finished<P, L>, RunError> {
-        let Simulation { processes, inputs, groundwork, until, new_ledger, stream } = simulation;
+        let Simulation { processes, inputs, read_ahead, until, new_ledger, stream } = simulation;
         let mut world = World {
             counts: vec![Counts::default(); processes.len()],
             meter: Meter::new(processes.len()),
@@ -54,7 +53,7 @@ impl<'a, P: Process, L: Ledger<P::Record>> World<'a, P, L> {
             queue: EventQueue::new(),
             bookmark: Bookmark::at_start_of(inputs)?,
             inputs,
-            groundwork,
+            read_ahead,
             until,
             new_ledger,
             ledgers: Vec::new(),

@@ -12,7 +12,7 @@ use super::clock::Clock;
 use super::random::{Purpose, stream};
 use super::sample::{Drawn, Sampler};
 use crate::formats::workload::{ClientSpec, Lengths, WorkloadSpec};
-use crate::warp::{Groundwork, SimTime};
+use crate::warp::{ReadAhead, SimTime};
 
 /// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.
 pub const END_OF_TIME: SimTime = SimTime::from_micros(1 << 53);
@@ -90,7 +90,7 @@ impl Lanes {
     }
 }
 
-impl Groundwork for Lanes {
+impl ReadAhead for Lanes {
     fn parts(&self) -> usize {
         self.lanes.len().min(MAX_PARTS)
     }

@@ -23,7 +23,7 @@ use crate::base::InputError;
 use crate::formats::agentic::AgenticSpec;
 pub use crate::formats::workload::Client;
 use crate::formats::workload::{Targets, WorkloadSpec};
-use crate::warp::{Groundwork, SimDuration, SimTime};
+use crate::warp::{ReadAhead, SimDuration, SimTime};
 use generate::Generator;
 use script::{Arrivals, Corpus, Phase, Pool, Script};
 use trace::Trace;
@@ -122,9 +122,9 @@ impl Workload {
     }
 
     /// [`Workload::requests`], with whatever other threads can do to have them come faster.
-    pub fn requests_with_groundwork(
+    pub fn requests_with_read_ahead(
         &self,
-    ) -> Result<(Requests, Option<Arc<dyn Groundwork>>), InputError> {
+    ) -> Result<(Requests, Option<Arc<dyn ReadAhead>>), InputError> {
         let (Source::Spec(spec) | Source::Both(spec, _)) = &self.source else {
             return Ok((self.requests()?, None));
         };

@@ -34,6 +34,24 @@ fn in_every_layout() {
 }
 
 #[test]
+fn the_run_stats_name_the_executor_that_ran() {
+    let [one_router, _, cells] = LAYOUTS;
+    let cases = [
+        (one_router, "sequential", "sequential"),
+        (one_router, "auto", "sequential"),
+        (one_router, "time-warp", "time-warp"),
+        (cells, "sequential", "sequential"),
+        (cells, "time-warp", "islands"),
+        (cells, "time-warp --optimism 5ms", "time-warp"),
+    ];
+    for (layout, asked, ran) in cases {
+        let run = format!("--num-instances 32 --num-requests 200 --threads 2 {layout}");
+        let (_, stats) = outputs(&format!("{run} --executor {asked}"));
+        assert_eq!(stats["executor"], ran, "{layout} {asked}");
+    }
+}
+
+#[test]
 fn without_network_latency() {
     for layout in LAYOUTS {
         check(&format!("--num-instances 64 --num-requests 1000 --network-latency 0 {layout}"));

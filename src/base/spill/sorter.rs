@@ -1,6 +1,6 @@
 //! Sorts more records than fit in memory.
 //!
-//! Full batches are sorted and appended to one tape as runs, which are then merged. Memory stays
+//! Full batches are sorted and appended to one tape as parts, which are then merged. Memory stays
 //! near 2 MB for the batch, and later the same for the merge, whatever the count.
 
 use std::cmp::Reverse;
@@ -12,7 +12,7 @@ use std::ops::Range;
 use super::{Record, Tape, TapeReader, TapeWriter};
 
 const BATCH_BYTES: usize = 2 << 20;
-/// The most runs merged at once. Two rounds sort 128 GB.
+/// The most parts merged at once. Two rounds sort 128 GB.
 const FAN_IN: usize = 256;
 
 /// Takes records in any order and gives them back ascending. Equal records come in no set order.
@@ -21,7 +21,7 @@ pub struct Sorter<T> {
     batch_bytes: usize,
     most_bytes: usize,
     fan_in: usize,
-    spilled: RunWriter<T>,
+    spilled: PartWriter<T>,
 }
 
 impl<T: Record + Ord> Default for Sorter<T> {
@@ -36,7 +36,7 @@ impl<T: Record + Ord> Sorter<T> {
     }
 
     fn with_limits(most_bytes: usize, fan_in: usize) -> Sorter<T> {
-        Sorter { batch: Vec::new(), batch_bytes: 0, most_bytes, fan_in, spilled: RunWriter::new() }
+        Sorter { batch: Vec::new(), batch_bytes: 0, most_bytes, fan_in, spilled: PartWriter::new() }
     }
 
     pub fn push(&mut self, record: T) -> io::Result<()> {
@@ -54,8 +54,8 @@ impl<T: Record + Ord> Sorter<T> {
             self.batch.sort_unstable();
             return Ok(Sorted(Source::Memory(self.batch.into_iter())));
         }
-        let (tape, runs) = self.merged_to(usize::MAX)?;
-        Ok(Sorted(Source::Disk(Merge::new(&tape, &runs)?)))
+        let (tape, parts) = self.merged_to(usize::MAX)?;
+        Ok(Sorted(Source::Disk(Merge::new(&tape, &parts)?)))
     }
 
     /// The records, to be read any number of times.
@@ -69,22 +69,22 @@ impl<T: Record + Ord> Sorter<T> {
         self.batch.drain(..).try_for_each(|record| self.spilled.push(record))
     }
 
-    /// Merges until at most `most_runs` are left, and no more than can be merged at once.
-    fn merged_to(mut self, most_runs: usize) -> io::Result<(Tape<T>, Vec<Run>)> {
+    /// Merges until at most `most_parts` are left, and no more than can be merged at once.
+    fn merged_to(mut self, most_parts: usize) -> io::Result<(Tape<T>, Vec<Part>)> {
         self.spill()?;
         drop(self.batch);
-        let (mut tape, mut runs) = self.spilled.finish()?;
-        while runs.len() > most_runs.min(self.fan_in) {
-            let mut writer = RunWriter::new();
-            for group in runs.chunks(self.fan_in) {
+        let (mut tape, mut parts) = self.spilled.finish()?;
+        while parts.len() > most_parts.min(self.fan_in) {
+            let mut writer = PartWriter::new();
+            for group in parts.chunks(self.fan_in) {
                 let mut merge = Merge::new(&tape, group)?;
                 while let Some(record) = merge.next()? {
                     writer.push(record)?;
                 }
             }
-            (tape, runs) = writer.finish()?;
+            (tape, parts) = writer.finish()?;
         }
-        Ok((tape, runs))
+        Ok((tape, parts))
     }
 }
 
@@ -108,49 +108,49 @@ impl<T: Record + Ord> Iterator for Sorted<T> {
 }
 
 /// The part of a tape that holds one ascending sequence of records.
-type Run = Range<u64>;
+type Part = Range<u64>;
 
-/// Only a descent starts a run, so sorted input makes one.
-struct RunWriter<T> {
+/// Only a descent starts a part, so sorted input makes one.
+struct PartWriter<T> {
     tape: TapeWriter<T>,
-    runs: Vec<Run>,
+    parts: Vec<Part>,
     start: u64,
     last: Option<T>,
 }
 
-impl<T: Record + Ord> RunWriter<T> {
-    fn new() -> RunWriter<T> {
-        RunWriter { tape: TapeWriter::default(), runs: Vec::new(), start: 0, last: None }
+impl<T: Record + Ord> PartWriter<T> {
+    fn new() -> PartWriter<T> {
+        PartWriter { tape: TapeWriter::default(), parts: Vec::new(), start: 0, last: None }
     }
 
     fn push(&mut self, record: T) -> io::Result<()> {
         if self.last.as_ref().is_some_and(|last| record < *last) {
-            self.end_run();
+            self.end_part();
         }
         self.tape.push(self.last.insert(record))
     }
 
-    fn end_run(&mut self) {
-        self.runs.push(self.start..self.tape.offset());
+    fn end_part(&mut self) {
+        self.parts.push(self.start..self.tape.offset());
         self.start = self.tape.offset();
     }
 
-    fn finish(mut self) -> io::Result<(Tape<T>, Vec<Run>)> {
-        self.end_run();
-        Ok((self.tape.finish()?, self.runs))
+    fn finish(mut self) -> io::Result<(Tape<T>, Vec<Part>)> {
+        self.end_part();
+        Ok((self.tape.finish()?, self.parts))
     }
 }
 
-/// Merges runs of one tape. While one run stays least, a record costs two comparisons.
+/// Merges parts of one tape. While one part stays least, a record costs two comparisons.
 struct Merge<T> {
     readers: Vec<TapeReader<T>>,
     heads: BinaryHeap<Reverse<(T, usize)>>,
 }
 
 impl<T: Record + Ord> Merge<T> {
-    fn new(tape: &Tape<T>, runs: &[Run]) -> io::Result<Merge<T>> {
-        let mut readers: Vec<_> = runs.iter().map(|run| tape.read_part(run.clone())).collect();
-        let mut heads = BinaryHeap::with_capacity(runs.len());
+    fn new(tape: &Tape<T>, parts: &[Part]) -> io::Result<Merge<T>> {
+        let mut readers: Vec<_> = parts.iter().map(|part| tape.read_part(part.clone())).collect();
+        let mut heads = BinaryHeap::with_capacity(parts.len());
         for (index, reader) in readers.iter_mut().enumerate() {
             heads.extend(reader.take_next()?.map(|record| Reverse((record, index))));
         }
@@ -203,13 +203,13 @@ mod tests {
     }
 
     #[test]
-    fn sorts_runs_and_records_longer_than_the_buffers() {
+    fn sorts_parts_and_records_longer_than_the_buffers() {
         let record = |n: u32| vec![n.wrapping_mul(2_654_435_761); 1 + 9_000 * usize::from(n < 3)];
         check(8_000, 3, &Vec::from_iter((0..50_000).map(record)));
     }
 
     #[test]
-    fn sorted_input_is_one_run() {
+    fn sorted_input_is_one_part() {
         let records = Vec::from_iter((0..1000).map(|n| vec![n]));
         let sorter = filled(Sorter::with_limits(100, 2), &records);
         assert_eq!(sorter.spilled.finish().unwrap().1.len(), 1);

@@ -1,4 +1,4 @@
-//! The cache keys of a request's blocks, a run at a time.
+//! The cache keys of a request's blocks, an extent at a time.
 //!
 //! A block's key stands for every token up to the block's end. All the blocks that end within one
 //! segment of content share a [`Chain`], and a key is a chain and a block's position.

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! 0 ............ indexed ............. keyed ........... blocks
-//!   in runs that        keyed, but no           not full, or
+//!   in extents that     keyed, but no           not full, or
 //!   lookups find        request can name them   not yet known
 //! ```
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::content::Content;
-use super::runs::{Piece, Runs};
+use super::extents::{Extents, Piece};
 use super::sparse::first_to_resume;
 use super::{KvCache, Layout};
 use crate::pricing::{KvGroup, KvSizing};
@@ -39,14 +39,14 @@ impl Hit {
     /// Adds one group's `blocks` up to the first miss, and returns where that is.
     pub(super) fn gather(
         &mut self,
-        runs: &Runs,
+        extents: &Extents,
         content: &Content,
         group: usize,
         blocks: Range<u32>,
     ) -> u32 {
         let mut found = blocks.start;
         for (chain, blocks) in content.keys(group, blocks) {
-            found = runs.find(chain, blocks.clone(), |piece| self.pieces.push((group, piece)));
+            found = extents.find(chain, blocks.clone(), |piece| self.pieces.push((group, piece)));
             if found < blocks.end {
                 break;
             }
@@ -63,20 +63,20 @@ impl KvCache {
         if !layout.caches_prefixes {
             return hit;
         }
-        let runs = self.pool.current_runs(journal);
+        let extents = self.pool.current_extents(journal);
         let Some(groups) = &self.groups else {
-            let found = hit.gather(runs, content, 0, 0..(len - 1) / layout.block_size);
+            let found = hit.gather(extents, content, 0, 0..(len - 1) / layout.block_size);
             hit.blocks = found.saturating_sub(layout.drops_last_block.into());
             return hit;
         };
-        let mut kinds = cached_by_kind(runs, content, &groups.kinds, len / layout.block_size);
+        let mut kinds = cached_by_kind(extents, content, &groups.kinds, len / layout.block_size);
         (hit.blocks, hit.junction) = match groups.kinds.len() {
             1 => (kinds[0].longest(layout, len - 1, layout.drops_last_block), 0),
             _ => agree(&mut kinds, layout, len),
         };
         for (group, &kind) in groups.kinds.iter().enumerate() {
             let blocks = first_to_resume(kind, layout, hit.blocks)..hit.blocks;
-            hit.gather(runs, content, group, blocks.clone());
+            hit.gather(extents, content, group, blocks.clone());
             hit.is_premature |= kind == KvGroup::Recurrent
                 && (content.keys(group, blocks))
                     .any(|(chain, blocks)| groups.unwritten.contains(&(chain, blocks.start)));
@@ -133,11 +133,16 @@ struct Cached {
 }
 
 /// Full attention comes first, and the other kinds in the order of their first groups.
-fn cached_by_kind(runs: &Runs, content: &Content, groups: &[KvGroup], blocks: u32) -> Vec<Cached> {
+fn cached_by_kind(
+    extents: &Extents,
+    content: &Content,
+    groups: &[KvGroup],
+    blocks: u32,
+) -> Vec<Cached> {
     let mut kinds = Vec::<Cached>::new();
     for (group, &kind) in groups.iter().enumerate() {
         let copies = content.keys(group, 0..blocks).flat_map(|(chain, blocks)| {
-            runs.copies(chain).filter_map(move |copy| overlap(&copy, &blocks))
+            extents.copies(chain).filter_map(move |copy| overlap(&copy, &blocks))
         });
         let stretches = union(copies.collect());
         match kinds.iter_mut().find(|cached| cached.kind == kind) {

@@ -1,16 +1,16 @@
-//! The paged KV cache with prefix caching, held as runs of blocks.
+//! The paged KV cache with prefix caching, held as extents of blocks.
 //!
 //! One [`pool`] serves a list of KV groups. A request has a block table in each group, costs add
 //! up over the groups, and a prefix hit is the longest that every group accepts. Blocks have no
-//! identity: a table is a few counts and references to runs.
+//! identity: a table is a few counts and references to extents.
 
 mod content;
 mod events;
+mod extents;
 mod free_queue;
 mod full;
 mod lookup;
 mod pool;
-mod runs;
 mod sparse;
 #[cfg(test)]
 mod tests;

@@ -10,19 +10,19 @@ use smallvec::SmallVec;
 
 use super::content::Chain;
 use super::events::{EventLog, KvEvent};
+use super::extents::{ExtentId, Extents, NO_EXTENT, Piece};
 use super::free_queue::FreeQueue;
-use super::runs::{NO_RUN, Piece, RunId, Runs};
 use crate::warp::journal::{Journal, Undo, rollback_fields};
 
 #[derive(Debug)]
 pub struct BlockPool {
     counts: Undo<Counts>,
     queue: Undo<FreeQueue>,
-    runs: Runs,
+    extents: Extents,
     log: Option<Box<EventLog>>,
 }
 
-rollback_fields!(BlockPool { counts, queue, runs, log });
+rollback_fields!(BlockPool { counts, queue, extents, log });
 
 #[derive(Clone, Copy, Debug)]
 struct Counts {
@@ -35,12 +35,12 @@ struct Counts {
 /// The indexed blocks of one table, first to last.
 pub type Holds = SmallVec<[Hold; 2]>;
 
-/// The blocks from `start` to the end of the run `last`. However they are split later, their runs
-/// stay neighbours in their chain's list.
+/// The blocks from `start` to the end of the extent `last`. However they are split later, their
+/// extents stay neighbours in their chain's list.
 #[derive(Clone, Copy, Debug)]
 pub struct Hold {
     start: u32,
-    last: RunId,
+    last: ExtentId,
 }
 
 impl BlockPool {
@@ -48,7 +48,7 @@ impl BlockPool {
         BlockPool {
             counts: Undo::new(Counts { keyless: blocks, cached: 0, evicted: 0 }),
             queue: Undo::new(FreeQueue::EMPTY),
-            runs: Runs::default(),
+            extents: Extents::default(),
             log,
         }
     }
@@ -75,22 +75,22 @@ impl BlockPool {
     }
 
     /// The index, with every eviction so far carried out.
-    pub fn current_runs(&mut self, journal: &Journal) -> &Runs {
+    pub fn current_extents(&mut self, journal: &Journal) -> &Extents {
         let overdue = self.counts.evicted - self.queue.evicted;
         if overdue > 0 {
             self.queue.edit(journal).evict(
                 journal,
-                &mut self.runs,
+                &mut self.extents,
                 overdue,
                 self.log.as_deref_mut(),
             );
         }
-        &self.runs
+        &self.extents
     }
 
     /// Moves the events since the last call to `events`.
     pub fn take_events(&mut self, journal: &Journal, events: &mut Vec<KvEvent>) {
-        self.current_runs(journal);
+        self.current_extents(journal);
         if let Some(log) = &mut self.log {
             events.append(&mut log.events);
         }
@@ -99,33 +99,33 @@ impl BlockPool {
     /// Evictions come first, since these blocks may be new copies of the evicted ones.
     #[cold]
     fn log_stored(&mut self, journal: &Journal, chain: Chain, blocks: Range<u32>) {
-        self.current_runs(journal);
+        self.current_extents(journal);
         if let Some(log) = &mut self.log {
             log.note(chain, blocks, true);
         }
     }
 
-    /// Adds a holder to a piece of `current_runs`. A lookup's pieces must come in their order.
+    /// Adds a holder to a piece of `current_extents`. A lookup's pieces must come in their order.
     pub fn hold(&mut self, journal: &Journal, holds: &mut Holds, piece: Piece) {
-        let mut id = piece.run;
-        if self.runs[id].start < piece.start {
+        let mut id = piece.extent;
+        if self.extents[id].start < piece.start {
             self.split(journal, id, piece.start);
         }
-        if piece.end < self.runs[id].end {
+        if piece.end < self.extents[id].end {
             id = self.split(journal, id, piece.end);
         }
-        self.runs.edit(journal, id).holders += 1;
+        self.extents.edit(journal, id).holders += 1;
         if piece.is_free {
-            self.queue.edit(journal).remove(journal, &mut self.runs, id);
+            self.queue.edit(journal).remove(journal, &mut self.extents, id);
             self.counts.edit(journal).cached -= piece.end - piece.start;
         }
         self.note_hold(holds, id);
     }
 
-    fn split(&mut self, journal: &Journal, id: RunId, at: u32) -> RunId {
-        let lower = self.runs.split(journal, id, at);
-        if self.runs[id].holders == 0 {
-            self.queue.edit(journal).insert_behind(journal, &mut self.runs, id, lower);
+    fn split(&mut self, journal: &Journal, id: ExtentId, at: u32) -> ExtentId {
+        let lower = self.extents.split(journal, id, at);
+        if self.extents[id].holders == 0 {
+            self.queue.edit(journal).insert_behind(journal, &mut self.extents, id, lower);
         }
         lower
     }
@@ -142,47 +142,51 @@ impl BlockPool {
             self.log_stored(journal, chain, blocks.clone());
         }
         if let Some(&Hold { last, .. }) = holds.last() {
-            let run = &self.runs[last];
-            // Growing an older run would put these blocks ahead of copies entered before them.
-            if (run.chain, run.end, run.holders, run.newer) == (chain, blocks.start, 1, NO_RUN) {
-                self.runs.edit(journal, last).end = blocks.end;
+            let extent = &self.extents[last];
+            // Growing an older extent would put these blocks ahead of copies entered before them.
+            if (extent.chain, extent.end, extent.holders, extent.newer)
+                == (chain, blocks.start, 1, NO_EXTENT)
+            {
+                self.extents.edit(journal, last).end = blocks.end;
                 return;
             }
         }
-        let id = self.runs.append(journal, chain, blocks);
+        let id = self.extents.append(journal, chain, blocks);
         self.note_hold(holds, id);
     }
 
-    fn note_hold(&self, holds: &mut Holds, id: RunId) {
-        let run = &self.runs[id];
+    fn note_hold(&self, holds: &mut Holds, id: ExtentId) {
+        let extent = &self.extents[id];
         match holds.last_mut() {
-            Some(hold) if hold.last == run.older && self.runs[run.older].end == run.start => {
+            Some(hold)
+                if hold.last == extent.older && self.extents[extent.older].end == extent.start =>
+            {
                 hold.last = id
             }
-            _ => holds.push(Hold { start: run.start, last: id }),
+            _ => holds.push(Hold { start: extent.start, last: id }),
         }
     }
 
     /// Takes the blocks below `at` out of `holds`, and returns them still held.
     pub fn cut(&mut self, journal: &Journal, holds: &mut Holds, at: u32) -> Holds {
-        let whole = holds.iter().take_while(|hold| self.runs[hold.last].end <= at).count();
+        let whole = holds.iter().take_while(|hold| self.extents[hold.last].end <= at).count();
         let mut below: Holds = holds.drain(..whole).collect();
         if let Some(hold) = holds.first_mut().filter(|hold| hold.start < at) {
             let mut id = hold.last;
-            while self.runs[id].start > at {
-                id = self.runs[id].older;
+            while self.extents[id].start > at {
+                id = self.extents[id].older;
             }
-            if self.runs[id].start < at {
+            if self.extents[id].start < at {
                 self.split(journal, id, at);
             }
             let start = std::mem::replace(&mut hold.start, at);
-            below.push(Hold { start, last: self.runs[id].older });
+            below.push(Hold { start, last: self.extents[id].older });
         }
         below
     }
 
     pub fn blocks_in(&self, holds: &Holds) -> u32 {
-        holds.iter().map(|hold| self.runs[hold.last].end - hold.start).sum()
+        holds.iter().map(|hold| self.extents[hold.last].end - hold.start).sum()
     }
 
     /// Releases a table from its end: blocks without a key, anonymous ones, then indexed ones.
@@ -193,17 +197,17 @@ impl BlockPool {
         for hold in holds.iter().rev() {
             let mut id = hold.last;
             loop {
-                let run = self.runs.edit(journal, id);
-                run.holders -= 1;
-                let run = *run;
-                if run.holders == 0 {
-                    cached += run.end - run.start;
-                    queue.push(journal, &mut self.runs, id);
+                let extent = self.extents.edit(journal, id);
+                extent.holders -= 1;
+                let extent = *extent;
+                if extent.holders == 0 {
+                    cached += extent.end - extent.start;
+                    queue.push(journal, &mut self.extents, id);
                 }
-                if run.start == hold.start {
+                if extent.start == hold.start {
                     break;
                 }
-                id = run.older;
+                id = extent.older;
             }
         }
         let counts = self.counts.edit(journal);

@@ -190,7 +190,7 @@ proptest! {
     #![proptest_config(ProptestConfig::with_cases(1500))]
 
     #[test]
-    fn runs_behave_as_single_blocks(
+    fn extents_behave_as_single_blocks(
         blocks in 20..70u32,
         groups in 1..3u32,
         texts in prop::collection::vec(text(), 1..6),
@@ -199,22 +199,22 @@ proptest! {
         let model = Model::new(blocks as usize);
         let mut pair = Pair { cache: cache_of(blocks, groups), model, groups: groups as usize };
         let mut arrivals = (0..).map(|i| Tenant::new(&texts[i % texts.len()], i as u64));
-        let mut tenants: Vec<_> = arrivals.by_ref().take(5).collect();
+        let mut requests: Vec<_> = arrivals.by_ref().take(5).collect();
         for (index, kind, large, small) in actions {
-            let tenant = &mut tenants[index];
+            let request = &mut requests[index];
             match kind {
-                _ if tenant.tables.is_empty() => pair.admit(tenant, large, small.saturating_sub(1)),
-                0 => pair.release(tenant, true),
+                _ if request.tables.is_empty() => pair.admit(request, large, small.saturating_sub(1)),
+                0 => pair.release(request, true),
                 1 | 2 => {
-                    pair.release(tenant, false);
-                    *tenant = arrivals.next().unwrap();
+                    pair.release(request, false);
+                    *request = arrivals.next().unwrap();
                 }
-                _ => pair.advance(tenant, large / 3, small),
+                _ => pair.advance(request, large / 3, small),
             }
             prop_assert_eq!(pair.cache.free_blocks() as usize, pair.model.free.len());
             prop_assert_eq!(pair.cache.evicted_blocks(), pair.model.evicted);
         }
-        tenants.iter_mut().for_each(|tenant| pair.release(tenant, false));
+        requests.iter_mut().for_each(|request| pair.release(request, false));
         prop_assert_eq!(pair.cache.free_blocks(), blocks);
     }
 }
@@ -245,20 +245,20 @@ proptest! {
         entries in prop::collection::vec((0..20u32, 1..10u32, prop::bool::weighted(0.8)), 0..14),
         start in 0..20u32,
     ) {
-        let (mut runs, journal) = (runs::Runs::default(), &Journal::off());
+        let (mut extents, journal) = (extents::Extents::default(), &Journal::off());
         let chain = Tenant::new(&(vec![], 0, Some(1)), 0).content.named_output().unwrap();
         let mut copies = Vec::new();
         for &(first, blocks, survives) in &entries {
             let range = first..first + blocks;
-            copies.push((runs.append(journal, chain, range.clone()), range, survives));
+            copies.push((extents.append(journal, chain, range.clone()), range, survives));
         }
-        copies.extract_if(.., |copy| !copy.2).for_each(|copy| runs.remove(journal, copy.0));
+        copies.extract_if(.., |copy| !copy.2).for_each(|copy| extents.remove(journal, copy.0));
         let earliest = |block| Some(copies.iter().find(|copy| copy.1.contains(&block))?.0);
         let expected: Vec<_> = (start..25).map_while(earliest).collect();
 
         let mut found = Vec::new();
-        let end = runs.find(chain, start..25, |piece| {
-            found.extend((piece.start..piece.end).map(|_| piece.run));
+        let end = extents.find(chain, start..25, |piece| {
+            found.extend((piece.start..piece.end).map(|_| piece.extent));
         });
         prop_assert_eq!((end - start) as usize, expected.len());
         prop_assert_eq!(found, expected);

@@ -68,7 +68,7 @@ impl TierCache {
 
     fn look_up(&mut self, journal: &Journal, content: &Content, blocks: u32) -> Hit {
         let mut hit = Hit::default();
-        hit.blocks = hit.gather(self.pool.current_runs(journal), content, 0, 0..blocks);
+        hit.blocks = hit.gather(self.pool.current_extents(journal), content, 0, 0..blocks);
         hit
     }
 }

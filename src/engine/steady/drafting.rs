@@ -13,16 +13,16 @@ pub(super) struct Drafting<T> {
     drafts: Fixed<u32>,
     /// How far beyond its length a member is scheduled.
     lead: Fixed<u32>,
-    seats: UndoVec<Seat<T>>,
-    /// In the order of `seats`. Every step changes them all, so the journal saves them as one.
+    members: UndoVec<Member<T>>,
+    /// In the order of `members`. Every step changes them all, so the journal saves them as one.
     paces: Undo<Vec<Pace>>,
 }
 
-rollback_fields!(Drafting<T: Copy> { drafts, lead, seats, paces });
+rollback_fields!(Drafting<T: Copy> { drafts, lead, members, paces });
 
 /// What is settled when a member joins.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Seat<T> {
+pub(super) struct Member<T> {
     pub tag: T,
     pub key: Key,
     pub prompt_len: u32,
@@ -44,13 +44,13 @@ impl<T: Copy> Drafting<T> {
         Drafting {
             drafts: Fixed::new(config.draft_tokens()),
             lead: Fixed::new(config.decode_lead()),
-            seats: UndoVec::default(),
+            members: UndoVec::default(),
             paces: Undo::default(),
         }
     }
 
     pub fn members(&self) -> impl Iterator<Item = Key> {
-        self.seats.iter().map(|seat| seat.key)
+        self.members.iter().map(|member| member.key)
     }
 
     /// Each member's length.
@@ -60,8 +60,10 @@ impl<T: Copy> Drafting<T> {
 
     /// The first member from `index` on that this step must visit, with its index.
     pub fn next_exit(&self, index: usize) -> Option<(usize, Key)> {
-        let mut members = self.seats.iter().zip(&*self.paces).enumerate().skip(index);
-        members.find_map(|(at, (seat, pace))| (pace.len >= seat.exit_len).then_some((at, seat.key)))
+        let mut members = self.members.iter().zip(&*self.paces).enumerate().skip(index);
+        members.find_map(|(at, (member, pace))| {
+            (pace.len >= member.exit_len).then_some((at, member.key))
+        })
     }
 
     /// The new blocks that the members need in this step, and the sum of their contexts.
@@ -83,25 +85,25 @@ impl<T: Copy> Drafting<T> {
     /// Records the blocks taken for this step's batch, and delivers the oldest batch's tokens.
     pub fn advance<H: Host<T>>(&mut self, journal: &Journal, kv: &KvCache, host: &mut H) {
         let (drafts, lead) = (*self.drafts, *self.lead);
-        for (seat, pace) in self.seats.iter().zip(self.paces.edit(journal)) {
-            let accepted = host.accepted_drafts(seat.tag, pace.len - seat.prompt_len, drafts);
+        for (member, pace) in self.members.iter().zip(self.paces.edit(journal)) {
+            let accepted = host.accepted_drafts(member.tag, pace.len - member.prompt_len, drafts);
             let tokens = 1 + accepted.min(drafts);
             let blocks = pace.blocks.max(kv.blocks_for(pace.len + lead));
             *pace = Pace { len: pace.len + tokens, previous_len: pace.len, blocks };
             if H::OBSERVES_REQUESTS {
-                host.emitted(seat.tag, tokens);
+                host.emitted(member.tag, tokens);
             }
         }
     }
 
-    pub fn insert(&mut self, journal: &Journal, seat: Seat<T>, pace: Pace) {
-        self.seats.insert(journal, self.seats.len(), seat);
+    pub fn insert(&mut self, journal: &Journal, member: Member<T>, pace: Pace) {
+        self.members.insert(journal, self.members.len(), member);
         self.paces.edit(journal).push(pace);
     }
 
     pub fn remove(&mut self, journal: &Journal, key: Key) -> Pace {
-        let index = self.members().position(|other| other == key).expect("a member has a seat");
-        self.seats.remove(journal, index);
+        let index = self.members().position(|other| other == key).expect("it is a member");
+        self.members.remove(journal, index);
         self.paces.edit(journal).remove(index)
     }
 }

@@ -26,7 +26,7 @@ use super::host::Host;
 use super::kv::Chain;
 use super::request::{Key, Leg, Share, Shares, Status};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, rollback_fields};
-use drafting::{Drafting, Pace, Seat};
+use drafting::{Drafting, Member, Pace};
 use lockstep::{Contexts, Lockstep, Start};
 
 #[derive(Debug)]
@@ -194,9 +194,9 @@ impl<T: Copy> Engine<T> {
         let (set, len, place) = (&mut self.steady, progress.len, progress.place);
         let start = Start { step: self.pipeline.step + 1, computed: progress.computed };
         if let Some(drafting) = &mut set.drafting {
-            let seat = Seat { tag: terms.tag, key, prompt_len: terms.prompt_len, exit_len };
+            let member = Member { tag: terms.tag, key, prompt_len: terms.prompt_len, exit_len };
             let blocks = progress.allocation.sole_blocks().unwrap_or(u32::MAX);
-            drafting.insert(journal, seat, Pace { len, previous_len: len, blocks });
+            drafting.insert(journal, member, Pace { len, previous_len: len, blocks });
         } else {
             set.lockstep.insert(journal, key, start, exit_len - len, &self.config.context_caps);
         }

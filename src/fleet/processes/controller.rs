@@ -25,7 +25,7 @@ pub struct Controller {
     manager: Manager,
     state: Undo<State>,
     replicas: UndoVec<Replica>,
-    shards: UndoVec<Shard>,
+    shards: UndoVec<ShardStatus>,
     /// How many shards have answered each open poll, and the sum of their answers.
     polls: UndoMap<Poll, (u32, Reading)>,
 }
@@ -50,7 +50,7 @@ struct Replica {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Shard {
+struct ShardStatus {
     /// The listed replicas of its cell that answer clients.
     answering: u32,
     missed_at: Option<SimTime>,
@@ -60,7 +60,7 @@ struct Shard {
 impl Controller {
     pub fn new(fleet: &Arc<Fleet>, plan: &Arc<Plan>) -> Controller {
         let replica = |&is_listed| Replica { is_listed, missed_at: None, undrained: 0 };
-        let shard = |answering| Shard { answering, ..Shard::default() };
+        let shard = |answering| ShardStatus { answering, ..ShardStatus::default() };
         Controller {
             fleet: Fixed::new(Arc::clone(fleet)),
             is_watched: Fixed::new(false),
@@ -83,8 +83,8 @@ impl Controller {
         let now = self.now(context);
         match *news {
             News::Begin => self.consult(journal, context, |it, out| it.start(now, journal, out)),
-            News::Timer(timer) => {
-                self.consult(journal, context, |it, out| it.timer(timer, now, journal, out));
+            News::Timer => {
+                self.consult(journal, context, |it, out| it.timer(now, journal, out));
             }
             News::Demand => {
                 self.consult(journal, context, |it, out| it.demanded(now, journal, out));
@@ -119,7 +119,7 @@ impl Controller {
 
     fn carry_out(&mut self, command: Command, journal: &Journal, context: &mut Context<'_>) {
         match command {
-            Command::Wake { at, timer } => self.remind(at, News::Timer(timer), context),
+            Command::Wake { at } => self.remind(at, News::Timer, context),
             Command::Poll => self.poll(false, journal, context),
             Command::Start { replica } => self.start(replica, journal, context),
             Command::Drain { replica, redirects } => {
@@ -227,12 +227,12 @@ impl Controller {
         let state = self.replicas.edit(journal, replica as usize);
         let was_listed = std::mem::replace(&mut state.is_listed, is_listed);
         let topology = &self.fleet.topology;
-        let seat = topology.seat(topology.instances_of_group(replica).start);
-        if self.fleet.pools[seat.pool as usize].role != Role::Prefill {
-            let count = |it: &mut Shard| {
+        let location = topology.location(topology.instances_of_group(replica).start);
+        if self.fleet.pools[location.pool as usize].role != Role::Prefill {
+            let count = |it: &mut ShardStatus| {
                 it.answering = it.answering + u32::from(is_listed) - u32::from(was_listed);
             };
-            self.edit_shard(seat.cell, count, journal, context);
+            self.edit_shard(location.cell, count, journal, context);
         }
     }
 
@@ -240,12 +240,12 @@ impl Controller {
     fn edit_shard(
         &mut self,
         shard: u32,
-        edit: impl FnOnce(&mut Shard),
+        edit: impl FnOnce(&mut ShardStatus),
         journal: &Journal,
         context: &mut Context<'_>,
     ) {
         let (fleet, state) = (&**self.fleet, self.shards.edit(journal, shard as usize));
-        let judge = |it: &Shard| !it.is_missed && fleet.can_serve(it.answering);
+        let judge = |it: &ShardStatus| !it.is_missed && fleet.can_serve(it.answering);
         let was_available = judge(state);
         edit(state);
         let is_available = judge(state);
@@ -358,9 +358,10 @@ impl Fleet {
     /// For each shard, the replicas of its cell that answer clients at time 0.
     pub(super) fn answering_at_start(&self) -> Vec<u32> {
         let mut counts = vec![0; self.topology.shards() as usize];
-        for seat in self.topology.groups().filter(|seat| self.starts_ready(seat.group)) {
-            counts[seat.cell as usize] +=
-                u32::from(self.pools[seat.pool as usize].role != Role::Prefill);
+        for location in self.topology.groups().filter(|location| self.starts_ready(location.group))
+        {
+            counts[location.cell as usize] +=
+                u32::from(self.pools[location.pool as usize].role != Role::Prefill);
         }
         counts
     }

@@ -31,7 +31,8 @@ impl Fleet {
             let ticket = Ticket { id: request.id, slot, shard: context.me().0 };
             FleetMessage::Prefill(Box::new(PrefillOrder { ticket, placement, request }))
         } else {
-            let member = placement.instance - self.topology.seat(placement.instance).first_instance;
+            let member =
+                placement.instance - self.topology.location(placement.instance).first_instance;
             FleetMessage::Dispatch { member: member as u16, slot, request }
         };
         context.send(group, context.now() + delay, message);

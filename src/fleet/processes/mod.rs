@@ -38,7 +38,7 @@ pub use pool::{Pool, Transfers};
 pub use record::{Ceiling, HandoverRecord, NO_INSTANCE, Outcome, Record, RequestRecord};
 pub use remains::Remains;
 pub use rewrites::Rewrites;
-pub use topology::{PoolSize, Seat, Topology};
+pub use topology::{Location, PoolSize, Topology};
 
 use super::scaling::Plan;
 use crate::pricing::HostCosts;
@@ -128,7 +128,8 @@ impl Fleet {
         let available = self.available_at_start();
         let shards = (0..self.topology.shards())
             .map(|shard| FleetProcess::Shard(Box::new(RouterShard::new(self, shard, &available))));
-        let groups = self.topology.groups().map(|seat| FleetProcess::Group(Group::new(self, seat)));
+        let groups =
+            self.topology.groups().map(|location| FleetProcess::Group(Group::new(self, location)));
         let hub = self
             .hub
             .iter()
@@ -151,7 +152,7 @@ impl Fleet {
     }
 
     pub fn pool_of(&self, instance: u32) -> &Pool {
-        &self.pools[self.topology.seat(instance).pool as usize]
+        &self.pools[self.topology.location(instance).pool as usize]
     }
 
     /// The adapter that a client's requests use, counted from 1, or 0 for the base model.

@@ -1,6 +1,6 @@
 //! What passes between the controller and the rest of the fleet.
 
-use crate::fleet::scaling::{Observation, Timer};
+use crate::fleet::scaling::Observation;
 use crate::warp::SimTime;
 
 /// From the controller to a shard. A replica is a group, by its number.
@@ -52,7 +52,7 @@ pub enum News {
     /// From outside: the last request that waits for no reply has been sent.
     InputsEnded,
     /// From itself, as are the next three.
-    Timer(Timer),
+    Timer,
     Heartbeat,
     ReplicaMissed {
         replica: u32,

@@ -14,7 +14,7 @@ pub struct Topology {
     /// Every shard sees every instance, and there is one cell. Otherwise each shard owns a cell.
     replicated: bool,
     /// One for each instance.
-    seats: Arc<[Seat]>,
+    locations: Arc<[Location]>,
 }
 
 /// The size of a pool.
@@ -26,7 +26,7 @@ pub struct PoolSize {
 
 /// The place of a group, and of each of its instances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seat {
+pub struct Location {
     pub cell: u32,
     pub pool: u32,
     pub group: u32,
@@ -40,7 +40,7 @@ impl Topology {
             pools.iter().all(|it| (1..=it.groups).contains(&shards)),
             "each cell has each pool"
         );
-        Topology { shards, replicated: false, seats: seats(pools, shards) }
+        Topology { shards, replicated: false, locations: locations(pools, shards) }
     }
 
     pub fn replicas(pools: &[PoolSize], shards: u32) -> Topology {
@@ -49,7 +49,7 @@ impl Topology {
     }
 
     pub fn instances(&self) -> u32 {
-        self.seats.len() as u32
+        self.locations.len() as u32
     }
 
     pub fn shards(&self) -> u32 {
@@ -61,22 +61,23 @@ impl Topology {
     }
 
     #[inline]
-    pub fn seat(&self, instance: u32) -> Seat {
-        self.seats[instance as usize]
+    pub fn location(&self, instance: u32) -> Location {
+        self.locations[instance as usize]
     }
 
-    /// Each group's seat, in the order of their processes.
-    pub fn groups(&self) -> impl Iterator<Item = Seat> {
-        self.seats.chunk_by(PartialEq::eq).map(|instances| instances[0])
+    /// Each group's location, in the order of their processes.
+    pub fn groups(&self) -> impl Iterator<Item = Location> {
+        self.locations.chunk_by(PartialEq::eq).map(|instances| instances[0])
     }
 
     pub fn instances_of(&self, shard: u32) -> Range<u32> {
-        let start = |cell: u32| self.seats.partition_point(|seat| seat.cell < cell) as u32;
+        let start =
+            |cell: u32| self.locations.partition_point(|location| location.cell < cell) as u32;
         if self.replicated { 0..self.instances() } else { start(shard)..start(shard + 1) }
     }
 
     pub fn shards_of(&self, instance: u32) -> Range<u32> {
-        let cell = self.seat(instance).cell;
+        let cell = self.location(instance).cell;
         if self.replicated { 0..self.shards } else { cell..cell + 1 }
     }
 
@@ -95,7 +96,7 @@ impl Topology {
 
     #[inline]
     pub fn instance_process(&self, instance: u32) -> ProcessId {
-        ProcessId(self.shards + self.seat(instance).group)
+        ProcessId(self.shards + self.location(instance).group)
     }
 
     pub fn group_process(&self, group: u32) -> ProcessId {
@@ -103,7 +104,8 @@ impl Topology {
     }
 
     pub fn instances_of_group(&self, group: u32) -> Range<u32> {
-        let start = |group: u32| self.seats.partition_point(|seat| seat.group < group) as u32;
+        let start =
+            |group: u32| self.locations.partition_point(|location| location.group < group) as u32;
         start(group)..start(group + 1)
     }
 
@@ -128,20 +130,21 @@ impl Topology {
     }
 }
 
-fn seats(pools: &[PoolSize], cells: u32) -> Arc<[Seat]> {
-    let (mut seats, mut group) = (Vec::new(), 0);
+fn locations(pools: &[PoolSize], cells: u32) -> Arc<[Location]> {
+    let (mut locations, mut group) = (Vec::new(), 0);
     for cell in 0..cells {
         for (pool, size) in (0..).zip(pools) {
             let start =
                 |cell: u32| (u64::from(cell) * u64::from(size.groups)).div_ceil(cells.into());
             for _ in start(cell)..start(cell + 1) {
-                let seat = Seat { cell, pool, group, first_instance: seats.len() as u32 };
-                seats.extend(std::iter::repeat_n(seat, size.instances_per_group as usize));
+                let location =
+                    Location { cell, pool, group, first_instance: locations.len() as u32 };
+                locations.extend(std::iter::repeat_n(location, size.instances_per_group as usize));
                 group += 1;
             }
         }
     }
-    seats.into()
+    locations.into()
 }
 
 #[cfg(test)]
@@ -156,10 +159,15 @@ mod tests {
     fn every_cell_has_whole_groups_of_every_pool() {
         let topology =
             Topology::cells(&[singles(3), PoolSize { groups: 5, instances_per_group: 4 }], 2);
-        let pools = |shard| topology.instances_of(shard).map(|it| topology.seat(it).pool);
+        let pools = |shard| topology.instances_of(shard).map(|it| topology.location(it).pool);
         assert!(pools(0).eq([0; 2].into_iter().chain([1; 12])));
         assert!(pools(1).eq([0].into_iter().chain([1; 8])));
-        assert!(topology.groups().map(|seat| seat.first_instance).eq([0, 1, 2, 6, 10, 14, 15, 19]));
+        assert!(
+            topology
+                .groups()
+                .map(|location| location.first_instance)
+                .eq([0, 1, 2, 6, 10, 14, 15, 19])
+        );
         assert_eq!(topology.name(topology.instance_process(9)), "instance_6");
     }
 

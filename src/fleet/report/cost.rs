@@ -42,7 +42,7 @@ impl Report {
         let deployment = &self.deployment;
         let shares_work = deployment.pools[pool].role != "colocated";
         let counts = (0..).zip(&self.totals.counts).filter(|(instance, _)| {
-            shares_work || deployment.topology.seat(*instance).pool as usize == pool
+            shares_work || deployment.topology.location(*instance).pool as usize == pool
         });
         let mut work = Work::default();
         counts.for_each(|(_, counts)| work.add(counts.work));

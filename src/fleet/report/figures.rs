@@ -225,7 +225,7 @@ impl Report {
     /// Of each instance that ever served.
     pub fn loads(&self) -> Vec<InstanceLoad> {
         let load = |instance: usize| InstanceLoad {
-            pool: self.deployment.topology.seat(instance as u32).pool as usize,
+            pool: self.deployment.topology.location(instance as u32).pool as usize,
             requests: self.totals.counts[instance].completed() + self.prefills(instance),
             mean_queue_length: self.summaries[instance].mean_queue_length,
             cache_hit_rate: self.totals.counts[instance].cache_hit_rate(),

@@ -78,7 +78,7 @@ impl Report {
         let starts = self.events().iter().filter(|event| event.kind == ChangeKind::Ready);
         starts.flat_map(|event| &event.replicas).for_each(|it| started[*it as usize] = true);
         let instances =
-            (0..topology.instances()).filter(|it| started[topology.seat(*it).group as usize]);
+            (0..topology.instances()).filter(|it| started[topology.location(*it).group as usize]);
         instances.map(|instance| instance as usize).collect()
     }
 

@@ -105,7 +105,7 @@ pub struct Deployment {
     /// Whether that was taken because the fleet names none.
     pub is_default_router: bool,
     pub model_labels: ModelLabels,
-    /// It has a seat for every replica that there could ever be.
+    /// It has a slot for every replica that there could ever be.
     pub topology: Topology,
     /// For each of those, whether it served at time 0.
     pub starts_ready: Vec<bool>,

@@ -97,9 +97,9 @@ impl TimelineWriter {
         interval: SimDuration,
     ) -> Self {
         let mut ranks = 0;
-        let first_ranks = fleet.topology.groups().map(|seat| {
+        let first_ranks = fleet.topology.groups().map(|location| {
             let first = ranks;
-            ranks += fleet.pools[seat.pool as usize].ranks as usize;
+            ranks += fleet.pools[location.pool as usize].ranks as usize;
             first
         });
         TimelineWriter {

@@ -14,7 +14,7 @@ impl Run {
         let simulation = Simulation {
             processes: self.fleet.processes(),
             inputs: &mut self.fleet.inputs(requests, &|_| ()),
-            groundwork: None,
+            read_ahead: None,
             until: self.fleet.horizon,
             new_ledger: &|| RequestsOnly,
             stream: &mut Visitor(visit),

@@ -122,8 +122,8 @@ impl Run {
         log: Log,
     ) -> Result<Outcome, RunError> {
         let fleet = &self.fleet;
-        let (requests, groundwork) =
-            self.workload.requests_with_groundwork().map_err(OutsideError::from)?;
+        let (requests, read_ahead) =
+            self.workload.requests_with_read_ahead().map_err(OutsideError::from)?;
         let mut inputs = fleet.inputs(requests, progress);
         // A script's requests are no inputs, so its progress is counted in requests that end.
         let ended = fleet.script.is_some().then_some((0, progress));
@@ -145,7 +145,7 @@ impl Run {
         let simulation = Simulation {
             processes,
             inputs: &mut inputs,
-            groundwork: groundwork.as_deref(),
+            read_ahead: read_ahead.as_deref(),
             until: fleet.horizon,
             new_ledger: &new_ledger,
             stream: &mut stream,

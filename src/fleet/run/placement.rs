@@ -6,7 +6,7 @@
 use fleetwarp_partitioner::Graph;
 
 use super::Run;
-use crate::fleet::processes::Seat;
+use crate::fleet::processes::Location;
 use crate::warp::{Adaptive, Executor, ProcessId, SimDuration};
 
 /// Until loads are measured, a router is taken to have this much of its instances' work.
@@ -70,7 +70,7 @@ impl Run {
         if topology.is_replicated() || self.fleet.script.is_some() {
             return Vec::new();
         }
-        (0..topology.shards()).chain(topology.groups().map(|seat| seat.cell)).collect()
+        (0..topology.shards()).chain(topology.groups().map(|location| location.cell)).collect()
     }
 
     fn is_small(&self) -> bool {
@@ -81,12 +81,12 @@ impl Run {
     /// Links each group of engines to its routers. The kernel adds any later process, unlinked.
     fn traffic_graph(&self) -> Graph {
         let topology = &self.fleet.topology;
-        let links_of = |seat: Seat| {
+        let links_of = |location: Location| {
             let (group, shards) = (
-                topology.instance_process(seat.first_instance),
-                topology.shards_of(seat.first_instance),
+                topology.instance_process(location.first_instance),
+                topology.shards_of(location.first_instance),
             );
-            let work = u64::from(self.fleet.pools[seat.pool as usize].ranks) * 100;
+            let work = u64::from(self.fleet.pools[location.pool as usize].ranks) * 100;
             shards.map(move |shard| (topology.shard_process(shard), group, work))
         };
         let links: Vec<_> = topology.groups().flat_map(links_of).collect();

@@ -1,7 +1,7 @@
 //! BLIS's autoscaler, for pools that do the same work: its two analyzers and its windows.
 
 use super::TokenAnalyzer;
-use super::inventory::Inventory;
+use super::fleet_state::FleetState;
 use super::rules::Decision;
 use super::{Analyzer, Autoscaler, Observation, Plan};
 use crate::warp::{SimDuration, SimTime};
@@ -11,7 +11,7 @@ use crate::warp::{SimDuration, SimTime};
 pub struct Variant {
     pub pool: u32,
     pub current: u32,
-    pub seats: u32,
+    pub slots: u32,
     pub engines_per_replica: u32,
     /// Of one engine.
     pub kv_tokens: f64,
@@ -27,13 +27,13 @@ struct Need<'a> {
     size: &'a dyn Fn(&Variant) -> f64,
 }
 
-pub fn variants(plan: &Plan, inventory: &Inventory, pools: &[u32]) -> Vec<Variant> {
+pub fn variants(plan: &Plan, fleet: &FleetState, pools: &[u32]) -> Vec<Variant> {
     let variant = |&pool: &u32| {
         let members = &plan.pools[pool as usize];
         Variant {
             pool,
-            current: inventory.counts(pool).current(),
-            seats: members.replicas.len() as u32,
+            current: fleet.counts(pool).current(),
+            slots: members.replicas.len() as u32,
             engines_per_replica: members.engines,
             kv_tokens: members.kv_tokens as f64,
         }
@@ -137,7 +137,7 @@ fn analyse(
 /// Covers the need from the cheapest pool, and from the next when that one is full.
 fn grow(variants: &[Variant], Need { mut amount, size }: Need) -> Vec<(u32, u32)> {
     let more = |variant: &Variant| {
-        let added = ((amount / size(variant)).ceil() as u32).min(variant.seats - variant.current);
+        let added = ((amount / size(variant)).ceil() as u32).min(variant.slots - variant.current);
         amount -= f64::from(added) * size(variant);
         (added > 0).then_some((variant.pool, variant.current + added))
     };

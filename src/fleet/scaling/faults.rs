@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use super::inventory::State;
+use super::fleet_state::State;
 use super::manager::{Task, Turn};
 use super::{ChangeKind, Command, Fault};
 use crate::fleet::faults::Onset;
@@ -10,7 +10,7 @@ use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::random::{Purpose, stream};
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Shard {
+pub struct ShardFaults {
     faults: u32,
     is_stopped: bool,
     /// By then its last stop has been noticed.
@@ -70,7 +70,7 @@ impl<'a> Turn<'a> {
             self.count_fault(fault, 1);
             let mut lost = self.reached(fault);
             let ends_a_drain = lost.iter().any(|it| self.state(*it) == State::Draining);
-            lost.retain(|it| self.break_seat(*it));
+            lost.retain(|it| self.break_slot(*it));
             self.log_replicas(ChangeKind::Fault, None, lost, cause);
             let is_outlasted = |delay: &SimDuration| fault.duration.is_none_or(|it| it > *delay);
             if let Some(delay) = self.plan.eviction_delay.filter(is_outlasted) {
@@ -94,7 +94,7 @@ impl<'a> Turn<'a> {
             self.log_replicas(ChangeKind::SlowdownEnd, None, self.placed(fault), cause);
         } else if fault.shards.is_empty() {
             self.count_fault(fault, -1);
-            let restarted = self.mend_seats(&self.reached(fault));
+            let restarted = self.mend_slots(&self.reached(fault));
             self.log_replicas(ChangeKind::Recovery, None, restarted, cause);
             self.reschedule();
         } else {
@@ -103,18 +103,18 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// The seats within its reach.
+    /// The slots within its reach.
     fn reached(&self, fault: &Fault) -> Vec<u32> {
-        let tenants = fault.places.iter().filter_map(|it| self.books.inventory.place(*it).replica);
-        fault.replicas.iter().copied().chain(tenants).collect()
+        let occupants = fault.places.iter().filter_map(|it| self.state.fleet.place(*it).replica);
+        fault.replicas.iter().copied().chain(occupants).collect()
     }
 
     /// `change` is 1 as it strikes, and -1 as it ends.
     fn count_fault(&mut self, fault: &Fault, change: i32) {
         let count = |faults: &mut u32| *faults = faults.wrapping_add_signed(change);
-        let inventory = &mut self.books.inventory;
-        fault.replicas.iter().for_each(|it| count(&mut inventory.edit(self.journal, *it).faults));
-        fault.places.iter().for_each(|it| count(inventory.place_faults(self.journal, *it)));
+        let fleet = &mut self.state.fleet;
+        fault.replicas.iter().for_each(|it| count(&mut fleet.edit(self.journal, *it).faults));
+        fault.places.iter().for_each(|it| count(fleet.place_faults(self.journal, *it)));
     }
 
     /// The replicas within its reach that hold GPUs.
@@ -124,7 +124,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Returns whether that ended a replica.
-    fn break_seat(&mut self, replica: u32) -> bool {
+    fn break_slot(&mut self, replica: u32) -> bool {
         match self.state(replica) {
             State::Ready => self.stop(replica, self.plan.detection_delay, State::Failed),
             State::Draining => self.stop(replica, self.plan.detection_delay, State::Off),
@@ -135,7 +135,7 @@ impl<'a> Turn<'a> {
     }
 
     /// Returns the replicas that start to load.
-    fn mend_seats(&mut self, replicas: &[u32]) -> Vec<u32> {
+    fn mend_slots(&mut self, replicas: &[u32]) -> Vec<u32> {
         let (mut failed, mut pending) = (Vec::new(), Vec::new());
         for &replica in replicas {
             if self.can_be_placed(replica) {
@@ -154,9 +154,9 @@ impl<'a> Turn<'a> {
         let replicas = fault.replicas.iter().copied().map(Site::Replica);
         for site in replicas.chain(fault.places.iter().copied().map(Site::Place)) {
             if is_slow {
-                self.books.slowed.insert(self.journal, (site, index), ());
+                self.state.slowed.insert(self.journal, (site, index), ());
             } else {
-                self.books.slowed.remove(self.journal, (site, index));
+                self.state.slowed.remove(self.journal, (site, index));
             }
         }
         self.reached(fault).into_iter().for_each(|replica| self.set_pace(replica));
@@ -164,10 +164,10 @@ impl<'a> Turn<'a> {
 
     /// Of several slowdowns, the worst holds.
     pub fn set_pace(&mut self, replica: u32) {
-        let place = self.books.inventory.replica(replica).place();
+        let place = self.state.fleet.replica(replica).place();
         let faults = [Site::Replica(replica), Site::Place(place)]
             .into_iter()
-            .flat_map(|site| self.books.slowed.range((site, 0)..=(site, u32::MAX)));
+            .flat_map(|site| self.state.slowed.range((site, 0)..=(site, u32::MAX)));
         let factor = faults.filter_map(|(key, ())| self.fault(key.1).slowdown).fold(1.0, f64::max);
         (self.out)(Command::Slow { replica, factor });
     }
@@ -176,7 +176,7 @@ impl<'a> Turn<'a> {
     fn break_router(&mut self, shard: u32) -> bool {
         let noticed_after = self.plan.detection_delay;
         let noticed = self.just_after(noticed_after);
-        let state = self.books.shards.edit(self.journal, shard as usize);
+        let state = self.state.shards.edit(self.journal, shard as usize);
         state.faults += 1;
         if !state.is_stopped {
             (state.is_stopped, state.noticed) = (true, noticed);
@@ -187,15 +187,15 @@ impl<'a> Turn<'a> {
 
     /// Returns whether that was its last fault.
     fn mend_router(&mut self, shard: u32) -> bool {
-        let state = self.books.shards.edit(self.journal, shard as usize);
+        let state = self.state.shards.edit(self.journal, shard as usize);
         state.faults -= 1;
-        let Shard { faults, noticed, .. } = *state;
+        let ShardFaults { faults, noticed, .. } = *state;
         self.schedule(noticed.max(self.now), Task::StartRouter { shard });
         faults == 0
     }
 
     pub fn start_router(&mut self, shard: u32) {
-        let state = self.books.shards.edit(self.journal, shard as usize);
+        let state = self.state.shards.edit(self.journal, shard as usize);
         if state.is_stopped && state.faults == 0 && state.noticed <= self.now {
             state.is_stopped = false;
             (self.out)(Command::StartRouter { shard });

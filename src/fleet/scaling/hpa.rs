@@ -5,7 +5,7 @@
 
 use std::cmp::Ordering;
 
-use super::inventory::{Counts, State};
+use super::fleet_state::{Counts, State};
 use super::{Behavior, Direction, MetricType, Observation, ScaledObject, Select, Step, Trigger};
 use crate::warp::{SimDuration, SimTime};
 

@@ -6,16 +6,12 @@ use crate::warp::{SimDuration, SimTime};
 /// Takes the manager's commands.
 pub type Orders<'a> = &'a mut dyn FnMut(Command);
 
-/// Tells the manager to do whatever has come due.
-#[derive(Clone, Copy, Debug, PartialEq, Hash)]
-pub struct Timer;
-
 /// What the manager asks of the fleet. A replica is a group of engines, numbered as the topology
 /// numbers them. Everything takes effect at the time of the call that gave it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     /// Call [`Manager::timer`](super::Manager::timer) then, which is not before now.
-    Wake { at: SimTime, timer: Timer },
+    Wake { at: SimTime },
     /// Read the routers. [`Manager::observed`](super::Manager::observed) follows a step later.
     Poll,
     /// A replica that was not serving has loaded. It starts cold, and routers see it.

@@ -1,18 +1,18 @@
 //! A replica's life: pending, loading, ready, draining and off.
 
-use super::inventory::{NodeState, State};
+use super::fleet_state::{NodeState, State};
 use super::manager::{Task, Turn};
-use super::{ChangeKind, Command, Delay, DrainPolicy, PoolPlan, seating};
+use super::{ChangeKind, Command, Delay, DrainPolicy, PoolPlan, selection};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::random::Purpose;
 
 impl Turn<'_> {
     pub fn state(&self, replica: u32) -> State {
-        self.books.inventory.state(replica)
+        self.state.fleet.state(replica)
     }
 
     pub fn set(&mut self, replica: u32, state: State) {
-        self.books.inventory.set(self.plan, self.journal, replica, state);
+        self.state.fleet.set(self.plan, self.journal, replica, state);
     }
 
     /// The initial replicas that do not start warm have been loading or pending since time 0.
@@ -28,15 +28,15 @@ impl Turn<'_> {
         }
     }
 
-    /// Brings the pool as near to `wanted` replicas as its free seats allow.
+    /// Brings the pool as near to `wanted` replicas as its free slots allow.
     pub fn resize(&mut self, pool: u32, wanted: u32, cause: &str) {
-        let (plan, inventory) = (self.plan, &self.books.inventory);
-        let current = inventory.counts(pool).current();
+        let (plan, fleet) = (self.plan, &self.state.fleet);
+        let current = fleet.counts(pool).current();
         if wanted > current {
-            let replicas = seating::to_fill(plan, inventory, pool, wanted - current);
+            let replicas = selection::to_fill(plan, fleet, pool, wanted - current);
             self.grow(pool, replicas, cause);
         } else if wanted < current {
-            let replicas = seating::to_vacate(plan, inventory, pool, current - wanted);
+            let replicas = selection::to_vacate(plan, fleet, pool, current - wanted);
             self.shrink(pool, replicas, cause);
         }
     }
@@ -67,11 +67,11 @@ impl Turn<'_> {
         self.release_nodes(pool);
     }
 
-    /// Whether its nodes are up, and no fault holds its seat.
+    /// Whether its nodes are up, and no fault holds its slot.
     pub fn has_room(&self, replica: u32) -> bool {
-        let inventory = &self.books.inventory;
-        inventory.readiness(inventory.nodes_of(self.plan, replica)) == NodeState::Up
-            && !inventory.is_held(replica)
+        let fleet = &self.state.fleet;
+        fleet.readiness(fleet.nodes_of(self.plan, replica)) == NodeState::Up
+            && !fleet.is_held(replica)
     }
 
     pub fn load(&mut self, replicas: &[u32], since: SimTime, delay: fn(&PoolPlan) -> Delay) {
@@ -79,16 +79,16 @@ impl Turn<'_> {
         for &replica in replicas {
             self.set(replica, State::Loading);
             let loading = self.draw(delay(self.plan.pool_of(replica)), Purpose::Loading, replica);
-            let seat = self.books.inventory.edit(self.journal, replica);
-            seat.due = (since + loading).max(seat.noticed);
-            ends.push((seat.due, replica));
+            let slot = self.state.fleet.edit(self.journal, replica);
+            slot.due = (since + loading).max(slot.noticed);
+            ends.push((slot.due, replica));
         }
         self.schedule_batches(ends, |replicas| Task::Loaded { replicas, since });
     }
 
     /// Whether `replica` is still in the wait that was to end at `due`.
     pub fn still_waits(&self, replica: u32, state: State, due: SimTime) -> bool {
-        self.state(replica) == state && self.books.inventory.replica(replica).due == due
+        self.state(replica) == state && self.state.fleet.replica(replica).due == due
     }
 
     pub fn end_loading(&mut self, mut replicas: Vec<u32>, since: SimTime, due: SimTime) {
@@ -104,7 +104,7 @@ impl Turn<'_> {
     /// Ends a replica that is serving or draining.
     pub fn stop(&mut self, replica: u32, noticed_after: SimDuration, state: State) {
         self.set(replica, state);
-        self.books.inventory.edit(self.journal, replica).noticed = self.just_after(noticed_after);
+        self.state.fleet.edit(self.journal, replica).noticed = self.just_after(noticed_after);
         (self.out)(Command::Stop { replica, noticed_after });
     }
 
@@ -114,20 +114,20 @@ impl Turn<'_> {
     }
 
     pub fn end_drain(&mut self, replica: u32) {
-        if replica as usize >= self.plan.seats.len() || self.state(replica) != State::Draining {
+        if replica as usize >= self.plan.slots.len() || self.state(replica) != State::Draining {
             return;
         }
         self.stop(replica, SimDuration::ZERO, State::Off);
-        if self.books.drained.is_empty() {
+        if self.state.drained.is_empty() {
             self.schedule(self.now, Task::LogDrained);
         }
-        self.books.drained.push(self.journal, replica);
+        self.state.drained.push(self.journal, replica);
     }
 
     pub fn log_drained(&mut self) {
-        let replicas = self.books.drained.to_vec();
+        let replicas = self.state.drained.to_vec();
         for last in (0..replicas.len()).rev() {
-            self.books.drained.remove(self.journal, last);
+            self.state.drained.remove(self.journal, last);
         }
         self.log_by_pool(ChangeKind::Drained, replicas, "no request left");
         self.reschedule();

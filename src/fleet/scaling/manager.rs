@@ -6,10 +6,10 @@
 
 use std::sync::Arc;
 
-use super::faults::{Shard, Site};
-use super::inventory::Inventory;
+use super::faults::{ShardFaults, Site};
+use super::fleet_state::FleetState;
 use super::rules::{Decision, Memory, Reading};
-use super::{Change, ChangeKind, Command, Delay, Observation, Orders, Plan, Timer};
+use super::{Change, ChangeKind, Command, Delay, Observation, Orders, Plan};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::random::{Purpose, stream};
@@ -23,17 +23,17 @@ const LOG_IS_FULL: &str = "the fleet has changed over a million times; shorten t
 #[derive(Debug)]
 pub struct Manager {
     plan: Fixed<Arc<Plan>>,
-    books: Books,
+    state: ManagerState,
 }
-rollback_fields!(Manager { plan, books });
+rollback_fields!(Manager { plan, state });
 
 /// All that changes.
 #[derive(Debug)]
-pub(super) struct Books {
-    pub inventory: Inventory,
+pub(super) struct ManagerState {
+    pub fleet: FleetState,
     /// One for each rule.
     pub memories: UndoVec<Memory>,
-    pub shards: UndoVec<Shard>,
+    pub shards: UndoVec<ShardFaults>,
     /// Each site with each fault that now slows it.
     pub slowed: UndoOrderedMap<(Site, u32), ()>,
     /// The replicas that are to leave nodes that are down, and have found no room.
@@ -45,8 +45,8 @@ pub(super) struct Books {
     tasks_made: Undo<u64>,
     log: UndoVec<Change>,
 }
-rollback_fields!(Books {
-    inventory,
+rollback_fields!(ManagerState {
+    fleet,
     memories,
     shards,
     slowed,
@@ -102,7 +102,7 @@ pub(super) enum Task {
 /// One call to the manager.
 pub(super) struct Turn<'a> {
     pub plan: &'a Plan,
-    pub books: &'a mut Books,
+    pub state: &'a mut ManagerState,
     pub now: SimTime,
     pub journal: &'a Journal,
     pub out: Orders<'a>,
@@ -110,12 +110,12 @@ pub(super) struct Turn<'a> {
 
 impl Manager {
     pub fn new(plan: &Arc<Plan>) -> Manager {
-        let inventory = Inventory::new(plan);
-        let memories = plan.rules.iter().map(|rule| Memory::new(rule, &inventory));
-        let books = Books {
+        let fleet = FleetState::new(plan);
+        let memories = plan.rules.iter().map(|rule| Memory::new(rule, &fleet));
+        let state = ManagerState {
             memories: memories.collect::<Vec<_>>().into(),
-            inventory,
-            shards: vec![Shard::default(); plan.shards as usize].into(),
+            fleet,
+            shards: vec![ShardFaults::default(); plan.shards as usize].into(),
             slowed: UndoOrderedMap::default(),
             evicted: UndoOrderedMap::default(),
             drained: UndoVec::default(),
@@ -123,7 +123,7 @@ impl Manager {
             tasks_made: Undo::default(),
             log: UndoVec::default(),
         };
-        Manager { plan: Fixed::new(Arc::clone(plan)), books }
+        Manager { plan: Fixed::new(Arc::clone(plan)), state }
     }
 
     /// Called once, at time 0 or soon after. What was due before `now` is due at once.
@@ -135,7 +135,7 @@ impl Manager {
         turn.start_rules();
     }
 
-    pub fn timer(&mut self, _: Timer, now: SimTime, journal: &Journal, out: Orders) {
+    pub fn timer(&mut self, now: SimTime, journal: &Journal, out: Orders) {
         self.turn(now, journal, out).do_what_is_due();
     }
 
@@ -157,23 +157,23 @@ impl Manager {
 
     /// Every change so far, in time order.
     pub fn log(&self) -> &[Change] {
-        &self.books.log
+        &self.state.log
     }
 
-    pub fn inventory(&self) -> &Inventory {
-        &self.books.inventory
+    pub fn fleet(&self) -> &FleetState {
+        &self.state.fleet
     }
 
     fn turn<'a>(&'a mut self, now: SimTime, journal: &'a Journal, out: Orders<'a>) -> Turn<'a> {
-        Turn { plan: &self.plan, books: &mut self.books, now, journal, out }
+        Turn { plan: &self.plan, state: &mut self.state, now, journal, out }
     }
 }
 
 impl Turn<'_> {
     fn do_what_is_due(&mut self) {
         let mut polls = false;
-        while let Some(&key) = self.books.agenda.keys().next().filter(|key| key.0 <= self.now)
-            && let Some(task) = self.books.agenda.remove(self.journal, key)
+        while let Some(&key) = self.state.agenda.keys().next().filter(|key| key.0 <= self.now)
+            && let Some(task) = self.state.agenda.remove(self.journal, key)
         {
             let due = key.0;
             match task {
@@ -202,12 +202,12 @@ impl Turn<'_> {
         if at == SimTime::NEVER {
             return;
         }
-        if self.books.agenda.range((at, 0)..=(at, u64::MAX)).next().is_none() {
-            (self.out)(Command::Wake { at: at.max(self.now), timer: Timer });
+        if self.state.agenda.range((at, 0)..=(at, u64::MAX)).next().is_none() {
+            (self.out)(Command::Wake { at: at.max(self.now) });
         }
-        let number = self.books.tasks_made.edit(self.journal);
+        let number = self.state.tasks_made.edit(self.journal);
         *number += 1;
-        self.books.agenda.insert(self.journal, (at, *number), task);
+        self.state.agenda.insert(self.journal, (at, *number), task);
     }
 
     /// Makes one task of all the `members` that are due at one time.
@@ -247,7 +247,7 @@ impl Turn<'_> {
     /// Logs one entry for each pool that has any of `replicas`.
     pub fn log_by_pool(&mut self, kind: ChangeKind, mut replicas: Vec<u32>, cause: &str) {
         let plan = self.plan;
-        let pool = |replica: &u32| plan.seats[*replica as usize].pool;
+        let pool = |replica: &u32| plan.slots[*replica as usize].pool;
         replicas.sort_unstable_by_key(pool);
         for batch in replicas.chunk_by(|one, other| pool(one) == pool(other)) {
             self.log_replicas(kind, Some(pool(&batch[0])), batch.to_vec(), cause.to_owned());
@@ -260,7 +260,7 @@ impl Turn<'_> {
     }
 
     fn change(&self, kind: ChangeKind, pool: Option<u32>, count: u32, cause: String) -> Change {
-        let pools = self.books.inventory.censuses(self.plan);
+        let pools = self.state.fleet.censuses(self.plan);
         Change {
             time: self.now,
             kind,
@@ -274,10 +274,10 @@ impl Turn<'_> {
     }
 
     fn record(&mut self, change: Change) {
-        if self.books.log.len() >= MAX_CHANGES {
+        if self.state.log.len() >= MAX_CHANGES {
             return (self.out)(Command::Fail(LOG_IS_FULL));
         }
-        self.books.log.push(self.journal, change.clone());
+        self.state.log.push(self.journal, change.clone());
         (self.out)(Command::Logged(change));
     }
 }

@@ -1,7 +1,7 @@
 //! The cluster autoscaler: it orders nodes for pending replicas, and releases empty ones.
 
 use super::ChangeKind;
-use super::inventory::{NodeState, State};
+use super::fleet_state::{NodeState, State};
 use super::manager::{Task, Turn};
 use crate::warp::SimTime;
 use crate::workload::random::Purpose;
@@ -24,7 +24,7 @@ impl Turn<'_> {
         let due = since + rules.patience;
         for &replica in &replicas {
             self.set(replica, State::Pending);
-            self.books.inventory.edit(self.journal, replica).due = due;
+            self.state.fleet.edit(self.journal, replica).due = due;
         }
         self.schedule(due, Task::OrderNodes { pool, replicas });
     }
@@ -34,8 +34,8 @@ impl Turn<'_> {
         let Some(rules) = plan.pools[pool as usize].node_rules else { return };
         let waiting = replicas.iter().filter(|it| self.still_waits(**it, State::Pending, due));
         let mut nodes: Vec<u32> =
-            waiting.flat_map(|replica| self.books.inventory.nodes_of(plan, *replica)).collect();
-        nodes.retain(|node| self.books.inventory.node(*node).state == NodeState::Off);
+            waiting.flat_map(|replica| self.state.fleet.nodes_of(plan, *replica)).collect();
+        nodes.retain(|node| self.state.fleet.node(*node).state == NodeState::Off);
         nodes.sort_unstable();
         nodes.dedup();
         if nodes.is_empty() {
@@ -43,7 +43,7 @@ impl Turn<'_> {
         }
         let mut arrivals = Vec::with_capacity(nodes.len());
         for &node in &nodes {
-            self.books.inventory.set_node(self.journal, pool, node, NodeState::Provisioning);
+            self.state.fleet.set_node(self.journal, pool, node, NodeState::Provisioning);
             arrivals.push((due + self.draw(rules.provisioning, Purpose::Provisioning, node), node));
         }
         self.schedule_batches(arrivals, |nodes| Task::NodesUp { pool, nodes });
@@ -57,15 +57,15 @@ impl Turn<'_> {
         let nodes_of = |place: &u32| &plan.places[*place as usize];
         let mut placed = Vec::new();
         for &node in nodes {
-            self.books.inventory.set_node(self.journal, pool, node, NodeState::Up);
+            self.state.fleet.set_node(self.journal, pool, node, NodeState::Up);
             let from = places.partition_point(|place| nodes_of(place).end <= node);
             let on_node = places[from..].iter().take_while(|it| nodes_of(it).start <= node);
-            let tenants = on_node.filter_map(|it| self.books.inventory.place(*it).replica);
-            placed.extend(tenants.filter(|it| self.can_be_placed(*it)));
+            let occupants = on_node.filter_map(|it| self.state.fleet.place(*it).replica);
+            placed.extend(occupants.filter(|it| self.can_be_placed(*it)));
         }
         self.load(&placed, self.now, |pool| pool.loading);
         self.log(ChangeKind::NodesAdded, Some(pool), nodes.len(), "provisioned".to_owned());
-        if nodes.iter().any(|node| self.books.inventory.node(*node).tenants == 0) {
+        if nodes.iter().any(|node| self.state.fleet.node(*node).occupants == 0) {
             self.release_nodes(pool);
         }
     }
@@ -81,7 +81,7 @@ impl Turn<'_> {
     pub fn release_nodes(&mut self, pool: u32) {
         let (used, mut released) = (self.share_in_use(pool), 0);
         while let Some(node) = self.next_to_release(pool) {
-            self.books.inventory.set_node(self.journal, pool, node, NodeState::Off);
+            self.state.fleet.set_node(self.journal, pool, node, NodeState::Off);
             released += 1;
         }
         if released > 0 {
@@ -91,17 +91,16 @@ impl Turn<'_> {
     }
 
     fn next_to_release(&self, pool: u32) -> Option<u32> {
-        let (inventory, members) = (&self.books.inventory, &self.plan.pools[pool as usize]);
+        let (fleet, members) = (&self.state.fleet, &self.plan.pools[pool as usize]);
         let rules = members.node_rules?;
-        let has_spare = inventory.counts(pool).nodes(NodeState::Up) > rules.min_nodes
+        let has_spare = fleet.counts(pool).nodes(NodeState::Up) > rules.min_nodes
             && self.share_in_use(pool) < rules.low_water_mark;
-        inventory.last_vacant(members.nodes.clone()).filter(|_| has_spare)
+        fleet.last_vacant(members.nodes.clone()).filter(|_| has_spare)
     }
 
     /// Of the GPUs on the pool's nodes that are up.
     fn share_in_use(&self, pool: u32) -> f64 {
-        let (counts, members) =
-            (self.books.inventory.counts(pool), &self.plan.pools[pool as usize]);
+        let (counts, members) = (self.state.fleet.counts(pool), &self.plan.pools[pool as usize]);
         let gpus = f64::from(counts.nodes(NodeState::Up)) * f64::from(members.gpus_per_node);
         f64::from(counts.placed()) * f64::from(members.gpus) / gpus.max(1.0)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::inventory::Inventory;
+use super::fleet_state::FleetState;
 use super::{Autoscaler, Census, Delay, DrainPolicy, ScaledObject};
 use crate::fleet::faults::{Onset, Retries};
 use crate::warp::{SimDuration, SimTime};
@@ -11,10 +11,10 @@ pub struct Plan {
     pub seed: u64,
     pub pools: Vec<PoolPlan>,
     /// One for each replica that there can ever be, numbered as the topology numbers its groups.
-    pub seats: Vec<SeatPlan>,
+    pub slots: Vec<SlotPlan>,
     /// For each of those, whether it serves at time 0, with no command to start it.
     pub starts_ready: Vec<bool>,
-    /// The nodes of each place that has room for a replica. Each seat starts in the place of its
+    /// The nodes of each place that has room for a replica. Each slot starts in the place of its
     /// number, and the others are spare.
     pub places: Vec<Range<u32>>,
     /// For each node, whether it is up at time 0.
@@ -44,7 +44,7 @@ pub struct Plan {
 
 pub struct PoolPlan {
     pub name: String,
-    /// Its seats, in ascending order.
+    /// Its slots, in ascending order.
     pub replicas: Vec<u32>,
     /// Its places, in the order of their nodes.
     pub places: Vec<u32>,
@@ -77,7 +77,7 @@ pub struct NodeRules {
 
 /// What a replica is whenever it exists.
 #[derive(Clone, Debug)]
-pub struct SeatPlan {
+pub struct SlotPlan {
     pub pool: u32,
     pub cell: u32,
     /// Where it runs, unless it has been evicted from there.
@@ -113,7 +113,7 @@ pub struct Fault {
 impl Plan {
     /// Each pool at time 0.
     pub fn pool_censuses(&self) -> Vec<Census> {
-        Inventory::new(self).censuses(self)
+        FleetState::new(self).censuses(self)
     }
 
     /// The faults that are not random, each with its time and its name.
@@ -126,6 +126,6 @@ impl Plan {
     }
 
     pub(super) fn pool_of(&self, replica: u32) -> &PoolPlan {
-        &self.pools[self.seats[replica as usize].pool as usize]
+        &self.pools[self.slots[replica as usize].pool as usize]
     }
 }

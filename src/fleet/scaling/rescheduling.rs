@@ -1,14 +1,14 @@
 //! Replicas whose nodes stay down are evicted, and start again wherever their pool has room.
 
 use super::ChangeKind;
-use super::inventory::{NodeState, State};
+use super::fleet_state::{NodeState, State};
 use super::manager::Turn;
 
 impl Turn<'_> {
     pub fn evict(&mut self, fault: u32) {
         let places = &self.plan.faults[fault as usize].places;
-        for replica in places.iter().filter_map(|it| self.books.inventory.place(*it).replica) {
-            self.books.evicted.insert(self.journal, replica, ());
+        for replica in places.iter().filter_map(|it| self.state.fleet.place(*it).replica) {
+            self.state.evicted.insert(self.journal, replica, ());
         }
         self.reschedule();
     }
@@ -16,17 +16,17 @@ impl Turn<'_> {
     /// Called whenever room may have come free.
     pub fn reschedule(&mut self) {
         let mut stranded = Vec::new();
-        for replica in Vec::from_iter(self.books.evicted.keys().copied()) {
-            let seat = self.books.inventory.replica(replica);
-            let is_down = self.books.inventory.place(seat.place()).faults > 0;
-            if !is_down || !matches!(seat.state(), State::Failed | State::Pending) {
-                self.books.evicted.remove(self.journal, replica);
-            } else if seat.faults == 0 {
+        for replica in Vec::from_iter(self.state.evicted.keys().copied()) {
+            let slot = self.state.fleet.replica(replica);
+            let is_down = self.state.fleet.place(slot.place()).faults > 0;
+            if !is_down || !matches!(slot.state(), State::Failed | State::Pending) {
+                self.state.evicted.remove(self.journal, replica);
+            } else if slot.faults == 0 {
                 stranded.push(replica);
             }
         }
         for pool in 0..self.plan.pools.len() as u32 {
-            let is_member = |it: &u32| self.plan.seats[*it as usize].pool == pool;
+            let is_member = |it: &u32| self.plan.slots[*it as usize].pool == pool;
             let members: Vec<u32> = stranded.iter().copied().filter(is_member).collect();
             if !members.is_empty() {
                 self.move_to_free_places(pool, &members);
@@ -35,27 +35,27 @@ impl Turn<'_> {
     }
 
     fn move_to_free_places(&mut self, pool: u32, replicas: &[u32]) {
-        let (plan, inventory) = (self.plan, &self.books.inventory);
+        let (plan, fleet) = (self.plan, &self.state.fleet);
         let is_free = |place: &u32| {
-            let place = inventory.place(*place);
-            place.faults == 0 && place.replica.is_none_or(|it| inventory.state(it) == State::Off)
+            let place = fleet.place(*place);
+            place.faults == 0 && place.replica.is_none_or(|it| fleet.state(it) == State::Off)
         };
         let mut free =
             Vec::from_iter(plan.pools[pool as usize].places.iter().copied().filter(is_free));
-        free.sort_by_key(|place| inventory.readiness(plan.places[*place as usize].clone()));
+        free.sort_by_key(|place| fleet.readiness(plan.places[*place as usize].clone()));
         let moved = &replicas[..replicas.len().min(free.len())];
         if moved.is_empty() {
             return;
         }
         for (&replica, place) in moved.iter().zip(free) {
-            self.books.evicted.remove(self.journal, replica);
+            self.state.evicted.remove(self.journal, replica);
             self.set(replica, State::Off);
-            let displaced = self.books.inventory.move_to(self.journal, replica, place);
+            let displaced = self.state.fleet.move_to(self.journal, replica, place);
             displaced.into_iter().chain([replica]).for_each(|it| self.set_pace(it));
         }
-        let inventory = &self.books.inventory;
+        let fleet = &self.state.fleet;
         let (placed, pending): (Vec<u32>, Vec<u32>) = (moved.iter())
-            .partition(|it| inventory.readiness(inventory.nodes_of(plan, **it)) == NodeState::Up);
+            .partition(|it| fleet.readiness(fleet.nodes_of(plan, **it)) == NodeState::Up);
         self.load(&placed, self.now, |pool| pool.reloading);
         self.await_nodes(pool, pending, self.now);
         let cause = "evicted from nodes that are down, and placed on others".to_owned();

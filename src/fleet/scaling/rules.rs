@@ -1,6 +1,6 @@
 //! Runs the autoscalers: each ticks, has the routers polled, and decides on what they saw.
 
-use super::inventory::Inventory;
+use super::fleet_state::FleetState;
 use super::manager::{Task, Turn};
 use super::{Observation, Rule, analyzer, hpa};
 use crate::warp::{SimDuration, SimTime};
@@ -31,9 +31,9 @@ pub struct Decision {
 }
 
 impl Memory {
-    pub fn new(rule: &Rule, inventory: &Inventory) -> Memory {
+    pub fn new(rule: &Rule, fleet: &FleetState) -> Memory {
         let history = match rule {
-            Rule::Hpa { pool, .. } => hpa::History::new(inventory.counts(*pool).current()),
+            Rule::Hpa { pool, .. } => hpa::History::new(fleet.counts(*pool).current()),
             Rule::Analyzer { .. } => hpa::History::default(),
         };
         Memory { history, ..Memory::default() }
@@ -68,7 +68,7 @@ impl Turn<'_> {
     }
 
     pub fn tick(&mut self, rule: u32, reading: Reading, due: SimTime) {
-        self.books.memories.edit(self.journal, rule as usize).asked[reading as usize] = Some(due);
+        self.state.memories.edit(self.journal, rule as usize).asked[reading as usize] = Some(due);
         self.await_tick(rule, reading, due);
     }
 
@@ -93,17 +93,16 @@ impl Turn<'_> {
 
     /// Windows are measured between ticks, so they do not depend on how long a poll takes.
     fn consult(&mut self, rule: usize, reading: Reading, seen: &Observation) -> Option<Decision> {
-        let tick = self.books.memories[rule].asked[reading as usize]?;
-        let (inventory, memory) =
-            (&self.books.inventory, self.books.memories.edit(self.journal, rule));
+        let tick = self.state.memories[rule].asked[reading as usize]?;
+        let (fleet, memory) = (&self.state.fleet, self.state.memories.edit(self.journal, rule));
         memory.asked[reading as usize] = None;
         match &self.plan.rules[rule] {
             Rule::Analyzer { settings, pools } => {
-                let variants = analyzer::variants(self.plan, inventory, pools);
+                let variants = analyzer::variants(self.plan, fleet, pools);
                 analyzer::decide(settings, &variants, seen, tick, &mut memory.signal)
             }
             Rule::Hpa { object, pool, sources } => {
-                let counts = inventory.counts(*pool);
+                let counts = fleet.counts(*pool);
                 let current = counts.current();
                 let case = hpa::Case { object, sources, seen, current, counts, now: tick };
                 let (replicas, cause) = match reading {
@@ -123,7 +122,7 @@ impl Turn<'_> {
     }
 
     fn is_growth(&self, (pool, replicas): (u32, u32)) -> bool {
-        replicas > self.books.inventory.counts(pool).current()
+        replicas > self.state.fleet.counts(pool).current()
     }
 
     fn carry_out(&mut self, decision: &Decision) {
@@ -136,7 +135,7 @@ impl Turn<'_> {
     pub fn wake_pools(&mut self) {
         for rule in &self.plan.rules {
             let Rule::Analyzer { settings, pools } = rule else { continue };
-            let variants = analyzer::variants(self.plan, &self.books.inventory, pools);
+            let variants = analyzer::variants(self.plan, &self.state.fleet, pools);
             if let Some(decision) = analyzer::wake(settings, &variants) {
                 self.carry_out(&decision);
             }

@@ -5,14 +5,13 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
+use super::{EppFlags, flags, helm};
 use crate::base::InputError;
 use crate::base::yaml::{self, text_of};
 use crate::formats::Source;
 use crate::router::spec::{HOSTNAME_LABEL, IS_DROPPED, KIND, Labels};
-use super::{EppFlags, flags, helm};
 
-const WATCHED: [&str; 4] =
-    ["InferencePool", "InferenceObjective", "InferenceModelRewrite", "Node"];
+const WATCHED: [&str; 4] = ["InferencePool", "InferenceObjective", "InferenceModelRewrite", "Node"];
 
 #[derive(Default)]
 pub struct Bundle {

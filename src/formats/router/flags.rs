@@ -117,7 +117,12 @@ impl EppFlags {
             match flags.set(&at, name, value) {
                 Ok(true) if name.contains(char::is_uppercase) => {
                     let remedy = format!("write `--{}`", hyphenated(name));
-                    return Err(InputError::new(origin, place, format!("`{name}` {IS_DROPPED}"), remedy));
+                    return Err(InputError::new(
+                        origin,
+                        place,
+                        format!("`{name}` {IS_DROPPED}"),
+                        remedy,
+                    ));
                 }
                 Ok(true) => {}
                 Ok(false) if strict => {

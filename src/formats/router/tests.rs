@@ -131,7 +131,11 @@ fn a_metrics_source_scrapes_every_whole_number_of_periods() {
 fn older_spellings_are_translated_with_a_warning() {
     let scorer =
         |parameters| format!("{{type: prefix-cache-scorer, parameters: {{{parameters}}}}}");
-    let spec = bare(&format!("plugins: [{}]", scorer("autoTune: false, blockSize: 9, blockSizeTokens: 16"))).unwrap();
+    let spec = bare(&format!(
+        "plugins: [{}]",
+        scorer("autoTune: false, blockSize: 9, blockSizeTokens: 16")
+    ))
+    .unwrap();
     let index = r#"{"autoTune":false,"blockSizeTokens":64,"maxPrefixTokensToMatch":4096,"lruCapacityPerServer":7813}"#;
     assert_eq!(parameters(&spec, "approx-prefix-cache-producer"), index);
     assert_eq!(spec.warnings.len(), 1);

@@ -36,7 +36,7 @@ impl Counts {
         if among.is_everyone() {
             return [self.tally.min, self.tally.max];
         }
-        let counts = among.runs().flat_map(|run| &self.values[run]);
+        let counts = among.ranges().flat_map(|range| &self.values[range]);
         counts.fold([u32::MAX, 0], |[least, most], &count| [least.min(count), most.max(count)])
     }
 

@@ -56,12 +56,12 @@ impl EndpointSet {
     /// The members, in ascending order.
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = u32> {
-        self.runs().flat_map(|run| run.start as u32..run.end as u32)
+        self.ranges().flat_map(|range| range.start as u32..range.end as u32)
     }
 
     /// The members as unbroken ranges. A loop over a slice of a column vectorises.
     #[inline]
-    pub fn runs(&self) -> impl Iterator<Item = Range<usize>> {
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
         let mut end = 0;
         std::iter::from_fn(move || {
             let start = self.next_with(end, true)?;

@@ -54,7 +54,7 @@ struct State {
     entrants: u64,
     cycles: u64,
     /// When the router last heard or sent something while requests waited.
-    stirred: SimTime,
+    last_active: SimTime,
     /// The wake-ups that have been asked for, or `NEVER`.
     tick: SimTime,
     sweep: SimTime,
@@ -85,7 +85,13 @@ impl FlowControl {
             standings: Standings::new(config.bands.len()),
             bands_kept_until: Vec::from_iter(config.bands.iter().map(kept)).into(),
             evictor: config.eviction_grace.map(Evictor::new),
-            state: Undo::new(State { entrants: 0, cycles: 0, stirred: SimTime::ZERO, tick, sweep }),
+            state: Undo::new(State {
+                entrants: 0,
+                cycles: 0,
+                last_active: SimTime::ZERO,
+                tick,
+                sweep,
+            }),
         }
     }
 
@@ -172,7 +178,7 @@ impl FlowControl {
         let (queues, standings) = (&self.queues, &self.standings);
         let flow = fairness.pick(&BandQueues { priority, band, standings, queues }, now, memory);
         fairness.released(priority, flow, &mut memory.edit(journal, now));
-        self.state.edit(journal).stirred = now;
+        self.state.edit(journal).last_active = now;
         let head = self.queues.pop_head(journal, band, flow);
         self.update_standing(journal, band, flow, memories);
         Cycle::Release(head.expect("a fairness policy picks a flow that has requests"))
@@ -200,9 +206,9 @@ impl FlowControl {
     }
 
     /// Notes that the saturation may have moved.
-    pub fn stir(&mut self, journal: &Journal, now: SimTime) {
+    pub fn note_activity(&mut self, journal: &Journal, now: SimTime) {
         if self.config.staleness_period.is_some() {
-            self.state.edit(journal).stirred = now;
+            self.state.edit(journal).last_active = now;
         }
     }
 
@@ -232,7 +238,7 @@ impl FlowControl {
         };
         // Samples' ages repeat each period, so one period of ticks sees all that they can do.
         let is_ageing =
-            self.config.staleness_period.is_some_and(|it| now <= self.state.stirred + it);
+            self.config.staleness_period.is_some_and(|it| now <= self.state.last_active + it);
         if closed_at.is_none() || is_ageing || self.config.usage_limit.varies_by_cycle(saturation) {
             return now;
         }

@@ -122,10 +122,13 @@ impl RouterSpec {
 
     /// The plugin that the reference at `place` names.
     pub(super) fn declared(&self, place: &str, name: &str) -> Result<&PluginSpec, InputError> {
-        self.plugins.iter().find(|plugin| plugin.name() == name).ok_or_else(|| {
-            let remedy = "declare it under `plugins` or correct the name";
-            self.error(place, format!("no plugin is named `{name}`"), remedy)
-        })
+        let plugin = self.plugins.iter().find(|plugin| plugin.name() == name);
+        plugin.ok_or_else(|| self.undeclared(place, name))
+    }
+
+    pub(in crate::router) fn undeclared(&self, place: &str, name: &str) -> InputError {
+        let remedy = "declare it under `plugins` or correct the name";
+        self.error(place, format!("no plugin is named `{name}`"), remedy)
     }
 
     fn rules_of(&self, document: &Value) -> Result<Rules, InputError> {

@@ -184,13 +184,13 @@ impl<'a> Bench<'a> {
     }
 
     fn run_profile(&mut self) {
-        let Router { config, endpoints, matches, memories, runs, .. } = &mut self.router;
+        let Router { config, endpoints, matches, memories, results, .. } = &mut self.router;
         let peer = (endpoints.count() > self.rows.len()).then_some(self.rows.len() as u32);
         let decision = Decision {
             peer,
             ..Decision::new(config, (1, 0), NOW, &self.request, endpoints, matches)
         };
-        runs[0].run(&config.profiles[0], &decision, memories);
+        results[0].run(&config.profiles[0], &decision, memories);
     }
 
     fn run(mut self) -> Value {
@@ -202,7 +202,7 @@ impl<'a> Bench<'a> {
             "score" => endpoints.map(|endpoint| self.score(endpoint)).collect(),
             "filter" => {
                 self.run_profile();
-                self.router.runs[0].candidates.iter().collect()
+                self.router.results[0].candidates.iter().collect()
             }
             "pick" => {
                 self.run_profile();

@@ -117,10 +117,7 @@ impl<'a> Wiring<'a> {
 
     /// Builds the plugin that is named at `place`, and gives its position.
     pub fn named(&mut self, place: &str, name: &str) -> Result<usize, InputError> {
-        let position = self.find(name).ok_or_else(|| {
-            let remedy = "declare it under `plugins` or correct the name";
-            self.spec.error(place, format!("no plugin is named `{name}`"), remedy)
-        })?;
+        let position = self.find(name).ok_or_else(|| self.spec.undeclared(place, name))?;
         self.build(position).map(|()| position)
     }
 

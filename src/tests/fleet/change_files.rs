@@ -82,7 +82,7 @@ fn flags_win_over_the_scenarios_files() {
     for (given, expected) in [(3, (false, 7, "node 0")), (6, (true, 9, "node 1"))] {
         let run = assemble(SPLIT, &files[..given]).unwrap();
         let plan = run.plan();
-        assert_eq!((plan.starts_ready[0], plan.seats.len(), &plan.faults[0].name[..]), expected);
+        assert_eq!((plan.starts_ready[0], plan.slots.len(), &plan.faults[0].name[..]), expected);
     }
 }
 

@@ -213,7 +213,7 @@ const REFUSED: [(&str, &str); 7] = [
     ("router-gpu-telemetry.yaml", "`dcgm-data-source` cannot be simulated"),
     ("gie-v0.5-resources.yaml", "`-poolName` was dropped before llm-d v0.7"),
     ("v0.2-prefix-tracking.yaml", "was dropped before llm-d v0.7"),
-    ("v0.4-pd.yaml", "was dropped before llm-d v0.7"),
+    ("v0.4-pd.yaml", "deciderPluginName: is missing"),
     ("placeholders.yaml", "maxConcurrency: invalid type: string \"<REQUEST_LIMIT>\""),
     ("undefined-plugin-ref.yaml", "no plugin is named `active-request-scorer`"),
 ];

@@ -3,12 +3,12 @@
 //!
 //! The clock decides all this, and so it varies from run to run. The results cannot.
 
-mod pilot;
+mod planner;
 
 use std::time::{Duration, Instant};
 
 use fleetwarp_partitioner::{Assignment, Graph};
-use pilot::{Pilot, Plan, Stretch};
+use planner::{Plan, Planner, Stretch};
 
 use super::islands::{self, Schedule};
 use super::world::World;
@@ -48,9 +48,11 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 ) -> Result<(), RunError> {
     if let Some(schedule) = options.schedule_of_islands(world.processes.len()) {
         world.make_room_for(if options.may_use_fewer { 1 } else { options.threads });
-        return islands::run(world, &schedule);
+        islands::run(world, &schedule)?;
+        world.stats.island_events = world.events();
+        return Ok(());
     }
-    let mut pilot = Pilot::new(options, world.processes.len());
+    let mut planner = Planner::new(options, world.processes.len());
     let mut placer = Placer { graph: options.graph.clone(), assignment: None };
     if !options.may_use_fewer {
         world.make_room_for(options.threads);
@@ -59,7 +61,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         let (clock, from, events_before) = (Instant::now(), world.next_time(), world.events());
         let loads = (events_before > 0).then(|| world.meter.loads());
         world.meter.fade();
-        let plan = pilot.plan(loads.as_deref().map_or(usize::MAX, most_workers));
+        let plan = planner.plan(loads.as_deref().map_or(usize::MAX, most_workers));
         let reached = match plan {
             Plan::Sequential { length } => {
                 run_sequentially(world, length)?;
@@ -74,7 +76,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
                 until
             }
         };
-        pilot.observe(Stretch {
+        planner.observe(Stretch {
             is_parallel: matches!(plan, Plan::TimeWarp { .. }),
             wall: clock.elapsed(),
             events: world.events() - events_before,

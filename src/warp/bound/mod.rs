@@ -8,7 +8,7 @@
 //! - the critical path: the longest chain of events in which each needs the one before, because
 //!   that one sent it or ran on the same process;
 //! - reading the inputs, or writing the ordered output, each of which one worker does at a time,
-//!   as it does each part of the inputs' groundwork.
+//!   as it does each part of the read-ahead.
 //!
 //! Journals, rollbacks, mail and waiting are left out, so a real run is slower.
 
@@ -21,7 +21,7 @@ use fleetwarp_partitioner::Graph;
 use rustc_hash::FxHashMap;
 
 use super::event::Envelope;
-use super::islands::{self, Did, Schedule};
+use super::islands::{self, Activity, Schedule};
 use super::world::World;
 use super::{EventKey, Finished, Ledger, Process, ProcessId, RunError, Simulation, sequential};
 use stopwatch::{Stopwatch, TimedSource, TimedStream, increase};
@@ -34,7 +34,7 @@ const BALANCED: f64 = 1.02;
 #[derive(Clone, Debug)]
 pub struct SpeedupBound {
     pub critical_path_share: f64,
-    /// Reading, or the largest part of its groundwork if that is more.
+    /// Reading, or the largest part of the read-ahead if that is more.
     pub input_share: f64,
     pub output_share: f64,
     pub busiest_process: ProcessId,
@@ -67,11 +67,11 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 ) -> Result<Finished<P, L>, RunError> {
     let processes = simulation.processes.len();
     let mut profile = Profile::new(processes);
-    profile.parts.resize(simulation.groundwork.map_or(0, |it| it.parts()), 0);
+    profile.parts.resize(simulation.read_ahead.map_or(0, |it| it.parts()), 0);
     let (reading, writing) = (Stopwatch::new(), Stopwatch::new());
     let mut finished = match Schedule::new(islands, processes, 1) {
         Some(schedule) => {
-            let schedule = Schedule { does_groundwork: true, ..schedule };
+            let schedule = Schedule { reads_ahead: true, ..schedule };
             by_islands(simulation, &schedule, &mut profile, &reading, &writing)
         }
         None => in_one_queue(simulation, &mut profile, &reading, &writing),
@@ -90,13 +90,13 @@ fn by_islands<P: Process, L: Ledger<P::Record>>(
 ) -> Result<Finished<P, L>, RunError> {
     World::run(simulation, |world| {
         let (running, mut start) = (Stopwatch::new(), Instant::now());
-        islands::run_watched(world, schedule, |did| {
+        islands::run_watched(world, schedule, |activity| {
             let nanos = start.elapsed().as_nanos() as u64;
-            match did {
-                Did::Event(key, sends) => profile.add(key, sends, running.add(nanos, 1)),
-                Did::Prepare { part } => profile.parts[part] += nanos,
-                Did::Read => increase(&reading.worked_nanos, nanos),
-                Did::Stream => increase(&writing.worked_nanos, nanos),
+            match activity {
+                Activity::Event(key, sends) => profile.add(key, sends, running.add(nanos, 1)),
+                Activity::Prepare { part } => profile.parts[part] += nanos,
+                Activity::Read => increase(&reading.worked_nanos, nanos),
+                Activity::Stream => increase(&writing.worked_nanos, nanos),
             }
             start = Instant::now();
         })
@@ -115,7 +115,7 @@ fn in_one_queue<P: Process, L: Ledger<P::Record>>(
     let simulation = Simulation {
         processes,
         inputs: &mut inputs,
-        groundwork: None,
+        read_ahead: None,
         until,
         new_ledger,
         stream: &mut stream,
@@ -136,7 +136,7 @@ fn in_one_queue<P: Process, L: Ledger<P::Record>>(
 /// Nanoseconds of work.
 struct Profile {
     loads: Vec<u64>,
-    /// Of the inputs' groundwork.
+    /// Of the read-ahead.
     parts: Vec<u64>,
     /// With a worker for each process, when it would have ended its last event.
     ends: Vec<u64>,
@@ -241,7 +241,7 @@ mod tests {
     }
 
     #[test]
-    fn groundwork_is_serial_only_within_each_part() {
+    fn read_ahead_is_serial_only_within_each_part() {
         let (profile, graph) = profile(40, |process| process);
         let bound = |parts: &[u64]| {
             let (loads, ends) = (profile.loads.clone(), profile.ends.clone());

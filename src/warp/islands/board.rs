@@ -12,22 +12,22 @@ use super::island::Island;
 use super::reader::{Reader, Slab};
 use crate::warp::event::Envelope;
 use crate::warp::ordered::{Backlog, Items};
-use crate::warp::{EventKey, Groundwork, Process, RunError, SimDuration, SimTime};
+use crate::warp::{EventKey, Process, ReadAhead, RunError, SimDuration, SimTime};
 
 /// Whatever a task needs goes with it, and comes back to the board afterwards.
 pub(super) enum Task<'a, P: Process, Row> {
     Stream { backlog: Backlog<'a, Row>, batches: Vec<Items<Row>>, below: SimTime },
     Read(Reader<'a, P::Message>),
-    Prepare { groundwork: &'a dyn Groundwork, part: usize },
+    Prepare { read_ahead: &'a dyn ReadAhead, part: usize },
     Turn { island: Box<Island<'a, P>>, inputs: Vec<Vec<Envelope<P::Message>>>, end: SimTime },
 }
 
 pub(super) struct Board<'a, P: Process, Row> {
-    berths: Vec<Berth<'a, P>>,
+    states: Vec<IslandState<'a, P>>,
     reader: Option<Reader<'a, P::Message>>,
     /// Lists of inputs that islands have emptied, for the reader to fill again.
     emptied: Vec<Vec<Envelope<P::Message>>>,
-    groundwork: Option<&'a dyn Groundwork>,
+    read_ahead: Option<&'a dyn ReadAhead>,
     /// Its parts that nobody has taken since the last slab was read.
     parts: Range<usize>,
     /// The time of the first input that has not been dealt.
@@ -46,7 +46,7 @@ pub(super) struct Board<'a, P: Process, Row> {
     stopped: bool,
 }
 
-struct Berth<'a, P: Process> {
+struct IslandState<'a, P: Process> {
     /// Absent during its turn, and once it has failed.
     island: Option<Box<Island<'a, P>>>,
     inputs: Vec<Vec<Envelope<P::Message>>>,
@@ -60,23 +60,23 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     pub fn new(
         islands: Vec<Island<'a, P>>,
         reader: Reader<'a, P::Message>,
-        groundwork: Option<&'a dyn Groundwork>,
+        read_ahead: Option<&'a dyn ReadAhead>,
         backlog: Backlog<'a, Row>,
         until: SimTime,
         threads: usize,
     ) -> Self {
-        let berth = |island| Berth {
+        let state = |island| IslandState {
             island: Some(Box::new(island)),
             inputs: Vec::new(),
             next: SimTime::NEVER,
             last_turn_from: SimTime::ZERO,
         };
         Board {
-            berths: islands.into_iter().map(berth).collect(),
+            states: islands.into_iter().map(state).collect(),
             frontier: reader.frontier(),
             reader: Some(reader),
             emptied: Vec::new(),
-            groundwork,
+            read_ahead,
             parts: 0..0,
             slab_ends: VecDeque::new(),
             // The other threads run one slab while the next is read.
@@ -115,7 +115,7 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     }
 
     fn floor(&self) -> SimTime {
-        self.berths.iter().map(|berth| berth.next).fold(self.frontier, SimTime::min)
+        self.states.iter().map(|state| state.next).fold(self.frontier, SimTime::min)
     }
 
     fn streaming(&mut self, floor: SimTime) -> Option<Task<'a, P, Row>> {
@@ -133,24 +133,24 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     }
 
     fn preparing(&mut self) -> Option<Task<'a, P, Row>> {
-        let groundwork = self.groundwork.filter(|_| self.frontier < self.until)?;
-        Some(Task::Prepare { groundwork, part: self.parts.next()? })
+        let read_ahead = self.read_ahead.filter(|_| self.frontier < self.until)?;
+        Some(Task::Prepare { read_ahead, part: self.parts.next()? })
     }
 
     /// A turn of the island that is furthest behind, to the end of the slab that it is in.
     fn turn(&mut self) -> Option<Task<'a, P, Row>> {
         let limit = self.frontier.min(self.until);
-        let can_run = |berth: &&mut Berth<'a, P>| {
-            berth.island.is_some()
-                && berth.next < limit
-                && berth.last_turn_from <= self.streamed_below
+        let can_run = |state: &&mut IslandState<'a, P>| {
+            state.island.is_some()
+                && state.next < limit
+                && state.last_turn_from <= self.streamed_below
         };
-        let berth = self.berths.iter_mut().filter(can_run).min_by_key(|berth| berth.next)?;
-        berth.last_turn_from = berth.next;
-        let slab_end = self.slab_ends.iter().copied().find(|&end| end > berth.next);
+        let state = self.states.iter_mut().filter(can_run).min_by_key(|state| state.next)?;
+        state.last_turn_from = state.next;
+        let slab_end = self.slab_ends.iter().copied().find(|&end| end > state.next);
         let end = slab_end.map_or(limit, |end| end.min(limit));
-        let inputs = std::mem::take(&mut berth.inputs);
-        Some(Task::Turn { island: berth.island.take()?, inputs, end })
+        let inputs = std::mem::take(&mut state.inputs);
+        Some(Task::Turn { island: state.island.take()?, inputs, end })
     }
 
     pub fn streamed(&mut self, backlog: Backlog<'a, Row>, below: SimTime) {
@@ -165,15 +165,15 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
     pub fn deal(&mut self, reader: Reader<'a, P::Message>, slab: Slab<P::Message>) {
         self.tasks_under_way -= 1;
         for (group, list) in slab.lists {
-            let berth = &mut self.berths[group];
-            if berth.inputs.is_empty() {
-                berth.next = berth.next.min(list[0].key.time);
+            let state = &mut self.states[group];
+            if state.inputs.is_empty() {
+                state.next = state.next.min(list[0].key.time);
             }
-            berth.inputs.push(list);
+            state.inputs.push(list);
         }
         (self.reader, self.frontier) = (Some(reader), slab.end);
         self.slab_ends.push_back(slab.end);
-        self.parts = 0..self.groundwork.map_or(0, Groundwork::parts);
+        self.parts = 0..self.read_ahead.map_or(0, ReadAhead::parts);
         if slab.error.is_some() {
             (self.input_error, self.until) = (slab.error, self.until.min(slab.end));
         }
@@ -189,15 +189,15 @@ impl<'a, P: Process, Row> Board<'a, P, Row> {
         self.tasks_under_way -= 1;
         self.batches.push(items);
         self.emptied.append(&mut island.emptied);
-        let berth = &mut self.berths[island.group];
+        let state = &mut self.states[island.group];
         if let Some((key, _)) = &failure {
-            berth.next = SimTime::NEVER;
+            state.next = SimTime::NEVER;
             self.until = self.until.min(key.time + SimDuration::from_micros(1));
             self.failure = self.failure.take().into_iter().chain(failure).min();
         } else {
-            let dealt = berth.inputs.first().map_or(SimTime::NEVER, |inputs| inputs[0].key.time);
-            berth.next = island.next_time().min(dealt);
-            berth.island = Some(island);
+            let dealt = state.inputs.first().map_or(SimTime::NEVER, |inputs| inputs[0].key.time);
+            state.next = island.next_time().min(dealt);
+            state.island = Some(island);
         }
     }
 

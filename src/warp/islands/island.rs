@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Did, Schedule};
+use super::{Activity, Schedule};
 use crate::warp::committed::Committed;
 use crate::warp::event::Envelope;
 use crate::warp::journal::Journal;
@@ -11,7 +11,7 @@ use crate::warp::{Context, Ledger, Message, Process, ProcessId, SimTime, digest}
 
 /// Where a process is.
 #[derive(Clone, Copy)]
-pub(super) struct Home {
+pub(super) struct Location {
     group: u32,
     position: u32,
 }
@@ -19,7 +19,7 @@ pub(super) struct Home {
 pub(super) struct Island<'a, P: Process> {
     pub group: usize,
     /// Each process, and how many messages it has sent.
-    residents: Vec<(&'a mut P, u32)>,
+    members: Vec<(&'a mut P, u32)>,
     queue: EventQueue<P::Message>,
     /// In time order, and not yet in the queue. It is empty only if there are no later ones.
     inputs: VecDeque<Envelope<P::Message>>,
@@ -29,11 +29,11 @@ pub(super) struct Island<'a, P: Process> {
 }
 
 impl<'a, P: Process> Island<'a, P> {
-    /// The home of each process, and the island of each group.
-    pub fn distribute(processes: &'a mut [P], schedule: &Schedule) -> (Vec<Home>, Vec<Self>) {
+    /// The location of each process, and the island of each group.
+    pub fn distribute(processes: &'a mut [P], schedule: &Schedule) -> (Vec<Location>, Vec<Self>) {
         let empty = |group| Island {
             group,
-            residents: Vec::new(),
+            members: Vec::new(),
             queue: EventQueue::new(),
             inputs: VecDeque::new(),
             later_inputs: VecDeque::new(),
@@ -41,9 +41,9 @@ impl<'a, P: Process> Island<'a, P> {
         };
         let mut islands: Vec<Self> = (0..schedule.groups).map(empty).collect();
         let settle = |(process, &group): (&'a mut P, &u32)| {
-            let residents = &mut islands[group as usize].residents;
-            residents.push((process, 0));
-            Home { group, position: residents.len() as u32 - 1 }
+            let members = &mut islands[group as usize].members;
+            members.push((process, 0));
+            Location { group, position: members.len() as u32 - 1 }
         };
         (processes.iter_mut().zip(&schedule.group_of).map(settle).collect(), islands)
     }
@@ -72,18 +72,18 @@ impl<'a, P: Process> Island<'a, P> {
     pub fn run<L: Ledger<P::Record>>(
         &mut self,
         end: SimTime,
-        homes: &[Home],
+        locations: &[Location],
         schedule: &Schedule,
         committed: &mut Committed<L, L::Row>,
-        watch: &mut impl FnMut(Did<'_, P::Message>),
+        watch: &mut impl FnMut(Activity<'_, P::Message>),
     ) {
         let (mut sends, mut outputs) = (Vec::new(), Vec::new());
-        let position_of = |process: ProcessId| homes[process.index()].position as usize;
+        let position_of = |process: ProcessId| locations[process.index()].position as usize;
         for _ in 0..schedule.turn_events {
             let Some(event) = self.next_event(end) else { break };
-            self.queue.prefetch(|receiver| &*self.residents[position_of(receiver)].0);
+            self.queue.prefetch(|receiver| &*self.members[position_of(receiver)].0);
             let (key, message) = (event.key, self.queue.message(&event));
-            let (process, sequence) = &mut self.residents[position_of(key.receiver)];
+            let (process, sequence) = &mut self.members[position_of(key.receiver)];
             let mut context = Context { key, sequence, sends: &mut sends, outputs: &mut outputs };
             process.handle(message, &Journal::off(), &mut context);
 
@@ -91,9 +91,9 @@ impl<'a, P: Process> Island<'a, P> {
             committed.commit(&key, || message.kind(), &outputs, digest);
             outputs.clear();
             self.queue.release(&event);
-            watch(Did::Event(&key, &sends));
+            watch(Activity::Event(&key, &sends));
             for Envelope { key, message } in sends.drain(..) {
-                let group = homes[key.receiver.index()].group as usize;
+                let group = locations[key.receiver.index()].group as usize;
                 assert!(group == self.group, "a message left its island");
                 self.queue.push(key.into(), message);
             }

@@ -4,8 +4,8 @@
 //! memory for every event. Here one island runs thousands of events while its state is in the
 //! cache, and then another does. Nothing is speculative, so there is no journal.
 //!
-//! Threads take their tasks from a [`Board`]: a turn of an island, reading inputs, a part of their
-//! groundwork, or streaming ordered output. An island belongs to no thread, so the load balances
+//! Threads take their tasks from a [`Board`]: a turn of an island, reading inputs, a part of the
+//! read-ahead, or streaming ordered output. An island belongs to no thread, so the load balances
 //! itself, and one thread is enough.
 
 mod board;
@@ -22,7 +22,7 @@ use super::threads::on_threads;
 use super::world::World;
 use super::{EventKey, Ledger, Process, RunError};
 use board::{Board, Task};
-use island::{Home, Island};
+use island::{Island, Location};
 use reader::Reader;
 
 /// Smaller islands are run together, in groups of about this many processes.
@@ -34,8 +34,8 @@ const MAX_GROUPS: usize = 1 << 10;
 /// A turn has this many inputs for each process, over which to spread the loading of its state.
 const SLAB_INPUTS_PER_PROCESS: usize = 32;
 const SLAB_INPUTS: std::ops::RangeInclusive<usize> = 1 << 12..=1 << 19;
-/// One reader keeps fewer threads than this busy, and the groundwork would only cost them memory.
-const MIN_GROUNDWORK_THREADS: usize = 8;
+/// One reader keeps fewer threads than this busy, and read-ahead would only cost them memory.
+const MIN_READ_AHEAD_THREADS: usize = 8;
 const TURN_EVENTS: usize = 1 << 16;
 /// Each group's ordered output waits for the others', so this bounds that memory.
 const TURN_ITEMS: usize = 1 << 11;
@@ -49,17 +49,17 @@ pub(super) struct Schedule {
     pub groups: usize,
     /// How many inputs are read at a time.
     pub slab_inputs: usize,
-    pub does_groundwork: bool,
+    pub reads_ahead: bool,
     /// A turn ends at this many events, or this many items of ordered output.
     pub turn_events: usize,
     pub turn_items: usize,
 }
 
 /// What a thread has just done.
-pub(super) enum Did<'a, M> {
+pub(super) enum Activity<'a, M> {
     /// Ran and committed an event, which sent these.
     Event(&'a EventKey, &'a [Envelope<M>]),
-    /// Did a part of the inputs' groundwork.
+    /// Did a part of the read-ahead.
     Prepare {
         part: usize,
     },
@@ -81,7 +81,7 @@ impl Schedule {
             group_of: islands.iter().map(|&it| (it as usize * groups / count) as u32).collect(),
             groups,
             slab_inputs: slab_inputs.clamp(*SLAB_INPUTS.start(), *SLAB_INPUTS.end()),
-            does_groundwork: threads.min(groups) >= MIN_GROUNDWORK_THREADS,
+            reads_ahead: threads.min(groups) >= MIN_READ_AHEAD_THREADS,
             turn_events: TURN_EVENTS,
             turn_items: TURN_ITEMS,
         })
@@ -93,11 +93,11 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
     world: &mut World<'_, P, L>,
     schedule: &Schedule,
 ) -> Result<(), RunError> {
-    run_by(world, schedule, |crew, workers| {
+    run_by(world, schedule, |shared, workers| {
         on_threads(
             &mut workers[..schedule.threads],
-            |worker| crew.work(worker, |_| ()),
-            || crew.stop(),
+            |worker| shared.work(worker, |_| ()),
+            || shared.stop(),
         )
     })
 }
@@ -106,76 +106,78 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 pub(super) fn run_watched<P: Process, L: Ledger<P::Record>>(
     world: &mut World<'_, P, L>,
     schedule: &Schedule,
-    watch: impl FnMut(Did<'_, P::Message>),
+    watch: impl FnMut(Activity<'_, P::Message>),
 ) -> Result<(), RunError> {
-    run_by(world, schedule, |crew, workers| crew.work(&mut workers[0], watch))
+    run_by(world, schedule, |shared, workers| shared.work(&mut workers[0], watch))
 }
 
 fn run_by<P: Process, L: Ledger<P::Record>>(
     world: &mut World<'_, P, L>,
     schedule: &Schedule,
-    drive: impl FnOnce(&Crew<'_, P, L::Row>, &mut [Committed<L, L::Row>]) -> Result<(), RunError>,
+    drive: impl FnOnce(&Shared<'_, P, L::Row>, &mut [Committed<L, L::Row>]) -> Result<(), RunError>,
 ) -> Result<(), RunError> {
     assert_eq!(world.events(), 0, "islands are run from the start");
     world.make_room_for(schedule.threads);
     let wants_events = world.stream.wants_events();
     let mut workers: Vec<_> =
         world.ledgers.drain(..).map(|ledger| Committed::new(ledger, wants_events)).collect();
-    let (homes, islands) = Island::distribute(&mut world.processes, schedule);
+    let (locations, islands) = Island::distribute(&mut world.processes, schedule);
     let inputs = InputReader { source: &mut *world.inputs, bookmark: &mut world.bookmark };
     let (reader, backlog) = (Reader::new(inputs, world.until), Backlog::new(&mut *world.stream));
-    let groundwork = world.groundwork.filter(|_| schedule.does_groundwork);
-    let board = Board::new(islands, reader, groundwork, backlog, world.until, schedule.threads);
-    let crew = Crew { board: Mutex::new(board), changed: Condvar::new(), homes: &homes, schedule };
+    let read_ahead = world.read_ahead.filter(|_| schedule.reads_ahead);
+    let board = Board::new(islands, reader, read_ahead, backlog, world.until, schedule.threads);
+    let shared = Shared {
+        board: Mutex::new(board),
+        changed: Condvar::new(),
+        locations: &locations,
+        schedule,
+    };
 
-    drive(&crew, &mut workers)?;
-    crew.board.into_inner().outcome()?;
+    drive(&shared, &mut workers)?;
+    shared.board.into_inner().outcome()?;
     for (events, worker) in world.stats.worker_events.iter_mut().zip(workers) {
         *events += worker.events;
         world.digest = world.digest.wrapping_add(worker.digest);
         world.ledgers.push(worker.ledger);
     }
-    if schedule.threads > 1 {
-        world.stats.time_warp_events = world.events();
-    }
     Ok(())
 }
 
 /// What the threads share. Each locks it once for a task.
-struct Crew<'a, P: Process, Row> {
+struct Shared<'a, P: Process, Row> {
     board: Mutex<Board<'a, P, Row>>,
     changed: Condvar,
-    homes: &'a [Home],
+    locations: &'a [Location],
     schedule: &'a Schedule,
 }
 
-impl<'a, P: Process, Row> Crew<'a, P, Row> {
+impl<'a, P: Process, Row> Shared<'a, P, Row> {
     fn work<L: Ledger<P::Record, Row = Row>>(
         &self,
         committed: &mut Committed<L, Row>,
-        mut watch: impl FnMut(Did<'_, P::Message>),
+        mut watch: impl FnMut(Activity<'_, P::Message>),
     ) -> Result<(), RunError> {
         while let Some(task) = self.next_task() {
             match task {
                 Task::Stream { mut backlog, batches, below } => {
                     batches.into_iter().for_each(|batch| backlog.add(batch));
                     backlog.stream_below(below)?;
-                    watch(Did::Stream);
+                    watch(Activity::Stream);
                     self.board.lock().streamed(backlog, below);
                 }
                 Task::Read(mut reader) => {
                     let slab = reader.read(self.schedule);
-                    watch(Did::Read);
+                    watch(Activity::Read);
                     self.board.lock().deal(reader, slab);
                 }
-                Task::Prepare { groundwork, part } => {
-                    groundwork.prepare(part, self.schedule.slab_inputs);
-                    watch(Did::Prepare { part });
+                Task::Prepare { read_ahead, part } => {
+                    read_ahead.prepare(part, self.schedule.slab_inputs);
+                    watch(Activity::Prepare { part });
                     self.board.lock().prepared();
                 }
                 Task::Turn { mut island, inputs, end } => {
                     island.receive(inputs);
-                    island.run(end, self.homes, self.schedule, committed, &mut watch);
+                    island.run(end, self.locations, self.schedule, committed, &mut watch);
                     let (items, failure) =
                         (std::mem::take(&mut committed.ordered), committed.failure.take());
                     self.board.lock().take_back(island, items, failure);

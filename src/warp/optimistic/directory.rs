@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::TimeWarp;
-use super::history::Trail;
+use super::history::Cursor;
 use crate::warp::world::Counts;
 use crate::warp::{EventKey, Process, ProcessId, SimDuration, SimTime};
 
@@ -11,20 +11,20 @@ use crate::warp::{EventKey, Process, ProcessId, SimDuration, SimTime};
 pub(super) struct Directory {
     /// Among its worker's processes. Every event reads this, so it is kept apart and small.
     positions: Vec<u32>,
-    homes: Vec<Home>,
+    locations: Vec<Location>,
 }
 
 #[derive(Clone, Copy)]
-struct Home {
+struct Location {
     worker: u32,
     island: u32,
     lookahead: SimDuration,
 }
 
 /// One worker's processes, by position.
-pub(super) struct Residents<'p, P> {
+pub(super) struct LocalProcesses<'p, P> {
     pub processes: Vec<&'p mut P>,
-    pub trails: Vec<Trail>,
+    pub cursors: Vec<Cursor>,
 }
 
 impl Directory {
@@ -32,11 +32,11 @@ impl Directory {
         processes: &'p mut [P],
         counts: &[Counts],
         options: &TimeWarp,
-    ) -> (Directory, Vec<Residents<'p, P>>) {
+    ) -> (Directory, Vec<LocalProcesses<'p, P>>) {
         assert_eq!(processes.len(), options.placement.len(), "every process is placed");
-        let nobody = |_| Residents { processes: Vec::new(), trails: Vec::new() };
+        let nobody = |_| LocalProcesses { processes: Vec::new(), cursors: Vec::new() };
         let mut groups: Vec<_> = (0..options.workers).map(nobody).collect();
-        let (mut positions, mut homes) = (Vec::new(), Vec::new());
+        let (mut positions, mut locations) = (Vec::new(), Vec::new());
         let has_islands = options.islands.len() == processes.len();
         let island_of = |index: usize| if has_islands { options.islands[index] } else { 0 };
         // The worker that has the whole of each island, if one does.
@@ -47,21 +47,22 @@ impl Directory {
         for (index, process) in processes.iter_mut().enumerate() {
             let (worker, island) = (options.placement[index], island_of(index));
             let (group, lookahead) = (&mut groups[worker as usize], process.lookahead());
-            homes.push(Home { worker, island, lookahead });
+            locations.push(Location { worker, island, lookahead });
             positions.push(group.processes.len() as u32);
             group.processes.push(process);
             // A worker runs its events in order, so stragglers come only by way of other workers.
             let is_whole = owners.get(&island) == Some(&Some(worker));
             let safe_for = if is_whole { SimTime::NEVER - SimTime::ZERO } else { lookahead };
-            group.trails.push(Trail::new(safe_for, counts[index]));
+            group.cursors.push(Cursor::new(safe_for, counts[index]));
         }
-        (Directory { positions, homes }, groups)
+        (Directory { positions, locations }, groups)
     }
 
     /// The worker of a message that the event `cause` has `sent` to another process.
     #[inline]
     pub fn route(&self, cause: &EventKey, sent: &EventKey) -> usize {
-        let (from, to) = (self.homes[cause.receiver.index()], self.homes[sent.receiver.index()]);
+        let (from, to) =
+            (self.locations[cause.receiver.index()], self.locations[sent.receiver.index()]);
         assert!(
             sent.time >= cause.time + to.lookahead,
             "a message came sooner than its receiver's lookahead allows"
@@ -72,7 +73,7 @@ impl Directory {
 
     #[inline]
     pub fn worker_of(&self, process: ProcessId) -> usize {
-        self.homes[process.index()].worker as usize
+        self.locations[process.index()].worker as usize
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! The events that a worker has run but not yet committed.
 //!
 //! Invariant: entries stand in the order that they ran, and each process's live entries, linked
-//! from its [`Trail`], ascend strictly by key. Only entries that no straggler can precede are
+//! from its [`Cursor`], ascend strictly by key. Only entries that no straggler can precede are
 //! committed, so a rollback never needs one that is gone.
 
 use std::ops::Range;
@@ -14,7 +14,7 @@ use crate::warp::world::Counts;
 use crate::warp::{SimDuration, SimTime};
 
 /// One process's place in the history.
-pub(super) struct Trail {
+pub(super) struct Cursor {
     /// No straggler comes within this much of GVT.
     pub lookahead: SimDuration,
     /// No event of the process that has run is later than this.
@@ -29,11 +29,11 @@ pub(super) struct Trail {
     pub sequence: u32,
 }
 
-impl Trail {
-    pub fn new(lookahead: SimDuration, counts: Counts) -> Trail {
+impl Cursor {
+    pub fn new(lookahead: SimDuration, counts: Counts) -> Cursor {
         let Counts { journaled, sequence } = counts;
         let (executed, committed) = (journaled, journaled);
-        Trail { lookahead, clock: SimTime::ZERO, executed, committed, newest: 0, sequence }
+        Cursor { lookahead, clock: SimTime::ZERO, executed, committed, newest: 0, sequence }
     }
 }
 
@@ -56,15 +56,15 @@ pub(super) struct History<R> {
     /// The running event appends to these two lists before its entry is pushed.
     pub sent: Vec<Sending>,
     pub outputs: Vec<Output<R>>,
-    pub trails: Vec<Trail>,
+    pub cursors: Vec<Cursor>,
     bytes: usize,
     pub peak_bytes: usize,
 }
 
 impl<R> History<R> {
-    pub fn new(trails: Vec<Trail>) -> Self {
+    pub fn new(cursors: Vec<Cursor>) -> Self {
         let (entries, sent, outputs) = (Vec::new(), Vec::new(), Vec::new());
-        History { entries, sent, outputs, trails, bytes: 0, peak_bytes: 0 }
+        History { entries, sent, outputs, cursors, bytes: 0, peak_bytes: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -85,10 +85,10 @@ impl<R> History<R> {
             + size_of_val(&self.outputs[outputs_start..]);
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
         self.bytes += bytes as usize;
-        let trail = &mut self.trails[process];
-        trail.clock = event.key.time;
-        trail.executed += 1;
-        let previous = std::mem::replace(&mut trail.newest, self.entries.len() as u32);
+        let cursor = &mut self.cursors[process];
+        cursor.clock = event.key.time;
+        cursor.executed += 1;
+        let previous = std::mem::replace(&mut cursor.newest, self.entries.len() as u32);
         self.entries.push(Entry {
             event,
             digest,
@@ -108,18 +108,18 @@ impl<R> History<R> {
         process: usize,
         straggler: &Sending,
     ) -> Option<(Pending, &[Sending])> {
-        let trail = &self.trails[process];
-        let index = trail.newest as usize;
-        if trail.executed == trail.committed || self.entries[index].event.key < straggler.key {
+        let cursor = &self.cursors[process];
+        let index = cursor.newest as usize;
+        if cursor.executed == cursor.committed || self.entries[index].event.key < straggler.key {
             return None;
         }
         let sent = self.starts(index).0..self.entries[index].sent_end as usize;
-        let (entry, trail) = (&mut self.entries[index], &mut self.trails[process]);
+        let (entry, cursor) = (&mut self.entries[index], &mut self.cursors[process]);
         entry.undone = true;
-        trail.clock = straggler.key.time;
-        trail.executed -= 1;
-        trail.newest = entry.previous;
-        trail.sequence = trail.sequence.wrapping_sub(sent.len() as u32);
+        cursor.clock = straggler.key.time;
+        cursor.executed -= 1;
+        cursor.newest = entry.previous;
+        cursor.sequence = cursor.sequence.wrapping_sub(sent.len() as u32);
         Some((entry.event, &self.sent[sent]))
     }
 
@@ -137,10 +137,10 @@ impl<R> History<R> {
         self.entries.retain_mut(|entry| {
             sent = sent.end..entry.sent_end as usize;
             outputs = outputs.end..entry.outputs_end as usize;
-            let trail = &mut self.trails[entry.process as usize];
-            if entry.undone || entry.event.key.time < gvt.max(settled + trail.lookahead) {
+            let cursor = &mut self.cursors[entry.process as usize];
+            if entry.undone || entry.event.key.time < gvt.max(settled + cursor.lookahead) {
                 if !entry.undone {
-                    trail.committed += 1;
+                    cursor.committed += 1;
                     commit(entry, &self.outputs[outputs.clone()]);
                 }
                 self.bytes -= entry.bytes as usize;
@@ -148,7 +148,7 @@ impl<R> History<R> {
             }
             entry.sent_end = move_down(&mut self.sent, sent.clone(), &mut kept_sent);
             entry.outputs_end = move_down(&mut self.outputs, outputs.clone(), &mut kept_outputs);
-            entry.previous = std::mem::replace(&mut trail.newest, kept);
+            entry.previous = std::mem::replace(&mut cursor.newest, kept);
             kept += 1;
             true
         });

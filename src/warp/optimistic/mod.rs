@@ -12,7 +12,7 @@ mod history;
 mod mail;
 mod merger;
 mod network;
-mod shard;
+mod partition;
 mod stall;
 mod sync;
 mod window;
@@ -101,7 +101,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         Worker::new(index, group, ledger, world.windows.get(index).copied(), &shared, options)
     })
     .collect();
-    workers.iter_mut().for_each(|worker| worker.shard.queue.start_at(start));
+    workers.iter_mut().for_each(|worker| worker.partition.queue.start_at(start));
 
     drive(&mut workers, &shared.network, options)?;
     while stall::recover(&mut workers, &shared.network) {
@@ -120,12 +120,13 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         let id = ProcessId(process as u32);
         let (worker, position) =
             (&workers[shared.directory.worker_of(id)], shared.directory.position_of(id));
-        let trail = &worker.shard.history.trails[position];
-        *counts = Counts { journaled: trail.committed, sequence: trail.sequence };
+        let cursor = &worker.partition.history.cursors[position];
+        *counts = Counts { journaled: cursor.committed, sequence: cursor.sequence };
         world.meter.absorb(process, &worker.meter, position);
     }
     world.windows = workers.iter().map(|worker| worker.window.width()).collect();
-    let history_bytes = workers.iter().map(|worker| worker.shard.history.peak_bytes as u64).sum();
+    let history_bytes =
+        workers.iter().map(|worker| worker.partition.history.peak_bytes as u64).sum();
     stats.peak_history_bytes = stats.peak_history_bytes.max(history_bytes);
     stats.gvt_rounds += shared.network.gvt_rounds();
     ledgers.splice(..0, workers.into_iter().map(|worker| worker.finish(&mut world.digest, stats)));

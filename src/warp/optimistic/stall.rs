@@ -44,7 +44,7 @@ pub(super) fn recover<P: Process, L: Ledger<P::Record>>(
     }
     workers.iter_mut().for_each(|worker| _ = worker.take_mail());
     loop {
-        workers.iter_mut().for_each(|worker| network.post(&mut worker.shard.outbox));
+        workers.iter_mut().for_each(|worker| network.post(&mut worker.partition.outbox));
         if workers.iter_mut().map(Worker::take_mail).filter(|&had_mail| had_mail).count() == 0 {
             network.resume();
             return true;

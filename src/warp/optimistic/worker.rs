@@ -1,12 +1,12 @@
 //! A worker's loop: exchange mail, run a few events, commit, and wait when there is nothing to do.
 
 use super::TimeWarp;
-use super::directory::{Directory, Residents};
+use super::directory::{Directory, LocalProcesses};
 use super::feeder::{Fed, Feeder};
 use super::mail::Packet;
 use super::merger::Merger;
 use super::network::{Network, Sleeper};
-use super::shard::Shard;
+use super::partition::Partition;
 use super::stall::StallWatch;
 use super::window::Window;
 use crate::warp::committed::Committed;
@@ -38,7 +38,7 @@ pub(super) enum Turn {
 pub(super) struct Worker<'s, 'a, P: Process, L: Ledger<P::Record>> {
     index: usize,
     shared: &'s Shared<'a, P::Message, L::Row>,
-    pub shard: Shard<'s, P>,
+    pub partition: Partition<'s, P>,
     pub window: Window,
     pub meter: Meter,
     pub watch: StallWatch,
@@ -54,18 +54,18 @@ pub(super) struct Worker<'s, 'a, P: Process, L: Ledger<P::Record>> {
 impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     pub fn new(
         index: usize,
-        residents: Residents<'s, P>,
+        local: LocalProcesses<'s, P>,
         ledger: L,
         earlier_window: Option<SimDuration>,
         shared: &'s Shared<'a, P::Message, L::Row>,
         options: &TimeWarp,
     ) -> Self {
-        let lookahead = residents.trails.iter().map(|it| it.lookahead).min().unwrap_or_default();
+        let lookahead = local.cursors.iter().map(|it| it.lookahead).min().unwrap_or_default();
         Worker {
             index,
             shared,
-            meter: Meter::new(residents.processes.len()),
-            shard: Shard::new(index, options.workers, residents, &shared.directory),
+            meter: Meter::new(local.processes.len()),
+            partition: Partition::new(index, options.workers, local, &shared.directory),
             window: Window::new(options.optimism, earlier_window, lookahead),
             watch: StallWatch::default(),
             history_limit: options.worker_history_bytes,
@@ -83,16 +83,16 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         // Read before the mail is collected, so that it holds every input before `frontier` and
         // everything that events before `settled` have sent.
         let (frontier, settled) = (network.frontier(), network.gvt());
-        network.post(&mut self.shard.outbox);
-        let floor = network.collect(self.index, self.shard.next_time(), &mut self.mail);
+        network.post(&mut self.partition.outbox);
+        let floor = network.collect(self.index, self.partition.next_time(), &mut self.mail);
         network.advance_gvt();
         if network.is_over() {
             return Ok(Turn::Done);
         }
         let gvt = network.gvt();
         let had_mail = !self.mail.is_empty();
-        self.shard.receive(&mut self.mail, settled);
-        if self.watch.has_stalled(self.committed.events, self.shard.events_rolled_back) {
+        self.partition.receive(&mut self.mail, settled);
+        if self.watch.has_stalled(self.committed.events, self.partition.events_rolled_back) {
             network.stop();
             return Ok(Turn::Done);
         }
@@ -111,7 +111,7 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     }
 
     fn is_full(&self) -> bool {
-        self.shard.history.bytes() >= self.history_limit
+        self.partition.history.bytes() >= self.history_limit
     }
 
     /// Runs events and returns how many. Those at GVT run whatever the window and the history, so
@@ -121,17 +121,17 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         let (mut executed, mut held_back) = (0, false);
         self.meter.resume();
         while executed < budget {
-            let next = self.shard.next_time();
+            let next = self.partition.next_time();
             if next >= end || next > edge || (next > gvt && self.is_full()) {
                 held_back = next > edge && next < end;
                 break;
             }
-            let position = self.shard.execute_next(&mut self.committed);
+            let position = self.partition.execute_next(&mut self.committed);
             self.meter.count(position);
             executed += 1;
         }
         self.executed_since += executed;
-        self.window.observe(executed, held_back, self.shard.events_rolled_back);
+        self.window.observe(executed, held_back, self.partition.events_rolled_back);
         executed
     }
 
@@ -162,8 +162,8 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     /// Commits the events earlier than `gvt`.
     fn commit(&mut self, gvt: SimTime, is_last: bool) -> Result<(), RunError> {
         let Shared { network, merger, .. } = self.shared;
-        self.shard.collect(gvt, &mut self.committed);
-        (self.collected_at, self.survivors) = (gvt, self.shard.history.len());
+        self.partition.collect(gvt, &mut self.committed);
+        (self.collected_at, self.survivors) = (gvt, self.partition.history.len());
         self.executed_since = 0;
         // Until GVT has passed a failure, an earlier one may still come.
         if self.committed.failure.as_ref().is_some_and(|(key, _)| key.time < gvt) {
@@ -189,20 +189,20 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
     /// Takes in its mail while no worker runs. Returns whether there was any.
     pub fn take_mail(&mut self) -> bool {
         // What its last turn collected may be in hand, with more behind it, so nothing is settled.
-        self.shard.receive(&mut self.mail, SimTime::ZERO);
-        self.shared.network.collect(self.index, self.shard.next_time(), &mut self.mail);
+        self.partition.receive(&mut self.mail, SimTime::ZERO);
+        self.shared.network.collect(self.index, self.partition.next_time(), &mut self.mail);
         let had_mail = !self.mail.is_empty();
-        self.shard.receive(&mut self.mail, SimTime::ZERO);
+        self.partition.receive(&mut self.mail, SimTime::ZERO);
         had_mail
     }
 
     /// Moves the events that remain after the stretch to `queue`, those still in the mail too.
     pub fn hand_back(&mut self, queue: &mut EventQueue<P::Message>) {
         let network = &self.shared.network;
-        self.shard.receive(&mut self.mail, network.gvt());
+        self.partition.receive(&mut self.mail, network.gvt());
         network.collect(self.index, SimTime::NEVER, &mut self.mail);
-        self.shard.receive(&mut self.mail, network.gvt());
-        self.shard.hand_back(queue);
+        self.partition.receive(&mut self.mail, network.gvt());
+        self.partition.hand_back(queue);
     }
 
     /// Adds this worker's share to the run's `digest` and `stats`.
@@ -210,8 +210,8 @@ impl<'s, 'a, P: Process, L: Ledger<P::Record>> Worker<'s, 'a, P, L> {
         *digest = digest.wrapping_add(self.committed.digest);
         stats.worker_events[self.index] += self.committed.events;
         stats.time_warp_events += self.committed.events;
-        stats.events_rolled_back += self.shard.events_rolled_back;
-        stats.anti_messages += self.shard.anti_messages;
+        stats.events_rolled_back += self.partition.events_rolled_back;
+        stats.anti_messages += self.partition.anti_messages;
         self.committed.ledger
     }
 }

@@ -168,7 +168,7 @@ impl Model {
         let simulation = Simulation {
             processes: (0..self.processes).map(process).collect(),
             inputs: &mut inputs,
-            groundwork: Some(&Idling),
+            read_ahead: Some(&Idling),
             until: self.until,
             new_ledger: &|| Sum(0),
             stream: &mut observed,
@@ -181,10 +181,10 @@ impl Model {
     }
 }
 
-/// Groundwork that only gives other threads a chance to run.
+/// Read-ahead that only gives other threads a chance to run.
 struct Idling;
 
-impl Groundwork for Idling {
+impl ReadAhead for Idling {
     fn parts(&self) -> usize {
         2
     }

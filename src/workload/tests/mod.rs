@@ -39,16 +39,16 @@ fn requests_that_other_threads_draw_ahead_are_the_same() {
     let windows = "lifecycle: {windows: [{start_us: 2000000, end_us: 9000000}]}";
     let clients = [("poisson", ""), ("gamma, cv: 2", "prefix_group: x"), ("constant", windows)];
     let workload = workload("aggregate_rate: 3000, horizon: 20000000", &clients).unwrap();
-    let (mut stream, Some(groundwork)) = workload.requests_with_groundwork().unwrap() else {
-        panic!("a spec has groundwork")
+    let (mut stream, Some(read_ahead)) = workload.requests_with_read_ahead().unwrap() else {
+        panic!("a spec can be read ahead")
     };
     let mut sent = Vec::new();
     for slab in [5_000, 1, 9_000, 5_000, 100_000] {
         std::thread::scope(|scope| {
-            let groundwork = &groundwork;
-            groundwork.prepare(0, 10_000);
-            for part in 1..groundwork.parts() {
-                scope.spawn(move || groundwork.prepare(part, 10_000));
+            let read_ahead = &read_ahead;
+            read_ahead.prepare(0, 10_000);
+            for part in 1..read_ahead.parts() {
+                scope.spawn(move || read_ahead.prepare(part, 10_000));
             }
             sent.extend(stream.by_ref().take(slab).map(Result::unwrap));
         });

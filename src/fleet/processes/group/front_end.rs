@@ -162,7 +162,7 @@ impl Group {
         if *self.renderers.per_instance == 0 {
             return false;
         }
-        let (now, first) = (context.now(), self.seat.first_instance);
+        let (now, first) = (context.now(), self.location.first_instance);
         let is_empty = self.renderers.next_ready() == SimTime::NEVER;
         let first_stop = |it: Placement| it.prefiller.unwrap_or(it.instance) - first;
         let mut render =

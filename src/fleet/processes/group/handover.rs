@@ -82,7 +82,8 @@ impl Group {
         context: &mut Context<'_>,
     ) {
         let PrefillOrder { ticket, placement, ref request } = *order;
-        let member = placement.prefiller.unwrap_or(placement.instance) - self.seat.first_instance;
+        let member =
+            placement.prefiller.unwrap_or(placement.instance) - self.location.first_instance;
         if self.enqueue(member, ticket, request, Leg::Prefill, journal, context).is_some() {
             self.handovers().outbound.insert(journal, ticket.id, order.clone());
         }
@@ -95,7 +96,7 @@ impl Group {
         context: &mut Context<'_>,
     ) {
         let Handover { order: PrefillOrder { ticket, placement, ref request }, source } = *handover;
-        let member = placement.instance - self.seat.first_instance;
+        let member = placement.instance - self.location.first_instance;
         let rank = self.enqueue(member, ticket, request, Leg::Decode, journal, context);
         let handovers = self.handovers();
         let Some(rank) = rank else {

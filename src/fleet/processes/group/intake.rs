@@ -90,8 +90,9 @@ impl Group {
         journal: &Journal,
         context: &mut Context<'_>,
     ) {
-        let ranks = self
-            .ranks_of(placement.prefiller.unwrap_or(placement.instance) - self.seat.first_instance);
+        let ranks = self.ranks_of(
+            placement.prefiller.unwrap_or(placement.instance) - self.location.first_instance,
+        );
         let cancel = |&rank: &usize| self.ranks[rank].engine.cancel(journal, ticket.id);
         if let Some(rank) = ranks.clone().find(cancel) {
             self.wake(rank as u32, journal, context);

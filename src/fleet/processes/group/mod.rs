@@ -27,7 +27,7 @@ pub use warmup::warm_up_until;
 
 use super::message::Ticket;
 use super::scrape::{Published, ScrapeTimers};
-use super::{Context, Fleet, FleetMessage, Pool, Seat};
+use super::{Context, Fleet, FleetMessage, Location, Pool};
 use crate::engine::{Engine, EngineConfig};
 use crate::warp::journal::{Fixed, Journal, Renewable, Rollback, Stamp, Undo, rollback_fields};
 use crate::warp::{SimDuration, SimTime};
@@ -46,7 +46,7 @@ const MAX_INSTANT_STEPS: u32 = 1 << 12;
 #[derive(Debug)]
 pub struct Group {
     fleet: Fixed<Arc<Fleet>>,
-    seat: Fixed<Seat>,
+    location: Fixed<Location>,
     /// Present in a disaggregated fleet.
     handovers: Option<Box<Handovers>>,
     renderers: Renderers,
@@ -59,7 +59,16 @@ pub struct Group {
     ranks: Ranks,
 }
 
-rollback_fields!(Group { fleet, seat, handovers, renderers, warmup, life, watched_every, ranks });
+rollback_fields!(Group {
+    fleet,
+    location,
+    handovers,
+    renderers,
+    warmup,
+    life,
+    watched_every,
+    ranks
+});
 
 /// A lone rank lies within its process, where the executor prefetches it.
 type Ranks = SmallVec<[Rank; 1]>;
@@ -105,13 +114,13 @@ struct Extras {
 }
 
 impl Group {
-    pub fn new(fleet: &Arc<Fleet>, seat: Seat) -> Group {
-        let pool = &fleet.pools[seat.pool as usize];
+    pub fn new(fleet: &Arc<Fleet>, location: Location) -> Group {
+        let pool = &fleet.pools[location.pool as usize];
         let EngineConfig { offload, lora, pipeline_stages, .. } = &*pool.engine;
         let is_plain =
             fleet.pools.len() == 1 && offload.is_none() && lora.is_none() && *pipeline_stages == 1;
         let rank = |rank| {
-            let instance = seat.first_instance + rank / pool.ranks_per_instance;
+            let instance = location.first_instance + rank / pool.ranks_per_instance;
             Rank {
                 instance: Fixed::new(instance),
                 timers: Fixed::new(ScrapeTimers::new(fleet, instance)),
@@ -122,14 +131,14 @@ impl Group {
         };
         Group {
             fleet: Fixed::new(Arc::clone(fleet)),
-            seat: Fixed::new(seat),
+            location: Fixed::new(location),
             handovers: fleet
                 .transfers
                 .is_some()
                 .then(|| Box::new(Handovers::new(fleet, pool.ranks))),
             renderers: Renderers::new(fleet, pool),
             warmup: None,
-            life: Life::new(fleet, pool, seat.group),
+            life: Life::new(fleet, pool, location.group),
             watched_every: Fixed::new(SimDuration::ZERO),
             ranks: (0..pool.ranks).map(rank).collect(),
         }
@@ -204,11 +213,11 @@ impl Group {
     }
 
     fn step(&mut self, lead: u32, journal: &Journal, context: &mut Context<'_>) {
-        let (now, crew) = (context.now(), self.crew(lead));
-        let Some((end, next)) = self.advance(crew.clone(), journal, context) else {
+        let (now, stepping) = (context.now(), self.stepping_with(lead));
+        let Some((end, next)) = self.advance(stepping.clone(), journal, context) else {
             return context.fail("an engine has requests but schedules none".to_owned());
         };
-        for rank in &mut self.ranks[crew.clone()] {
+        for rank in &mut self.ranks[stepping.clone()] {
             let (gauges, state) = (rank.engine.gauges(), rank.state.edit(journal));
             (state.free_at, state.step_is_due) = (end, next == end);
             state.steps += 1;
@@ -223,9 +232,9 @@ impl Group {
             self.set_alarm(lead, next, journal, context);
         }
         if self.is_watched() {
-            self.note_step(crew.clone(), context);
+            self.note_step(stepping.clone(), context);
         }
-        self.publish(crew, journal, context);
+        self.publish(stepping, journal, context);
     }
 
     /// Steps some ranks until that takes time or they have nothing to do. Returns the end of that
@@ -233,14 +242,14 @@ impl Group {
     #[inline]
     fn advance(
         &mut self,
-        crew: Range<usize>,
+        stepping: Range<usize>,
         journal: &Journal,
         context: &mut Context<'_>,
     ) -> Option<(SimTime, SimTime)> {
         let (slowdown, incarnation, is_watched) =
             (self.slowdown(), self.incarnation(), self.is_watched());
-        let (now, rank, ranks) = (context.now(), crew.start as u32, &mut self.ranks[crew]);
-        let (fleet, pool) = (&**self.fleet, &self.fleet.pools[self.seat.pool as usize]);
+        let (now, rank, ranks) = (context.now(), stepping.start as u32, &mut self.ranks[stepping]);
+        let (fleet, pool) = (&**self.fleet, &self.fleet.pools[self.location.pool as usize]);
         let (handovers, instance) = (self.handovers.as_deref_mut(), *ranks[0].instance);
         let mut host = Announcer {
             fleet,
@@ -272,7 +281,7 @@ impl Group {
     /// Makes sure that a rank steps as soon as it is free.
     #[inline]
     fn wake(&mut self, rank: u32, journal: &Journal, context: &mut Context<'_>) {
-        let lead = self.crew(rank).start;
+        let lead = self.stepping_with(rank).start;
         let state = &mut self.ranks[lead].state;
         if !state.step_is_due {
             state.edit(journal).step_is_due = true;
@@ -294,7 +303,7 @@ impl Group {
         let extras = self.ranks[lead as usize].extras();
         if extras.alarm == Some(context.now()) {
             extras.edit(journal).alarm = None;
-            if self.ranks[self.crew(lead)].iter().any(|rank| rank.engine.has_work()) {
+            if self.ranks[self.stepping_with(lead)].iter().any(|rank| rank.engine.has_work()) {
                 self.wake(lead, journal, context);
             }
         }
@@ -302,7 +311,7 @@ impl Group {
 
     /// The ranks that step together with `rank`.
     #[inline]
-    fn crew(&self, rank: u32) -> Range<usize> {
+    fn stepping_with(&self, rank: u32) -> Range<usize> {
         if self.pool().is_lockstep { 0..self.ranks.len() } else { rank as usize..rank as usize + 1 }
     }
 
@@ -315,7 +324,7 @@ impl Group {
 
     #[inline]
     fn pool(&self) -> &Pool {
-        &self.fleet.pools[self.seat.pool as usize]
+        &self.fleet.pools[self.location.pool as usize]
     }
 
     fn handovers(&mut self) -> &mut Handovers {

@@ -21,28 +21,29 @@ pub(super) struct AdapterSets {
 }
 
 impl Group {
-    /// Tells the routers of the step that `crew` has just announced.
+    /// Tells the routers of the step that `stepping` has just announced.
     #[inline]
     pub(super) fn publish(
         &mut self,
-        crew: Range<usize>,
+        stepping: Range<usize>,
         journal: &Journal,
         context: &mut Context<'_>,
     ) {
-        let (lead, pool) = (&self.ranks[crew.start], self.pool());
+        let (lead, pool) = (&self.ranks[stepping.start], self.pool());
         let end = lead.state.free_at;
         let from = end.max(context.now() + self.fleet.shortest_step);
         let mut until = SimTime::NEVER;
         // Ranks that step apart can move their instance's gauges at any time.
-        if lead.state.step_is_due && crew.len() >= pool.ranks_per_instance as usize {
+        if lead.state.step_is_due && stepping.len() >= pool.ranks_per_instance as usize {
             // After an empty batch the engine goes straight on, to a batch not yet scheduled.
             let length = lead.engine.next_step_duration().filter(|it| *it > SimDuration::ZERO);
             until = length.map_or(until, |length| end + length);
         }
-        let [first, last] = [crew.start, crew.end - 1].map(|rank| *self.ranks[rank].instance);
+        let [first, last] =
+            [stepping.start, stepping.end - 1].map(|rank| *self.ranks[rank].instance);
         for instance in first..last + 1 {
-            let ranks = self.ranks_of(instance - self.seat.first_instance);
-            if crew.contains(&ranks.start) {
+            let ranks = self.ranks_of(instance - self.location.first_instance);
+            if stepping.contains(&ranks.start) {
                 let (fleet, load) = (&self.fleet, self.routers_load(ranks.clone()));
                 let Rank { state, timers, .. } = &mut self.ranks[ranks.start];
                 state.edit(journal).published.update(load, (from, until), timers, fleet, context);
@@ -55,7 +56,7 @@ impl Group {
             }
         }
         if self.fleet.reports.kv_events {
-            crew.for_each(|rank| self.publish_events(rank, from, journal, context));
+            stepping.for_each(|rank| self.publish_events(rank, from, journal, context));
         }
     }
 
@@ -78,13 +79,13 @@ impl Group {
     }
 
     /// Notes the gauges of a step that reaches the end of a timeline's row, or that no other follows.
-    pub(super) fn note_step(&self, crew: Range<usize>, context: &mut Context<'_>) {
-        let (lead, pool) = (&self.ranks[crew.start].state, self.pool());
+    pub(super) fn note_step(&self, stepping: Range<usize>, context: &mut Context<'_>) {
+        let (lead, pool) = (&self.ranks[stepping.start].state, self.pool());
         let row = |time: SimTime| time.micros() / self.watched_every.micros();
         let is_last = !lead.step_is_due || lead.free_at >= self.fleet.horizon;
         let blocks = u64::from(pool.engine.usable_blocks()) * u64::from(pool.ranks_per_instance);
         if is_last || row(context.now()) != row(lead.free_at) {
-            for rank in crew {
+            for rank in stepping {
                 let gauges = self.ranks[rank].engine.gauges();
                 let kv_usage_ppb = u64::from(gauges.used_blocks) * 1_000_000_000 / blocks;
                 let (waiting, running) = (gauges.waiting.into(), gauges.running.into());
@@ -94,7 +95,7 @@ impl Group {
     }
 
     pub(super) fn note_load(&self, rank: usize, load: RankLoad, context: &mut Context<'_>) {
-        Moment::Gauges { group: self.seat.group, rank: rank as u32, load }.note(context);
+        Moment::Gauges { group: self.location.group, rank: rank as u32, load }.note(context);
     }
 
     #[inline]

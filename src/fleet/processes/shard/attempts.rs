@@ -151,7 +151,7 @@ impl RouterShard {
         let home = past.home.filter(|home| *home != context.me().0);
         let changes = self.changes_mut();
         changes.attempts.pasts.insert(journal, request.id, Past { home, ..*past });
-        changes.stir(context.now(), journal);
+        changes.note_activity(context.now(), journal);
         self.offer(request, journal, context);
     }
 
@@ -168,7 +168,7 @@ impl RouterShard {
         }
         let changes = self.changes_mut();
         let (retries, home) = changes.attempts.forget(request.id, journal);
-        changes.stir(at, journal);
+        changes.note_activity(at, journal);
         let past = Past { retries, home: home.or(Some(context.me().0)) };
         let message = FleetMessage::Failover(Box::new((request.clone(), past)));
         context.send(self.fleet.topology.shard_process(peer), at, message);
@@ -254,7 +254,7 @@ impl RouterShard {
         }
         let past = attempts.past(id);
         attempts.pasts.insert(journal, id, Past { retries: past.retries + 1, ..past });
-        self.changes_mut().stir(now, journal);
+        self.changes_mut().note_activity(now, journal);
         self.note(|| Moment::Retry, context);
         self.offer(&request, journal, context);
     }

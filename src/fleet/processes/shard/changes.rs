@@ -48,7 +48,7 @@ impl Changes {
     /// `None` in a fleet that never changes.
     pub fn new(fleet: &Fleet, shard: u32, available: &[u32]) -> Option<Box<Changes>> {
         let (plan, instances) = (fleet.changes.as_ref()?, fleet.topology.instances_of(shard));
-        let is_up = |instance| fleet.starts_ready(fleet.topology.seat(instance).group);
+        let is_up = |instance| fleet.starts_ready(fleet.topology.location(instance).group);
         let answers = |&instance: &u32| is_up(instance) && fleet.answers(instance);
         let answering = instances.clone().filter(answers).count() as u32;
         Some(Box::new(Changes {
@@ -64,7 +64,7 @@ impl Changes {
 
     /// Notes that a request has moved, or will have `at` some time.
     #[inline]
-    pub fn stir(&mut self, at: SimTime, journal: &Journal) {
+    pub fn note_activity(&mut self, at: SimTime, journal: &Journal) {
         if at > self.state.last_request {
             self.state.edit(journal).last_request = at;
         }
@@ -73,7 +73,7 @@ impl Changes {
     #[inline]
     pub fn note_arrival(&mut self, now: SimTime, journal: &Journal) {
         self.state.edit(journal).last_arrival = Some(now);
-        self.stir(now, journal);
+        self.note_activity(now, journal);
     }
 
     /// The shard that takes the requests with this hash, while clients do not send to `shard`.

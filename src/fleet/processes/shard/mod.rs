@@ -63,7 +63,7 @@ impl RouterShard {
         let endpoints = endpoints::describe(fleet, shard);
         let mut router = Router::new(Arc::clone(&fleet.router), endpoints, fleet.seed);
         for (endpoint, instance) in (0..).zip(instances.clone()) {
-            let is_up = fleet.starts_ready(fleet.topology.seat(instance).group);
+            let is_up = fleet.starts_ready(fleet.topology.location(instance).group);
             router.set_listed(&Journal::off(), endpoint..endpoint + 1, is_up);
         }
         RouterShard {
@@ -240,7 +240,7 @@ impl RouterShard {
         let mut home = None;
         if let Some(changes) = &mut self.changes {
             (request.retries, home) = changes.attempts.forget(request.id, journal);
-            changes.stir(request.end.max(context.now()), journal);
+            changes.note_activity(request.end.max(context.now()), journal);
         }
         context.record(Record::Request(request));
         self.note(|| Moment::Ended(request), context);

@@ -14,7 +14,8 @@ const OPEN_REQUESTS_AN_ENGINE: u64 = 512;
 impl Fleet {
     /// The most unfinished requests that one router may hold, of `stated` in all.
     pub fn open_request_limit(stated: Option<u64>, topology: &Topology, pools: &[Pool]) -> u64 {
-        let engines = topology.groups().map(|seat| u64::from(pools[seat.pool as usize].ranks));
+        let engines =
+            topology.groups().map(|location| u64::from(pools[location.pool as usize].ranks));
         let usual = OPEN_REQUESTS.max(OPEN_REQUESTS_AN_ENGINE * engines.sum::<u64>());
         stated.unwrap_or(usual).div_ceil(topology.shards().into())
     }

@@ -36,7 +36,7 @@ impl RouterShard {
 
     fn pool_loads(&self, shard: u32) -> Vec<PoolLoad> {
         let topology = &self.fleet.topology;
-        let pool_of = |endpoint| topology.seat(*self.first_instance + endpoint).pool as usize;
+        let pool_of = |endpoint| topology.location(*self.first_instance + endpoint).pool as usize;
         let mut pools = vec![PoolLoad::default(); self.fleet.pools.len()];
         for (endpoint, seen) in self.router.listed() {
             // Replicas scrape the same engines, which count once.

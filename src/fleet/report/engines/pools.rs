@@ -48,7 +48,7 @@ pub struct PoolFigures {
 
 impl Deployment {
     pub fn pool_of(&self, instance: usize) -> &PoolFacts {
-        &self.pools[self.topology.seat(instance as u32).pool as usize]
+        &self.pools[self.topology.location(instance as u32).pool as usize]
     }
 
     /// That of the smallest instance.
@@ -63,7 +63,7 @@ impl Report {
         let pools = &self.deployment.pools;
         let figures = |(index, pool): (usize, &PoolFacts)| {
             let is_member = |(instance, _): &(u32, _)| {
-                self.deployment.topology.seat(*instance).pool as usize == index
+                self.deployment.topology.location(*instance).pool as usize == index
             };
             let members: Vec<&InstanceSummary> =
                 (0..).zip(&self.summaries).filter(is_member).map(|it| it.1).collect();

@@ -7,7 +7,7 @@ use crate::base::InputError;
 use crate::fleet::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
 use crate::fleet::nodes::NodeInventory;
 use crate::fleet::processes::Topology;
-use crate::fleet::scaling::{Fault, SeatPlan};
+use crate::fleet::scaling::{Fault, SlotPlan};
 use crate::warp::digest;
 
 /// The least mean time between the random failures of one entry, over all its units.
@@ -17,7 +17,7 @@ const MAX_REACH: usize = 1 << 22;
 
 pub(super) struct Targets<'a> {
     pub topology: &'a Topology,
-    pub seats: &'a [SeatPlan],
+    pub slots: &'a [SlotPlan],
     pub places: &'a [Range<u32>],
     pub nodes: &'a NodeInventory,
     pub seed: u64,
@@ -26,7 +26,7 @@ pub(super) struct Targets<'a> {
 /// The units of one kind.
 struct Units {
     count: u32,
-    /// An instance's seat, or the places on a node or a rack that has any. A router shard stands for
+    /// An instance's slot, or the places on a node or a rack that has any. A router shard stands for
     /// itself.
     members: BTreeMap<u32, Vec<u32>>,
 }
@@ -75,7 +75,7 @@ impl Targets<'_> {
         let (count, pairs): (u32, Vec<(u32, u32)>) = match unit {
             Unit::Instance => {
                 let count = self.topology.instances();
-                (count, (0..count).map(|it| (it, self.topology.seat(it).group)).collect())
+                (count, (0..count).map(|it| (it, self.topology.location(it).group)).collect())
             }
             Unit::Node => (self.nodes.count(), nodes.collect()),
             Unit::Rack => (
@@ -95,7 +95,7 @@ impl Targets<'_> {
     /// Whether the unit has anything to lose at the start.
     fn is_used(&self, entry: &FaultSpec, units: &Units, number: u32) -> bool {
         let mut members = units.members.get(&number).into_iter().flatten();
-        let is_taken = |it: &u32| self.seats.get(*it as usize).is_some_and(|it| it.starts_taken);
+        let is_taken = |it: &u32| self.slots.get(*it as usize).is_some_and(|it| it.starts_taken);
         entry.unit == Unit::RouterShard || members.any(is_taken)
     }
 
@@ -125,7 +125,7 @@ impl Targets<'_> {
         }
         let is_spare = |number: &&u32| {
             let first = units.members.get(number).map(|members| members[0] as usize);
-            entry.unit != Unit::RouterShard && first.is_some_and(|it| it >= self.seats.len())
+            entry.unit != Unit::RouterShard && first.is_some_and(|it| it >= self.slots.len())
         };
         let shortest_us =
             SHORTEST_GAP_US * numbers.iter().filter(|it| !is_spare(it)).count() as u64;

@@ -1,4 +1,4 @@
-//! How a run's fleet changes: its policy file, ScaledObjects and faults become the seats of its
+//! How a run's fleet changes: its policy file, ScaledObjects and faults become the slots of its
 //! pools, and then a [`Plan`].
 
 mod faults;
@@ -17,7 +17,7 @@ use crate::fleet::faults::{FaultsSpec, Unit};
 use crate::fleet::nodes::NodeInventory;
 use crate::fleet::processes::{PoolSize, Topology};
 use crate::fleet::scaling::{
-    Delay, DrainPolicy, Plan, PoolPlan, Rule, ScalingPolicy, SeatPlan, Series,
+    Delay, DrainPolicy, Plan, PoolPlan, Rule, ScalingPolicy, Series, SlotPlan,
 };
 use crate::fleet::scenario::{MAX_INSTANCES, Scenario};
 use crate::warp::SimDuration;
@@ -36,7 +36,7 @@ pub(super) struct Changes<'a> {
     /// One for each pool, or none without `node_pools`.
     leases: Vec<Lease>,
     pub nodes: NodeInventory,
-    /// Each pool's seats, which are the most replicas that it can have.
+    /// Each pool's slots, which are the most replicas that it can have.
     pub sizes: Vec<PoolSize>,
     pub warnings: Vec<String>,
 }
@@ -64,11 +64,11 @@ impl<'a> Changes<'a> {
         };
         changes.lease_nodes(pools)?;
         changes.add_rules()?;
-        changes.count_seats()?;
+        changes.count_slots()?;
         Ok(changes)
     }
 
-    fn count_seats(&mut self) -> Result<(), InputError> {
+    fn count_slots(&mut self) -> Result<(), InputError> {
         for rule in &self.rules {
             let (pools, least, most) = match rule {
                 Rule::Analyzer { settings, pools } => (&pools[..], settings.min_replicas, None),
@@ -81,7 +81,7 @@ impl<'a> Changes<'a> {
                 let groups = &mut self.sizes[pool as usize].groups;
                 *groups = most.unwrap_or(room).min(room).max(*groups);
             }
-            let seats =
+            let slots =
                 pools.iter().map(|it| u64::from(self.sizes[*it as usize].groups)).sum::<u64>();
             let first = &self.scenario.service.pools[pools[0] as usize];
             let (origin, key) = match self.leases.is_empty() {
@@ -90,18 +90,18 @@ impl<'a> Changes<'a> {
                 }
                 false => (self.origin.to_owned(), "node_pools[].max_nodes".to_owned()),
             };
-            let problem = format!("there is room for {seats} replicas of `{}`", first.name);
-            if seats < least.into() {
+            let problem = format!("there is room for {slots} replicas of `{}`", first.name);
+            if slots < least.into() {
                 let problem = format!("{problem}, and the autoscaler's minimum is {least}");
                 return Err(InputError::new(origin, key, problem, "raise it"));
             }
-            if seats * u64::from(first.deployment.parallel.dp) > MAX_INSTANCES.into() {
+            if slots * u64::from(first.deployment.parallel.dp) > MAX_INSTANCES.into() {
                 let remedy = format!("lower it: at most {MAX_INSTANCES} engines are simulated");
                 return Err(InputError::new(origin, key, problem, remedy));
             }
             let initial = pools.iter().map(|it| self.scenario.service.pools[*it as usize].replicas);
-            if most.map_or(seats == initial.map(u64::from).sum::<u64>(), |most| {
-                seats < u64::from(most)
+            if most.map_or(slots == initial.map(u64::from).sum::<u64>(), |most| {
+                slots < u64::from(most)
             }) {
                 let warning = format!("{origin}: {key}: {problem}, so it cannot grow past that");
                 self.warnings.push(warning);
@@ -128,22 +128,22 @@ impl<'a> Changes<'a> {
         self.check_signals(routers);
         let topology = &routers.topology;
         let cells = if topology.is_replicated() { 1 } else { topology.shards() };
-        let (seats, starts_up) = self.seat(topology);
-        let is_ready = |seat: &SeatPlan| {
-            seat.starts_taken && !starts_cold && seat.nodes.clone().all(|it| starts_up[it as usize])
+        let (slots, starts_up) = self.slots(topology);
+        let is_ready = |slot: &SlotPlan| {
+            slot.starts_taken && !starts_cold && slot.nodes.clone().all(|it| starts_up[it as usize])
         };
-        let starts_ready: Vec<bool> = seats.iter().map(is_ready).collect();
+        let starts_ready: Vec<bool> = slots.iter().map(is_ready).collect();
         let starts_whole =
-            seats.iter().zip(&starts_ready).all(|(it, ready)| it.starts_taken == *ready);
-        let places = self.places(&seats);
+            slots.iter().zip(&starts_ready).all(|(it, ready)| it.starts_taken == *ready);
+        let places = self.places(&slots);
         let faults = self.faults.as_ref().map(|spec| {
-            let (seats, places, nodes) = (&seats[..], &places[..], &self.nodes);
-            let fleet = faults::Targets { topology, seats, places, nodes, seed };
+            let (slots, places, nodes) = (&slots[..], &places[..], &self.nodes);
+            let fleet = faults::Targets { topology, slots, places, nodes, seed };
             fleet.resolve(spec, &mut self.warnings)
         });
         let faults = faults.transpose()?.unwrap_or_default();
         let drains_lose = lifecycle.drain_policy != DrainPolicy::Wait && !self.rules.is_empty();
-        let plans = (0..self.sizes.len()).map(|it| self.pool_plan(it, pools, &seats, &places));
+        let plans = (0..self.sizes.len()).map(|it| self.pool_plan(it, pools, &slots, &places));
         Ok(Some(Arc::new(Plan {
             seed,
             pools: plans.collect(),
@@ -162,7 +162,7 @@ impl<'a> Changes<'a> {
             reads_running: self.rules.iter().any(|it| rules::reads(it, Series::EngineRunning)),
             reads_tokens: self.rules.iter().any(|it| rules::reads(it, Series::InFlightTokens)),
             faults,
-            seats,
+            slots,
             places,
             rules: std::mem::take(&mut self.rules),
         })))
@@ -182,11 +182,11 @@ impl<'a> Changes<'a> {
             .unwrap_or(0)
     }
 
-    /// Every seat, and which nodes are up at the start. The initial replicas are dealt to the cells.
-    fn seat(&mut self, topology: &Topology) -> (Vec<SeatPlan>, Vec<bool>) {
+    /// Every slot, and which nodes are up at the start. The initial replicas are dealt to the cells.
+    fn slots(&mut self, topology: &Topology) -> (Vec<SlotPlan>, Vec<bool>) {
         let groups = topology.groups().zip(self.nodes.of_groups(topology));
-        let mut seats: Vec<SeatPlan> = groups
-            .map(|(it, nodes)| SeatPlan {
+        let mut slots: Vec<SlotPlan> = groups
+            .map(|(it, nodes)| SlotPlan {
                 pool: it.pool,
                 cell: it.cell,
                 nodes,
@@ -196,37 +196,37 @@ impl<'a> Changes<'a> {
         let mut starts_up = vec![self.leases.is_empty(); self.nodes.count() as usize];
         for (index, pool) in self.scenario.service.pools.iter().enumerate() {
             let mut members: Vec<_> =
-                seats.iter_mut().filter(|it| it.pool as usize == index).collect();
+                slots.iter_mut().filter(|it| it.pool as usize == index).collect();
             let cells = members.chunk_by_mut(|one, other| one.cell == other.cell);
             let mut dealt: Vec<_> = cells.flat_map(|cell| cell.iter_mut().enumerate()).collect();
             dealt.sort_by_key(|(round, _)| *round);
             dealt.iter_mut().take(pool.replicas as usize).for_each(|it| it.1.starts_taken = true);
-            let dealt: Vec<&SeatPlan> = dealt.iter().map(|it| &**it.1).collect();
+            let dealt: Vec<&SlotPlan> = dealt.iter().map(|it| &**it.1).collect();
             self.raise_initial_nodes(index, &dealt, &mut starts_up);
         }
-        (seats, starts_up)
+        (slots, starts_up)
     }
 
-    /// The nodes of each seat, and then of the room that evicted replicas can move to.
-    fn places(&self, seats: &[SeatPlan]) -> Vec<Range<u32>> {
+    /// The nodes of each slot, and then of the room that evicted replicas can move to.
+    fn places(&self, slots: &[SlotPlan]) -> Vec<Range<u32>> {
         let pools = (0..self.sizes.len()).filter(|_| self.eviction_delay.is_some());
         let spare = pools.flat_map(|pool| {
             let unused = self.sizes[pool].groups..self.nodes.pools[pool].room();
             unused.take(MAX_INSTANCES as usize).map(move |place| self.nodes.of_place(pool, place))
         });
-        seats.iter().map(|seat| seat.nodes.clone()).chain(spare).collect()
+        slots.iter().map(|slot| slot.nodes.clone()).chain(spare).collect()
     }
 
     fn pool_plan(
         &self,
         index: usize,
         pools: &Pools,
-        seats: &[SeatPlan],
+        slots: &[SlotPlan],
         places: &[Range<u32>],
     ) -> PoolPlan {
         let pool = &self.scenario.service.pools[index];
         let (loading, reloading) = self.loading_delays(index, pools);
-        let members = (0..).zip(seats).filter(|(_, seat)| seat.pool as usize == index);
+        let members = (0..).zip(slots).filter(|(_, slot)| slot.pool as usize == index);
         let (nodes, instances) = (self.nodes.of_pool(index), self.sizes[index].instances_per_group);
         let places = (0..).zip(places).filter(|(_, place)| nodes.contains(&place.start));
         let engines = pool.deployment.parallel.dp;

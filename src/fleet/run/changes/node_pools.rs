@@ -6,7 +6,7 @@ use super::Changes;
 use crate::base::InputError;
 use crate::fleet::nodes::PoolNodes;
 use crate::fleet::run::pools::Pools;
-use crate::fleet::scaling::{ClusterAutoscaler, NodePool, NodeRules, SeatPlan};
+use crate::fleet::scaling::{ClusterAutoscaler, NodePool, NodeRules, SlotPlan};
 use crate::formats::catalog::GIB;
 use crate::warp::SimDuration;
 
@@ -140,18 +140,18 @@ impl Changes<'_> {
         Ok(tenants.iter().enumerate().map(lease).collect())
     }
 
-    /// Marks the pool's initial nodes, given its seats in the order that it would fill them.
+    /// Marks the pool's initial nodes, given its slots in the order that it would fill them.
     pub(super) fn raise_initial_nodes(
         &mut self,
         pool: usize,
-        seats: &[&SeatPlan],
+        slots: &[&SlotPlan],
         up: &mut [bool],
     ) {
         let Some(&Lease { initial_nodes, .. }) = self.leases.get(pool) else { return };
         let stated = &self.scenario.service.pools[pool];
         let all_fit = self.nodes.pools[pool].needed_by(stated.replicas) <= initial_nodes;
         let nodes =
-            seats.iter().flat_map(|it| it.nodes.clone().map(|node| (node, it.starts_taken)));
+            slots.iter().flat_map(|it| it.nodes.clone().map(|node| (node, it.starts_taken)));
         let mut raised = 0;
         for (node, is_needed) in nodes.chain(self.nodes.of_pool(pool).map(|node| (node, false))) {
             if !up[node as usize] && (raised < initial_nodes || (is_needed && all_fit)) {

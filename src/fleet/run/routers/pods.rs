@@ -21,7 +21,7 @@ pub fn labels(
     let of_pools = scenario.service.pools.iter().map(|pool| of_pool(pool, spec).map(Arc::new));
     let of_pools = of_pools.collect::<Result<Vec<_>, _>>()?;
     check_ports(topology, spec);
-    let pools = (0..topology.instances()).map(|instance| topology.seat(instance).pool as usize);
+    let pools = (0..topology.instances()).map(|instance| topology.location(instance).pool as usize);
     // A map for each node is a cost that most configurations need not pay.
     if !spec.reads_places() {
         return Ok(pools.map(|pool| Arc::clone(&of_pools[pool])).collect());
@@ -85,8 +85,8 @@ fn of_node(nodes: &NodeInventory, spec: &RouterSpec, node: u32) -> Labels {
 
 /// The node of each instance's first GPU.
 fn nodes_of_instances(nodes: &NodeInventory, topology: &Topology) -> Vec<u32> {
-    let seats: Vec<_> = (0..topology.instances()).map(|it| topology.seat(it)).collect();
-    let groups = seats.chunk_by(PartialEq::eq).zip(nodes.of_groups(topology));
+    let locations: Vec<_> = (0..topology.instances()).map(|it| topology.location(it)).collect();
+    let groups = locations.chunk_by(PartialEq::eq).zip(nodes.of_groups(topology));
     let firsts = groups.flat_map(|(members, nodes)| {
         let (count, spanned) = (members.len() as u32, nodes.len() as u32);
         (0..count).map(move |member| nodes.start + member * spanned / count)

@@ -2,6 +2,7 @@
 
 use crate::router::endpoints::LabelColumn;
 use crate::router::plugins::prelude::*;
+use crate::router::spec::HOSTNAME_LABEL;
 
 /// For sharing a host, a rack, a zone and a region.
 const SCORES: [f64; 4] = [1.0, 0.2, 0.05, 0.02];
@@ -35,7 +36,7 @@ pub fn extractor(setup: &mut Setup) -> Built {
     }
     let Parameters { hostname, rack, zone, region } = setup.parameters()?;
     let labels = [
-        (hostname, "kubernetes.io/hostname"),
+        (hostname, HOSTNAME_LABEL),
         (rack, "topology.kubernetes.io/rack"),
         (zone, "topology.kubernetes.io/zone"),
         (region, "topology.kubernetes.io/region"),

@@ -71,9 +71,9 @@ struct PreciseIndex {
 
 rollback_fields!(PreciseIndex { settings, publishers, block_sizes, table, lapses });
 
-/// An endpoint's unbroken run of blocks from the prompt's first.
+/// The blocks that an endpoint holds, from the prompt's first and without a gap.
 #[derive(Clone, Copy)]
-struct Run {
+struct HeldPrefix {
     endpoint: u32,
     blocks: u32,
     weighted_blocks: f64,
@@ -81,7 +81,7 @@ struct Run {
     weight: Option<f64>,
 }
 
-type Runs = SmallVec<[Run; 12]>;
+type HeldPrefixes = SmallVec<[HeldPrefix; 12]>;
 
 impl PrefixIndex for PreciseIndex {
     fn look_up(&self, query: Query, found: &mut PrefixMatch) {
@@ -90,12 +90,13 @@ impl PrefixIndex for PreciseIndex {
         found.holders.clear();
         found.unweighted.clear();
         for &engine_block in self.block_sizes.iter() {
-            for run in self.runs(query, engine_block) {
-                let blocks = run.blocks * engine_block / found.block_size;
-                let weighted = f64::from(blocks) * run.weighted_blocks / f64::from(run.blocks);
+            for prefix in self.prefixes(query, engine_block) {
+                let blocks = prefix.blocks * engine_block / found.block_size;
+                let weighted =
+                    f64::from(blocks) * prefix.weighted_blocks / f64::from(prefix.blocks);
                 // The small term keeps a product that should be whole from being cut short.
-                found.holders.push((run.endpoint, (weighted + 1e-6) as u32));
-                found.unweighted.push((run.endpoint, blocks));
+                found.holders.push((prefix.endpoint, (weighted + 1e-6) as u32));
+                found.unweighted.push((prefix.endpoint, blocks));
             }
         }
         found.holders.sort_unstable();
@@ -153,14 +154,14 @@ impl PreciseIndex {
         }
     }
 
-    /// The runs of the endpoints whose blocks have this size. None is empty.
-    fn runs(&self, query: Query, block_size: u32) -> Runs {
-        let (mut runs, mut reached) = (Runs::new(), 0);
+    /// The prefixes of the endpoints whose blocks have this size. None is empty.
+    fn prefixes(&self, query: Query, block_size: u32) -> HeldPrefixes {
+        let (mut prefixes, mut reached) = (HeldPrefixes::new(), 0);
         for (chain, blocks) in prompt_chains(query.prompt, query.adapter, block_size) {
             for stretch in self.table.stretches((chain, block_size)) {
                 let end = stretch[0].end.min(blocks.end);
                 if (stretch[0].start..end).contains(&reached) {
-                    self.extend_runs(&mut runs, stretch, reached..end, query.now);
+                    self.extend_prefixes(&mut prefixes, stretch, reached..end, query.now);
                     reached = end;
                 }
             }
@@ -168,11 +169,17 @@ impl PreciseIndex {
                 break;
             }
         }
-        runs
+        prefixes
     }
 
-    /// Adds `blocks`, which lie in `stretch`, to the runs that have reached them.
-    fn extend_runs(&self, runs: &mut Runs, stretch: &[Entry], blocks: Range<u32>, now: SimTime) {
+    /// Adds `blocks`, which lie in `stretch`, to the prefixes that have reached them.
+    fn extend_prefixes(
+        &self,
+        prefixes: &mut HeldPrefixes,
+        stretch: &[Entry],
+        blocks: Range<u32>,
+        now: SimTime,
+    ) {
         let weighed = stretch.iter().filter_map(|Entry { holder, .. }| match holder.evidence {
             Evidence::Stored(tier) => {
                 Some((holder.endpoint, self.settings.tier_weights[tier as usize]))
@@ -180,21 +187,26 @@ impl PreciseIndex {
             Evidence::Speculative { until } => (now < until).then_some((holder.endpoint, 1.0)),
         });
         if blocks.start == 0 {
-            let run =
-                |(endpoint, _)| Run { endpoint, blocks: 0, weighted_blocks: 0.0, weight: None };
-            runs.extend(weighed.clone().map(run));
-            runs.sort_unstable_by_key(|run| run.endpoint);
-            runs.dedup_by_key(|run| run.endpoint);
+            let prefix = |(endpoint, _)| HeldPrefix {
+                endpoint,
+                blocks: 0,
+                weighted_blocks: 0.0,
+                weight: None,
+            };
+            prefixes.extend(weighed.clone().map(prefix));
+            prefixes.sort_unstable_by_key(|prefix| prefix.endpoint);
+            prefixes.dedup_by_key(|prefix| prefix.endpoint);
         }
         for (endpoint, weight) in weighed {
-            if let Ok(at) = runs.binary_search_by_key(&endpoint, |run| run.endpoint) {
-                runs[at].weight = Some(runs[at].weight.map_or(weight, |best| best.max(weight)));
+            if let Ok(at) = prefixes.binary_search_by_key(&endpoint, |prefix| prefix.endpoint) {
+                prefixes[at].weight =
+                    Some(prefixes[at].weight.map_or(weight, |best| best.max(weight)));
             }
         }
-        for run in runs {
-            if let Some(weight) = run.weight.take().filter(|_| run.blocks == blocks.start) {
-                run.blocks = blocks.end;
-                run.weighted_blocks += weight * blocks.len() as f64;
+        for prefix in prefixes {
+            if let Some(weight) = prefix.weight.take().filter(|_| prefix.blocks == blocks.start) {
+                prefix.blocks = blocks.end;
+                prefix.weighted_blocks += weight * blocks.len() as f64;
             }
         }
     }

@@ -35,8 +35,8 @@ impl PerBlock {
         }
     }
 
-    /// The weighted and the unweighted length of an endpoint's run.
-    fn run(&self, prompt: &Prompt, endpoint: u32, now: u64) -> (u32, u32) {
+    /// The weighted and the unweighted length of an endpoint's prefix.
+    fn prefix(&self, prompt: &Prompt, endpoint: u32, now: u64) -> (u32, u32) {
         let weight = |block| {
             let own = self.0.get(&block)?.iter().filter(|it| it.0 == endpoint && it.2 > now);
             own.map(|it| WEIGHTS.get(it.1).copied().unwrap_or(1.0)).reduce(f64::max)
@@ -83,7 +83,7 @@ proptest! {
             index.look_up(query, &mut found);
             for endpoint in 0..ENDPOINTS {
                 let on = |holders| crate::router::prefix::blocks_on(holders, endpoint);
-                prop_assert_eq!((on(&found.holders), on(found.cached())), model.run(&prompt, endpoint, time));
+                prop_assert_eq!((on(&found.holders), on(found.cached())), model.prefix(&prompt, endpoint, time));
             }
         }
     }

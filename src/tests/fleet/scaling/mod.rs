@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::change_files::assemble;
 use crate::fleet::scaling::{
-    Census, ChangeKind, Command, Manager, Observation, Orders, Plan, PoolLoad, Timer,
+    Census, ChangeKind, Command, Manager, Observation, Orders, Plan, PoolLoad,
 };
 use crate::tests::fleet::change_files::Planned;
 use crate::warp::journal::{Journal, Rollback};
@@ -62,7 +62,7 @@ impl Rig {
             seen: Observation { pools, ..Observation::default() },
             replicas: plan.starts_ready.iter().map(life).collect(),
             shards: vec![Life::Serving; plan.shards as usize],
-            paces: vec![1.0; plan.seats.len()],
+            paces: vec![1.0; plan.slots.len()],
             drains_at_once: true,
             rehearses,
             calls: 0,
@@ -75,7 +75,7 @@ impl Rig {
     fn run_until(&mut self, end: SimTime) {
         while self.wakes.first().is_some_and(|next| *next <= end) {
             self.now = self.wakes.pop_first().unwrap();
-            self.call(&|manager, now, journal, out| manager.timer(Timer, now, journal, out));
+            self.call(&|manager, now, journal, out| manager.timer(now, journal, out));
         }
         self.now = end;
     }
@@ -112,7 +112,7 @@ impl Rig {
             *life = Life::Stopped(Some(now + noticed_after));
         };
         match *command {
-            Command::Wake { at, .. } => {
+            Command::Wake { at } => {
                 assert!(at >= now);
                 self.wakes.insert(at);
             }
@@ -146,7 +146,7 @@ impl Rig {
     fn observe(&mut self) {
         let mut seen = self.seen.clone();
         for replica in self.serving() {
-            let pool = self.plan.seats[replica].pool as usize;
+            let pool = self.plan.slots[replica].pool as usize;
             seen.pools[pool].engines += self.plan.pools[pool].engines;
             seen.pools[pool].endpoints += self.plan.pools[pool].instances;
         }

@@ -77,35 +77,35 @@ fn rig(fleet: usize, seed: u32, drain: &str, has_nodes: bool, has_keda: bool) ->
 
 /// Counts everything again, and compares that with the fleet's view and with the running counts.
 fn audit(rig: &Rig) {
-    let (plan, inventory) = (&rig.plan, rig.manager.inventory());
-    for (pool, census) in plan.pools.iter().zip(inventory.censuses(plan)) {
-        let (mut gpus, mut tenants) =
+    let (plan, fleet) = (&rig.plan, rig.manager.fleet());
+    for (pool, census) in plan.pools.iter().zip(fleet.censuses(plan)) {
+        let (mut gpus, mut occupants) =
             (vec![0; plan.starts_up.len()], vec![0; plan.starts_up.len()]);
         for &replica in &pool.replicas {
-            let (seat, nodes) = (inventory.replica(replica), inventory.nodes_of(plan, replica));
-            assert_eq!(inventory.place(seat.place()).replica, Some(replica));
+            let (slot, nodes) = (fleet.replica(replica), fleet.nodes_of(plan, replica));
+            assert_eq!(fleet.place(slot.place()).replica, Some(replica));
             let life = rig.replicas[replica as usize];
-            assert_eq!(seat.state() == State::Ready, life == Life::Serving);
-            assert_eq!(seat.state() == State::Draining, life == Life::Draining);
+            assert_eq!(slot.state() == State::Ready, life == Life::Serving);
+            assert_eq!(slot.state() == State::Draining, life == Life::Draining);
             let has_room =
-                inventory.readiness(nodes.clone()) == NodeState::Up && !inventory.is_held(replica);
-            match seat.state() {
+                fleet.readiness(nodes.clone()) == NodeState::Up && !fleet.is_held(replica);
+            match slot.state() {
                 State::Off => continue,
                 State::Pending | State::Failed => assert!(!has_room),
                 State::Loading | State::Ready | State::Draining => assert!(has_room),
             }
             let share =
-                if seat.state() == State::Pending { 0 } else { pool.gpus / nodes.len() as u32 };
+                if slot.state() == State::Pending { 0 } else { pool.gpus / nodes.len() as u32 };
             for node in nodes {
                 gpus[node as usize] += share;
-                tenants[node as usize] += 1;
+                occupants[node as usize] += 1;
             }
         }
         let mut paid_nodes = 0;
         for index in pool.nodes.clone() {
-            let node = inventory.node(index);
+            let node = fleet.node(index);
             let room = if node.state == NodeState::Up { pool.gpus_per_node } else { 0 };
-            assert!(gpus[index as usize] <= room && tenants[index as usize] == node.tenants);
+            assert!(gpus[index as usize] <= room && occupants[index as usize] == node.occupants);
             paid_nodes += u32::from(node.state != NodeState::Off);
         }
         let paid_gpus =
@@ -113,12 +113,12 @@ fn audit(rig: &Rig) {
         assert_eq!(census.paid_gpus, u64::from(paid_gpus));
         assert!(pool.node_rules.is_none_or(|rules| paid_nodes >= rules.min_nodes));
         let instances = census.ready + census.loading + census.draining + census.failed;
-        let off = pool.replicas.iter().filter(|it| inventory.state(**it) == State::Off).count();
+        let off = pool.replicas.iter().filter(|it| fleet.state(**it) == State::Off).count();
         assert_eq!(instances, (pool.replicas.len() - off) as u32 * pool.instances);
     }
     // Cost is integrated from the log, so no change may be missing from it.
     let logged = rig.manager.log().last().map_or(plan.pool_censuses(), |it| it.pools.clone());
-    assert_eq!(logged, inventory.censuses(plan));
+    assert_eq!(logged, fleet.censuses(plan));
     assert!(rig.manager.log().is_sorted_by_key(|change| change.time));
 }
 

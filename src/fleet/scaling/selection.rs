@@ -1,12 +1,12 @@
-//! Which seats a pool takes as it grows, and which replicas it gives up as it shrinks.
+//! Which slots a pool takes as it grows, and which replicas it gives up as it shrinks.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::Plan;
-use super::inventory::{Inventory, State};
+use super::fleet_state::{FleetState, State};
 
-/// A seat that could be chosen. Of two in a cell, the lesser goes first.
+/// A slot that could be chosen. Of two in a cell, the lesser goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
     /// Counts for more than keeping the cells even.
@@ -16,29 +16,29 @@ struct Candidate {
     replica: u32,
 }
 
-/// Up to `count` free seats: in the emptiest cell, and there on the fullest node that is up.
-pub fn to_fill(plan: &Plan, inventory: &Inventory, pool: u32, count: u32) -> Vec<u32> {
-    choose(plan, inventory, pool, count, 1, |replica| {
-        let (seat, nodes) = (inventory.replica(replica), inventory.nodes_of(plan, replica));
-        let readiness = inventory.readiness(nodes.clone()) as i64;
-        let preference = [readiness, -i64::from(inventory.node(nodes.start).tenants)];
-        let is_free = seat.state() == State::Off && !inventory.is_held(replica);
+/// Up to `count` free slots: in the emptiest cell, and there on the fullest node that is up.
+pub fn to_fill(plan: &Plan, fleet: &FleetState, pool: u32, count: u32) -> Vec<u32> {
+    choose(plan, fleet, pool, count, 1, |replica| {
+        let (slot, nodes) = (fleet.replica(replica), fleet.nodes_of(plan, replica));
+        let readiness = fleet.readiness(nodes.clone()) as i64;
+        let preference = [readiness, -i64::from(fleet.node(nodes.start).occupants)];
+        let is_free = slot.state() == State::Off && !fleet.is_held(replica);
         is_free.then_some(Candidate { class: 0, preference, replica })
     })
 }
 
 /// Up to `count` replicas: those that do not serve, then those of the fullest cell's emptiest node.
-pub fn to_vacate(plan: &Plan, inventory: &Inventory, pool: u32, count: u32) -> Vec<u32> {
+pub fn to_vacate(plan: &Plan, fleet: &FleetState, pool: u32, count: u32) -> Vec<u32> {
     let members = &plan.pools[pool as usize];
     let node_of =
-        |replica: u32| (inventory.nodes_of(plan, replica).start - members.nodes.start) as usize;
+        |replica: u32| (fleet.nodes_of(plan, replica).start - members.nodes.start) as usize;
     let mut serving = vec![0; members.nodes.len()];
     for &replica in &members.replicas {
-        serving[node_of(replica)] += i64::from(inventory.state(replica) == State::Ready);
+        serving[node_of(replica)] += i64::from(fleet.state(replica) == State::Ready);
     }
-    choose(plan, inventory, pool, count, -1, |replica| {
+    choose(plan, fleet, pool, count, -1, |replica| {
         let order = [State::Pending, State::Failed, State::Loading, State::Ready];
-        let class = order.iter().position(|state| *state == inventory.state(replica))? as u8;
+        let class = order.iter().position(|state| *state == fleet.state(replica))? as u8;
         let preference = [serving[node_of(replica)], -i64::from(replica)];
         Some(Candidate { class, preference, replica })
     })
@@ -47,7 +47,7 @@ pub fn to_vacate(plan: &Plan, inventory: &Inventory, pool: u32, count: u32) -> V
 /// `sign` is 1 to favour the cells with the fewest replicas, and -1 for those with the most.
 fn choose(
     plan: &Plan,
-    inventory: &Inventory,
+    fleet: &FleetState,
     pool: u32,
     count: u32,
     sign: i64,
@@ -55,8 +55,8 @@ fn choose(
 ) -> Vec<u32> {
     let mut cells = vec![(0, Vec::new()); plan.cells as usize];
     for &replica in &plan.pools[pool as usize].replicas {
-        let (load, candidates) = &mut cells[plan.seats[replica as usize].cell as usize];
-        *load += sign * i64::from(inventory.state(replica).is_current());
+        let (load, candidates) = &mut cells[plan.slots[replica as usize].cell as usize];
+        *load += sign * i64::from(fleet.state(replica).is_current());
         candidates.extend(candidate(replica));
     }
     let offer = |cell: usize, (load, candidates): &mut (i64, Vec<Candidate>)| {

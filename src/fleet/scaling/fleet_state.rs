@@ -34,7 +34,7 @@ pub struct Replica {
 /// Room for one replica on certain nodes.
 #[derive(Clone, Copy, Debug)]
 pub struct Place {
-    /// The seat that is there, whether or not it is off.
+    /// The slot that is there, whether or not it is off.
     pub replica: Option<u32>,
     /// The faults that now hold its nodes.
     pub faults: u32,
@@ -51,7 +51,7 @@ pub enum NodeState {
 pub struct Node {
     pub state: NodeState,
     /// The replicas on it that are not off.
-    pub tenants: u32,
+    pub occupants: u32,
 }
 
 /// How many of a pool's replicas and nodes are in each state.
@@ -62,7 +62,7 @@ pub struct Counts {
 }
 
 #[derive(Debug)]
-pub struct Inventory {
+pub struct FleetState {
     replicas: UndoVec<Replica>,
     places: UndoVec<Place>,
     nodes: UndoVec<Node>,
@@ -70,7 +70,7 @@ pub struct Inventory {
     /// The nodes that are up and have no tenant.
     vacant: UndoOrderedMap<u32, ()>,
 }
-rollback_fields!(Inventory { replicas, places, nodes, counts, vacant });
+rollback_fields!(FleetState { replicas, places, nodes, counts, vacant });
 
 impl State {
     /// Whether an autoscaler counts it among the replicas that it has.
@@ -111,40 +111,40 @@ impl Counts {
     }
 }
 
-impl Inventory {
+impl FleetState {
     /// As it is at time 0.
-    pub fn new(plan: &Plan) -> Inventory {
+    pub fn new(plan: &Plan) -> FleetState {
         let all_off = plan.pools.iter().map(|pool| Counts {
             replicas: [pool.replicas.len() as u32, 0, 0, 0, 0, 0],
             nodes: [0, 0, pool.nodes.len() as u32],
         });
-        let seats = plan.seats.len() as u32;
-        let place = |place| Place { replica: (place < seats).then_some(place), faults: 0 };
-        let mut inventory = Inventory {
+        let slots = plan.slots.len() as u32;
+        let place = |place| Place { replica: (place < slots).then_some(place), faults: 0 };
+        let mut fleet = FleetState {
             replicas: Vec::from_iter(
-                (0..seats).map(|place| Replica { place, ..Replica::default() }),
+                (0..slots).map(|place| Replica { place, ..Replica::default() }),
             )
             .into(),
             places: Vec::from_iter((0..plan.places.len() as u32).map(place)).into(),
-            nodes: vec![Node { state: NodeState::Off, tenants: 0 }; plan.starts_up.len()].into(),
+            nodes: vec![Node { state: NodeState::Off, occupants: 0 }; plan.starts_up.len()].into(),
             counts: all_off.collect::<Vec<_>>().into(),
             vacant: UndoOrderedMap::default(),
         };
         let journal = &Journal::off();
         for (index, pool) in (0..).zip(&plan.pools) {
             for node in pool.nodes.clone().filter(|node| plan.starts_up[*node as usize]) {
-                inventory.set_node(journal, index, node, NodeState::Up);
+                fleet.set_node(journal, index, node, NodeState::Up);
             }
         }
-        for (replica, seat) in (0..).zip(&plan.seats).filter(|(_, seat)| seat.starts_taken) {
-            let state = match inventory.readiness(seat.nodes.clone()) {
+        for (replica, slot) in (0..).zip(&plan.slots).filter(|(_, slot)| slot.starts_taken) {
+            let state = match fleet.readiness(slot.nodes.clone()) {
                 NodeState::Up if plan.starts_ready[replica as usize] => State::Ready,
                 NodeState::Up => State::Loading,
                 _ => State::Pending,
             };
-            inventory.set(plan, journal, replica, state);
+            fleet.set(plan, journal, replica, state);
         }
-        inventory
+        fleet
     }
 
     pub fn replica(&self, replica: u32) -> Replica {
@@ -173,11 +173,11 @@ impl Inventory {
 
     /// Whether it or its nodes have a fault.
     pub fn is_held(&self, replica: u32) -> bool {
-        let seat = self.replica(replica);
-        seat.faults + self.place(seat.place).faults > 0
+        let slot = self.replica(replica);
+        slot.faults + self.place(slot.place).faults > 0
     }
 
-    /// Moves a seat, and returns the one that it changes places with. Both must be off.
+    /// Moves a slot, and returns the one that it changes places with. Both must be off.
     pub fn move_to(&mut self, journal: &Journal, replica: u32, place: u32) -> Option<u32> {
         let left = std::mem::replace(&mut self.edit(journal, replica).place, place);
         let displaced = self.places.edit(journal, place as usize).replica.replace(replica);
@@ -203,17 +203,17 @@ impl Inventory {
     }
 
     pub fn set(&mut self, plan: &Plan, journal: &Journal, replica: u32, state: State) {
-        let seat = &plan.seats[replica as usize];
+        let slot = &plan.slots[replica as usize];
         let before = std::mem::replace(&mut self.edit(journal, replica).state, state);
-        let counts = &mut self.counts.edit(journal, seat.pool as usize).replicas;
+        let counts = &mut self.counts.edit(journal, slot.pool as usize).replicas;
         counts[before as usize] -= 1;
         counts[state as usize] += 1;
         if (before == State::Off) == (state == State::Off) {
             return;
         }
         for node in self.nodes_of(plan, replica) {
-            let tenants = &mut self.nodes.edit(journal, node as usize).tenants;
-            *tenants = if state == State::Off { *tenants - 1 } else { *tenants + 1 };
+            let occupants = &mut self.nodes.edit(journal, node as usize).occupants;
+            *occupants = if state == State::Off { *occupants - 1 } else { *occupants + 1 };
             self.note_vacancy(journal, node);
         }
     }
@@ -227,7 +227,7 @@ impl Inventory {
     }
 
     fn note_vacancy(&mut self, journal: &Journal, node: u32) {
-        if let Node { state: NodeState::Up, tenants: 0 } = self.node(node) {
+        if let Node { state: NodeState::Up, occupants: 0 } = self.node(node) {
             self.vacant.insert(journal, node, ());
         } else {
             self.vacant.remove(journal, node);

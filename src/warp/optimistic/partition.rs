@@ -9,7 +9,7 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use rustc_hash::FxHashSet;
 
-use super::directory::{Directory, Residents};
+use super::directory::{Directory, LocalProcesses};
 use super::history::History;
 use super::mail::{Outbox, Packet};
 use crate::warp::committed::Committed;
@@ -21,7 +21,7 @@ use crate::warp::{Context, EventKey, Ledger, Message, Process, SimTime, digest, 
 /// Fewer cancelled messages than this are not worth a pass over the queue.
 const MIN_PURGE: usize = if cfg!(test) { 16 } else { 1 << 12 };
 
-pub(super) struct Shard<'s, P: Process> {
+pub(super) struct Partition<'s, P: Process> {
     worker: usize,
     directory: &'s Directory,
     processes: Vec<&'s mut P>,
@@ -40,18 +40,18 @@ pub(super) struct Shard<'s, P: Process> {
     pub anti_messages: u64,
 }
 
-impl<'s, P: Process> Shard<'s, P> {
+impl<'s, P: Process> Partition<'s, P> {
     pub fn new(
         worker: usize,
         workers: usize,
-        residents: Residents<'s, P>,
+        local: LocalProcesses<'s, P>,
         directory: &'s Directory,
     ) -> Self {
-        Shard {
+        Partition {
             worker,
             directory,
-            history: History::new(residents.trails),
-            processes: residents.processes,
+            history: History::new(local.cursors),
+            processes: local.processes,
             queue: EventQueue::new(),
             cancelled: BinaryHeap::new(),
             outbox: Outbox::new(workers),
@@ -78,7 +78,7 @@ impl<'s, P: Process> Shard<'s, P> {
         SimTime::NEVER
     }
 
-    /// Runs the event that [`Shard::next_time`] has just found. One within its process's
+    /// Runs the event that [`Partition::next_time`] has just found. One within its process's
     /// lookahead of `settled` cannot be rolled back, so it keeps no journal and commits at once.
     /// Returns the position of its process.
     #[inline]
@@ -89,22 +89,22 @@ impl<'s, P: Process> Shard<'s, P> {
         let event = self.queue.pop().expect("an event is pending");
         self.queue.prefetch(|receiver| {
             let position = self.directory.position_of(receiver);
-            prefetch(&self.history.trails[position]);
+            prefetch(&self.history.cursors[position]);
             &*self.processes[position]
         });
         let (key, message) = (event.key, self.queue.message(&event));
         let position = self.directory.position_of(key.receiver);
-        let History { trails, outputs, sent, .. } = &mut self.history;
-        let (trail, outputs_start) = (&mut trails[position], outputs.len());
+        let History { cursors, outputs, sent, .. } = &mut self.history;
+        let (cursor, outputs_start) = (&mut cursors[position], outputs.len());
         // A process's events commit in order, so one that follows a speculative one waits too.
         let is_safe =
-            key.time < self.settled + trail.lookahead && trail.executed == trail.committed;
+            key.time < self.settled + cursor.lookahead && cursor.executed == cursor.committed;
 
         let journal = match is_safe {
             true => Journal::off(),
-            false => Journal::for_event(trail.executed + 1, trail.committed),
+            false => Journal::for_event(cursor.executed + 1, cursor.committed),
         };
-        let sequence = &mut trail.sequence;
+        let sequence = &mut cursor.sequence;
         let mut context = Context { key, sequence, sends: &mut self.sends, outputs };
         self.processes[position].handle(message, &journal, &mut context);
 
@@ -202,7 +202,7 @@ impl<'s, P: Process> Shard<'s, P> {
     #[inline]
     fn make_way_for(&mut self, sending: &Sending) {
         let position = self.directory.position_of(sending.key.receiver);
-        if sending.key.time <= self.history.trails[position].clock {
+        if sending.key.time <= self.history.cursors[position].clock {
             self.roll_back(position, sending);
         }
     }
@@ -224,7 +224,7 @@ impl<'s, P: Process> Shard<'s, P> {
         }
         if self.events_rolled_back > rolled_back {
             self.incarnation = self.incarnation.wrapping_add(1);
-            self.processes[position].rollback(self.history.trails[position].executed + 1);
+            self.processes[position].rollback(self.history.cursors[position].executed + 1);
         }
     }
 }
