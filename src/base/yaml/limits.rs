@@ -17,27 +17,31 @@ use crate::base::bounded::{MAX_FILE_BYTES, MIB};
 /// Keys, lists and maps count too. Each takes up to 450 bytes while it is read.
 const MAX_VALUES: u64 = 2_000_000;
 /// Well over `serde_yaml`'s limit of 128, to leave room for stray brackets in free text.
-const MAX_OPEN_BRACKETS: u32 = 1_000;
+const MAX_OPEN: usize = 500;
 const SHORTEN: &str = "shorten the file, or repeat less of it";
 
-/// Refuses a text with too many of the marks that announce a value, or too many open brackets.
+/// Refuses a text with too many of the marks that announce a value, or that open a list or a map.
 pub fn check_punctuation(origin: &dyn Display, text: &str) -> Result<(), InputError> {
     let is_mark = |pair: &&[u8]| match pair[0] {
         b'-' => !pair[1].is_ascii_graphic(),
         byte => b",:?[{".contains(&byte),
     };
-    if text.as_bytes().windows(2).filter(is_mark).count() as u64 > MAX_VALUES {
+    if text.as_bytes().windows(2).filter(is_mark).nth(MAX_VALUES as usize).is_some() {
         return Err(InputError::new(origin, "", format!("has over {MAX_VALUES} values"), SHORTEN));
     }
-    let mut open = 0u32;
+    let mut open = 0usize;
     for (number, line) in (1..).zip(text.lines()) {
+        let mut openers = line.split_ascii_whitespace().take_while(|it| matches!(*it, "-" | "?"));
+        if openers.nth(MAX_OPEN).is_some() {
+            return Err(too_deep(origin, number));
+        }
         let (mut quote, mut previous) = (None, b' ');
         for byte in line.bytes() {
             match (quote, byte) {
                 (Some(mark), _) if byte == mark && previous != b'\\' => quote = None,
                 (None, b'"' | b'\'') if b" \t,:[{".contains(&previous) => quote = Some(byte),
                 (None, b'#') if previous.is_ascii_whitespace() => break,
-                (None, b'[' | b'{') if open == MAX_OPEN_BRACKETS => {
+                (None, b'[' | b'{') if open == MAX_OPEN => {
                     return Err(too_deep(origin, number));
                 }
                 (None, b'[' | b'{') => open += 1,

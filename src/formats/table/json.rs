@@ -14,7 +14,7 @@ use crate::formats::source::not_text;
 const MAX_OBJECT_MIB: usize = 256;
 /// How far into the file the first object is sought.
 const HEAD_LINES: usize = 20;
-/// The least that is read at a time.
+/// What is read at a time, while objects are short.
 const CHUNK_BYTES: usize = 256 << 10;
 /// A list's punctuation, a code fence, Ctrl-Z, and the byte-order mark of a file joined on.
 const BETWEEN_OBJECTS: &[u8] = b"\n\t ,[]`\x1a\xef\xbb\xbf";
@@ -159,7 +159,8 @@ impl JsonObjects {
         self.start += bytes;
     }
 
-    /// Doubles what is left, so that a long object is not looked through often. False at the end.
+    /// Fills the window, which grows in large steps and never shrinks, so that long objects are
+    /// seldom looked through twice. False at the end.
     fn read_more(&mut self) -> Result<bool, InputError> {
         let held = self.rest().len();
         if held >= MAX_OBJECT_MIB << 20 {
@@ -168,7 +169,9 @@ impl JsonObjects {
         }
         // One byte stays, to show whether what follows starts a line.
         self.start -= self.window.drain(..self.start.saturating_sub(1)).len();
-        let wanted = held.max(CHUNK_BYTES).min((MAX_OBJECT_MIB << 20) - held);
+        let room = self.window.capacity() - self.window.len();
+        let wanted = (if room > held { room } else { 3 * held + CHUNK_BYTES })
+            .min((MAX_OBJECT_MIB << 20) - held);
         self.window.reserve_exact(wanted);
         let read = self.text.by_ref().take(wanted as u64).read_to_end(&mut self.window);
         Ok(read.map_err(|error| unreadable(&self.origin, error))? > 0)

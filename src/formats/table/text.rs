@@ -17,8 +17,8 @@ use crate::formats::source::{decoded, not_text};
 const GZIP: &[u8] = b"\x1f\x8b";
 /// Real traces shrink by less than a hundred times, and gzip can do no more than 1,032.
 const MAX_EXPANSION: u64 = 500;
-/// How far zero bytes are sought, which no text has.
-const HEAD_BYTES: u64 = 64;
+/// UTF-32, and UTF-16 without its mark, show a zero within this many bytes.
+const HEAD_BYTES: u64 = 4;
 /// The first bytes of files that are not text, what they are, and the remedy.
 const CONTAINERS: &[(&[u8], &str, &str)] = &[
     (b"BZh9", "is compressed with bzip2", "decompress it, or use gzip"),
