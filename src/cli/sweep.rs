@@ -5,19 +5,18 @@ use std::path::{Path, PathBuf, absolute};
 use clap::value_parser;
 use serde_json::json;
 
-use super::answer::ReportFile;
+use crate::fleet::report::SCHEMA_VERSION;
+use crate::formats::Source;
+use crate::formats::page::{Page, printable};
+use crate::plan::study::Grid;
+use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
+use crate::plan::trial::Listener;
+use super::{Failure, tell};
+use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::output::{self, OutputFile};
 use super::slurm::{self, Jobs};
 use super::study::{Format, StudyFlags, read_sweep, version_1};
-use super::{Failure, tell};
-use crate::base::json::write_pretty;
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::Source;
-use crate::formats::page::printable;
-use crate::plan::study::Grid;
-use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
-use crate::plan::trial::Listener;
 
 /// The rows have all of them.
 const FAILURES_SHOWN: usize = 5;
@@ -99,23 +98,16 @@ fn sum_up(
 ) -> Result<(), Failure> {
     let (runs, failed) = (sweep.runs(shard).count(), sweep.failures(shard).count());
     let (reused, written) = (runs - simulated, written.display().to_string());
-    output::print(|out| match format {
-        Format::Table => {
-            let written = printable(&written);
-            writeln!(out, "{runs} runs are in {written}: {simulated} simulated, {reused} reused.")
-        }
-        Format::Json => {
-            let summary = json!({
-                "schema_version": SCHEMA_VERSION,
-                "runs": runs,
-                "simulated": simulated,
-                "reused": reused,
-                "failed": failed,
-                "output": written,
-            });
-            write_pretty(&summary, out)
-        }
-    })?;
+    let summary = json!({
+        "schema_version": SCHEMA_VERSION,
+        "runs": runs,
+        "simulated": simulated,
+        "reused": reused,
+        "failed": failed,
+        "output": written,
+    });
+    let answer = format!("{runs} runs are in {written}: {simulated} simulated, {reused} reused.");
+    answer::print(format, &Page { answer, ..Page::default() }, &summary)?;
     for (run, error) in sweep.failures(shard).take(FAILURES_SHOWN) {
         tell(format_args!("run {run}: {}", printable(error)));
     }
@@ -155,19 +147,17 @@ fn submit(args: &Args, grid: &Grid, tasks: u32, folder: &Path) -> Result<(), Fai
         "merge_job": submitted.as_ref().map(|ids| &ids.merge),
         "output": output,
     });
-    let (runs, tasks, output) = (grid.points(), jobs.tasks, printable(&output));
-    output::print(|out| match (args.flags.answer.format, &submitted) {
-        (Format::Json, _) => write_pretty(&summary, out),
-        (Format::Table, None) => writeln!(
-            out,
+    let (runs, tasks) = (grid.points(), jobs.tasks);
+    let answer = match submitted {
+        None => format!(
             "The batch scripts are in {output}.parts: submit array.sbatch, and then merge.sbatch."
         ),
-        (Format::Table, Some(ids)) => writeln!(
-            out,
+        Some(ids) => format!(
             "Job {} simulates {runs} runs in {tasks} tasks, and job {} then writes {output}.",
             ids.array, ids.merge
         ),
-    })
+    };
+    answer::print(args.flags.answer.format, &Page { answer, ..Page::default() }, &summary)
 }
 
 fn text(path: &Path) -> Result<String, Failure> {

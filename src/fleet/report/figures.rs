@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::breakdown::Goodput;
 use super::engines::AdapterFigures;
-use super::history::EventKeys;
+use super::history::event_list;
 use super::totals::{Counts, Timings};
 use super::{
     BreakdownFigures, Buckets, Cost, EngineFigures, Extent, FitnessFigures, Labels, Latencies,
@@ -15,6 +15,7 @@ use super::{
     ratio,
 };
 use crate::fleet::processes::Outcome;
+use crate::fleet::scaling::Change;
 use crate::warp::SimTime;
 
 /// The metrics that the JSON has beyond BLIS's. One without a figure is 0, as BLIS's are.
@@ -75,7 +76,8 @@ pub struct Figures<'a> {
     pub fitness: Option<FitnessFigures>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trace_summary: Option<TraceSummary>,
-    events: Vec<EventKeys<'a>>,
+    #[serde(serialize_with = "event_list")]
+    pub events: &'a [Change],
     event_digest: String,
     #[serde(skip)]
     pub counts: Counts,
@@ -203,7 +205,7 @@ impl Report {
             breakdown: self.breakdown(),
             fitness: self.fitness(),
             trace_summary: self.decisions.as_ref().map(TraceSummary::of),
-            events: self.events().iter().map(EventKeys::of).collect(),
+            events: self.events(),
             event_digest: format!("{:016x}", self.event_digest),
             counts,
             warmup_requests,

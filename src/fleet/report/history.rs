@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use super::Report;
 use crate::fleet::scaling::{Census, Change, ChangeKind};
@@ -14,20 +15,6 @@ pub struct Extent {
     pub min: u64,
     pub mean: f64,
     pub max: u64,
-}
-
-#[derive(Serialize)]
-pub(super) struct EventKeys<'a> {
-    time_s: f64,
-    kind: ChangeKind,
-    pool: Option<&'a str>,
-    count: u32,
-    cause: &'a str,
-    ready_instances: u32,
-    loading_instances: u32,
-    draining_instances: u32,
-    failed_instances: u32,
-    paid_gpus: u64,
 }
 
 impl Report {
@@ -94,19 +81,21 @@ impl Report {
     }
 }
 
-impl EventKeys<'_> {
-    pub fn of(event: &Change) -> EventKeys<'_> {
-        EventKeys {
-            time_s: event.time.as_secs_f64(),
-            kind: event.kind,
-            pool: event.pool.as_deref(),
-            count: event.count,
-            cause: &event.cause,
-            ready_instances: event.fleet.ready,
-            loading_instances: event.fleet.loading,
-            draining_instances: event.fleet.draining,
-            failed_instances: event.fleet.failed,
-            paid_gpus: event.fleet.paid_gpus,
-        }
-    }
+pub(super) fn event_list<S: Serializer>(events: &&[Change], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(events.iter().map(event_keys))
+}
+
+fn event_keys(Change { time, kind, pool, count, cause, fleet, .. }: &Change) -> Value {
+    json!({
+        "time_s": time.as_secs_f64(),
+        "kind": kind,
+        "pool": pool,
+        "count": count,
+        "cause": cause,
+        "ready_instances": fleet.ready,
+        "loading_instances": fleet.loading,
+        "draining_instances": fleet.draining,
+        "failed_instances": fleet.failed,
+        "paid_gpus": fleet.paid_gpus,
+    })
 }

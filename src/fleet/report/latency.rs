@@ -206,7 +206,7 @@ impl<const BITS: u32> Buckets for Dense<BITS> {
 
 impl<const BITS: u32> Dense<BITS> {
     #[inline]
-    fn bucket_of(micros: u64) -> usize {
+    pub(super) fn bucket_of(micros: u64) -> usize {
         let shift = (micros | 1).ilog2().saturating_sub(BITS);
         ((shift as usize) << BITS) + (micros >> shift) as usize
     }

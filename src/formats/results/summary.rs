@@ -42,7 +42,7 @@ pub(super) fn page(report: &Report, per_instance: bool) -> Page {
     ]);
     let mut blocks = vec![fleet, latency_table(report), facts(report, &figures)];
     blocks.extend(class_table(&figures).into_iter().chain(pool_table(&figures)));
-    blocks.extend(event_table(report.events()));
+    blocks.extend(event_table(figures.events));
     blocks.extend(per_instance.then(|| instance_table(report)));
     Page::of(blocks)
 }
@@ -107,7 +107,7 @@ pub(super) fn facts(report: &Report, figures: &Figures) -> Block {
         ("KV cache", Some(cache)),
         ("Cost", Some(cost(figures.cost))),
         ("Models", model_labels(&report.deployment)),
-        ("Fleet", history(figures, report.events())),
+        ("Fleet", history(figures)),
         ("KV tiers", joined(tiers, ", ")),
         ("Transfers", transfers),
         ("Adapters", adapters(figures)),
@@ -159,7 +159,7 @@ fn model_labels(Deployment { model, model_labels, .. }: &Deployment) -> Option<S
 }
 
 /// Nothing if the fleet never changed.
-fn history(figures: &Figures, events: &[Change]) -> Option<String> {
+fn history(figures @ Figures { events, .. }: &Figures) -> Option<String> {
     let (ready, count) = (figures.ready_instances, counted(events.len() as u64, "event"));
     let line =
         format!("{} ready, {:.1} on average, {count}", how_many(ready, "instance"), ready.mean);

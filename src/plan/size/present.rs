@@ -2,13 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::prober::Point;
-use super::{Answer, Goal, Obstacle, RunFlags, Sizing};
+use crate::base::json::joined;
 use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::page::{
-    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
-};
+use crate::formats::page::{Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded};
 use crate::plan::trial::{Fleet, Judgement, Target, Verdict};
+use super::{Answer, Goal, Obstacle, RunFlags, Sizing};
+use super::prober::Point;
 
 /// A probe that is over a limit by more than this factor would flatten the rest of the curve.
 const MOST_DRAWN_EXCESS: f64 = 8.0;
@@ -41,11 +40,10 @@ impl Sizing<'_> {
             json!(self.rival.as_ref().map(|rival| rival.outcome.to_json(self.targets, flags)));
         document["closest"] = if self.has_answer() { Value::Null } else { outcome };
         let probe = |(point, judgement): (&Point, &Judgement)| {
-            let mut probe =
-                self.verdict(&self.fleet.resized(&point.instances), judgement).to_json();
-            probe["rate_scale"] = json!(point.rate_scale());
-            probe["rack_fails"] = json!(point.rack_fails_at.is_some());
-            probe
+            let fleet = self.fleet.resized(&point.instances);
+            let rack_fails = point.rack_fails_at.is_some();
+            let point = json!({"rate_scale": point.rate_scale(), "rack_fails": rack_fails});
+            joined([self.verdict(&fleet, judgement).to_json(), point])
         };
         document["probes"] = self.probes.iter().map(probe).collect();
         document

@@ -9,10 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::Pile;
 use crate::base::spill;
 use crate::fleet::processes::RequestRecord;
+use crate::fleet::report::latency::Dense;
 use crate::warp::SimTime;
 
-/// Each doubling of a latency has 2^10 ranks, so two compare correctly if they differ by 0.1%.
-const RANK_BITS: u32 = 10;
 /// Above the rank of any latency.
 const RANKS: u32 = 1 << 16;
 
@@ -68,9 +67,9 @@ impl Inversions {
     }
 }
 
+/// Each doubling of a latency has 2^10 ranks, so two compare correctly if they differ by 0.1%.
 fn rank(micros: u64) -> u32 {
-    let shift = (micros | 1).ilog2().saturating_sub(RANK_BITS);
-    (shift << RANK_BITS) + (micros >> shift) as u32
+    Dense::<10>::bucket_of(micros) as u32
 }
 
 /// How often each rank was seen, as a sparse Fenwick tree that counts from the top.

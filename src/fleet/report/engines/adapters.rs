@@ -66,18 +66,10 @@ impl Report {
         let Some(totals) = &self.totals.engines.adapters else { return BTreeMap::new() };
         let (mut all, seconds) = (BTreeMap::<u32, AdapterFigures>::new(), self.duration_s());
         for (adapter, served) in &totals.served {
-            let [ttft_p50_us, ttft_p99_us] =
+            let figures = all.entry(*adapter).or_default();
+            [figures.ttft_p50_us, figures.ttft_p99_us] =
                 [50.0, 99.0].map(|percent| (1e3 * served.ttft.percentile_ms(percent)).round());
-            let throughput_tok_per_s = ratio(served.output_tokens as f64, seconds);
-            all.insert(
-                *adapter,
-                AdapterFigures {
-                    ttft_p50_us,
-                    ttft_p99_us,
-                    throughput_tok_per_s,
-                    ..Default::default()
-                },
-            );
+            figures.throughput_tok_per_s = ratio(served.output_tokens as f64, seconds);
         }
         for (adapter, counts) in self.summaries.iter().flat_map(|summary| &summary.adapters) {
             let figures = all.entry(*adapter).or_default();

@@ -12,26 +12,21 @@ pub struct TierFigures {
     /// Its share of the prompt tokens looked up. The tiers' add up to `cache_hit_rate`.
     pub hit_rate: f64,
     #[serde(flatten)]
-    traffic: Option<Traffic>,
+    sums: Option<Sums>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    read_time_mean_ms: Option<f64>,
 }
 
-#[derive(Serialize)]
-struct Traffic {
-    stored_tokens: u64,
-    evicted_tokens: u64,
-    reads: u64,
-    refused_reads: u64,
-    read_time_mean_ms: f64,
-}
-
-/// Sums over some engines' tiers.
-#[derive(Clone, Copy, Default)]
+/// Over some engines' tiers.
+#[derive(Default, Serialize)]
 struct Sums {
-    hit_tokens: u64,
     stored_tokens: u64,
     evicted_tokens: u64,
     reads: u64,
     refused_reads: u64,
+    #[serde(skip)]
+    hit_tokens: u64,
+    #[serde(skip)]
     read_us: u64,
 }
 
@@ -46,17 +41,17 @@ impl Report {
                 continue;
             }
             let sums = self.tier_sums(|pool, place| pool.tiers[place] == *class);
-            let Sums { stored_tokens, evicted_tokens, reads, refused_reads, .. } = sums;
-            let read_time_mean_ms = ratio(sums.read_us as f64 / 1e3, reads as f64);
-            let traffic =
-                Traffic { stored_tokens, evicted_tokens, reads, refused_reads, read_time_mean_ms };
-            let hit_rate = ratio(sums.hit_tokens as f64, looked_up);
-            tiers.push(TierFigures { tier: class.clone(), hit_rate, traffic: Some(traffic) });
             gpu_tokens -= sums.hit_tokens;
+            tiers.push(TierFigures {
+                tier: class.clone(),
+                hit_rate: ratio(sums.hit_tokens as f64, looked_up),
+                read_time_mean_ms: Some(ratio(sums.read_us as f64 / 1e3, sums.reads as f64)),
+                sums: Some(sums),
+            });
         }
         if !tiers.is_empty() {
             let hit_rate = ratio(gpu_tokens as f64, looked_up);
-            tiers.insert(0, TierFigures { tier: "gpu".to_owned(), hit_rate, traffic: None });
+            tiers.insert(0, TierFigures { tier: "gpu".into(), hit_rate, ..Default::default() });
         }
         tiers
     }

@@ -7,12 +7,12 @@ use crate::fleet::processes::{Fleet, HandoverRecord, TransferCounts};
 use crate::fleet::report::{Fine, Latencies, MainFigures, Report, Spread};
 use crate::warp::SimTime;
 
+#[derive(Default)]
 pub(super) struct HandoverTotals {
     is_contended: bool,
     horizon: SimTime,
     /// One for each instance.
     prefills: Vec<Prefills>,
-    transfers: u64,
     transferred_tokens: u64,
     decodes: u64,
     wait: Latencies<Fine>,
@@ -63,12 +63,7 @@ impl HandoverTotals {
             is_contended: fleet.transfers.as_ref().is_some_and(|transfers| transfers.contend),
             horizon: fleet.horizon,
             prefills: vec![Prefills::default(); fleet.topology.instances() as usize],
-            transfers: 0,
-            transferred_tokens: 0,
-            decodes: 0,
-            wait: Latencies::default(),
-            time: Latencies::default(),
-            ttft: Latencies::default(),
+            ..HandoverTotals::default()
         }
     }
 
@@ -77,14 +72,10 @@ impl HandoverTotals {
             // A step is announced when it starts, and so may end after the run.
             HandoverRecord::Prefill { end, .. } if end > self.horizon => {}
             HandoverRecord::Prefill { end, tokens } => {
-                self.prefills[instance as usize].add(Prefills {
-                    count: 1,
-                    tokens: tokens.into(),
-                    last_end: end,
-                });
+                let prefill = Prefills { count: 1, tokens: tokens.into(), last_end: end };
+                self.prefills[instance as usize].add(prefill);
             }
             HandoverRecord::Transfer { wait, time, tokens } => {
-                self.transfers += 1;
                 self.transferred_tokens += u64::from(tokens);
                 self.wait.add(wait, 1);
                 self.time.add(time, 1);
@@ -96,7 +87,6 @@ impl HandoverTotals {
 
     pub fn merge(&mut self, other: &HandoverTotals) {
         self.prefills.iter_mut().zip(&other.prefills).for_each(|(mine, theirs)| mine.add(*theirs));
-        self.transfers += other.transfers;
         self.transferred_tokens += other.transferred_tokens;
         self.decodes += other.decodes;
         self.wait.merge(&other.wait);
@@ -148,7 +138,7 @@ impl Report {
         let queue_depth = ratio(counts.sharing.depths as f64, counts.sharing.joins as f64);
         let held = || self.summaries.iter().map(|summary| summary.held_tokens);
         Some(TransferFigures {
-            transfers: totals.transfers,
+            transfers: totals.time.count(),
             transfer_time_p50_ms: totals.time.percentile_ms(50.0),
             transfer_time_p90_ms: totals.time.percentile_ms(90.0),
             transfer_queue_delay_mean_ms: totals.wait.mean_ms(),
