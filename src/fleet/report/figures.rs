@@ -234,9 +234,7 @@ impl Report {
         };
         self.started_instances().into_iter().map(load).collect()
     }
-}
 
-impl Report {
     /// The throughput window: from the warm-up's end until the last request ended, at most the horizon.
     pub(super) fn duration_s(&self) -> f64 {
         self.duration_of(&self.totals.fleet_counts())
