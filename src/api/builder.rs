@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::{Error, Scenario};
 use crate::formats::scenario::{Edit, Sources, SyntheticOptions, TrafficSources};
-use crate::formats::workload::Users;
+use crate::formats::trace::ReplayOptions;
 use crate::warp::{SimDuration, SimTime};
-use crate::workload::trace::{MAX_COPIES, ReplayOptions};
+use crate::workload::spec::Users;
+use crate::workload::trace::MAX_COPIES;
 
 /// A scenario's file and settings that win over it. Each is named as the flag of `fleetwarp run`
 /// or `fleetwarp replay` that it stands for.
@@ -56,7 +57,7 @@ impl ScenarioBuilder {
                 ));
             }
             Some(mut trace) if copies > 0.0 && copies <= MAX_COPIES.into() => {
-                trace.pace.copies = copies;
+                trace.scale.copies = copies;
                 TrafficSources::Trace(Box::new(trace))
             }
             Some(_) => {

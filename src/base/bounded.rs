@@ -1,15 +1,32 @@
 //! Numbers that are checked as they are read, so that later arithmetic cannot overflow.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 
 use serde::de::{Error, Unexpected, Visitor};
 use serde::{Deserialize, Deserializer};
+
+use super::InputError;
 
 /// The most tokens in a context or a step. Sums of a few stay far inside a `u32`.
 pub const MAX_TOKENS: u32 = 1 << 26;
 pub const MIB: u64 = 1 << 20;
 /// The most of a file that is read whole, as all are but tables and traces.
 pub const MAX_FILE_BYTES: u64 = 128 * MIB;
+
+/// Returns `value` if it lies in `range`, which NaN never does.
+pub fn within(
+    origin: &str,
+    place: &str,
+    value: f64,
+    range: RangeInclusive<f64>,
+) -> Result<f64, InputError> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    let remedy = format!("give a number from {} to {}", range.start(), range.end());
+    Err(InputError::new(origin, place, format!("{value:?} is out of range"), remedy))
+}
 
 /// A whole number from `MIN` to `MAX`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ mod error;
 pub mod json;
 pub mod number;
 mod origin;
+pub mod scalar;
 pub mod setting;
 pub mod spill;
 #[cfg(test)]

@@ -4,13 +4,13 @@ use super::flags::RequestFlags;
 use super::output::{self, OutputFile};
 use super::trace_pair::TracePair;
 use super::{Failure, tell};
+use crate::base::spill::temporary_file_error;
 use crate::fleet::report::{Arrivals, Report, Rows, Saturation, SaturationSpec};
 use crate::fleet::run::Run;
 use crate::formats::results::{
     trace_lines, write_replay_results, write_requests_csv, write_saturation_report,
 };
 use crate::formats::saturation;
-use crate::formats::table::temporary_file_error;
 
 pub struct RequestOutputs {
     csv: Option<OutputFile>,

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use super::Failure;
 use super::output::{Drafts, OutputFile};
 use crate::base::spill::Tape;
+use crate::formats::trace::v2::{Header, write_lines};
 use crate::workload::Client;
-use crate::workload::trace::v2::{Header, Line, write_lines};
+use crate::workload::trace::Line;
 
 pub struct TracePair {
     prefix: PathBuf,

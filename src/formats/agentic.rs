@@ -1,27 +1,28 @@
-//! The settings of an agentic benchmark: a workload spec's `replay` block, and flags over it.
+//! The settings of an agentic benchmark: a workload spec's `replay` block, and those given over it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::scenario::{Thinking, WorkloadAcceptance};
-use super::workload::MAX_USERS;
+use super::trace::agents::read_corpus;
 use crate::base::{InputError, yaml};
 use crate::warp::SimDuration;
+use crate::workload::agentic::{AgenticSpec, ContextLimit, DURATION_S};
+use crate::workload::spec::MAX_USERS;
 
 pub const SCENARIO: &str = "inferencex-agentx-mvp";
-/// The benchmark's own rules ask for at least this long a run.
-const DURATION_S: f64 = 900.0;
 const GRACE_S: f64 = 30.0;
 const IDLE_CAP_S: f64 = 10.0;
 /// About 32 years, which also stands for a grace period without end.
 const LONGEST_S: f64 = 1e9;
 
-/// The flags that were typed.
+/// The settings that were given.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct AgenticFlags {
+pub struct AgenticOptions {
     pub descriptor: Option<PathBuf>,
     pub corpus: Option<PathBuf>,
     pub corpus_folder: Option<PathBuf>,
@@ -30,28 +31,6 @@ pub struct AgenticFlags {
     pub duration: Option<SimDuration>,
     pub grace: Option<SimDuration>,
     pub max_context: Option<ContextLimit>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ContextLimit {
-    Tokens(u32),
-    MaxModelLen,
-}
-
-#[derive(Clone, Debug)]
-pub struct AgenticSpec {
-    pub corpus: PathBuf,
-    pub sha256: Option<String>,
-    /// Sessions alive at once, each with its sub-agents.
-    pub concurrency: u32,
-    pub seed: Option<u64>,
-    pub duration: SimDuration,
-    pub grace: SimDuration,
-    pub max_context: ContextLimit,
-    pub idle_cap: Option<SimDuration>,
-    /// How far through its first session a lane joins it, at least and at most.
-    pub start_ratios: [f64; 2],
-    pub warnings: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -114,19 +93,8 @@ struct WarmupKeys {
     mode: Option<String>,
 }
 
-impl std::str::FromStr for ContextLimit {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<ContextLimit, &'static str> {
-        match text.parse() {
-            Ok(tokens @ 1..) => Ok(ContextLimit::Tokens(tokens)),
-            _ if text == "max_model_len" => Ok(ContextLimit::MaxModelLen),
-            _ => Err("give a number of tokens, or max_model_len"),
-        }
-    }
-}
-
-impl AgenticFlags {
+impl AgenticOptions {
+    /// Reads the descriptor and the corpus.
     pub fn resolve(&self) -> Result<AgenticSpec, InputError> {
         let (origin, keys) = self.described()?;
         let error = |key: &str, remedy: &str| {
@@ -151,9 +119,8 @@ impl AgenticFlags {
         let idle_cap = seconds("system_idle_gap_cap_s", keys.system_idle_gap_cap_s, IDLE_CAP_S)?;
         let grace_s =
             keys.grace_period_s.map(|it| if it == f64::INFINITY { LONGEST_S } else { it });
-        let mut spec = AgenticSpec {
-            corpus: self.corpus(&keys.corpus)?,
-            sha256: self.sha256.clone().or(keys.corpus.sha256.clone()),
+        let path = self.corpus(&keys.corpus)?;
+        Ok(AgenticSpec {
             concurrency: lanes(self.concurrency.or(keys.concurrency))?,
             seed: keys.random_seed,
             duration: self.duration.unwrap_or(duration),
@@ -161,10 +128,13 @@ impl AgenticFlags {
             max_context: self.max_context.or(max_context).unwrap_or(ContextLimit::MaxModelLen),
             idle_cap: Some(idle_cap).filter(|cap| *cap > SimDuration::ZERO),
             start_ratios,
-            warnings: Vec::new(),
-        };
-        spec.warnings = spec.departures(&keys);
-        Ok(spec)
+            splits_flattened_agents: keys.split_flattened_agents,
+            corpus: Arc::new(read_corpus(&path, self.sha256.clone().or(keys.corpus.sha256))?),
+        })
+    }
+
+    pub fn corpus_path(&self) -> Result<PathBuf, InputError> {
+        self.corpus(&self.described()?.1.corpus)
     }
 
     pub fn acceptance(&self) -> Result<WorkloadAcceptance, InputError> {
@@ -209,42 +179,16 @@ impl Keys {
     }
 }
 
-impl AgenticSpec {
-    /// Its settings under the keys of the `replay` block, for a result file.
-    pub fn provenance(&self) -> serde_json::Value {
-        serde_json::json!({
-            "scenario": SCENARIO,
-            "corpus": {"path": self.corpus.display().to_string(), "sha256": self.sha256},
-            "concurrency": self.concurrency,
-            "random_seed": self.seed,
-            "benchmark_duration_s": self.duration.micros() as f64 / 1e6,
-            "grace_period_s": self.grace.micros() as f64 / 1e6,
-        })
-    }
-
-    /// Where the run is not the benchmark that it names.
-    fn departures(&self, keys: &Keys) -> Vec<String> {
-        let departures = [
-            (
-                (self.duration.micros() as f64) < DURATION_S * 1e6,
-                "--benchmark-duration: the benchmark's rules ask for at least 15m",
-            ),
-            (
-                self.idle_cap.is_some() && self.concurrency > 1,
-                "replay.system_idle_gap_cap_s: is applied to a single lane only, so times in which \
-                 all lanes pause are not cut short",
-            ),
-            (
-                keys.split_flattened_agents,
-                "replay.split_flattened_agents: is not applied; only recorded sub-agents run apart",
-            ),
-        ];
-        departures
-            .into_iter()
-            .filter(|(holds, _)| *holds)
-            .map(|(_, text)| text.to_owned())
-            .collect()
-    }
+/// A benchmark's settings under the keys of the `replay` block, for a result file.
+pub fn provenance(spec: &AgenticSpec) -> serde_json::Value {
+    serde_json::json!({
+        "scenario": SCENARIO,
+        "corpus": {"path": spec.corpus.origin, "sha256": spec.corpus.sha256},
+        "concurrency": spec.concurrency,
+        "random_seed": spec.seed,
+        "benchmark_duration_s": spec.duration.micros() as f64 / 1e6,
+        "grace_period_s": spec.grace.micros() as f64 / 1e6,
+    })
 }
 
 fn lanes(concurrency: Option<u32>) -> Result<u32, InputError> {

@@ -3,9 +3,9 @@
 
 use serde::Deserialize;
 
-use super::workload::scalar::Whole;
 use crate::base::InputError;
 use crate::base::bounded::{Amount, Fraction, Int, Positive};
+use crate::base::scalar::Whole;
 use crate::fleet::scaling::{
     Analyzer, Autoscaler, ClusterAutoscaler, Delay, NodePool, SHORTEST_TICK, ScalingPolicy,
     TokenAnalyzer, check_tick,

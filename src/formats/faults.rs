@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_yaml::Value;
 
 use super::Source;
-use super::workload::scalar::Duration;
 use crate::base::bounded::{AtLeastOne, Int};
+use crate::base::scalar::Duration;
 use crate::base::{InputError, yaml};
 use crate::fleet::faults::{FaultSpec, FaultsSpec, Onset, Retries, Unit, Which};
 use crate::warp::{SimDuration, SimTime};

@@ -25,6 +25,7 @@ mod source;
 pub mod table;
 #[cfg(test)]
 pub mod testing;
+pub mod trace;
 pub mod workload;
 
 pub use catalog::{Catalog, KvFormat};

@@ -1,3 +1,5 @@
 //! Tests that cross the layers.
 
 pub mod fleet;
+mod trace;
+mod workload;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::sample::Sampler;
-use crate::formats::workload::{Flow, Gaps, Lengths, Pace, Quota};
+use super::spec::{Flow, Gaps, Lengths, Quota, Timing};
 use crate::warp::{SimDuration, SimTime};
 
 /// Before a window, this many mean gaps are drawn and discarded, so that the process has forgotten
@@ -40,11 +40,11 @@ pub struct QuotaClock {
 }
 
 impl Clock {
-    /// The series that together make up `pace`, in a run that ends at `horizon`.
-    pub fn all_of(pace: &Pace, horizon: SimTime) -> Vec<Clock> {
-        match pace {
+    /// The series that together make up `timing`, in a run that ends at `horizon`.
+    pub fn all_of(timing: &Timing, horizon: SimTime) -> Vec<Clock> {
+        match timing {
             // Starting at a half makes truncation round to the nearest microsecond.
-            Pace::Flow(flow) => {
+            Timing::Flow(flow) => {
                 vec![Clock::Flow(FlowClock {
                     flow: flow.clone(),
                     steady_us: 0,
@@ -52,7 +52,7 @@ impl Clock {
                     window: 0,
                 })]
             }
-            Pace::Quotas(lanes) => {
+            Timing::Quotas(lanes) => {
                 let (begun, passed, unsent) = (0, 0.0, 0);
                 let clock = |lane: &Arc<[Quota]>| {
                     let (lane, span) = (Arc::clone(lane), SimTime::ZERO..SimTime::ZERO);
@@ -60,8 +60,8 @@ impl Clock {
                 };
                 lanes.iter().map(clock).collect()
             }
-            &Pace::Once(after, gaps) => vec![Clock::Once(Some((after, gaps)))],
-            Pace::Closed(_) => Vec::new(),
+            &Timing::Once(after, gaps) => vec![Clock::Once(Some((after, gaps)))],
+            Timing::Closed(_) => Vec::new(),
         }
     }
 
@@ -151,15 +151,15 @@ impl QuotaClock {
     }
 }
 
-/// The mean number of arrivals at `pace` before `horizon`, which may be infinite.
-pub fn expected_arrivals(pace: &Pace, horizon: SimTime) -> f64 {
-    match pace {
-        Pace::Flow(Flow { windows: None, curve, .. })
+/// The mean number of arrivals of `timing` before `horizon`, which may be infinite.
+pub fn expected_arrivals(timing: &Timing, horizon: SimTime) -> f64 {
+    match timing {
+        Timing::Flow(Flow { windows: None, curve, .. })
             if horizon == SimTime::NEVER && curve.as_ref().is_none_or(|curve| !curve.ends()) =>
         {
             f64::INFINITY
         }
-        Pace::Flow(Flow { gaps, windows, curve }) => {
+        Timing::Flow(Flow { gaps, windows, curve }) => {
             let steady_us = |time: SimTime| {
                 let micros = time.min(horizon).micros() as f64;
                 curve.as_ref().map_or(micros, |curve| curve.steady_us(micros))
@@ -170,10 +170,10 @@ pub fn expected_arrivals(pace: &Pace, horizon: SimTime) -> f64 {
                 windows.iter().map(|it| steady_us(it.end) - steady_us(it.start)).sum();
             active_us / gaps.mean_us()
         }
-        Pace::Quotas(lanes) => {
+        Timing::Quotas(lanes) => {
             lanes.iter().flat_map(|lane| lane.iter()).map(|it| it.until(horizon).1).sum()
         }
-        Pace::Once(..) => 1.0,
-        Pace::Closed(_) => f64::INFINITY,
+        Timing::Once(..) => 1.0,
+        Timing::Closed(_) => f64::INFINITY,
     }
 }

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use super::random::{Purpose, stream};
 use super::sample::Sampler;
 use super::session::Reply;
+use super::spec::{Lengths, MAX_TOKENS, Prefix, Rounds};
 use super::{ContentId, Request, Segment, Turn};
-use crate::formats::workload::{Lengths, MAX_TOKENS, Prefix, Rounds};
 use crate::warp::{SimDuration, SimTime, digest};
 
 /// Sets a session's content apart from the prefix groups'.

@@ -9,9 +9,9 @@ use super::clock::expected_arrivals;
 use super::conversation::Conversation;
 use super::lanes::{Batch, END_OF_TIME, Lanes};
 use super::session::{Reply, Session};
+use super::spec::{ClientSpec, Lengths, Rounds, Timing, WorkloadSpec};
 use super::{Request, Turn, repeated};
 use crate::base::InputError;
-use crate::formats::workload::{ClientSpec, Lengths, Pace, Rounds, WorkloadSpec};
 use crate::warp::{SimDuration, SimTime, digest, prefetch};
 
 /// Draws that were made ahead come from memory, and are asked for this many early.
@@ -164,7 +164,7 @@ impl Sessions {
         match conversation.rounds.closed_loop {
             true => {
                 first.extra.get_or_insert_default().session =
-                    Some(Arc::new(Session::Spoken(conversation)))
+                    Some(Arc::new(Session::Generated(conversation)))
             }
             false => self.plan_after(&first, conversation),
         }
@@ -196,7 +196,8 @@ impl Sessions {
 
 /// Whether the client has a single session, which takes its ids when it starts.
 fn waits_once(client: &ClientSpec) -> bool {
-    matches!(client.pace, Pace::Once(..)) && client.rounds.is_some_and(|rounds| rounds.closed_loop)
+    matches!(client.timing, Timing::Once(..))
+        && client.rounds.is_some_and(|rounds| rounds.closed_loop)
 }
 
 /// The length at which to cut single sessions so that they share `cap` evenly. Otherwise the first
@@ -220,7 +221,7 @@ fn longest_single_session(clients: &[ClientSpec], cap: u64) -> u32 {
 pub fn expected_requests(spec: &WorkloadSpec) -> Option<u64> {
     let horizon = spec.horizon.unwrap_or(SimTime::NEVER);
     let requests = |client: &ClientSpec| {
-        expected_arrivals(&client.pace, horizon) * client.rounds.map_or(1.0, |it| it.count.into())
+        expected_arrivals(&client.timing, horizon) * client.rounds.map_or(1.0, |it| it.count.into())
     };
     let mean: f64 = spec.clients.iter().map(requests).sum();
     spec.num_requests.into_iter().chain(mean.is_finite().then_some(mean.round() as u64)).min()

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::clock::Clock;
 use super::random::{Purpose, stream};
 use super::sample::{Drawn, Sampler};
-use crate::formats::workload::{ClientSpec, Lengths, WorkloadSpec};
+use super::spec::{ClientSpec, Lengths, WorkloadSpec};
 use crate::warp::{ReadAhead, SimTime};
 
 /// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.
@@ -54,8 +54,8 @@ pub struct Draw {
 impl Lanes {
     pub fn new(spec: Arc<WorkloadSpec>) -> Lanes {
         let mut lanes = Vec::with_capacity(spec.clients.len());
-        for (client, ClientSpec { pace, .. }) in (0..).zip(&spec.clients) {
-            let clocks = Clock::all_of(pace, spec.horizon.unwrap_or(SimTime::NEVER));
+        for (client, ClientSpec { timing, .. }) in (0..).zip(&spec.clients) {
+            let clocks = Clock::all_of(timing, spec.horizon.unwrap_or(SimTime::NEVER));
             for (lane, clock) in (0u64..).zip(clocks) {
                 let address = lane << 32 | u64::from(client);
                 let sampler = |purpose| Sampler::new(stream(spec.seed, purpose, address));

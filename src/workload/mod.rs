@@ -1,5 +1,6 @@
 //! Traffic: requests, streamed in arrival order from a spec or a trace, or made by a script.
 
+pub mod agentic;
 mod clock;
 mod conversation;
 mod generate;
@@ -11,22 +12,33 @@ mod request;
 pub mod sample;
 pub mod script;
 pub mod session;
-#[cfg(test)]
-mod tests;
+pub mod spec;
 pub mod trace;
 
 use std::sync::Arc;
 
 pub use request::{ContentId, Prompt, Request, Segment, Turn};
+pub use spec::Client;
 
 use crate::base::InputError;
-use crate::formats::agentic::AgenticSpec;
-pub use crate::formats::workload::Client;
-use crate::formats::workload::{Targets, WorkloadSpec};
 use crate::warp::{ReadAhead, SimDuration, SimTime};
+use agentic::AgenticSpec;
 use generate::Generator;
-use script::{Arrivals, Corpus, Phase, Pool, Script};
+use script::{Arrivals, Phase, Script};
+use spec::{Targets, WorkloadSpec};
 use trace::Trace;
+
+/// BLIS's.
+pub const DEFAULT_SEED: u64 = 42;
+
+/// The requests of one run.
+pub struct Demand {
+    pub workload: Workload,
+    pub seed: u64,
+    pub horizon: Option<SimTime>,
+    /// Whether only the default number of requests ends it.
+    pub has_default_length: bool,
+}
 
 /// Requests in arrival order, with rising ids from 0. Stop at the first error.
 pub type Requests = Box<dyn Iterator<Item = Result<Request, InputError>> + Send>;
@@ -45,7 +57,7 @@ pub struct Workload {
 
 enum Source {
     Spec(Arc<WorkloadSpec>),
-    Trace(Box<Trace>),
+    Trace(Trace),
     Listed(Vec<Request>),
     Script(Arc<Script>),
     /// Closed-loop users, and any open-loop clients beside them.
@@ -74,39 +86,31 @@ impl Workload {
             Some(script) => Source::Both(Arc::new(spec), Arc::new(script)),
             None => Source::Spec(Arc::new(spec)),
         };
-        Ok(Workload { source, clients, expected_requests, warnings, targets, benchmark: None })
+        Ok(Workload { warnings, targets, ..Workload::new(source, clients, expected_requests) })
     }
 
     /// Traffic that reacts to replies.
     pub fn scripted(script: Script) -> Workload {
-        Workload {
-            clients: vec![Client::default(); script.senders.len()],
-            expected_requests: script.most_requests(),
-            warnings: Vec::new(),
-            targets: Targets::default(),
-            benchmark: None,
-            source: Source::Script(Arc::new(script)),
-        }
-    }
-
-    /// `total` sessions of `corpus`, `lanes` of them at a time.
-    pub fn pool(corpus: Arc<dyn Corpus>, lanes: u32, total: u64, clients: Vec<Client>) -> Workload {
-        let arrivals = Arrivals::Sessions(Pool { corpus, lanes });
-        let phases = vec![Phase { requests: total, arrivals }];
-        let script = Script { seed: 0, senders: Vec::new(), phases };
-        Workload { clients, expected_requests: None, ..Workload::scripted(script) }
+        let (clients, most) =
+            (vec![Client::default(); script.senders.len()], script.most_requests());
+        Workload::new(Source::Script(Arc::new(script)), clients, most)
     }
 
     /// One client's `requests`, which are in arrival order with ids from 0.
     pub fn listed(requests: Vec<Request>) -> Workload {
-        Workload {
-            clients: vec![Client::default()],
-            expected_requests: Some(requests.len() as u64),
-            warnings: Vec::new(),
-            targets: Targets::default(),
-            benchmark: None,
-            source: Source::Listed(requests),
-        }
+        let count = requests.len() as u64;
+        Workload::new(Source::Listed(requests), vec![Client::default()], Some(count))
+    }
+
+    /// Phases of recorded sessions, which draw nothing.
+    fn of_sessions(phases: Vec<Phase>, clients: Vec<Client>) -> Workload {
+        let script = Script { seed: 0, senders: Vec::new(), phases };
+        Workload::new(Source::Script(Arc::new(script)), clients, None)
+    }
+
+    fn new(source: Source, clients: Vec<Client>, expected_requests: Option<u64>) -> Workload {
+        let (warnings, targets) = Default::default();
+        Workload { source, clients, expected_requests, warnings, targets, benchmark: None }
     }
 
     /// Streams the requests from the start, in memory that does not grow with their number.
@@ -179,8 +183,8 @@ impl Workload {
     pub fn ids_of_phase(&self, name: &str) -> std::ops::Range<u64> {
         let mut start = 0u64;
         for phase in self.script().iter().flat_map(|script| &script.phases) {
-            if let Arrivals::Sessions(pool) = &phase.arrivals {
-                return 0..pool.corpus.requests_in_phase(name);
+            if let Arrivals::Sessions { corpus, .. } = &phase.arrivals {
+                return 0..corpus.requests_in_phase(name);
             }
             let ids = start..start.saturating_add(phase.requests);
             if phase.arrivals.a_sender().is_some_and(|it| self.clients[it as usize].phase == name) {
@@ -199,15 +203,15 @@ impl Workload {
         phases.find_map(|(index, phase)| match &phase.arrivals {
             Arrivals::Closed(users) => Some((client, users[client].count)).filter(|it| it.1 > 0),
             Arrivals::InFlight(lanes, mix) if is_own(mix.first()?.0) => Some((index, *lanes)),
-            Arrivals::Sessions(pool) => Some((index, pool.lanes)),
+            Arrivals::Sessions { lanes, .. } => Some((index, *lanes)),
             _ => None,
         })
     }
 
     pub fn is_recorded(&self) -> bool {
-        let is_pool = |phase: &Phase| matches!(phase.arrivals, Arrivals::Sessions(_));
+        let has_sessions = |phase: &Phase| matches!(phase.arrivals, Arrivals::Sessions { .. });
         matches!(self.source, Source::Trace(_))
-            || self.script().is_some_and(|script| script.phases.iter().any(is_pool))
+            || self.script().is_some_and(|script| script.phases.iter().any(has_sessions))
     }
 
     /// The senders, indexed by [`Request::client`].

@@ -1,7 +1,7 @@
 //! Finds a peak that a spec describes but stops short of.
 
 use super::clock::expected_arrivals;
-use crate::formats::workload::{Count, Flow, Pace, Quota, WorkloadSpec};
+use super::spec::{Count, Flow, Quota, Timing, WorkloadSpec};
 use crate::warp::SimTime;
 
 /// The load is compared over this many equal slices of the time in which it changes.
@@ -17,14 +17,14 @@ pub fn missed(spec: &WorkloadSpec, cap: Option<u64>, horizon: Option<SimTime>) -
     if !spec.phases.is_empty() || (cap, horizon) == (spec.num_requests, spec.horizon) {
         return None;
     }
-    let span = spec.clients.iter().map(|client| last_change(&client.pace)).max()?;
+    let span = spec.clients.iter().map(|client| last_change(&client.timing)).max()?;
     let width_us = span.micros().div_ceil(SLICES);
     let start = |slice: usize| SimTime::from_micros(width_us.saturating_mul(slice as u64));
     let mut before = vec![0.0; (SLICES + LATER_SLICES) as usize + 1];
-    for alike in spec.clients.chunk_by(|a, b| (&a.pace, a.rounds) == (&b.pace, b.rounds)) {
+    for alike in spec.clients.chunk_by(|a, b| (&a.timing, a.rounds) == (&b.timing, b.rounds)) {
         let each = alike.len() as f64 * alike[0].rounds.map_or(1.0, |it| it.count.into());
         for (slice, requests) in before.iter_mut().enumerate() {
-            *requests += each * arrivals_before(&alike[0].pace, start(slice));
+            *requests += each * arrivals_before(&alike[0].timing, start(slice));
         }
     }
     let loads = Vec::from_iter(before.windows(2).map(|pair| pair[1] - pair[0]));
@@ -44,11 +44,11 @@ pub fn missed(spec: &WorkloadSpec, cap: Option<u64>, horizon: Option<SimTime>) -
 }
 
 /// After this its rate repeats, or stays as it is.
-fn last_change(pace: &Pace) -> SimTime {
-    let spans: Vec<_> = match pace {
-        Pace::Flow(Flow { windows: Some(windows), .. }) => windows.to_vec(),
-        Pace::Flow(Flow { curve: Some(curve), .. }) => return curve.last_time(),
-        Pace::Quotas(lanes) => {
+fn last_change(timing: &Timing) -> SimTime {
+    let spans: Vec<_> = match timing {
+        Timing::Flow(Flow { windows: Some(windows), .. }) => windows.to_vec(),
+        Timing::Flow(Flow { curve: Some(curve), .. }) => return curve.last_time(),
+        Timing::Quotas(lanes) => {
             lanes.iter().flat_map(|it| it.last()).map(|it| it.span.clone()).collect()
         }
         _ => Vec::new(),
@@ -58,7 +58,7 @@ fn last_change(pace: &Pace) -> SimTime {
 }
 
 /// Users and single sessions have no rate, and count for nothing.
-fn arrivals_before(pace: &Pace, time: SimTime) -> f64 {
+fn arrivals_before(timing: &Timing, time: SimTime) -> f64 {
     let of_quota = |quota: &Quota| match (quota.count, &quota.span) {
         (Count::Exactly(count), span) => {
             let passed = (time.min(span.end) - span.start).micros() as f64;
@@ -66,9 +66,9 @@ fn arrivals_before(pace: &Pace, time: SimTime) -> f64 {
         }
         (Count::PerSecond(_), _) => quota.until(time).1,
     };
-    match pace {
-        Pace::Flow(_) => expected_arrivals(pace, time),
-        Pace::Quotas(lanes) => lanes.iter().flat_map(|lane| lane.iter()).map(of_quota).sum(),
-        Pace::Once(..) | Pace::Closed(_) => 0.0,
+    match timing {
+        Timing::Flow(_) => expected_arrivals(timing, time),
+        Timing::Quotas(lanes) => lanes.iter().flat_map(|lane| lane.iter()).map(of_quota).sum(),
+        Timing::Once(..) | Timing::Closed(_) => 0.0,
     }
 }

@@ -29,7 +29,7 @@ pub enum Purpose {
     RepeatedPrompt = 20,
     /// The pause before one round of a replayed session.
     ThinkTime = 32,
-    /// The order in which a pool takes a trace's sessions.
+    /// The order in which a trace's sessions are taken.
     CorpusOrder = 33,
     /// How far through its first session a lane of the agentic benchmark starts.
     JoiningTime = 34,

@@ -2,8 +2,8 @@
 
 use super::random::{Purpose, stream};
 use super::sample::Sampler;
+use super::spec::{Lengths, Prefix};
 use super::{ContentId, Prompt, Segment};
-use crate::formats::workload::{Lengths, Prefix};
 
 /// Sets these contents apart from the prefix groups' and, with the bit above clear, the sessions'.
 const REPEATED_CONTENT: u64 = 1 << 62;

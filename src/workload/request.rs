@@ -7,15 +7,15 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::session::Session;
-use crate::formats::workload::Prefix;
+use super::spec::Prefix;
 use crate::warp::SimTime;
 
 /// Names an endless sequence of tokens. Token `i` of it equals no token of any other content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ContentId(pub u64);
 
 /// The first `tokens` tokens of some content. Never empty.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Segment {
     pub content: ContentId,
     pub tokens: u32,
@@ -26,6 +26,13 @@ pub struct Segment {
 pub struct Prompt {
     pub named: SmallVec<[Segment; 1]>,
     pub anonymous_tokens: u32,
+}
+
+impl Segment {
+    #[inline]
+    pub fn new(content: u64, tokens: u32) -> Segment {
+        Segment { content: ContentId(content), tokens }
+    }
 }
 
 impl Prompt {

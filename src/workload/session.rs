@@ -46,7 +46,7 @@ impl Cutoff {
 pub enum Session {
     Planned(Plan),
     /// Each round is drawn when the one before it ends.
-    Spoken(Conversation),
+    Generated(Conversation),
 }
 
 #[derive(Debug, PartialEq)]
@@ -123,7 +123,7 @@ impl Session {
     pub fn len(&self) -> u64 {
         match self {
             Session::Planned(plan) => plan.steps.len() as u64,
-            Session::Spoken(conversation) => conversation.rounds.count.into(),
+            Session::Generated(conversation) => conversation.rounds.count.into(),
         }
     }
 }
@@ -197,7 +197,9 @@ impl Sessions {
         };
         match &**session {
             Session::Planned(plan) => *is_cut |= plan.follow(&reply, joins, send),
-            Session::Spoken(conversation) => conversation.after(&reply).into_iter().for_each(send),
+            Session::Generated(conversation) => {
+                conversation.after(&reply).into_iter().for_each(send)
+            }
         }
         if live.active > 0 {
             self.live.insert(journal, reply.turn.session(), live);

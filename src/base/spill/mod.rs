@@ -4,12 +4,16 @@ mod named;
 mod sorter;
 mod tape;
 
+use std::io;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use named::{Temporary, clean_up_on_signals};
 pub use sorter::{Sorted, Sorter};
 pub use tape::{Tape, TapeReader, TapeWriter};
+
+use super::InputError;
 
 /// A value that can go to a temporary file. The encoding has no names, so no field may be skipped.
 pub trait Record: Serialize + DeserializeOwned {
@@ -21,6 +25,12 @@ pub trait Record: Serialize + DeserializeOwned {
 
 impl Record for (u64, u64, u64) {}
 impl Record for (u64, u64) {}
+
+/// What to say when the temporary file for `origin` fails.
+pub fn temporary_file_error(origin: &str, error: io::Error) -> InputError {
+    let problem = format!("needs a temporary file, which failed: {error}");
+    InputError::new(origin, "", problem, "set TMPDIR to a folder with free space")
+}
 
 /// Orders the records of a type by a key, which no two of them share.
 macro_rules! ordered_by {

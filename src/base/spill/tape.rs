@@ -56,6 +56,7 @@ impl<T: Record> TapeWriter<T> {
 }
 
 /// The temporary file is freed when the tape and its last reader are dropped.
+#[derive(Debug)]
 pub struct Tape<T> {
     file: Arc<Mutex<SpooledTempFile>>,
     end: u64,

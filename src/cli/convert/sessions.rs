@@ -7,9 +7,9 @@ use clap::ValueEnum;
 use crate::cli::flags::duration;
 use crate::cli::trace_pair::TracePair;
 use crate::cli::{Failure, tell};
+use crate::formats::trace::agents::{self, ConvertOptions, SpanOptions, convert};
 use crate::warp::SimDuration;
 use crate::workload::Client;
-use crate::workload::trace::agents::{self, ConvertOptions, SpanOptions, convert};
 
 #[derive(clap::Subcommand)]
 pub enum Format {

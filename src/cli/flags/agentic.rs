@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use crate::base::duration;
-use crate::formats::agentic::{AgenticFlags, ContextLimit, SCENARIO};
+use crate::formats::agentic::{AgenticOptions, SCENARIO};
 use crate::warp::SimDuration;
+use crate::workload::agentic::ContextLimit;
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Agentic benchmark")]
@@ -33,8 +34,8 @@ pub struct BenchmarkFlags {
 }
 
 impl BenchmarkFlags {
-    pub fn with(self, descriptor: Option<PathBuf>, concurrency: Option<u32>) -> AgenticFlags {
-        AgenticFlags {
+    pub fn with(self, descriptor: Option<PathBuf>, concurrency: Option<u32>) -> AgenticOptions {
+        AgenticOptions {
             descriptor,
             corpus: self.corpus,
             corpus_folder: self.corpus_cache,

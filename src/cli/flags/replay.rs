@@ -6,12 +6,10 @@ use clap::{ValueEnum, value_parser};
 
 use super::duration;
 use crate::base::InputError;
-use crate::formats::workload::MAX_USERS;
+use crate::formats::trace::{ColumnOptions, ReplayOptions, SessionMode, SessionOptions, TimeUnit};
 use crate::warp::SimDuration;
-use crate::workload::trace::{
-    ColumnOptions, MAX_COPIES, Pace, PoolOptions, ReplayOptions, SessionMode, SessionOptions,
-    ThinkTime, TimeUnit,
-};
+use crate::workload::spec::MAX_USERS;
+use crate::workload::trace::{ConcurrentSessions, MAX_COPIES, ThinkTime, TraceScale};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Trace")]
@@ -83,12 +81,12 @@ impl ReplayFlags {
     /// Gives `None` if no trace was named.
     pub fn options(self, think_time_ms: Option<u32>) -> Result<Option<ReplayOptions>, InputError> {
         let sessions = self.sessions(think_time_ms)?;
-        let pace = Pace {
+        let scale = TraceScale {
             speed: self.trace_speed.unwrap_or(1.0),
             copies: self.trace_copies.unwrap_or(1.0),
             stagger: self.trace_stagger,
         };
-        if pace.copies != 1.0 && sessions.pool.is_some() {
+        if scale.copies != 1.0 && sessions.concurrent.is_some() {
             let remedy = "raise --concurrent-sessions and --total-sessions";
             return Err(InputError::new("--trace-copies", "", "is not for a pool", remedy));
         }
@@ -102,7 +100,7 @@ impl ReplayFlags {
         };
         let header = self.trace_header;
         let path = self.trace.or_else(|| Some(header.as_ref()?.with_extension("csv")));
-        Ok(path.map(|path| ReplayOptions { path, header, columns, pace, sessions }))
+        Ok(path.map(|path| ReplayOptions { path, header, columns, scale, sessions }))
     }
 
     fn sessions(&self, think_time_ms: Option<u32>) -> Result<SessionOptions, InputError> {
@@ -111,21 +109,22 @@ impl ReplayFlags {
             ModeFlag::ClosedLoop => SessionMode::ClosedLoop,
             ModeFlag::FixedAccumulate => SessionMode::FixedAccumulate,
         });
-        let pool = self.concurrent_sessions.filter(|&count| count > 0).map(|concurrent| {
+        let concurrent = self.concurrent_sessions.filter(|&count| count > 0).map(|count| {
             let total = self.total_sessions.filter(|&total| total > 0);
-            PoolOptions { concurrent, total, shuffled: self.shuffle_corpus }
+            ConcurrentSessions { count, total, shuffled: self.shuffle_corpus }
         });
         let pause = |ms| ThinkTime::Constant(SimDuration::from_micros(1_000 * u64::from(ms)));
         let think = self.think_time_dist.or(think_time_ms.map(pause));
         let think_flag =
             if think_time_ms.is_some() { "--think-time-ms" } else { "--think-time-dist" };
-        let sessions = SessionOptions { mode, think, pool, drop_subagents: self.drop_subagents };
+        let sessions =
+            SessionOptions { mode, think, concurrent, drop_subagents: self.drop_subagents };
         let needs_loop = |flag| {
             InputError::new(flag, "", "is for closed loops", "pass --session-mode closed-loop")
         };
         if think_time_ms.is_some() && self.think_time_dist.is_some() {
             Err(InputError::new(think_flag, "", "excludes --think-time-dist", "pass one of them"))
-        } else if pool.is_some() && mode.is_some_and(|mode| mode != SessionMode::ClosedLoop) {
+        } else if concurrent.is_some() && mode.is_some_and(|mode| mode != SessionMode::ClosedLoop) {
             Err(needs_loop("--concurrent-sessions"))
         } else if think.is_some() && !sessions.is_closed() {
             Err(needs_loop(think_flag))

@@ -1,7 +1,7 @@
 //! Goodput targets.
 
 use super::duration;
-use crate::formats::workload::{Target, Targets};
+use crate::workload::spec::{Target, Targets};
 
 #[derive(clap::Args)]
 pub struct TargetFlags {

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use super::source::excludes;
 use crate::base::InputError;
 use crate::formats::scenario::{SyntheticOptions, TrafficSources};
-use crate::formats::workload::{LengthFlags, Spacing, Users};
+use crate::formats::workload::{LengthOptions, Spacing};
 use crate::warp::SimDuration;
+use crate::workload::spec::Users;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Traffic")]
@@ -103,13 +104,13 @@ impl From<TrafficFlags> for SyntheticOptions {
             requests: flags.num_requests,
             timeout: flags.timeout.map(|timeout| timeout.0),
             prefix_tokens: flags.prefix_tokens,
-            prompt: LengthFlags {
+            prompt: LengthOptions {
                 mean: flags.prompt_tokens,
                 stdev: flags.prompt_tokens_stdev,
                 min: flags.prompt_tokens_min,
                 max: flags.prompt_tokens_max,
             },
-            output: LengthFlags {
+            output: LengthOptions {
                 mean: flags.output_tokens,
                 stdev: flags.output_tokens_stdev,
                 min: flags.output_tokens_min,

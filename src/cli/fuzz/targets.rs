@@ -12,12 +12,11 @@ use crate::formats::op_timings::OpTimings;
 use crate::formats::scenario::TrafficSources;
 use crate::formats::serving_table::ServingTable;
 use crate::formats::testing::load;
-use crate::formats::workload::{Document, ServeGen, WorkloadSpec};
+use crate::formats::workload::{Document, ServeGen};
 use crate::formats::{Source, hf, keda};
 use crate::plan::calibrate::{CalibrateOptions, Calibration};
 use crate::plan::trial::Target as Slo;
 use crate::router::spec::{GoDuration, Selector};
-use crate::workload::trace::{Replay, Settings};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
@@ -143,7 +142,7 @@ fn model(path: &Path) -> Outcome {
 }
 
 fn workload(path: &Path) -> Outcome {
-    with_text(path, WorkloadSpec::parse)
+    with_text(path, crate::formats::workload::parse)
 }
 
 fn inference_perf(path: &Path) -> Outcome {
@@ -183,7 +182,7 @@ fn offload(path: &Path) -> Outcome {
 fn trace(path: &Path) -> Outcome {
     let flags = format!("--scenario any --trace {}", path.display());
     let TrafficSources::Trace(options) = parse_run(&flags)?.traffic else { unreachable!() };
-    read(Replay::open(&options, Settings::default()))
+    read(crate::formats::trace::read(&options).and_then(|replay| replay.demand(None, None)))
 }
 
 fn calibration(path: &Path) -> Outcome {

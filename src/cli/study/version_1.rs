@@ -65,7 +65,7 @@ fn implied_paths(sources: &Sources, file: &ScenarioFile) -> Vec<PathBuf> {
         }),
         TrafficSources::Trace(trace) => trace_paths(&trace.path),
         TrafficSources::Agentic(given) => {
-            Vec::from_iter(given.corpus.clone().or_else(|| Some(given.resolve().ok()?.corpus)))
+            Vec::from_iter(given.corpus.clone().or_else(|| given.corpus_path().ok()))
         }
     };
     [&sources.catalog, &sources.registry].into_iter().flatten().cloned().chain(traffic).collect()

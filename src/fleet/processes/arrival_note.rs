@@ -2,8 +2,7 @@
 
 use super::{Context, FleetProcess};
 use crate::warp::SimTime;
-use crate::workload::trace::Run;
-use crate::workload::trace::v2::Line;
+use crate::workload::trace::Line;
 use crate::workload::{Request, Turn};
 
 /// Sets these notes apart from those that are text.
@@ -21,8 +20,6 @@ pub fn note_arrivals(processes: &mut [FleetProcess]) {
 #[cold]
 pub(super) fn note_arrival(request: &Request, context: &mut Context<'_>) {
     let extra = request.extra.as_deref().cloned().unwrap_or_default();
-    let runs =
-        request.prompt.named.iter().map(|it| Run { content: it.content.0, tokens: it.tokens });
     let line = Line {
         id: request.id,
         client: request.client,
@@ -33,7 +30,7 @@ pub(super) fn note_arrival(request: &Request, context: &mut Context<'_>) {
         deadline_us: if request.deadline == SimTime::NEVER { 0 } else { request.deadline.micros() },
         arrival_us: request.arrival.micros(),
         send_us: request.arrival.micros(),
-        prompt_content: runs.collect(),
+        prompt_content: request.prompt.named.to_vec(),
         reply_content: extra.output_content.map(|content| content.0),
         ..Line::default()
     };

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::spill::{Record, Sorted, Sorter, ordered_by};
 use crate::workload::Turn;
-use crate::workload::trace::v2::Line;
+use crate::workload::trace::Line;
 
 /// Collects the requests of a run as they arrive, in commit order.
 #[derive(Default)]

@@ -7,9 +7,9 @@ use super::{Fate, Fitness};
 use crate::base::InputError;
 use crate::engine::Scheduler;
 use crate::fleet::processes::{Fleet, Outcome, RequestRecord};
-use crate::formats::agentic::AgenticSpec;
-use crate::formats::workload::{Target, Targets, WARMUP_PHASE};
 use crate::warp::{SimDuration, SimTime};
+use crate::workload::agentic::AgenticSpec;
+use crate::workload::spec::{Target, Targets, WARMUP_PHASE};
 use crate::workload::{Client, Workload};
 
 /// The flags that shape the figures.

@@ -257,5 +257,5 @@ fn share((part, whole): (u64, u64)) -> Option<f64> {
 }
 
 fn cannot_spill(error: io::Error) -> OutsideError {
-    crate::formats::table::temporary_file_error("--timeline", error).into()
+    crate::base::spill::temporary_file_error("--timeline", error).into()
 }

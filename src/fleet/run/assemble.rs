@@ -12,10 +12,10 @@ use crate::fleet::policy::PolicySpec;
 use crate::fleet::processes::{Fleet, Pool, Reports};
 use crate::fleet::report::{Deployment, Measure, ModelLabels};
 use crate::fleet::scaling::Plan;
-use crate::fleet::scenario::{Demand, SEED, Scenario};
+use crate::fleet::scenario::Scenario;
 use crate::pricing::HostCosts;
 use crate::warp::SimTime;
-use crate::workload::{Client, Workload};
+use crate::workload::{Client, DEFAULT_SEED, Demand, Workload};
 
 impl Run {
     /// Traffic that nothing ends gets as long as steady figures take.
@@ -33,7 +33,7 @@ impl Run {
 
     /// A run of `workload`, in place of the scenario's traffic.
     pub fn serving(scenario: &Scenario, workload: Workload) -> Result<Run, InputError> {
-        let (seed, horizon) = (scenario.seed.unwrap_or(SEED), scenario.horizon);
+        let (seed, horizon) = (scenario.seed.unwrap_or(DEFAULT_SEED), scenario.horizon);
         Run::build(scenario, |_| Ok(Demand { workload, seed, horizon, has_default_length: false }))
     }
 

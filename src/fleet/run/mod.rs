@@ -27,10 +27,10 @@ use super::report::{
     Arrivals, Deployment, Detail, Measure, Provenance, Report, RowSorter, Rows, Tally, Timeline,
     TimelineWriter, Totals,
 };
+use crate::formats::trace::v2::Header;
 use crate::warp::{
     CommittedEvent, Executor, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
 };
-use crate::workload::trace::v2::Header;
 use crate::workload::{Client, Workload};
 
 /// A checked run, which can be executed any number of times.

@@ -9,7 +9,7 @@ mod traffic;
 
 pub use pool::{MAX_INSTANCES, Pool};
 pub use routing::{RouterLayout, Routing};
-pub use traffic::{Demand, SEED, Synthetic, Traffic};
+pub use traffic::{Synthetic, Traffic};
 
 use super::faults::{FaultSpec, FaultsSpec};
 use super::policy::PolicySpec;

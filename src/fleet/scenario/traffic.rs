@@ -1,20 +1,19 @@
 //! Where a service's requests come from, and how to have more or fewer of them.
 
 use crate::base::InputError;
-use crate::formats::agentic::AgenticSpec;
-use crate::formats::workload::{MAX_USERS, Users, WorkloadSpec};
 use crate::warp::SimTime;
-use crate::workload::Workload;
-use crate::workload::trace::{MAX_COPIES, Replay, ReplayOptions, Settings, agents};
+use crate::workload::agentic::AgenticSpec;
+use crate::workload::spec::{MAX_USERS, Users, WorkloadSpec};
+use crate::workload::trace::{MAX_COPIES, Replay};
+use crate::workload::{Demand, Workload};
 
-// BLIS's defaults.
-pub const SEED: u64 = 42;
+/// BLIS's default.
 const REQUESTS: u64 = 100;
 
 #[derive(Clone, Debug)]
 pub enum Traffic {
     Synthetic(Box<Synthetic>),
-    Trace(Box<ReplayOptions>),
+    Trace(Box<Replay>),
     Agentic(Box<AgenticSpec>),
 }
 
@@ -33,15 +32,6 @@ pub struct Synthetic {
     pub unitless_horizon: Option<SimTime>,
 }
 
-/// The requests of one run.
-pub struct Demand {
-    pub workload: Workload,
-    pub seed: u64,
-    pub horizon: Option<SimTime>,
-    /// Whether only the default number of requests ends it.
-    pub has_default_length: bool,
-}
-
 impl Traffic {
     /// A seed or a horizon that is `None` is the traffic's own.
     pub fn demand(
@@ -50,13 +40,11 @@ impl Traffic {
         horizon: Option<SimTime>,
         max_model_len: u32,
     ) -> Result<Demand, InputError> {
-        let settings = Settings { seed, default_seed: SEED, horizon, max_model_len };
-        let Replay { workload, seed, horizon } = match self {
-            Traffic::Synthetic(synthetic) => return synthetic.demand(seed, horizon),
-            Traffic::Trace(trace) => Replay::open(trace, settings)?,
-            Traffic::Agentic(spec) => agents::benchmark(spec, settings)?,
-        };
-        Ok(Demand { workload, seed, horizon, has_default_length: false })
+        match self {
+            Traffic::Synthetic(synthetic) => synthetic.demand(seed, horizon),
+            Traffic::Trace(replay) => replay.demand(seed, horizon),
+            Traffic::Agentic(spec) => spec.demand(seed, horizon, max_model_len),
+        }
     }
 
     pub fn synthetic(&self) -> Option<&Synthetic> {
@@ -74,7 +62,7 @@ impl Traffic {
     pub fn concurrency(&self) -> Option<u32> {
         match self {
             Traffic::Synthetic(synthetic) => synthetic.users.map(|users| users.count),
-            Traffic::Trace(trace) => trace.sessions.pool.map(|pool| pool.concurrent),
+            Traffic::Trace(trace) => trace.concurrent.map(|concurrent| concurrent.count),
             Traffic::Agentic(spec) => Some(spec.concurrency),
         }
     }
@@ -82,7 +70,7 @@ impl Traffic {
     /// The copies of a trace that is sent by the clock.
     pub fn copies(&self) -> Option<f64> {
         let Traffic::Trace(trace) = self else { return None };
-        trace.sessions.pool.is_none().then_some(trace.pace.copies)
+        trace.concurrent.is_none().then_some(trace.scale.copies)
     }
 
     /// Its concurrency at `factor` times the load.
@@ -103,9 +91,11 @@ impl Traffic {
                 Some(users) => users.count = count,
                 None => it.rate_scale = Some(times(it.rate_scale.unwrap_or(1.0), factor)),
             },
-            Traffic::Trace(trace) => match &mut trace.sessions.pool {
-                Some(pool) => pool.concurrent = count,
-                None => trace.pace.copies = times(trace.pace.copies, factor).min(MAX_COPIES.into()),
+            Traffic::Trace(trace) => match &mut trace.concurrent {
+                Some(concurrent) => concurrent.count = count,
+                None => {
+                    trace.scale.copies = times(trace.scale.copies, factor).min(MAX_COPIES.into())
+                }
             },
             Traffic::Agentic(spec) => spec.concurrency = count,
         }

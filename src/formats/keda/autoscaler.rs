@@ -10,9 +10,9 @@ use super::behavior::BehaviorKeys;
 use super::{MAX_REPLICAS, TargetKeys, query};
 use crate::base::bounded::Int;
 use crate::base::number::quantity;
+use crate::base::scalar::Text;
 use crate::base::{InputError, yaml};
 use crate::fleet::scaling::{MetricType, ScaledObject, Trigger};
-use crate::formats::workload::scalar::Text;
 
 pub const KIND: &str = "HorizontalPodAutoscaler";
 

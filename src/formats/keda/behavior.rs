@@ -6,8 +6,8 @@ use super::{MAX_REPLICAS, seconds};
 use crate::base::InputError;
 use crate::base::bounded::Int;
 use crate::base::number::quantity;
+use crate::base::scalar::Text;
 use crate::fleet::scaling::{Behavior, Direction, Select, Step};
-use crate::formats::workload::scalar::Text;
 use crate::warp::SimDuration;
 
 #[derive(Deserialize)]

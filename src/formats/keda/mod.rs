@@ -11,8 +11,8 @@ use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::Source;
-use super::workload::scalar::{Real, Text};
 use crate::base::bounded::Int;
+use crate::base::scalar::{Real, Text};
 use crate::base::{InputError, yaml};
 use crate::fleet::scaling::{Fallback, MetricType, ScaledObject, Sleep, Trigger};
 use crate::warp::SimDuration;

@@ -4,13 +4,13 @@ use super::gauges::Gauges;
 use super::over_time;
 use super::summary::{self, LATENCIES, how_many};
 use crate::base::InputError;
+use crate::base::spill::temporary_file_error;
 use crate::fleet::report::{
     Deployment, InstanceLoad, Intervals, Latency, PoolFacts, Rental, Report, Timeline,
 };
 use crate::formats::page::{
     Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, dollars, rounded,
 };
-use crate::formats::table::temporary_file_error;
 use crate::warp::{SimDuration, SimTime};
 
 /// With fewer requests than this in an interval, a timeline shows mostly noise.

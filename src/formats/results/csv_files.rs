@@ -8,8 +8,8 @@ use serde::Serialize;
 use crate::fleet::processes::{Outcome, RequestRecord};
 use crate::fleet::report::{Rows, SCHEMA_VERSION, Timeline, TimelineRow};
 use crate::formats::table::as_text;
+use crate::formats::trace::v2::session_name;
 use crate::warp::SimDuration;
-use crate::workload::trace::v2::session_name;
 use crate::workload::{Client, Turn};
 
 const COLUMNS: &str = "request_id,arrival_s,outcome,instance,client_id,tenant_id,slo_class,model,\

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::base::spill::{Record, Sorter, Tape, TapeWriter, ordered_by};
 use crate::fleet::processes::{Outcome, RequestRecord};
 use crate::fleet::report::{Arrivals, Arrived, Rows};
+use crate::formats::trace::v2::session_name;
 use crate::warp::SimTime;
-use crate::workload::trace::v2::{Line, Status, session_name};
+use crate::workload::trace::{Line, Status};
 use crate::workload::{Client, Turn};
 
 #[derive(Serialize, Deserialize)]
@@ -68,7 +69,7 @@ fn group_contents(clients: &[Client]) -> Vec<Option<u64>> {
 }
 
 fn split_prefix(line: &mut Line, group: Option<u64>) {
-    if line.prompt_content.first().is_some_and(|run| Some(run.content) == group) {
+    if line.prompt_content.first().is_some_and(|segment| Some(segment.content.0) == group) {
         line.prefix_tokens = line.prompt_content.remove(0).tokens;
         line.input_tokens -= line.prefix_tokens;
     }

@@ -14,8 +14,9 @@ use crate::fleet::report::{
     Additions, EngineFigures, Figures, InFlight, Latency, MainFigures, Report, Row, Rows, Window,
     ratio,
 };
-use crate::formats::workload::WARMUP_PHASE;
+use crate::formats::agentic;
 use crate::warp::{SimDuration, SimTime};
+use crate::workload::spec::WARMUP_PHASE;
 use crate::workload::{Client, Turn};
 
 #[derive(Serialize)]
@@ -105,7 +106,7 @@ fn window_keys(window: &Window, report: &Report, whole: &MainFigures) -> Value {
             ]),
         }),
     ];
-    joined(parts.into_iter().chain(benchmark.map(|it| json!({"agentic": it.provenance()}))))
+    joined(parts.into_iter().chain(benchmark.map(|it| json!({"agentic": agentic::provenance(it)}))))
 }
 
 fn in_flight_keys<S: Serializer>(counted: &&RefCell<InFlight>, out: S) -> Result<S::Ok, S::Error> {

@@ -12,7 +12,7 @@ use crate::base::{InputError, yaml};
 use crate::fleet::scenario::Pool;
 use crate::formats::Source;
 use crate::formats::router::{ConfigFlag, EppFlags};
-use crate::workload::trace::v2::{RecordedFleet, RecordedRouter};
+use crate::formats::trace::v2::{RecordedFleet, RecordedRouter};
 
 pub(super) fn adopt(sources: &Sources, file: &mut ScenarioFile) -> Result<(), InputError> {
     let TrafficSources::Trace(trace) = sources.traffic.within(&sources.folder) else {

@@ -4,15 +4,14 @@ use std::path::{Path, PathBuf};
 
 use super::{Library, ScenarioFile, ScenarioWorkload, Sources, WorkloadAcceptance};
 use crate::base::InputError;
-use crate::fleet::scenario::{SEED, Synthetic, Traffic};
-use crate::formats::agentic::AgenticFlags;
+use crate::fleet::scenario::{Synthetic, Traffic};
+use crate::formats::agentic::AgenticOptions;
 use crate::formats::catalog::Lengths;
-use crate::formats::workload::{
-    FlagWorkload, LengthFlags, MAX_TOKENS, Spacing, Users, WorkloadSpec,
-};
+use crate::formats::trace::{self, ReplayOptions};
+use crate::formats::workload::{LengthOptions, OneClient, Spacing, overrides, parse_in};
 use crate::formats::{Catalog, Source};
 use crate::warp::SimDuration;
-use crate::workload::trace::ReplayOptions;
+use crate::workload::spec::{MAX_TOKENS, Users, WorkloadSpec};
 
 // BLIS's defaults.
 const RATE: f64 = 1.0;
@@ -24,7 +23,7 @@ const NO_PRESET: &str = "distribution";
 pub enum TrafficSources {
     Synthetic(Box<SyntheticOptions>),
     Trace(Box<ReplayOptions>),
-    Agentic(Box<AgenticFlags>),
+    Agentic(Box<AgenticOptions>),
 }
 
 /// The settings of synthetic traffic.
@@ -40,8 +39,8 @@ pub struct SyntheticOptions {
     /// `Some(None)` asks for no timeout.
     pub timeout: Option<Option<SimDuration>>,
     pub prefix_tokens: Option<u32>,
-    pub prompt: LengthFlags,
-    pub output: LengthFlags,
+    pub prompt: LengthOptions,
+    pub output: LengthOptions,
 }
 
 impl Default for TrafficSources {
@@ -72,7 +71,7 @@ pub(super) fn read(
     catalog: &Catalog,
 ) -> Result<Traffic, InputError> {
     Ok(match sources.traffic.within(&sources.folder) {
-        TrafficSources::Trace(trace) => Traffic::Trace(trace),
+        TrafficSources::Trace(given) => Traffic::Trace(Box::new(trace::read(&given)?)),
         TrafficSources::Agentic(given) => Traffic::Agentic(Box::new(given.resolve()?)),
         TrafficSources::Synthetic(given) => {
             let mut spec = given.spec(sources, file, catalog)?;
@@ -117,7 +116,7 @@ impl SyntheticOptions {
         scenario: &ScenarioFile,
         catalog: &Catalog,
     ) -> Result<WorkloadSpec, InputError> {
-        let parse = |source: &Source| WorkloadSpec::parse_in(&sources.folder, source);
+        let parse = |source: &Source| parse_in(&sources.folder, source);
         if let Some(path) = &self.spec {
             return self.over(parse(&sources.read(path)?)?);
         }
@@ -138,12 +137,12 @@ impl SyntheticOptions {
             let problem = format!("and {} both give the lengths", spec.origin);
             return Err(InputError::new("--workload", "", problem, "pass one of them"));
         }
-        self.rate.map_or(Ok(()), |rate| spec.set_rate(rate))?;
-        self.spacing.map_or(Ok(()), |spacing| spec.set_spacing(spacing))?;
+        self.rate.map_or(Ok(()), |rate| overrides::set_rate(&mut spec, rate))?;
+        self.spacing.map_or(Ok(()), |spacing| overrides::set_spacing(&mut spec, spacing))?;
         self.users.map_or(Ok(()), |users| spec.set_users(users))?;
-        self.prefix_tokens.map_or(Ok(()), |tokens| spec.set_prefix(tokens))?;
-        if [self.prompt, self.output] != [LengthFlags::default(); 2] {
-            spec.set_lengths([self.prompt, self.output], LENGTHS)?;
+        self.prefix_tokens.map_or(Ok(()), |tokens| overrides::set_prefix(&mut spec, tokens))?;
+        if [self.prompt, self.output] != [LengthOptions::default(); 2] {
+            overrides::set_lengths(&mut spec, [self.prompt, self.output], LENGTHS)?;
         }
         Ok(spec)
     }
@@ -171,7 +170,7 @@ impl SyntheticOptions {
             || self.spacing.is_some()
             || self.users.is_some()
             || self.prefix_tokens.is_some()
-            || [self.prompt, self.output] != [LengthFlags::default(); 2]
+            || [self.prompt, self.output] != [LengthOptions::default(); 2]
     }
 
     fn one_client(
@@ -184,19 +183,19 @@ impl SyntheticOptions {
             Some(it) => (it.prefix_tokens, it.prompt, it.output),
             None => (0, LENGTHS, LENGTHS),
         };
-        let mut spec = WorkloadSpec::from_flags(&FlagWorkload {
+        let mut spec = OneClient {
             rate: self.rate.unwrap_or(RATE),
             spacing: self.spacing.unwrap_or_default(),
             users: self.users,
             prefix_tokens: self.prefix_tokens.unwrap_or(prefix_tokens),
             prompt: (self.prompt, prompt),
             output: (self.output, output),
-        })?;
+        }
+        .spec()?;
         if let Some(name) = preset.filter(|_| shape.is_some_and(|it| it.states_routing)) {
             let warning = "`routing` is read only from the scenario";
             spec.warnings.push(format!("preset {name}: {warning}"));
         }
-        spec.seed = SEED;
         Ok(spec)
     }
 }

@@ -3,8 +3,8 @@
 use super::cells::Cells;
 use crate::base::InputError;
 use crate::formats::table::BadCell;
-use crate::formats::workload::{MAX_TOKENS, MAX_USERS, TokenDistribution, TokenShape};
 use crate::warp::{SimDuration, SimTime};
+use crate::workload::spec::{MAX_TOKENS, MAX_USERS, TokenDistribution, TokenShape};
 
 /// A closed loop that states no count sends this many requests for each user, as InferenceX does.
 const REQUESTS_PER_USER: u32 = 10;

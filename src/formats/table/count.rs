@@ -2,7 +2,7 @@
 
 use super::BadCell;
 use crate::base::number::{GROUP_MARKS, Number, grouped, marked};
-use crate::formats::workload::MAX_TOKENS;
+use crate::workload::spec::MAX_TOKENS;
 
 const NOT_A_COUNT: BadCell = BadCell {
     problem: "is not a whole number from 0 to 1000000000",

@@ -10,7 +10,7 @@ use tempfile::NamedTempFile;
 use super::capped::Capped;
 use crate::base::InputError;
 use crate::base::bounded::{MAX_FILE_BYTES, MIB};
-use crate::base::spill::Temporary;
+use crate::base::spill::{Temporary, temporary_file_error};
 use crate::formats::inputs;
 use crate::formats::source::{decoded, not_text};
 
@@ -140,9 +140,4 @@ impl<R: Read> Read for LineFeeds<R> {
             }
         }
     }
-}
-
-pub fn temporary_file_error(origin: &str, error: io::Error) -> InputError {
-    let problem = format!("needs a temporary file, which failed: {error}");
-    InputError::new(origin, "", problem, "set TMPDIR to a folder with free space")
 }

@@ -1,12 +1,13 @@
-//! Arrival processes.
+//! The keys of a client's arrival process.
 
 use std::ops::RangeInclusive;
 
 use serde::Deserialize;
 
 use super::place::Place;
-use super::scalar::Real;
 use crate::base::InputError;
+use crate::base::scalar::Real;
+use crate::workload::spec::Gaps;
 
 /// Requests per second. The upper bound ensures that a client's clock reaches any horizon.
 pub const RATES: RangeInclusive<f64> = 1e-9..=1e9;
@@ -15,43 +16,6 @@ const GAMMA_SHAPES: RangeInclusive<f64> = 1e-6..=1e12;
 const WEIBULL_SHAPES: RangeInclusive<f64> = 0.01..=1e6;
 const WEIBULL_CVS: RangeInclusive<f64> = 0.01..=10.4;
 const GAMMA_CVS: RangeInclusive<f64> = 1e-6..=1e3;
-
-/// The distribution of the time between one client's requests.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Gaps {
-    Constant { gap_us: f64 },
-    Exponential { mean_us: f64 },
-    Gamma { shape: f64, scale_us: f64 },
-    Weibull { shape: f64, scale_us: f64 },
-}
-
-impl Gaps {
-    pub fn mean_us(self) -> f64 {
-        match self {
-            Gaps::Constant { gap_us: mean_us } | Gaps::Exponential { mean_us } => mean_us,
-            Gaps::Gamma { shape, scale_us } => shape * scale_us,
-            Gaps::Weibull { shape, scale_us } => scale_us * libm::tgamma(1.0 + 1.0 / shape),
-        }
-    }
-
-    pub(super) fn shorten(&mut self, factor: f64) {
-        let (Gaps::Constant { gap_us: scale_us }
-        | Gaps::Exponential { mean_us: scale_us }
-        | Gaps::Gamma { scale_us, .. }
-        | Gaps::Weibull { scale_us, .. }) = self;
-        *scale_us /= factor;
-    }
-
-    /// The square of the coefficient of variation.
-    pub fn squared_cv(self) -> f64 {
-        match self {
-            Gaps::Constant { .. } => 0.0,
-            Gaps::Exponential { .. } => 1.0,
-            Gaps::Gamma { shape, .. } => 1.0 / shape,
-            Gaps::Weibull { shape, .. } => libm::expm1(weibull_spread(shape)),
-        }
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map such as `{process: poisson}`")]
@@ -102,8 +66,7 @@ impl ArrivalKeys {
         if let Some((shape, scale_us)) = self.shape_and_scale(WEIBULL_SHAPES, place)? {
             return Ok(Gaps::Weibull { shape, scale_us });
         }
-        let shape = weibull_shape(place.key("cv").within(self.cv(), WEIBULL_CVS)?);
-        Ok(Gaps::Weibull { shape, scale_us: mean_us / libm::tgamma(1.0 + 1.0 / shape) })
+        Ok(Gaps::weibull(mean_us, place.key("cv").within(self.cv(), WEIBULL_CVS)?))
     }
 
     fn cv(&self) -> f64 {
@@ -129,24 +92,4 @@ impl ArrivalKeys {
             }
         }
     }
-}
-
-/// ln(cv² + 1), which is ln(Γ(1 + 2/k) / Γ(1 + 1/k)²) at shape k and falls as k rises.
-fn weibull_spread(shape: f64) -> f64 {
-    libm::lgamma(1.0 + 2.0 / shape) - 2.0 * libm::lgamma(1.0 + 1.0 / shape)
-}
-
-/// The shape that has this `cv`, by bisection.
-fn weibull_shape(cv: f64) -> f64 {
-    let target = libm::log1p(cv * cv);
-    let (mut low, mut high) = (0.1, 200.0);
-    for _ in 0..60 {
-        let shape = (low + high) / 2.0;
-        if weibull_spread(shape) > target {
-            low = shape;
-        } else {
-            high = shape;
-        }
-    }
-    low
 }

@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::entry::EntryKeys;
 use super::place::Place;
-use super::scalar::{Real, Whole};
 use super::window::Window;
 use crate::base::InputError;
+use crate::base::scalar::{Real, Whole};
 
 const HOUR_US: u64 = 3_600_000_000;
 const DRAIN_SLICES: u64 = 10;

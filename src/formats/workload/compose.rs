@@ -2,10 +2,11 @@
 
 use serde_yaml::{Mapping, Value};
 
+use super::Document;
 use super::document::{LISTS, entries, mapping, take};
-use super::scalar::Real;
-use super::{ClientSpec, Count, Document, Pace, Targets, WorkloadSpec};
 use crate::base::InputError;
+use crate::base::scalar::Real;
+use crate::workload::spec::{ClientSpec, Count, Targets, Timing, WorkloadSpec};
 
 const ORIGIN: &str = "the composed spec";
 
@@ -31,7 +32,7 @@ impl Document {
             keys.extend(join(&parts));
             let joined = Document::new(ORIGIN, keys);
             match joined.clone().validate() {
-                Ok(spec) if keeps_paces(&parts, &spec) => {
+                Ok(spec) if keeps_rates(&parts, &spec) => {
                     return Ok(Document { warnings, ..joined });
                 }
                 Err(error) if !joined.keys.contains_key("aggregate_rate") => return Err(error),
@@ -162,8 +163,8 @@ fn by_weights(parts: &[Part]) -> Mapping {
 
 fn by_rates(parts: &[Part]) -> Mapping {
     joined_lists(parts, |entry, _, member| {
-        if let [rate] = rates(&member.pace)[..]
-            && !matches!(member.pace, Pace::Quotas(_))
+        if let [rate] = rates(&member.timing)[..]
+            && !matches!(member.timing, Timing::Quotas(_))
         {
             entry.shift_remove("rate_fraction");
             entry.extend(mapping!("rate": rate * members(entry)));
@@ -171,28 +172,28 @@ fn by_rates(parts: &[Part]) -> Mapping {
     })
 }
 
-/// The requests a second in each part of a pace.
-fn rates(pace: &Pace) -> Vec<f64> {
+/// The requests a second in each part of a timing.
+fn rates(timing: &Timing) -> Vec<f64> {
     let of_count = |count| match count {
         Count::PerSecond(rate) => rate,
         Count::Exactly(count) => count as f64,
     };
-    match pace {
-        Pace::Flow(flow) => vec![1e6 / flow.gaps.mean_us()],
-        Pace::Once(_, gaps) => vec![1e6 / gaps.mean_us()],
-        Pace::Quotas(lanes) => {
+    match timing {
+        Timing::Flow(flow) => vec![1e6 / flow.gaps.mean_us()],
+        Timing::Once(_, gaps) => vec![1e6 / gaps.mean_us()],
+        Timing::Quotas(lanes) => {
             lanes.iter().flat_map(|lane| lane.iter()).map(|it| of_count(it.count)).collect()
         }
-        Pace::Closed(_) => Vec::new(),
+        Timing::Closed(_) => Vec::new(),
     }
 }
 
-fn keeps_paces(parts: &[Part], joined: &WorkloadSpec) -> bool {
+fn keeps_rates(parts: &[Part], joined: &WorkloadSpec) -> bool {
     let clients = parts.iter().flat_map(|part| part.split().0);
     let members = parts.iter().flat_map(|part| part.split().1);
     clients.chain(members).zip(&joined.clients).all(|(before, after)| {
-        let (old, new) = (rates(&before.pace), rates(&after.pace));
-        std::mem::discriminant(&before.pace) == std::mem::discriminant(&after.pace)
+        let (old, new) = (rates(&before.timing), rates(&after.timing));
+        std::mem::discriminant(&before.timing) == std::mem::discriminant(&after.timing)
             && old.len() == new.len()
             && old.iter().zip(new).all(|(old, new)| (old - new).abs() <= 1e-9 * old)
     })

@@ -7,8 +7,8 @@ use serde_yaml::{Mapping, Value};
 
 use super::entry::renamed_class;
 use super::place::Place;
-use super::scalar::Text;
 use super::{inference_perf, servegen};
+use crate::base::scalar::Text;
 use crate::base::{InputError, yaml};
 
 /// The keys under which a spec lists its senders.

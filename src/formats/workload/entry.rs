@@ -10,12 +10,13 @@ use super::cohort::{DiurnalKeys, DrainKeys, PrefixSharing, SpikeKeys};
 use super::curve::CurveKeys;
 use super::lengths::MultimodalKeys;
 use super::place::Place;
-use super::scalar::{Real, Text, Whole};
 use super::tokens::{DistributionKeys, TOKENS};
 use super::window::{LifecycleKeys, Window};
-use super::{Client, ClientSpec, Lengths, Pace, Prefix, Rounds};
 use crate::base::InputError;
+use crate::base::scalar::{Real, Text, Whole};
 use crate::warp::{SimDuration, digest};
+use crate::workload::Client;
+use crate::workload::spec::{ClientSpec, Lengths, Prefix, Rounds, Timing};
 
 pub const SLO_CLASSES: [&str; 5] = ["critical", "standard", "batch", "sheddable", "background"];
 const DEFAULT_PREFIX_TOKENS: u32 = 50;
@@ -171,8 +172,12 @@ impl<'a> Entry<'a> {
         Err(self.place.key("slo_class").error(problem, remedy))
     }
 
-    /// The client, or the cohort's members, each sending at `pace`.
-    pub fn expand(&self, pace: &Pace, groups: &mut Groups) -> Result<Vec<ClientSpec>, InputError> {
+    /// The client, or the cohort's members, each sending with `timing`.
+    pub fn expand(
+        &self,
+        timing: &Timing,
+        groups: &mut Groups,
+    ) -> Result<Vec<ClientSpec>, InputError> {
         let keys = self.keys;
         let waits = self.is_closed_loop() || self.rounds.is_some();
         let timeout = match keys.timeout {
@@ -190,9 +195,9 @@ impl<'a> Entry<'a> {
         let client = |member: u32| {
             let labels = keys.labels(member);
             let prefix = self.prefix(&labels.prefix_group, groups, member == 0)?;
-            let (pace, lengths) = (pace.clone(), Arc::clone(&self.lengths));
+            let (timing, lengths) = (timing.clone(), Arc::clone(&self.lengths));
             let rounds = self.rounds;
-            Ok(ClientSpec { labels, pace, prefix, repeated_prompt, lengths, rounds, timeout })
+            Ok(ClientSpec { labels, timing, prefix, repeated_prompt, lengths, rounds, timeout })
         };
         (0..self.members).map(client).collect()
     }

@@ -6,16 +6,17 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_yaml::Value;
 
+use super::Document;
 use super::curve::CurveKeys;
 use super::entry::{Entry, EntryKeys, Groups};
-use super::pace::Pacer;
-use super::phase::{self, PhaseKeys, PhaseSpec};
+use super::phase::{self, PhaseKeys};
 use super::place::Place;
-use super::scalar::{Real, Seed, Text, Whole};
-use super::{ClientSpec, Document, Targets, WorkloadSpec};
+use super::timing::RateShares;
+use crate::base::scalar::{Real, Seed, Text, Whole};
 use crate::base::{InputError, yaml};
 use crate::formats::Source;
 use crate::warp::SimTime;
+use crate::workload::spec::{ClientSpec, PhaseSpec, Targets, WorkloadSpec};
 
 const CATEGORIES: &[&str] = &["", "language", "multimodal", "reasoning"];
 /// Each client holds two kilobytes for the whole run.
@@ -38,16 +39,14 @@ struct SpecKeys {
     goodput_slo_targets: Option<Targets>,
 }
 
-impl WorkloadSpec {
-    /// Reads the YAML `text` of a spec. Messages name it as `origin`.
-    pub fn parse(origin: &str, text: &str) -> Result<WorkloadSpec, InputError> {
-        Document::parse(origin, text)?.validate()
-    }
+/// Reads the YAML `text` of a spec. Messages name it as `origin`.
+pub fn parse(origin: &str, text: &str) -> Result<WorkloadSpec, InputError> {
+    Document::parse(origin, text)?.validate()
+}
 
-    /// The same, where relative paths start from `base` and not from the working directory.
-    pub fn parse_in(base: &Path, source: &Source) -> Result<WorkloadSpec, InputError> {
-        Document::parse_in(base, &source.origin, &source.text)?.validate()
-    }
+/// The same, where relative paths start from `base` and not from the working directory.
+pub fn parse_in(base: &Path, source: &Source) -> Result<WorkloadSpec, InputError> {
+    Document::parse_in(base, &source.origin, &source.text)?.validate()
 }
 
 impl Document {
@@ -125,10 +124,10 @@ impl SpecKeys {
         // Phases that fix their concurrency use only the ratios of the rates.
         let only_ratios = !phases.is_empty() && phases.iter().all(|it| it.concurrency.is_some());
         let rate = if only_ratios { Some(Real(1.0)) } else { self.aggregate_rate };
-        let mut pacer = Pacer::new(entries, rate, curve.transpose()?, top)?;
+        let mut shares = RateShares::new(entries, rate, curve.transpose()?, top)?;
         let (mut clients, mut groups) = (Vec::new(), Groups::new());
         for entry in entries {
-            let members = entry.expand(&pacer.pace(entry)?, &mut groups)?;
+            let members = entry.expand(&shares.timing(entry)?, &mut groups)?;
             phase::check_client(&members[0], phases, &entry.place)?;
             clients.extend(members);
         }

@@ -1,32 +1,14 @@
-//! What a client's prompts and replies are made of.
+//! The keys of a prompt with images, audio or video.
 
 use serde::Deserialize;
 
 use super::place::Place;
-use super::tokens::{DistributionKeys, TokenDistribution, TokenShape};
+use super::tokens::DistributionKeys;
 use crate::base::InputError;
+use crate::workload::spec::{Medium, TokenDistribution, TokenShape};
 
 /// The most images, or clips, in one prompt. Each takes a draw.
 const MAX_ITEMS: u32 = 10_000;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Lengths {
-    /// The prompt's text after the prefix.
-    pub input: TokenDistribution,
-    pub output: TokenDistribution,
-    pub media: Vec<Medium>,
-    /// The percentage of a reply that is reasoning.
-    pub reasoning: Option<TokenDistribution>,
-}
-
-/// The images, the audio or the video of a prompt.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Medium {
-    /// Its place in that list of three.
-    pub kind: usize,
-    pub items: TokenDistribution,
-    pub tokens_an_item: TokenDistribution,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map of distributions, such as `text_distribution`")]
@@ -38,12 +20,6 @@ pub struct MultimodalKeys {
     audio_count_distribution: Option<DistributionKeys>,
     video_distribution: Option<DistributionKeys>,
     video_count_distribution: Option<DistributionKeys>,
-}
-
-impl Lengths {
-    pub fn text(input: TokenDistribution, output: TokenDistribution) -> Lengths {
-        Lengths { input, output, media: Vec::new(), reasoning: None }
-    }
 }
 
 impl MultimodalKeys {

@@ -4,21 +4,9 @@ use serde::Deserialize;
 
 use super::entry::Entry;
 use super::place::Place;
-use super::scalar::{Text, Whole};
-use super::{ClientSpec, Flow, MAX_USERS, Pace};
 use crate::base::InputError;
-
-/// The phase whose requests are left out of the measured window.
-pub const WARMUP_PHASE: &str = "warmup";
-
-/// The clients that name a phase send in it, each as a steady flow.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PhaseSpec {
-    pub name: String,
-    pub requests: u64,
-    /// Keeps this many requests in flight. The clients' rates are then only their shares.
-    pub concurrency: Option<u32>,
-}
+use crate::base::scalar::{Text, Whole};
+use crate::workload::spec::{ClientSpec, Flow, MAX_USERS, PhaseSpec, Timing};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with `name` and `num_requests`")]
@@ -66,8 +54,8 @@ pub fn check_client(
         let remedy = "give every client the `name` of one of the spec's `phases`";
         return Err(place.key("phase").error(format!("`{name}` is not a phase"), remedy));
     }
-    match client.pace {
-        Pace::Flow(Flow { windows: None, curve: None, .. }) if client.rounds.is_none() => Ok(()),
+    match client.timing {
+        Timing::Flow(Flow { windows: None, curve: None, .. }) if client.rounds.is_none() => Ok(()),
         _ => Err(place.error(
             "is in a phase, so it cannot have windows, a rate curve, `multi_turn` or `concurrency`",
             "remove that key, or the phases",

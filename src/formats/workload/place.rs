@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-use crate::base::{InputError, yaml};
+use crate::base::{InputError, bounded, yaml};
 
 /// A key path in a file, with the list that collects the file's warnings.
 #[derive(Clone)]
@@ -67,12 +67,7 @@ impl<'a> Place<'a> {
         given.map_or(Ok(()), |(key, _)| Err(self.key(key).error(problem, remedy)))
     }
 
-    /// Returns `value` if it lies in `range`, which NaN never does.
     pub fn within(&self, value: f64, range: RangeInclusive<f64>) -> Result<f64, InputError> {
-        if range.contains(&value) {
-            return Ok(value);
-        }
-        let remedy = format!("give a number from {} to {}", range.start(), range.end());
-        Err(self.error(format!("{value:?} is out of range"), remedy))
+        bounded::within(self.origin, &self.path, value, range)
     }
 }

@@ -1,5 +1,7 @@
 use super::*;
 use crate::formats::catalog::Lengths as Usual;
+use crate::warp::{SimDuration, SimTime};
+use crate::workload::spec::*;
 
 const SPEC: &str = "
 version: '2'
@@ -15,8 +17,8 @@ clients:
 ";
 const CONSTANT: &str = "{type: constant, params: {value: 100}}";
 const BASE: Usual = Usual { mean: 512, stdev: 256, min: 1, max: MAX_TOKENS };
-const UNTYPED: LengthFlags = LengthFlags { mean: None, stdev: None, min: None, max: None };
-const FLAGS: FlagWorkload = FlagWorkload {
+const UNTYPED: LengthOptions = LengthOptions { mean: None, stdev: None, min: None, max: None };
+const FLAGS: OneClient = OneClient {
     rate: 4.0,
     spacing: Spacing::Poisson,
     users: None,
@@ -27,7 +29,7 @@ const FLAGS: FlagWorkload = FlagWorkload {
 
 fn edited(from: &str, to: &str) -> Result<WorkloadSpec, crate::base::InputError> {
     assert!(SPEC.contains(from));
-    WorkloadSpec::parse("w.yaml", &SPEC.replace(from, to))
+    parse("w.yaml", &SPEC.replace(from, to))
 }
 
 fn with_client_keys(keys: &str) -> WorkloadSpec {
@@ -44,7 +46,7 @@ fn input(distribution: &str) -> TokenDistribution {
 
 #[test]
 fn weights_share_the_rate() {
-    let spec = WorkloadSpec::parse("w.yaml", SPEC).unwrap();
+    let spec = parse("w.yaml", SPEC).unwrap();
     let rates: Vec<_> =
         spec.clients.iter().map(|client| 1e6 / client.gaps().unwrap().mean_us()).collect();
     assert_eq!(rates, [6.0, 2.0]);
@@ -68,7 +70,7 @@ fn scalars_may_be_spelled_as_blis_allows() {
 #[test]
 fn version_1_classes_are_renamed() {
     let text = SPEC.replace("'2'", "'1'").replace("id: a", "slo_class: realtime");
-    let spec = WorkloadSpec::parse("w.yaml", &text).unwrap();
+    let spec = parse("w.yaml", &text).unwrap();
     assert_eq!(spec.clients[0].labels.slo_class, "critical");
     assert!(spec.warnings[0].starts_with("w.yaml: clients[0].slo_class: `realtime`"));
 }
@@ -76,7 +78,7 @@ fn version_1_classes_are_renamed() {
 #[test]
 fn a_groups_first_client_fixes_its_prefix() {
     let text = SPEC.replace("id: a", "prefix_group: g").replace("id: b", "prefix_length: 70");
-    let spec = WorkloadSpec::parse("w.yaml", &text).unwrap();
+    let spec = parse("w.yaml", &text).unwrap();
     assert!(spec.clients.iter().all(|c| c.prefix == Some(Prefix { group: 0, tokens: 50 })));
     assert!(spec.warnings[0].contains("clients[1].prefix_length: has no effect"));
 }
@@ -174,7 +176,7 @@ fn errors_name_the_key() {
 
 #[test]
 fn flags_make_one_steady_client() {
-    let mut spec = WorkloadSpec::from_flags(&FLAGS).unwrap();
+    let mut spec = FLAGS.spec().unwrap();
     let [client] = spec.clients.as_slice() else { panic!("{spec:?}") };
     assert_eq!(client.gaps(), Some(Gaps::Exponential { mean_us: 250_000.0 }));
     assert_eq!(client.prefix, Some(Prefix { group: 0, tokens: 9 }));
@@ -186,21 +188,40 @@ fn flags_make_one_steady_client() {
 #[test]
 fn flag_errors_name_the_flag() {
     for (flags, flag) in [
-        (FlagWorkload { rate: f64::NAN, ..FLAGS }, "--rate: "),
-        (FlagWorkload { prefix_tokens: u32::MAX, ..FLAGS }, "--prefix-tokens: "),
+        (OneClient { rate: f64::NAN, ..FLAGS }, "--rate: "),
+        (OneClient { prefix_tokens: u32::MAX, ..FLAGS }, "--prefix-tokens: "),
         (
-            FlagWorkload {
-                prompt: (LengthFlags { min: Some(2), max: Some(1), ..UNTYPED }, BASE),
+            OneClient {
+                prompt: (LengthOptions { min: Some(2), max: Some(1), ..UNTYPED }, BASE),
                 ..FLAGS
             },
             "--prompt-tokens-min: ",
         ),
         (
-            FlagWorkload { output: (LengthFlags { max: Some(0), ..UNTYPED }, BASE), ..FLAGS },
+            OneClient { output: (LengthOptions { max: Some(0), ..UNTYPED }, BASE), ..FLAGS },
             "--output-tokens-max: ",
         ),
     ] {
-        let message = WorkloadSpec::from_flags(&flags).unwrap_err().to_string();
+        let message = flags.spec().unwrap_err().to_string();
         assert!(message.starts_with(flag), "{message}");
+    }
+}
+
+#[test]
+fn only_long_replies_lengthen_a_timeout_and_only_one_that_is_not_stated() {
+    for (replies, stated, seconds) in [
+        ("constant, params: {value: 3000}", "", 300),
+        ("exponential, params: {mean: 512}", "", 300),
+        ("constant, params: {value: 14000}", "", 1_400),
+        ("exponential, params: {mean: 10000}", "", 4_605),
+        ("gaussian, params: {mean: 8000, std_dev: 2000, min: 1, max: 9000}", "", 900),
+        ("constant, params: {value: 14000}", "timeout: 5000000,", 5),
+    ] {
+        let text = format!(
+            "clients: [{{concurrency: 1, {stated} output_distribution: {{type: {replies}}}, \
+             input_distribution: {{type: constant, params: {{value: 9}}}}}}]"
+        );
+        let timeout = parse("w.yaml", &text).unwrap().clients[0].timeout;
+        assert_eq!(timeout.unwrap().micros() / 1_000_000, seconds, "{replies}");
     }
 }

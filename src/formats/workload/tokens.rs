@@ -1,4 +1,4 @@
-//! Distributions of token counts.
+//! The keys of a distribution of token counts.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -6,59 +6,14 @@ use std::ops::RangeInclusive;
 use serde::Deserialize;
 
 use super::place::Place;
-use super::scalar::{Real, Text};
 use crate::base::InputError;
+use crate::base::scalar::{Real, Text};
+use crate::workload::spec::{MAX_TOKENS, TokenDistribution, TokenShape};
 
-/// The bound on a prefix, an input and an output, so that their sum fits in a `u32`.
-pub const MAX_TOKENS: u32 = 1_000_000_000;
 pub const TOKENS: RangeInclusive<f64> = 0.0..=MAX_TOKENS as f64;
 /// For `mu` and `sigma`. A token count given in place of its logarithm usually falls outside.
 const LOG_MEANS: RangeInclusive<f64> = -20.0..=20.0;
 const LOG_DEVIATIONS: RangeInclusive<f64> = 0.0..=20.0;
-
-/// Draws from `shape` are rounded, then clamped to `min..=max`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct TokenDistribution {
-    pub shape: TokenShape,
-    pub min: u32,
-    /// From `min` to [`MAX_TOKENS`].
-    pub max: u32,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum TokenShape {
-    Constant(u32),
-    /// Every count from `min` to `max` is as likely.
-    Uniform,
-    Gaussian {
-        mean: f64,
-        std_dev: f64,
-    },
-    Exponential {
-        mean: f64,
-    },
-    Lognormal {
-        mu: f64,
-        sigma: f64,
-    },
-    /// Pareto with probability `mix_weight`, and otherwise lognormal.
-    ParetoLognormal {
-        alpha: f64,
-        xm: f64,
-        mu: f64,
-        sigma: f64,
-        mix_weight: f64,
-    },
-    /// Ascending counts, each with the probability of it or less. The last probability is 1.
-    Empirical(Vec<(u32, f64)>),
-}
-
-impl TokenDistribution {
-    /// Needs `min <= max <= MAX_TOKENS`. As in BLIS, it gives 0 only if both bounds are 0.
-    pub(super) fn new(shape: TokenShape, min: u32, max: u32) -> TokenDistribution {
-        TokenDistribution { shape, min: min.max(1).min(max), max }
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with `type` and `params`")]

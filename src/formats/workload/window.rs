@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::Lengths;
 use super::arrival::{ArrivalKeys, RATES};
 use super::place::Place;
-use super::scalar::{Real, Whole};
 use super::tokens::DistributionKeys;
 use crate::base::InputError;
+use crate::base::scalar::{Real, Whole};
 use crate::warp::SimTime;
+use crate::workload::spec::Lengths;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with `windows`")]

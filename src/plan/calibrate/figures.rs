@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::path::Path;
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::base::InputError;
@@ -14,12 +15,18 @@ const REMEDY: &str = "give a JSON object as --metrics-path writes it";
 
 pub struct Figures {
     origin: String,
-    keys: Keys,
+    keys: HashMap<String, Value>,
 }
 
-/// Every key but `requests`, whose rows would take many times the file's size as values.
-#[derive(Default)]
-struct Keys(HashMap<String, Value>);
+#[derive(Deserialize)]
+#[serde(expecting = "an object of figures")]
+struct Keys {
+    /// As values, its rows would take many times the file's size.
+    #[serde(default, rename = "requests")]
+    _requests: IgnoredAny,
+    #[serde(flatten)]
+    others: HashMap<String, Value>,
+}
 
 impl Figures {
     pub fn read(path: &Path) -> Result<Figures, InputError> {
@@ -27,11 +34,12 @@ impl Figures {
         let not_json = || InputError::new(file.origin(), "", "is not JSON", REMEDY);
         let mut objects = JsonObjects::open(&file)?.ok_or_else(not_json)?;
         objects.advance()?;
-        Ok(Figures { origin: file.origin().to_owned(), keys: objects.parse(PhantomData)? })
+        let Keys { others, .. } = objects.parse(PhantomData)?;
+        Ok(Figures { origin: file.origin().to_owned(), keys: others })
     }
 
     pub fn has(&self, key: &str) -> bool {
-        self.keys.0.contains_key(key)
+        self.keys.contains_key(key)
     }
 
     pub fn origin(&self) -> &str {
@@ -39,7 +47,7 @@ impl Figures {
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
-        self.keys.0.get(key)?.as_str()
+        self.keys.get(key)?.as_str()
     }
 
     pub fn positive(&self, key: &str) -> Result<f64, InputError> {
@@ -52,34 +60,9 @@ impl Figures {
     pub fn number(&self, key: &str) -> Result<f64, InputError> {
         let missing = || InputError::new(&self.origin, key, "is missing, or not a number", REMEDY);
         let value = match key.split_once('.') {
-            Some((outer, inner)) => self.keys.0.get(outer).and_then(|object| object.get(inner)),
-            None => self.keys.0.get(key),
+            Some((outer, inner)) => self.keys.get(outer).and_then(|object| object.get(inner)),
+            None => self.keys.get(key),
         };
         value.and_then(Value::as_f64).ok_or_else(missing)
-    }
-}
-
-impl<'de> Deserialize<'de> for Keys {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Keys, D::Error> {
-        deserializer.deserialize_map(Keys::default())
-    }
-}
-
-impl<'de> Visitor<'de> for Keys {
-    type Value = Keys;
-
-    fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str("an object of figures")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Keys, A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if key == "requests" {
-                map.next_value::<IgnoredAny>()?;
-            } else {
-                self.0.insert(key, map.next_value()?);
-            }
-        }
-        Ok(self)
     }
 }

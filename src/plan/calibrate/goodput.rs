@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::pairs::{Latencies, Pair};
-use crate::formats::workload::{Target, Targets};
+use crate::workload::spec::{Target, Targets};
 
 #[derive(Serialize)]
 pub struct Goodput {

@@ -19,8 +19,8 @@ use serde_json::{Map, Value, json};
 pub use adapters::AdapterCalibration;
 
 use crate::base::InputError;
-use crate::formats::workload::Targets;
-use crate::workload::trace::v2::Header;
+use crate::formats::trace::v2::Header;
+use crate::workload::spec::Targets;
 use errors::Comparison;
 use figures::Figures;
 use goodput::Goodput;

@@ -10,7 +10,8 @@ use super::CalibrateOptions;
 use crate::base::InputError;
 use crate::formats::results::ReplayResult;
 use crate::formats::table::{JsonObjects, Table, TextFile, whole};
-use crate::workload::trace::v2::{Header, Line, LineReader, Status};
+use crate::formats::trace::v2::{Header, LineReader};
+use crate::workload::trace::{Line, Status};
 
 /// What BLIS takes a token to weigh on the wire.
 const TOKEN_BITS: f64 = 32.0;

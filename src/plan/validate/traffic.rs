@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use crate::formats::serving_table::{Load, Requests, Setup, Sharing, Stage, TraceRequest, Traffic};
-use crate::formats::workload::{Lengths, Users};
 use crate::warp::SimDuration;
 use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
+use crate::workload::spec::{Lengths, Users};
 use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
 
 pub fn workload(traffic: &Traffic, seed: u64) -> Workload {

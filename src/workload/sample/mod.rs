@@ -12,8 +12,8 @@ use rand::{Rng, RngExt};
 use rand_chacha::ChaCha8Rng;
 
 use super::request::Extra;
+use super::spec::{Gaps, Lengths, MAX_TOKENS, Prefix, TokenDistribution, TokenShape};
 use super::{Prompt, Request};
-use crate::formats::workload::{Gaps, Lengths, MAX_TOKENS, Prefix, TokenDistribution, TokenShape};
 use crate::warp::{SimDuration, SimTime};
 
 /// Draws from one random stream.

@@ -16,14 +16,14 @@ pub use player::{Cue, Player};
 pub use sender::{PromptCycle, Prompts, Sender};
 
 use super::Request;
-use crate::formats::workload::{Gaps, PhaseSpec, Users, WorkloadSpec};
+use super::spec::{Gaps, PhaseSpec, Users, WorkloadSpec};
 use crate::warp::{SimDuration, SimTime};
 
 /// Who sends, and in which phases.
 #[derive(Clone, Debug)]
 pub struct Script {
     pub seed: u64,
-    /// Indexed by [`Request::client`](super::Request::client). A pool needs none.
+    /// Indexed by [`Request::client`](super::Request::client). Recorded sessions need none.
     pub senders: Vec<Sender>,
     pub phases: Vec<Phase>,
 }
@@ -49,18 +49,12 @@ pub enum Arrivals {
     /// This many requests in flight. Each is of one of these senders, which come with the running
     /// sum of their weights.
     InFlight(u32, Vec<(u32, f64)>),
-    /// Whole sessions, which the phase counts in place of requests.
-    Sessions(Pool),
+    /// Whole sessions, which the phase counts in place of requests. Each lane starts the next when
+    /// its last has ended.
+    Sessions { corpus: Arc<dyn Corpus>, lanes: u32 },
 }
 
-/// Keeps some number of sessions alive, by starting the next when one ends.
-#[derive(Clone, Debug)]
-pub struct Pool {
-    pub corpus: Arc<dyn Corpus>,
-    pub lanes: u32,
-}
-
-/// The sessions that a pool runs.
+/// The sessions that a phase runs.
 pub trait Corpus: Debug + Send + Sync {
     /// What [`Session::open`](super::session::Session::open) gives for it, or `None` to end the
     /// lane. It depends on nothing else.
@@ -72,7 +66,7 @@ pub trait Corpus: Debug + Send + Sync {
     }
 }
 
-/// A session that a pool is about to start.
+/// A session that a lane is about to start.
 #[derive(Clone, Copy)]
 pub struct Opening {
     /// Sessions count from 0, through all phases.
@@ -81,6 +75,13 @@ pub struct Opening {
     pub first_id: u64,
     pub now: SimTime,
     pub phase_start: SimTime,
+}
+
+impl Phase {
+    /// `total` sessions of `corpus`, `lanes` of them at a time.
+    pub(super) fn of_sessions(corpus: impl Corpus + 'static, lanes: u32, total: u64) -> Phase {
+        Phase { requests: total, arrivals: Arrivals::Sessions { corpus: Arc::new(corpus), lanes } }
+    }
 }
 
 impl Arrivals {

@@ -9,12 +9,12 @@ use std::sync::Arc;
 use rand::RngExt;
 use rand::distr::Open01;
 
-use super::{Arrivals, Opening, Phase, Pool, Script};
-use crate::formats::workload::Gaps;
+use super::{Arrivals, Corpus, Opening, Phase, Script};
 use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
 use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::random::{Purpose, stream};
 use crate::workload::sample::Sampler;
+use crate::workload::spec::Gaps;
 use crate::workload::{Request, Turn};
 
 /// What a player is to do at some time. `turn` is that of a closed-loop user.
@@ -99,8 +99,10 @@ impl Player {
             Cue::Send { .. } if state.unsent == 0 => state.retire(now, set),
             Cue::Send { client, turn } => {
                 state.unsent -= 1;
-                if let Arrivals::Sessions(pool) = &script.phases[state.phase as usize].arrivals {
-                    return state.open(pool, now, set);
+                if let Arrivals::Sessions { corpus, .. } =
+                    &script.phases[state.phase as usize].arrivals
+                {
+                    return state.open(&**corpus, now, set);
                 }
                 let request = self.request(client, turn, now, journal);
                 self.state.edit(journal).time_next(&self.script, now, set);
@@ -176,7 +178,7 @@ impl State {
                     }
                 }
             }
-            &(Arrivals::Sessions(Pool { lanes, .. }) | Arrivals::InFlight(lanes, _)) => {
+            &(Arrivals::Sessions { lanes, .. } | Arrivals::InFlight(lanes, _)) => {
                 self.active += u64::from(lanes);
                 (0..lanes).for_each(|_| set(now, Cue::Send { client: 0, turn: None }));
             }
@@ -194,13 +196,12 @@ impl State {
     /// Starts a lane's next session, or ends the lane.
     fn open(
         &mut self,
-        pool: &Pool,
+        corpus: &dyn Corpus,
         now: SimTime,
         set: &mut impl FnMut(SimTime, Cue),
     ) -> Option<Request> {
         let (number, first_id, phase_start) = (self.next_session, self.next_id, self.started);
-        let Some(first) = pool.corpus.session(Opening { number, first_id, now, phase_start })
-        else {
+        let Some(first) = corpus.session(Opening { number, first_id, now, phase_start }) else {
             self.retire(now, set);
             return None;
         };
@@ -226,7 +227,7 @@ impl State {
                 let think_time = users[client as usize].think_time.max(pause);
                 set(now + think_time, Cue::Send { client, turn: turn.map(Turn::next) });
             }
-            Arrivals::Sessions(_) | Arrivals::InFlight(..) if self.unsent > 0 => {
+            Arrivals::Sessions { .. } | Arrivals::InFlight(..) if self.unsent > 0 => {
                 set(now + pause, Cue::Send { client, turn: None });
             }
             _ => self.retire(now, set),

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rand::seq::SliceRandom;
 
-use crate::formats::workload::{ClientSpec, Lengths, Prefix};
 use crate::warp::{SimDuration, SimTime};
 use crate::workload::random::{Purpose, stream};
 use crate::workload::sample::Sampler;
+use crate::workload::spec::{ClientSpec, Lengths, Prefix};
 use crate::workload::{ContentId, Prompt, Request, Segment, repeated};
 
 /// A sender's requests are numbered below this many bits of a stream's address.

@@ -2,10 +2,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::*;
-use crate::formats::workload::{Lengths, TokenDistribution, TokenShape};
 use crate::warp::SimTime;
 use crate::warp::journal::Journal;
 use crate::workload::Request;
+use crate::workload::spec::{Lengths, TokenDistribution, TokenShape};
 
 const SECOND: SimDuration = SimDuration::from_micros(1_000_000);
 

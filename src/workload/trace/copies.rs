@@ -9,10 +9,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::io;
 
-use super::requests::{Maker, Sending};
-use super::row::Entry;
-use super::shelf::{Extent, Shelved};
-use super::{Pace, stagger};
+use super::{Entry, Extent, Recording, RequestFactory, Sending, TraceScale, stagger};
 use crate::base::spill::TapeReader;
 use crate::warp::SimTime;
 use crate::workload::Request;
@@ -27,7 +24,7 @@ pub struct Start {
 }
 
 pub struct Copies {
-    maker: Maker,
+    factory: RequestFactory,
     extent: Extent,
     copies: Vec<Cursor>,
     /// When each copy's next entry is due, in the trace's own time.
@@ -41,20 +38,9 @@ struct Cursor {
     next: Option<Entry>,
 }
 
-impl Extent {
-    pub fn span_us(&self) -> u64 {
-        self.end_us.abs_diff(self.start_us)
-    }
-
-    /// The span and a mean gap, after which the trace starts again.
-    pub fn period_us(&self) -> u64 {
-        self.span_us() + (self.span_us() / self.entries.saturating_sub(1).max(1)).max(1)
-    }
-}
-
 /// Finds the start of each copy.
-pub fn starts(trace: &Shelved, pace: &Pace) -> io::Result<Vec<Start>> {
-    let (copies, stagger) = (pace.whole_copies(), pace.stagger);
+pub fn starts(trace: &Recording, scale: &TraceScale) -> io::Result<Vec<Start>> {
+    let (copies, stagger) = (scale.whole_copies(), scale.stagger);
     let share =
         |us: u64, copy: u32| (u128::from(us) * u128::from(copy) / u128::from(copies)) as u64;
     let Some(stagger) = stagger else {
@@ -81,7 +67,7 @@ pub fn last_delay_us(starts: &[Start]) -> u64 {
 }
 
 impl Copies {
-    pub fn new(trace: &Shelved, starts: &[Start], maker: Maker) -> io::Result<Copies> {
+    pub fn new(trace: &Recording, starts: &[Start], factory: RequestFactory) -> io::Result<Copies> {
         let (extent, tape) = (trace.extent, &trace.tape);
         let (mut copies, mut upcoming) = (Vec::new(), BinaryHeap::new());
         for (copy, &start) in (0..).zip(starts) {
@@ -89,11 +75,11 @@ impl Copies {
             let entries = tape.read_part(offset..tape.end()).chain(tape.read_part(0..offset));
             let mut cursor = Cursor { entries, start, next: None };
             upcoming.extend(
-                cursor.advance(&extent, &maker, copy)?.map(|due_us| Reverse((due_us, copy))),
+                cursor.advance(&extent, &factory, copy)?.map(|due_us| Reverse((due_us, copy))),
             );
             copies.push(cursor);
         }
-        Ok(Copies { maker, extent, copies, upcoming, next_id: 0 })
+        Ok(Copies { factory, extent, copies, upcoming, next_id: 0 })
     }
 
     fn request(&mut self) -> io::Result<Option<Request>> {
@@ -101,19 +87,19 @@ impl Copies {
         let (due_us, copy) = first.0;
         let cursor = &mut self.copies[copy as usize];
         let entry = cursor.next.take().expect("a copy that is due has an entry");
-        match cursor.advance(&self.extent, &self.maker, copy)? {
+        match cursor.advance(&self.extent, &self.factory, copy)? {
             Some(next_us) => first.0.0 = next_us,
             None => drop(PeekMut::pop(first)),
         }
         let sending = Sending {
-            arrival: SimTime::ZERO + self.maker.pace.scaled(due_us),
+            arrival: SimTime::ZERO + self.factory.scale.duration(due_us),
             copy: copy.into(),
             first_id: entry.first.id.is_none().then_some(self.next_id),
             session: None,
             cutoff: Cutoff::NONE,
         };
         self.next_id += entry.requests();
-        Ok(Some(self.maker.make(&entry, sending)))
+        Ok(Some(self.factory.make(&entry, sending)))
     }
 }
 
@@ -127,8 +113,14 @@ impl Iterator for Copies {
 
 impl Cursor {
     /// Reads the next entry, and tells when it is due.
-    fn advance(&mut self, extent: &Extent, maker: &Maker, copy: u32) -> io::Result<Option<u64>> {
-        let is_sent = |it: &io::Result<Entry>| it.as_ref().map_or(true, |it| maker.sends(copy, it));
+    fn advance(
+        &mut self,
+        extent: &Extent,
+        factory: &RequestFactory,
+        copy: u32,
+    ) -> io::Result<Option<u64>> {
+        let is_sent =
+            |it: &io::Result<Entry>| it.as_ref().map_or(true, |it| factory.sends(copy, it));
         self.next = self.entries.find(is_sent).transpose()?;
         let Start { delay_us, skipped_us, .. } = self.start;
         Ok(self.next.as_ref().map(|entry| {

@@ -1,15 +1,14 @@
 //! Turns a trace's entries into the requests of one copy of it.
 
-use super::row::{Entry, Row};
-use super::{Pace, ThinkTime};
+use super::{Entry, Row, ThinkTime, TraceScale};
 use crate::warp::{SimDuration, SimTime, digest};
 use crate::workload::session::{Cutoff, Session, Step};
 use crate::workload::{ContentId, Prompt, Request, Segment, Turn};
 
 /// What holds for all the requests made of a trace.
 #[derive(Clone, Copy, Debug)]
-pub struct Maker {
-    pub pace: Pace,
+pub struct RequestFactory {
+    pub scale: TraceScale,
     pub think: Option<ThinkTime>,
     pub seed: u64,
 }
@@ -27,11 +26,11 @@ pub struct Sending {
     pub cutoff: Cutoff,
 }
 
-impl Maker {
+impl RequestFactory {
     /// Whether `copy` sends `entry`. A thinned copy draws whole sessions at random, which keeps their
     /// sharing and the trace's burstiness, and a larger fraction has all that a smaller one has.
     pub fn sends(&self, copy: u32, entry: &Entry) -> bool {
-        let (share, Row { turn, place, .. }) = (self.pace.copies - f64::from(copy), &entry.first);
+        let (share, Row { turn, place, .. }) = (self.scale.copies - f64::from(copy), &entry.first);
         let name = turn.map_or((false, *place), |(session, _)| (true, session));
         share >= 1.0 || (digest::of((self.seed, copy, name)) as f64) < share * u64::MAX as f64
     }
@@ -45,7 +44,7 @@ impl Maker {
         for (round, follower) in (1..).zip(&entry.followers) {
             let think = match self.think {
                 Some(think) => think.before(Turn::new(turn.session(), round), self.seed),
-                None => self.pace.scaled(follower.think_us),
+                None => self.scale.duration(follower.think_us),
             };
             let request = self.request(&follower.row, sending, round.into());
             steps.push(Step { request, after: follower.after.as_slice().into(), think });
@@ -56,13 +55,11 @@ impl Maker {
     fn request(&self, row: &Row, sending: Sending, round: u64) -> Request {
         let Sending { arrival, copy, .. } = sending;
         let own = |name: u64| if copy == 0 { name } else { digest::of((copy, name)) };
-        let named = row
-            .shared
-            .iter()
-            .map(|run| Segment { content: ContentId(own(run.content)), tokens: run.tokens });
+        let named =
+            row.shared.iter().map(|segment| Segment::new(own(segment.content.0), segment.tokens));
         let anonymous_tokens = row.own_tokens.max(u32::from(row.shared.is_empty()));
         let prompt = Prompt { named: named.collect(), anonymous_tokens };
-        let recorded_id = || row.id.unwrap_or(round) * u64::from(self.pace.whole_copies()) + copy;
+        let recorded_id = || row.id.unwrap_or(round) * u64::from(self.scale.whole_copies()) + copy;
         let id = sending.first_id.map_or_else(recorded_id, |first| first + round);
         let mut request = Request::new(id, arrival, prompt, row.output_tokens.max(1));
         request.client = row.client;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::spill::Record;
 use crate::warp::digest;
+use crate::workload::Segment;
 
 /// The most block hashes of one request: those of the longest context, in blocks of 16 tokens.
 pub const MAX_HASH_IDS: usize = 1 << 22;
@@ -19,7 +20,7 @@ pub struct Row {
     pub id: Option<u64>,
     pub client: u32,
     /// The start of the prompt, which other requests may share.
-    pub shared: Vec<Run>,
+    pub shared: Vec<Segment>,
     pub own_tokens: u32,
     /// Those of its own tokens that a log says were read from a cache.
     pub cached_tokens: u32,
@@ -31,13 +32,6 @@ pub struct Row {
     pub turn: Option<(u64, u32)>,
     pub media_tokens: [u32; 3],
     pub reason_percent: u8,
-}
-
-/// The first `tokens` tokens of some content.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Run {
-    pub content: u64,
-    pub tokens: u32,
 }
 
 /// A request of a closed loop, which waits for some of its session's earlier ones.
@@ -58,7 +52,7 @@ pub struct Entry {
 
 impl Row {
     pub fn shared_tokens(&self) -> u32 {
-        self.shared.iter().map(|run| run.tokens).sum()
+        self.shared.iter().map(|segment| segment.tokens).sum()
     }
 
     pub fn prompt_tokens(&self) -> u32 {
@@ -75,7 +69,7 @@ impl Row {
             let tokens = (run.len() as u64 * u64::from(block_tokens)).min(self.own_tokens.into());
             if tokens > 0 {
                 let (content, tokens) = (digest::of((scope, run[0])), tokens as u32);
-                self.shared.push(Run { content, tokens });
+                self.shared.push(Segment::new(content, tokens));
                 self.own_tokens -= tokens;
             }
         }
@@ -89,7 +83,19 @@ impl Row {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.shared.capacity() * size_of::<Run>()
+        self.shared.capacity() * size_of::<Segment>()
+    }
+}
+
+/// Names the prompts and replies of `rows`, of which each starts with all of the one before.
+pub fn quote_history(rows: Vec<&mut Row>, content: u64) {
+    if rows.len() == 1 {
+        return;
+    }
+    for row in rows {
+        let tokens = std::mem::take(&mut row.own_tokens);
+        row.shared.extend((tokens > 0).then_some(Segment::new(content, tokens)));
+        row.reply = Some(content);
     }
 }
 

@@ -7,7 +7,7 @@
 use std::collections::VecDeque;
 use std::io;
 
-use super::shelf::Shelved;
+use super::Recording;
 
 /// The stretches that are compared hold 2, 4 and so on up to 2⁹ gaps. Over a quarter of that many,
 /// the chance variation in the rate that all copies have in common is under a tenth.
@@ -21,7 +21,7 @@ const LONGEST_TICK_US: u64 = 5_000_000;
 const ODDS: f64 = 100.0;
 
 /// The time over which the starts of `copies` are spread evenly.
-pub fn keeping_peaks(trace: &Shelved, copies: u32) -> io::Result<u64> {
+pub fn keeping_peaks(trace: &Recording, copies: u32) -> io::Result<u64> {
     // A trace of one instant is a batch, and its copies are a larger one.
     if trace.extent.span_us() == 0 {
         return Ok(0);
@@ -53,7 +53,7 @@ struct Busiest {
 }
 
 impl Busiest {
-    fn of(trace: &Shelved) -> io::Result<Busiest> {
+    fn of(trace: &Recording) -> io::Result<Busiest> {
         let (mut least_gap_us, mut spans_us) = (None, [u64::MAX; DOUBLINGS]);
         let mut latest: VecDeque<i64> = VecDeque::new();
         for entry in trace.tape.read() {

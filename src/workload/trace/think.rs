@@ -25,7 +25,7 @@ pub enum ThinkTime {
 }
 
 impl ThinkTime {
-    pub(super) fn before(&self, turn: Turn, seed: u64) -> SimDuration {
+    pub fn before(&self, turn: Turn, seed: u64) -> SimDuration {
         match *self {
             ThinkTime::Constant(pause) => pause,
             ThinkTime::Lognormal { mu, sigma, min, max } => {

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Class;
 use crate::fleet::report::Report;
-use crate::formats::workload::Target;
+use crate::workload::spec::Target;
 
 /// Over the classes that have targets.
 #[derive(Serialize)]

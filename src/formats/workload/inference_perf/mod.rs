@@ -8,9 +8,9 @@ use serde_yaml::{Mapping, Value};
 use super::arrival::RATES;
 use super::document::mapping;
 use super::place::Place;
-use super::scalar::{Real, Whole};
 use super::tokens::TOKENS;
 use crate::base::InputError;
+use crate::base::scalar::{Real, Whole};
 
 /// Each user of each stage is written out, and takes some kilobytes while it is read.
 const MAX_CLIENTS: u64 = 100_000;
@@ -167,7 +167,7 @@ impl Benchmark {
                 let later =
                     self.stages[stage].requests().saturating_sub(user * self.prompts + prompt);
                 let window = mapping!("start_us": start_us, "end_us": end_us);
-                self.pace(rate, window, later.div_ceil(self.users()))?
+                self.timing(rate, window, later.div_ceil(self.users()))?
             }
         });
         client.extend(self.common.clone());
@@ -181,7 +181,7 @@ impl Benchmark {
     }
 
     /// The keys that make a user send its share, `requests`, of a stage at `rate`.
-    fn pace(&self, rate: f64, mut window: Mapping, requests: u64) -> Option<Mapping> {
+    fn timing(&self, rate: f64, mut window: Mapping, requests: u64) -> Option<Mapping> {
         let own_rate = rate / self.users() as f64;
         let mut keys = mapping!("rate": own_rate);
         match self.chat {

@@ -11,9 +11,9 @@ use serde_yaml::{Mapping, Value};
 
 use super::super::document::mapping;
 use super::super::place::Place;
-use super::super::scalar::{Real, Seed, Text, Whole};
 use super::super::tokens::TOKENS;
 use super::{Benchmark, Stage, constant};
+use crate::base::scalar::{Real, Seed, Text, Whole};
 use crate::base::{InputError, yaml};
 use crate::formats::workload::Document;
 

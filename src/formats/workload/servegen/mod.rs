@@ -1,7 +1,7 @@
 //! ServeGen's measurements of real clients (Xiang et al., 2025), summed up as cohorts.
 //!
 //! As in BLIS, ten minutes of each period of the day stand for it. The clients active then are
-//! dealt to the SLO classes, and each hand becomes a cohort.
+//! divided among the SLO classes, and those of each class become a cohort.
 
 mod chunk;
 
@@ -18,8 +18,8 @@ use super::Document;
 use super::document::mapping;
 use super::entry::SLO_CLASSES;
 use super::place::Place;
-use super::scalar::Whole;
 use crate::base::InputError;
+use crate::base::scalar::Whole;
 use crate::formats::inputs::consulted;
 use chunk::{Chunk, DAY_S, Histogram, Histograms, Slot};
 
@@ -112,13 +112,13 @@ impl ServeGen {
             let mut members = members(chunks, slot_s);
             members.shuffle(&mut random);
             for (first, class) in SLO_CLASSES.into_iter().enumerate().take(members.len()) {
-                let hand: Vec<_> = members[first..].iter().step_by(SLO_CLASSES.len()).collect();
+                let members: Vec<_> = members[first..].iter().step_by(SLO_CLASSES.len()).collect();
                 let mut cohort = mapping! {
                     "id": format!("{name}-{class}"),
-                    "population": hand.len(),
+                    "population": members.len(),
                     "slo_class": class,
                 };
-                cohort.extend(self.cohort(&hand, index, is_reasoning(chunks)));
+                cohort.extend(self.cohort(&members, index, is_reasoning(chunks)));
                 cohorts.push(cohort);
             }
         }
@@ -161,14 +161,15 @@ impl ServeGen {
         Ok(slots.into_iter().flatten().collect())
     }
 
-    fn cohort(&self, hand: &[&Member], period: u64, reasons: bool) -> Mapping {
+    fn cohort(&self, members: &[&Member], period: u64, reasons: bool) -> Mapping {
         let lognormal = |tokens: fn(&Histograms) -> &Histogram| {
-            let mu = average(hand, |it| &it.lengths, |lengths| log_moments(tokens(lengths)).0);
-            let sigma = average(hand, |it| &it.lengths, |lengths| log_moments(tokens(lengths)).1);
+            let mu = average(members, |it| &it.lengths, |lengths| log_moments(tokens(lengths)).0);
+            let sigma =
+                average(members, |it| &it.lengths, |lengths| log_moments(tokens(lengths)).1);
             mapping!("type": "lognormal", "params": {"mu": mu, "sigma": sigma})
         };
         let mut cohort = mapping! {
-            "arrival": if reasons { mapping!("process": "poisson") } else { arrival(hand) },
+            "arrival": if reasons { mapping!("process": "poisson") } else { arrival(members) },
             "input_distribution": lognormal(|lengths| &lengths.input),
             "output_distribution": lognormal(|lengths| &lengths.output),
             "streaming": true,
@@ -176,13 +177,13 @@ impl ServeGen {
             "spike": {
                 "start_time_us": period * (u64::from(self.window_s) + u64::from(self.drain_s)) * 1_000_000,
                 "duration_us": u64::from(self.window_s) * 1_000_000,
-                "trace_rate": average(hand, |it| &it.slots, |slot| slot.rate) * hand.len() as f64,
+                "trace_rate": average(members, |it| &it.slots, |slot| slot.rate) * members.len() as f64,
             },
         };
         if reasons {
             cohort.extend(mapping! {
                 "reasoning": {
-                    "reason_ratio_distribution": {"type": "empirical", "params": percentages(hand)},
+                    "reason_ratio_distribution": {"type": "empirical", "params": percentages(members)},
                     "multi_turn": {"max_rounds": 1, "think_time_us": 0, "context_growth": ""},
                 },
                 "closed_loop": false,
@@ -209,24 +210,24 @@ fn members(chunks: &[Chunk], slot_s: u64) -> Vec<Member<'_>> {
 
 /// The mean over the members of each one's mean over its `days`.
 fn average<'a, T: 'a>(
-    hand: &[&'a Member<'a>],
+    members: &[&'a Member<'a>],
     days: impl Fn(&'a Member<'a>) -> &'a [&'a T],
     value: impl Fn(&T) -> f64,
 ) -> f64 {
     let mean = |days: &[&T]| days.iter().map(|day| value(day)).sum::<f64>() / days.len() as f64;
-    hand.iter().map(|member| mean(days(member))).sum::<f64>() / hand.len() as f64
+    members.iter().map(|member| mean(days(member))).sum::<f64>() / members.len() as f64
 }
 
-fn arrival(hand: &[&Member]) -> Mapping {
-    let is_weibull = average(hand, |it| &it.slots, |slot| f64::from(slot.is_weibull)) > 0.5;
-    let shape = average(hand, |it| &it.slots, |slot| slot.shape);
-    let scale_us = average(hand, |it| &it.slots, |slot| slot.scale_s) * 1e6;
+fn arrival(members: &[&Member]) -> Mapping {
+    let is_weibull = average(members, |it| &it.slots, |slot| f64::from(slot.is_weibull)) > 0.5;
+    let shape = average(members, |it| &it.slots, |slot| slot.shape);
+    let scale_us = average(members, |it| &it.slots, |slot| slot.scale_s) * 1e6;
     if shape == 0.0 || scale_us == 0.0 {
         return mapping!("process": "poisson");
     }
     mapping! {
         "process": if is_weibull { "weibull" } else { "gamma" },
-        "cv": average(hand, |it| &it.slots, |slot| slot.cv),
+        "cv": average(members, |it| &it.slots, |slot| slot.cv),
         "shape": shape,
         "scale": scale_us,
     }
@@ -243,12 +244,12 @@ fn log_moments(tokens: &Histogram) -> (f64, f64) {
 }
 
 /// The weight of each whole percentage of reasoning.
-fn percentages(hand: &[&Member]) -> BTreeMap<u32, f64> {
+fn percentages(members: &[&Member]) -> BTreeMap<u32, f64> {
     let mut weights = BTreeMap::new();
-    for Member { lengths: days, .. } in hand {
+    for Member { lengths: days, .. } in members {
         for &(ratio, weight) in days.iter().flat_map(|lengths| &lengths.reason_ratio) {
             let percent = (ratio.min(1.0) * 100.0).round() as u32;
-            *weights.entry(percent).or_default() += weight / (days.len() * hand.len()) as f64;
+            *weights.entry(percent).or_default() += weight / (days.len() * members.len()) as f64;
         }
     }
     if weights.is_empty() { BTreeMap::from([(0, 1.0)]) } else { weights }
