@@ -1,6 +1,7 @@
 //! A scenario becomes logical processes, an executor runs them, and their records become a report.
 
 pub mod faults;
+pub mod lora;
 pub mod nodes;
 pub mod offload;
 pub mod policy;

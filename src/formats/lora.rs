@@ -1,4 +1,4 @@
-//! BLIS's `--lora-config` file: the LoRA adapters on offer, and what they cost.
+//! BLIS's `--lora-config` file.
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -7,34 +7,10 @@ use serde::Deserialize;
 use super::Source;
 use crate::base::bounded::{Amount, Int, Positive};
 use crate::base::{InputError, yaml};
+use crate::fleet::lora::{AdapterSpec, LoraSettings, LoraSpec};
 use crate::pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;
 
 const MAX_RANK: u32 = 1 << 16;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct LoraSpec {
-    /// The file's name, for messages.
-    pub origin: String,
-    pub adapters: Vec<AdapterSpec>,
-    pub settings: LoraSettings,
-    /// For some ranks, the share by which each adapter in a batch lengthens a step.
-    step_overheads: BTreeMap<u32, f64>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct AdapterSpec {
-    pub id: String,
-    pub rank: u32,
-}
-
-/// What the file may leave out, and flags may override.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct LoraSettings {
-    pub capacity: Option<u32>,
-    pub load_latency_us: Option<f64>,
-    pub load_bytes_per_us: Option<f64>,
-    pub bytes_per_rank: Option<f64>,
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -87,60 +63,31 @@ struct Overhead {
     k7: Positive,
 }
 
-impl LoraSpec {
-    /// `flags` win over the file, and the file over the costs in `defaults`.
-    pub fn parse(
-        source: &Source,
-        defaults: Option<&Source>,
-        flags: LoraSettings,
-    ) -> Result<LoraSpec, InputError> {
-        let File { lora: keys } = yaml::parse(&source.origin, &source.text)?;
-        let defaults: Option<Defaults> =
-            defaults.map(|it| yaml::parse(&it.origin, &it.text)).transpose()?;
-        let defaults = defaults.map_or_else(Keys::default, |defaults| defaults.lora);
-        keys.check(&source.origin)?;
-        let tiers = if keys.step_overhead_tiers.is_empty() { &defaults } else { &keys };
-        let tiers = tiers.step_overhead_tiers.iter();
-        Ok(LoraSpec {
-            origin: source.origin.clone(),
-            settings: flags.or(keys.settings()).or(defaults.settings()),
-            step_overheads: tiers
-                .map(|(rank, tier)| (*rank, tier.k6.map_or(0.0, |k6| k6.0) / tier.k7.0))
-                .collect(),
-            adapters: keys
-                .adapters
-                .into_iter()
-                .map(|it| AdapterSpec { id: it.id, rank: it.rank.0 })
-                .collect(),
-        })
-    }
-
-    /// The overhead of the tier nearest to `rank`, or of the lower of two, as in BLIS's
-    /// `sim/lora/cost_model.go`.
-    pub fn step_overhead(&self, rank: u32) -> f64 {
-        let tiers = &self.step_overheads;
-        let around = tiers.range(..rank).next_back().into_iter().chain(tiers.range(rank..).next());
-        around.min_by_key(|(tier, _)| tier.abs_diff(rank)).map_or(0.0, |(_, overhead)| *overhead)
-    }
-
-    pub fn states_step_overheads(&self) -> bool {
-        !self.step_overheads.is_empty()
-    }
-
-    pub fn highest_rank(&self) -> u32 {
-        self.adapters.iter().map(|adapter| adapter.rank).max().unwrap_or(0)
-    }
-}
-
-impl LoraSettings {
-    fn or(self, other: LoraSettings) -> LoraSettings {
-        LoraSettings {
-            capacity: self.capacity.or(other.capacity),
-            load_latency_us: self.load_latency_us.or(other.load_latency_us),
-            load_bytes_per_us: self.load_bytes_per_us.or(other.load_bytes_per_us),
-            bytes_per_rank: self.bytes_per_rank.or(other.bytes_per_rank),
-        }
-    }
+/// `flags` win over the file, and the file over the costs in `defaults`.
+pub fn read(
+    source: &Source,
+    defaults: Option<&Source>,
+    flags: LoraSettings,
+) -> Result<LoraSpec, InputError> {
+    let File { lora: keys } = yaml::parse(&source.origin, &source.text)?;
+    let defaults: Option<Defaults> =
+        defaults.map(|it| yaml::parse(&it.origin, &it.text)).transpose()?;
+    let defaults = defaults.map_or_else(Keys::default, |defaults| defaults.lora);
+    keys.check(&source.origin)?;
+    let tiers = if keys.step_overhead_tiers.is_empty() { &defaults } else { &keys };
+    let tiers = tiers.step_overhead_tiers.iter();
+    Ok(LoraSpec {
+        origin: source.origin.clone(),
+        settings: flags.or(keys.settings()).or(defaults.settings()),
+        step_overheads: tiers
+            .map(|(rank, tier)| (*rank, tier.k6.map_or(0.0, |k6| k6.0) / tier.k7.0))
+            .collect(),
+        adapters: keys
+            .adapters
+            .into_iter()
+            .map(|it| AdapterSpec { id: it.id, rank: it.rank.0 })
+            .collect(),
+    })
 }
 
 impl Keys {
@@ -197,7 +144,7 @@ mod tests {
             "other: 1\nlora: {{load_base_latency_us: 9, footprint_bytes_per_rank: 7, {tiers}}}"
         ));
         let flags = LoraSettings { capacity: Some(3), ..LoraSettings::default() };
-        let spec = LoraSpec::parse(&file, Some(&defaults), flags).unwrap();
+        let spec = read(&file, Some(&defaults), flags).unwrap();
         let expected =
             LoraSettings { load_latency_us: Some(5.0), bytes_per_rank: Some(7.0), ..flags };
         assert_eq!(spec.settings, expected);
@@ -209,7 +156,7 @@ mod tests {
         let tiers = "{8: {k7: 1}, 16: {k6: 1, k7: 4}, 32: {k6: 1, k7: 2}}";
         let keys = format!("adapters: [{{id: a, rank: 20}}], step_overhead_tiers: {tiers}");
         let file = source(&format!("lora: {{{keys}, eviction_policy: lru}}"));
-        let spec = LoraSpec::parse(&file, None, LoraSettings::default()).unwrap();
+        let spec = read(&file, None, LoraSettings::default()).unwrap();
         let overheads = [4, 12, 13, 16, 20, 24, 25, 64].map(|rank| spec.step_overhead(rank));
         assert_eq!(overheads, [0.0, 0.0, 0.25, 0.25, 0.25, 0.25, 0.5, 0.5]);
     }
@@ -225,10 +172,7 @@ mod tests {
             ("step_overhead_tiers: {8: {k6: 1, k7: 0}}", "k7"),
         ] {
             let file = source(&format!("lora: {{{keys}}}"));
-            assert_refused(
-                LoraSpec::parse(&file, None, LoraSettings::default()),
-                &["l.yaml", place],
-            );
+            assert_refused(read(&file, None, LoraSettings::default()), &["l.yaml", place]);
         }
     }
 }

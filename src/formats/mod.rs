@@ -28,7 +28,7 @@ pub mod testing;
 pub mod trace;
 pub mod workload;
 
-pub use catalog::{Catalog, KvFormat};
+pub use catalog::Catalog;
 pub use registry::Registry;
 pub use reservation::Reservation;
 pub use source::{Source, read_text};

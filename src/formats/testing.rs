@@ -1,10 +1,9 @@
-//! What the tests of readers and of pricing share.
+//! What the tests of readers share.
 
 use std::path::Path;
 
 use super::scenario::{Edit, Library, ScenarioFile, Sources};
 use crate::base::InputError;
-use crate::pricing::PricedPool;
 
 pub const FLEET: &str = "llama-70b-4096-h100";
 pub const SINGLE: &str = "llama-8b-single-h100";
@@ -35,13 +34,4 @@ pub fn sources(scenario: &str, edits: &[&str]) -> Result<Sources, InputError> {
 pub fn built_in(path: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(path))
         .unwrap()
-}
-
-/// The first pool of a scenario, priced.
-pub fn priced_from(
-    library: &Library,
-    scenario: &str,
-    edits: &[&str],
-) -> Result<PricedPool, InputError> {
-    PricedPool::build(&load_from(library, scenario, edits)?.pools[0].deployment)
 }

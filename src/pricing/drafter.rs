@@ -1,5 +1,6 @@
 //! The passes that propose the next step's drafts.
 
+use super::catalog::Speculator;
 use super::context::Work;
 use super::cost::Ledger;
 use super::host::StepHostLaw;
@@ -7,7 +8,6 @@ use super::pass::{Launches, Pass, Rows};
 use super::rank::Rank;
 use super::{BatchShape, ContextCap};
 use crate::base::InputError;
-use crate::formats::catalog::Speculator;
 
 #[derive(Clone, Debug)]
 pub(super) struct Drafter {

@@ -1,10 +1,10 @@
 //! Groups of GPUs, and the links over which they exchange data.
 
+use super::catalog::Collective;
 use super::laws::collective::CollectiveLaw;
 use super::rank::Rank;
 use super::{Cost, Quantity};
 use crate::base::InputError;
-use crate::formats::catalog::Collective;
 
 /// GPUs that run a collective together. They are numbered with tp innermost, then pcp, pp and dp.
 #[derive(Clone, Copy, Debug)]

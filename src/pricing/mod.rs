@@ -7,6 +7,7 @@
 //! `rank`, a `pass` collects them, and `step` adds the passes up with the `host`'s part.
 
 mod batch;
+pub mod catalog;
 mod checks;
 mod coefficients;
 mod context;
@@ -24,8 +25,6 @@ mod rank;
 pub mod release;
 mod rows;
 mod step;
-#[cfg(test)]
-mod tests;
 mod transfer;
 
 pub use batch::{BatchShape, ContextCap, PrefillChunk};
@@ -60,6 +59,13 @@ pub struct PricedPool {
     pub coefficients: Vec<(String, f64, Method)>,
     /// What was assumed, and what a real engine might not survive.
     pub warnings: Vec<String>,
+}
+
+impl Deployment {
+    /// Refuses what vLLM would not start with, however much memory it had.
+    pub fn check_support(&self) -> Result<(), InputError> {
+        checks::check(&Rank::new(self)?)
+    }
 }
 
 impl PricedPool {

@@ -3,13 +3,13 @@
 use std::ops::{Add, Mul};
 
 use super::ContextCap;
+use super::catalog::{Collective, Node, Op};
 use super::context::{ContextKernel, Work};
 use super::cost::Ledger;
 use super::laws::ACTIVATION_BYTES;
 use super::rank::{Block, Rank};
 use super::rows::{RowKernel, RowTable};
 use crate::base::InputError;
-use crate::formats::catalog::{Collective, Node, Op};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pass {

@@ -2,13 +2,12 @@
 
 use std::fmt::Display;
 
-use super::Deployment;
-use super::{Coefficients, EngineSettings, Parallel, laws};
-use crate::base::InputError;
-use crate::formats::catalog::{
+use super::catalog::{
     Cache, Chip, Dtype, Emit, Gather, Gemm, ModelGraph, Node, Op, Platform, Recurrent, Residency,
     Speculator, Split, TableShard, WeightFormat,
 };
+use super::{Coefficients, Deployment, EngineSettings, Parallel, laws};
+use crate::base::InputError;
 
 pub(super) struct Rank<'a> {
     pub deployment: &'a Deployment,

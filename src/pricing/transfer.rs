@@ -2,11 +2,11 @@
 //!
 //! Each time is that of a transfer that has its links to itself.
 
+use super::catalog::StorageDevice;
 use super::links::Link;
 use super::rank::Rank;
 use super::{KvCache, PricedPool, Quantity};
 use crate::base::InputError;
-use crate::formats::catalog::StorageDevice;
 use crate::warp::SimDuration;
 
 /// The ways out of one of a pool's GPUs.

@@ -3,3 +3,10 @@
 pub mod fleet;
 mod trace;
 mod workload;
+mod pricing;
+
+/// The text of a file under `scenarios/`.
+fn built_in(path: &str) -> String {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios");
+    std::fs::read_to_string(folder.join(path)).unwrap()
+}

@@ -1,8 +1,8 @@
 //! An explanation, for a person to read.
 
 use super::facts::{Batch, CacheFacts, Explanation, Keeps, PoolFacts, StepFacts, Times};
-use crate::formats::catalog::GIB;
 use crate::formats::page::{Block, Page, Table, grouped};
+use crate::pricing::catalog::GIB;
 use crate::pricing::{Basis, Method, Parallel, Setting, SettingOrigin};
 
 pub fn page(Explanation { scenario, model, pools, .. }: &Explanation) -> Page {

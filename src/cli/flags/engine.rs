@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::formats::lora::LoraSettings;
+use crate::fleet::lora::LoraSettings;
 use crate::formats::scenario::Sources;
 use crate::pricing::Balancing;
 use crate::pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;

@@ -4,16 +4,16 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use crate::base::{InputError, yaml};
-use crate::cli::study::{self, SearchFile, read_sweep};
 use crate::cli::{parse_run, simulate};
+use crate::cli::study::{self, SearchFile, read_sweep};
+use crate::fleet::lora::LoraSpec;
+use crate::formats::{Source, hf, keda, lora};
 use crate::formats::catalog::ModelFiles;
-use crate::formats::lora::LoraSpec;
 use crate::formats::op_timings::OpTimings;
 use crate::formats::scenario::TrafficSources;
 use crate::formats::serving_table::ServingTable;
 use crate::formats::testing::load;
 use crate::formats::workload::{Document, ServeGen};
-use crate::formats::{Source, hf, keda};
 use crate::plan::calibrate::{CalibrateOptions, Calibration};
 use crate::plan::trial::Target as Slo;
 use crate::router::spec::{GoDuration, Selector};
@@ -172,7 +172,7 @@ fn faults(path: &Path) -> Outcome {
 }
 
 fn lora(path: &Path) -> Outcome {
-    read(LoraSpec::parse(&Source::read(path)?, None, Default::default()))
+    read(lora::read(&Source::read(path)?, None, Default::default()))
 }
 
 fn offload(path: &Path) -> Outcome {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::base::InputError;
 use crate::engine::{Adapter, EngineConfig, Lora};
-use crate::formats::lora::{AdapterSpec, LoraSpec};
+use crate::fleet::lora::{AdapterSpec, LoraSpec};
 use crate::pricing::{AdapterPricer, Deployment, PricedPool};
 use crate::warp::SimDuration;
 use crate::workload::Client;

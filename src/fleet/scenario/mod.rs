@@ -12,14 +12,14 @@ pub use routing::{RouterLayout, Routing};
 pub use traffic::{Synthetic, Traffic};
 
 use super::faults::{FaultSpec, FaultsSpec};
+use super::lora::LoraSpec;
 use super::policy::PolicySpec;
 use super::processes::FrontEnd;
 use super::report::{MeasureOptions, Provenance};
 use super::scaling::ScaledObject;
 use crate::base::Origin;
-use crate::formats::catalog::StorageDevice;
-use crate::formats::lora::LoraSpec;
 use crate::pricing::Balancing;
+use crate::pricing::catalog::StorageDevice;
 use crate::warp::{SimDuration, SimTime};
 
 /// A service on a cluster, what goes wrong with it, and how it is measured.

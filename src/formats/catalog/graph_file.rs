@@ -4,12 +4,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::{Mapping, Value};
 
-use super::format::{Dtype, KvFormat, Scale, WeightFormat};
-use super::graph::{ModelGraph, Speculator};
-use super::node::{Node, Op};
-use super::ops::{size, stated};
+use super::node;
 use crate::base::bounded::{Amount, MAX_TOKENS, OrUnset};
 use crate::base::{InputError, yaml};
+use crate::pricing::catalog::{
+    Dtype, KvFormat, ModelGraph, Node, Op, Scale, Speculator, WeightFormat, size, stated,
+};
 
 const MAX_LAYERS: u32 = 1 << 16;
 
@@ -246,7 +246,7 @@ impl GraphReader<'_> {
     fn nodes(&self, place: &str, keys: &[Mapping]) -> Result<Vec<Node>, InputError> {
         let parse = |(index, keys): (usize, &Mapping)| {
             let place = format!("{place}[{index}]");
-            Node::parse(self.origin, &place, self.patched(keys), self.file.global.weight_dtype)
+            node::read(self.origin, &place, self.patched(keys), self.file.global.weight_dtype)
         };
         let nodes: Vec<Node> = keys.iter().enumerate().map(parse).collect::<Result<_, _>>()?;
         let caches = nodes.iter().filter_map(Node::attention).flat_map(|a| &a.caches);

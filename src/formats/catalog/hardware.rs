@@ -1,4 +1,4 @@
-//! Chips and fabrics. Their files use datasheet units; these types use bytes and microseconds.
+//! Reads chips and fabrics, whose files use the units of data sheets.
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -7,33 +7,7 @@ use super::parse_commented;
 use crate::base::InputError;
 use crate::base::bounded::{Amount, Int, OrUnset, Positive};
 use crate::formats::Source;
-
-/// Bytes in a gibibyte.
-pub const GIB: f64 = (1u64 << 30) as f64;
-
-/// One GPU. Arithmetic rates are dense FLOPs a microsecond; links are bytes a microsecond, one way.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Chip {
-    pub name: String,
-    pub bf16_rate: f64,
-    pub fp8_rate: Option<f64>,
-    pub fp4_rate: Option<f64>,
-    pub int8_rate: f64,
-    pub memory_rate: f64,
-    pub memory_bytes: f64,
-    pub nvlink_rate: f64,
-    /// The link between the nodes of one rack, where there is one.
-    pub rack_rate: Option<f64>,
-    /// The major part of the compute capability.
-    pub capability_family: Option<u32>,
-}
-
-/// The network between nodes.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Fabric {
-    /// Bytes a microsecond for each GPU, one way.
-    pub rate: f64,
-}
+use crate::pricing::catalog::{Chip, Fabric, GIB};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -89,49 +63,35 @@ enum Provenance {
     Derived,
 }
 
-impl Chip {
-    pub(super) fn parse(name: &str, source: &Source) -> Result<Chip, InputError> {
-        let file: ChipFile = parse_commented(source)?;
-        let stated = |amount: Option<Amount>, unit: f64| {
-            amount.filter(|amount| amount.0 > 0.0).map(|amount| amount.0 * unit)
-        };
-        let family = file.capability.map(|text| {
-            text.split_once('.').and_then(|(major, _)| major.parse().ok()).ok_or_else(|| {
-                let problem = format!("`{text}` is not a compute capability");
-                InputError::new(&source.origin, "ComputeCapability", problem, "write it as \"9.0\"")
-            })
-        });
-        let (bf16_rate, fp8_rate) = (file.tflops_bf16.0 * 1e6, stated(file.tflops_fp8, 1e6));
-        // BLIS's files state no INT8 rate. Most chips have their FP8 rate, or twice their 16-bit one.
-        let int8_rate = file.tops_int8.map(|tops| tops.0 * 1e6).or(fp8_rate);
-        Ok(Chip {
-            name: name.to_owned(),
-            bf16_rate,
-            fp8_rate,
-            int8_rate: int8_rate.unwrap_or(2.0 * bf16_rate),
-            fp4_rate: stated(file.tflops_fp4, 1e6),
-            memory_rate: file.memory_tb_s.0 * 1e6,
-            memory_bytes: file.memory_gib.0 * GIB,
-            nvlink_rate: file.nvlink_gb_s.0 * 1e3,
-            rack_rate: stated(file.rack_gb_s, 1e3),
-            capability_family: family.transpose()?,
+pub(super) fn read_chip(name: &str, source: &Source) -> Result<Chip, InputError> {
+    let file: ChipFile = parse_commented(source)?;
+    let stated = |amount: Option<Amount>, unit: f64| {
+        amount.filter(|amount| amount.0 > 0.0).map(|amount| amount.0 * unit)
+    };
+    let family = file.capability.map(|text| {
+        text.split_once('.').and_then(|(major, _)| major.parse().ok()).ok_or_else(|| {
+            let problem = format!("`{text}` is not a compute capability");
+            InputError::new(&source.origin, "ComputeCapability", problem, "write it as \"9.0\"")
         })
-    }
-
-    /// The family whose kernels vLLM runs here. Some chip files state no capability, and then FP4
-    /// arithmetic gives family 10 away.
-    pub fn family(&self) -> Option<u32> {
-        self.capability_family.or(self.fp4_rate.map(|_| 10))
-    }
-
-    pub fn is_family_10(&self) -> bool {
-        self.family() == Some(10)
-    }
+    });
+    let (bf16_rate, fp8_rate) = (file.tflops_bf16.0 * 1e6, stated(file.tflops_fp8, 1e6));
+    // BLIS's files state no INT8 rate. Most chips have their FP8 rate, or twice their 16-bit one.
+    let int8_rate = file.tops_int8.map(|tops| tops.0 * 1e6).or(fp8_rate);
+    Ok(Chip {
+        name: name.to_owned(),
+        bf16_rate,
+        fp8_rate,
+        int8_rate: int8_rate.unwrap_or(2.0 * bf16_rate),
+        fp4_rate: stated(file.tflops_fp4, 1e6),
+        memory_rate: file.memory_tb_s.0 * 1e6,
+        memory_bytes: file.memory_gib.0 * GIB,
+        nvlink_rate: file.nvlink_gb_s.0 * 1e3,
+        rack_rate: stated(file.rack_gb_s, 1e3),
+        capability_family: family.transpose()?,
+    })
 }
 
-impl Fabric {
-    pub(super) fn parse(source: &Source) -> Result<Fabric, InputError> {
-        let file: FabricFile = parse_commented(source)?;
-        Ok(Fabric { rate: file.gb_s.0 * 1e3 })
-    }
+pub(super) fn read_fabric(source: &Source) -> Result<Fabric, InputError> {
+    let file: FabricFile = parse_commented(source)?;
+    Ok(Fabric { rate: file.gb_s.0 * 1e3 })
 }

@@ -1,14 +1,9 @@
 //! The catalog: model graphs, chips, fabrics and workload presets, each found by name.
 
-mod draft_model;
-mod format;
-mod graph;
 mod graph_file;
 mod hardware;
-mod method;
 mod model_files;
 mod node;
-mod ops;
 mod preset;
 mod storage;
 #[cfg(test)]
@@ -22,23 +17,14 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
-pub use format::{Dtype, KvFormat, WeightFormat};
-pub use graph::{ModelGraph, Speculator};
-pub use hardware::{Chip, Fabric, GIB};
-pub use method::QuantizationMethod;
 pub use model_files::ModelFiles;
-pub use node::{Emit, Node, Op, Split};
-pub use ops::{
-    Attention, AttentionKind, Cache, CacheKind, Collective, Elementwise, Experts, Gather, Gemm,
-    Per, Recurrent, RecurrentKind, Residency, TableShard,
-};
 pub use preset::{Lengths, Preset};
-pub use storage::StorageDevice;
 
 use super::hf;
 use super::source::{Folder, LookupError, Source};
 use crate::base::Origin;
 use crate::base::{InputError, yaml};
+use crate::pricing::catalog::{Chip, Fabric, ModelGraph, Platform, StorageDevice};
 use crate::pricing::deployment::engine_keys::StatedEngine;
 
 /// What may describe a model, in order of preference.
@@ -66,14 +52,6 @@ pub struct PlatformNames<'a> {
     /// The key path that names it, and the name.
     pub chip: (String, &'a str),
     pub fabric: Option<&'a str>,
-}
-
-/// The catalog entries that a scenario names.
-#[derive(Clone, Debug)]
-pub struct Platform {
-    pub graph: Arc<ModelGraph>,
-    pub chip: Chip,
-    pub fabric: Option<Fabric>,
 }
 
 impl Catalog {
@@ -176,17 +154,18 @@ impl Catalog {
     }
 
     pub fn chips(&self) -> Result<Vec<Chip>, InputError> {
-        let read =
-            |name: String| Chip::parse(&name, &self.folder.read(&format!("hardware/{name}.yaml"))?);
+        let read = |name: String| {
+            hardware::read_chip(&name, &self.folder.read(&format!("hardware/{name}.yaml"))?)
+        };
         self.folder.names("hardware/", ".yaml").into_iter().map(read).collect()
     }
 
     fn chip(&self, name: &str) -> Result<Chip, LookupError> {
-        Ok(Chip::parse(name, &self.folder.entry("hardware/", name, ".yaml")?)?)
+        Ok(hardware::read_chip(name, &self.folder.entry("hardware/", name, ".yaml")?)?)
     }
 
     fn fabric(&self, name: &str) -> Result<Fabric, LookupError> {
-        Ok(Fabric::parse(&self.folder.entry("networks/", name, ".yaml")?)?)
+        Ok(hardware::read_fabric(&self.folder.entry("networks/", name, ".yaml")?)?)
     }
 }
 

@@ -1,77 +1,17 @@
-//! One node of a model graph: its operation, and how it is laid out over ranks.
+//! Reads one node of a `graph.yaml`.
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
 
-use super::format::{Dtype, Scale, WeightFormat};
-use super::ops::{
-    Attention, AttentionKind, CacheKind, Collective, Elementwise, Experts, Gather, Gemm, Recurrent,
-    RecurrentKind, stated,
-};
 use crate::base::{InputError, yaml};
+use crate::pricing::catalog::{
+    Attention, AttentionKind, CacheKind, Collective, Dtype, Emit, Node, Op, RecurrentKind, Scale,
+    Split, WeightFormat, stated,
+};
 
 /// In older graphs this role is the only sign of an indexer.
 const INDEXER_ROLE: &str = "block_index_scores";
-
-/// One kernel of a forward pass.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Node {
-    pub op: Op,
-    /// A label, or empty.
-    pub role: String,
-    pub emit: Emit,
-    pub split: Option<Split>,
-    /// Whether, under the model's own sequence parallelism, the ranks split its rows instead.
-    pub token_sharded: bool,
-    /// The node's own format, in place of the model's.
-    pub weights: Option<WeightFormat>,
-    /// The node whose weights this one uses, so that it takes no memory.
-    pub aliases: Option<String>,
-}
-
-/// What a node does.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Op {
-    Gemm(Gemm),
-    Experts(Experts),
-    Attention(Attention),
-    Recurrent(Recurrent),
-    Elementwise(Elementwise),
-    Gather(Gather),
-    /// The bytes are the whole tensor's. If none are stated, it is one hidden-width activation.
-    Collective {
-        kind: Collective,
-        bytes_per_token: Option<u32>,
-    },
-    /// Sends tokens to their experts and brings the results back.
-    Dispatch,
-}
-
-/// The layouts in which a node exists.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Emit {
-    #[default]
-    Always,
-    TensorParallel,
-    TensorParallelUnlessSpMoe,
-    TensorParallelUnlessSequenceParallel,
-    TensorParallelWithoutExpertParallel,
-    ExpertParallel,
-    ExpertParallelWithoutDispatch,
-    SequenceParallel,
-}
-
-/// How tensor-parallel ranks divide a node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Split {
-    Column,
-    Row,
-    Sharded,
-    Replicated,
-}
 
 /// The keys that several ops have. The others are read once the op is known.
 #[derive(Deserialize)]
@@ -123,68 +63,49 @@ struct NoKeys {}
 /// What is wrong, and the remedy.
 type Fault = (&'static str, &'static str);
 
-impl Node {
-    /// `model` is the format of the weights of a node that states none.
-    pub(super) fn parse(
-        origin: &str,
-        place: &str,
-        keys: Mapping,
-        model: Dtype,
-    ) -> Result<Node, InputError> {
-        let common: Common = yaml::decode(&origin, place, Value::Mapping(keys.clone()))?;
-        let mut op = OpReader { origin, place, keys }.read(common.op)?;
-        let role = common.role.unwrap_or_default();
-        if let Op::Attention(attention) = &mut op {
-            attention.holds_engine_kv.get_or_insert(role != INDEXER_ROLE);
-        }
-        if let Some((problem, remedy)) = op.fault() {
-            return Err(InputError::new(origin, place, problem, remedy));
-        }
-        let dtype = common.weight_dtype.or(common.weight_scale.map(|_| model));
-        Ok(Node {
-            op,
-            role,
-            emit: common.emit,
-            split: common.tp,
-            token_sharded: common.under_sequence_parallel.is_some(),
-            weights: dtype.map(|dtype| WeightFormat::new(dtype, common.weight_scale)),
-            aliases: common.aliases,
-        })
+/// `model` is the format of the weights of a node that states none.
+pub(super) fn read(
+    origin: &str,
+    place: &str,
+    keys: Mapping,
+    model: Dtype,
+) -> Result<Node, InputError> {
+    let common: Common = yaml::decode(&origin, place, Value::Mapping(keys.clone()))?;
+    let mut op = OpReader { origin, place, keys }.read(common.op)?;
+    let role = common.role.unwrap_or_default();
+    if let Op::Attention(attention) = &mut op {
+        attention.holds_engine_kv.get_or_insert(role != INDEXER_ROLE);
     }
-
-    pub fn attention(&self) -> Option<&Attention> {
-        match &self.op {
-            Op::Attention(attention) => Some(attention),
-            _ => None,
-        }
+    if let Some((problem, remedy)) = fault(&op) {
+        return Err(InputError::new(origin, place, problem, remedy));
     }
-
-    /// The node's experts, if tokens are routed among them.
-    pub fn routed_experts(&self) -> Option<&Experts> {
-        match &self.op {
-            Op::Experts(experts) if !experts.shared => Some(experts),
-            _ => None,
-        }
-    }
+    let dtype = common.weight_dtype.or(common.weight_scale.map(|_| model));
+    Ok(Node {
+        op,
+        role,
+        emit: common.emit,
+        split: common.tp,
+        token_sharded: common.under_sequence_parallel.is_some(),
+        weights: dtype.map(|dtype| WeightFormat::new(dtype, common.weight_scale)),
+        aliases: common.aliases,
+    })
 }
 
-impl Op {
-    fn fault(&self) -> Option<Fault> {
-        match self {
-            Op::Attention(attention) => attention_fault(attention),
-            Op::Experts(experts) if experts.top_k > experts.experts => {
-                Some(("picks more experts than it has", "lower `top_k`"))
-            }
-            Op::Gather(table) if table.rows < table.rows_per_token.into() => {
-                Some(("reads more rows than it has", "lower `rows_per_token`"))
-            }
-            Op::Recurrent(layer) if layer.kind == RecurrentKind::Mamba2 => {
-                let sizes = [layer.n_groups, layer.conv_kernel, layer.intermediate_size];
-                let remedy = "state `n_groups`, `conv_kernel` and `intermediate_size`";
-                sizes.contains(&None).then_some(("does not give the size of its state", remedy))
-            }
-            _ => None,
+fn fault(op: &Op) -> Option<Fault> {
+    match op {
+        Op::Attention(attention) => attention_fault(attention),
+        Op::Experts(experts) if experts.top_k > experts.experts => {
+            Some(("picks more experts than it has", "lower `top_k`"))
         }
+        Op::Gather(table) if table.rows < table.rows_per_token.into() => {
+            Some(("reads more rows than it has", "lower `rows_per_token`"))
+        }
+        Op::Recurrent(layer) if layer.kind == RecurrentKind::Mamba2 => {
+            let sizes = [layer.n_groups, layer.conv_kernel, layer.intermediate_size];
+            let remedy = "state `n_groups`, `conv_kernel` and `intermediate_size`";
+            sizes.contains(&None).then_some(("does not give the size of its state", remedy))
+        }
+        _ => None,
     }
 }
 

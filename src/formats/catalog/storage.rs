@@ -8,15 +8,7 @@ use super::parse_commented;
 use crate::base::InputError;
 use crate::base::bounded::Positive;
 use crate::formats::Source;
-
-/// One class of device. Rates are bytes a microsecond.
-#[derive(Clone, Debug, PartialEq)]
-pub struct StorageDevice {
-    pub name: String,
-    pub read_rate: f64,
-    pub write_rate: f64,
-    pub latency_us: f64,
-}
+use crate::pricing::catalog::StorageDevice;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,6 +1,7 @@
 use super::*;
 use crate::base::testing::{assert_refused, folder_with, third_party};
 use crate::formats::testing::{SINGLE, built_in, load};
+use crate::pricing::catalog::Op;
 
 fn source(text: String) -> Source {
     Source { origin: "mine.yaml".to_owned(), text }
@@ -119,12 +120,15 @@ fn a_bad_graph_names_its_node() {
 #[test]
 fn chips_may_hold_comments_but_not_impossible_rates() {
     let text = built_in("catalog/hardware/h100.yaml");
-    let chip = Chip::parse("x", &source(format!("_comment_rates: dense\n{text}"))).unwrap();
+    let chip = hardware::read_chip("x", &source(format!("_comment_rates: dense\n{text}"))).unwrap();
     assert_eq!((chip.bf16_rate, chip.fp4_rate, chip.capability_family), (989.5e6, None, Some(9)));
     let unstated = built_in("catalog/hardware/a100-80.yaml").replace("TOpsINT8", "_comment");
-    assert_eq!(Chip::parse("x", &source(unstated)).unwrap().int8_rate, 624e6);
+    assert_eq!(hardware::read_chip("x", &source(unstated)).unwrap().int8_rate, 624e6);
     for bad in ["0", "-1", ".inf", ".nan"] {
-        assert_refused(Chip::parse("x", &source(text.replace("3.35", bad))), &["BwPeakTBs"]);
+        assert_refused(
+            hardware::read_chip("x", &source(text.replace("3.35", bad))),
+            &["BwPeakTBs"],
+        );
     }
 }
 

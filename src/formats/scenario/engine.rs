@@ -4,7 +4,7 @@ use super::reader::Reader;
 use super::speculation::read_drafter;
 use super::unmodelled::refusal;
 use crate::base::{InputError, yaml};
-use crate::formats::catalog::{KvFormat, QuantizationMethod};
+use crate::pricing::catalog::{KvFormat, QuantizationMethod};
 use crate::pricing::deployment::engine_keys::{EngineKeys, StatedEngine};
 use crate::pricing::deployment::features::FloatDtype;
 use crate::pricing::{DispatchBackend, Drafter};

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use super::{ScenarioFile, Sources};
 use crate::base::InputError;
+use crate::fleet::lora::{LoraSettings, LoraSpec};
 use crate::fleet::offload::{Capacity, OffloadSpec, TierSpec};
 use crate::fleet::processes::FrontEnd;
 use crate::fleet::scenario::Pool;
-use crate::formats::lora::{LoraSettings, LoraSpec};
-use crate::formats::{Catalog, offload};
+use crate::formats::{Catalog, lora, offload};
 use crate::pricing::Balancing;
 
 /// A setting that is `None` is left to the scenario.
@@ -105,5 +105,5 @@ pub(super) fn read_lora(
         return Ok(None);
     };
     let defaults = sources.read_some(&given.lora_defaults)?;
-    LoraSpec::parse(&sources.read(config)?, defaults.as_ref(), given.lora).map(Some)
+    lora::read(&sources.read(config)?, defaults.as_ref(), given.lora).map(Some)
 }

@@ -2,8 +2,8 @@ use proptest::prelude::*;
 
 use super::*;
 use crate::base::testing::{assert_refused, folder_with};
-use crate::formats::KvFormat;
 use crate::formats::testing::{FLEET, SINGLE, built_in, load, sources};
+use crate::pricing::catalog::KvFormat;
 use crate::pricing::{EngineSettings, GraphMode};
 
 fn load_text(text: &str) -> Result<ScenarioFile, InputError> {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::draft::{Draft, Entry, tidy};
 use super::levers::{self, ERAS, LEVERS};
-use crate::formats::catalog::Chip;
+use crate::pricing::catalog::Chip;
 use crate::pricing::release::{Release, Releases};
 
 /// How far one chip is expected to lie from the others.

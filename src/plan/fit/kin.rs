@@ -1,7 +1,7 @@
 //! Coefficients for the built-in chips that have no operator timings.
 
 use super::draft::{Draft, Entry};
-use crate::formats::catalog::Chip;
+use crate::pricing::catalog::Chip;
 
 /// Each chip, and the one that runs the most similar kernels.
 const KIN: [(&str, &str); 6] = [

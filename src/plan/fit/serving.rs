@@ -13,10 +13,10 @@ use super::factors::{Factors, Part, era};
 use super::levers::{self, LEVERS};
 use super::solver::{Equation, solve_linear};
 use crate::base::InputError;
-use crate::formats::catalog::Chip;
 use crate::formats::scenario::Library;
 use crate::formats::serving_table::{Latencies, Row, chip_name};
 use crate::plan::validate::{Experiments, Verdict, base_model};
+use crate::pricing::catalog::Chip;
 
 /// Each round simulates the rows and solves. These say which also take fresh slopes.
 const ROUNDS: [bool; 5] = [true, false, true, false, false];

@@ -1,7 +1,7 @@
 //! Where a fit from scratch starts for the terms that no operator timing shows.
 
 use super::draft::{Entry, HOST, PRIMITIVES};
-use crate::formats::catalog::Chip;
+use crate::pricing::catalog::Chip;
 
 /// The comment at the top of each set of a fit from scratch.
 pub const HEADING: &str = "\

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{NO_CAP, Work};
 use crate::base::InputError;
-use crate::formats::catalog::{Attention, AttentionKind, CacheKind, Node};
+use crate::pricing::catalog::{Attention, AttentionKind, CacheKind, Node};
 use crate::pricing::cost::Ledger;
 use crate::pricing::laws::AttentionVariant;
 use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};

@@ -2,7 +2,7 @@
 
 use super::Work;
 use crate::base::InputError;
-use crate::formats::catalog::{Attention, Collective};
+use crate::pricing::catalog::{Attention, Collective};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::links::{Exchange, Group};
 use crate::pricing::rank::Rank;

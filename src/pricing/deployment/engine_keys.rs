@@ -9,7 +9,7 @@ use super::features::{DcpBackend, DispatchBackend, EngramKeys, EplbKeys, FloatDt
 use super::settings::{GraphMode, SchedulingPolicy};
 use super::speculation::{Drafter, DrafterKeys};
 use crate::base::bounded::{Fraction, Int, MAX_TOKENS, OrUnset, Positive};
-use crate::formats::catalog::{KvFormat, QuantizationMethod};
+use crate::pricing::catalog::{KvFormat, QuantizationMethod};
 
 /// Engines keep state for each running request and for each offset within a block.
 const MAX_SEQS: u32 = 1 << 16;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::bounded::OrUnset;
-use crate::formats::catalog::Dtype;
+use crate::pricing::catalog::Dtype;
 
 /// How tokens travel to their experts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

@@ -6,7 +6,7 @@ use super::defaults::{self, Basis, TABLE};
 use super::engine_keys::EngineKeys;
 use super::{DcpBackend, Deployment, DispatchBackend, Drafter};
 use crate::base::InputError;
-use crate::formats::catalog::{Dtype, KvFormat, WeightFormat};
+use crate::pricing::catalog::{Dtype, KvFormat, WeightFormat};
 
 /// The settings of one vLLM engine, under vLLM's names. They agree with one another.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,7 +1,7 @@
 //! An exchange among the GPUs of one node.
 
 use crate::base::InputError;
-use crate::formats::catalog::{Chip, Collective};
+use crate::pricing::catalog::{Chip, Collective};
 use crate::pricing::{Coefficients, Quantity};
 
 /// The group widths that registries tabulate.

@@ -2,8 +2,7 @@
 
 use super::{AttentionVariant, memory_rate};
 use crate::base::InputError;
-use crate::formats::KvFormat;
-use crate::formats::catalog::Chip;
+use crate::pricing::catalog::{Chip, KvFormat};
 use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// The work of one call, on one GPU.

@@ -4,7 +4,7 @@ use super::gemm::{Arithmetic, Ramp};
 use super::memory_rate;
 use super::routing::ExpertLoad;
 use crate::base::InputError;
-use crate::formats::catalog::{Chip, Dtype, WeightFormat};
+use crate::pricing::catalog::{Chip, Dtype, WeightFormat};
 use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// Four-bit kernels round an expert's inner width up to a multiple of this.

@@ -2,7 +2,7 @@
 
 use super::memory_rate;
 use crate::base::InputError;
-use crate::formats::catalog::{Chip, Dtype, WeightFormat};
+use crate::pricing::catalog::{Chip, Dtype, WeightFormat};
 use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// The kernel that multiplies weights of one format on one chip.

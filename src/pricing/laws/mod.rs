@@ -15,10 +15,9 @@ pub mod routing;
 
 pub(super) use families::is_modelled;
 
+use super::catalog::{AttentionKind, Chip, KvFormat};
 use super::{Coefficients, Quantity};
 use crate::base::InputError;
-use crate::formats::KvFormat;
-use crate::formats::catalog::{AttentionKind, Chip};
 
 /// Bytes in one value of an activation.
 pub const ACTIVATION_BYTES: f64 = 2.0;

@@ -3,8 +3,7 @@
 use super::AttentionVariant;
 use super::gemm::{Arithmetic, Ramp};
 use crate::base::InputError;
-use crate::formats::KvFormat;
-use crate::formats::catalog::Chip;
+use crate::pricing::catalog::{Chip, KvFormat};
 use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// The work of one chunk, on one GPU.

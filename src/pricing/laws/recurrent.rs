@@ -2,7 +2,7 @@
 
 use super::gemm::{Arithmetic, Ramp};
 use crate::base::InputError;
-use crate::formats::catalog::{Chip, Dtype, RecurrentKind, WeightFormat};
+use crate::pricing::catalog::{Chip, Dtype, RecurrentKind, WeightFormat};
 use crate::pricing::{Coefficients, Cost, Quantity};
 
 /// One GPU's part of a layer.

@@ -5,8 +5,8 @@ use super::profiler::Profiler;
 use super::stage::Stage;
 use super::{attention, experts, fitted_bytes, weights};
 use crate::base::InputError;
-use crate::formats::catalog::{Node, Op};
 use crate::pricing::GraphMode;
+use crate::pricing::catalog::{Node, Op};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::{Block, Rank};
 

@@ -2,8 +2,7 @@
 
 use super::activations::Held;
 use crate::base::InputError;
-use crate::formats::KvFormat;
-use crate::formats::catalog::{Attention, AttentionKind, GIB, Node};
+use crate::pricing::catalog::{Attention, AttentionKind, GIB, KvFormat, Node};
 use crate::pricing::context::index_key;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::{Block, Rank};

@@ -4,8 +4,8 @@ use super::profiler::Profiler;
 use super::stage::Stage;
 use super::{activations, communicators, fitted_bytes, graphs, weights};
 use crate::base::InputError;
-use crate::formats::catalog::GIB;
 use crate::pricing::Role;
+use crate::pricing::catalog::GIB;
 use crate::pricing::rank::Rank;
 
 /// A cache that takes the free memory leaves this much, or this share of the activations if that

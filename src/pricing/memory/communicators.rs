@@ -2,8 +2,8 @@
 
 use super::{experts, fitted_bytes};
 use crate::base::InputError;
-use crate::formats::catalog::GIB;
 use crate::pricing::DispatchBackend;
+use crate::pricing::catalog::GIB;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::Rank;
 

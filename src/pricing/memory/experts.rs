@@ -1,8 +1,8 @@
 //! What the kernels of routed experts hold. vLLM has them in `model_executor/layers/fused_moe/`.
 
 use super::activations::Held;
-use crate::formats::catalog::{Dtype, Experts, WeightFormat};
 use crate::pricing::DispatchBackend;
+use crate::pricing::catalog::{Dtype, Experts, WeightFormat};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::Rank;
 

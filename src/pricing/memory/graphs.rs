@@ -4,8 +4,8 @@
 use super::stage::Stage;
 use super::{activations, fitted_bytes};
 use crate::base::InputError;
-use crate::formats::catalog::{Node, Op};
 use crate::pricing::GraphMode;
+use crate::pricing::catalog::{Node, Op};
 use crate::pricing::rank::{Block, Rank};
 
 /// Experts sort their picks, multiply twice with a gate between, and sum.

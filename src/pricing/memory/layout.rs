@@ -2,7 +2,7 @@
 
 use super::stage::Stage;
 use crate::base::InputError;
-use crate::formats::catalog::{Attention, CacheKind, Node, Op};
+use crate::pricing::catalog::{Attention, CacheKind, Node, Op};
 use crate::pricing::context::{cached_bytes, index_key};
 use crate::pricing::rank::{Block, Rank};
 use crate::pricing::{Drafter, KvGroup};

@@ -15,10 +15,10 @@ mod weights;
 pub use budget::Memory;
 pub use layout::Store;
 
+use super::catalog::GIB;
 use super::rank::Rank;
 use super::{ContextCap, GraphMode, KvGroup, KvSizing, Quantity};
 use crate::base::InputError;
-use crate::formats::catalog::GIB;
 use layout::{Layout, Stores};
 use profiler::Profiler;
 use refusal::Refusal;

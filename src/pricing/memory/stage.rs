@@ -1,6 +1,6 @@
 //! The part of a model that one GPU holds.
 
-use crate::formats::catalog::Speculator;
+use crate::pricing::catalog::Speculator;
 use crate::pricing::rank::{Block, Rank};
 
 /// One pipeline stage.

@@ -2,7 +2,7 @@
 
 use super::experts;
 use super::stage::Stage;
-use crate::formats::catalog::{Attention, Node, Op};
+use crate::pricing::catalog::{Attention, Node, Op};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::rank::{Block, Rank};
 

@@ -6,7 +6,7 @@
 
 use super::{RowKernel, RowLaw};
 use crate::base::InputError;
-use crate::formats::catalog::{Dtype, Node, Op, WeightFormat};
+use crate::pricing::catalog::{Dtype, Node, Op, WeightFormat};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::laws::routing::Routing;

@@ -2,7 +2,7 @@
 
 use super::{RowKernel, RowLaw};
 use crate::base::InputError;
-use crate::formats::catalog::{Elementwise, Gather, Gemm, Node, Split, WeightFormat};
+use crate::pricing::catalog::{Elementwise, Gather, Gemm, Node, Split, WeightFormat};
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::links::Group;
 use crate::pricing::rank::{Block, Rank};

@@ -6,6 +6,7 @@ mod moe;
 
 pub use adapters::AdapterPricer;
 
+use super::catalog::{Collective, Emit, Node, Op};
 use super::cost::Ledger;
 use super::laws::collective;
 use super::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};
@@ -15,7 +16,6 @@ use super::links::{Exchange, Group};
 use super::rank::{Block, Rank};
 use super::{Cost, Quantity};
 use crate::base::InputError;
-use crate::formats::catalog::{Collective, Emit, Node, Op};
 use dense::{elementwise, gather, gemm, has_mhc_law, is_in_fused_mhc, mhc};
 use moe::{dispatch, experts};
 

@@ -2,7 +2,7 @@
 
 use super::{RowKernel, RowLaw};
 use crate::base::InputError;
-use crate::formats::catalog::{Collective, Experts, Node, WeightFormat};
+use crate::pricing::catalog::{Collective, Experts, Node, WeightFormat};
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::collective::CollectiveLaw;
 use crate::pricing::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};

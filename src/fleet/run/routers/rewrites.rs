@@ -4,8 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::fleet::lora::LoraSpec;
 use crate::fleet::processes::Rewrites;
-use crate::formats::lora::LoraSpec;
 use crate::router::spec::RouterSpec;
 use crate::workload::Client;
 

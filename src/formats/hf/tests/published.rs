@@ -6,8 +6,9 @@ use super::sizes::billions;
 use super::*;
 use crate::base::testing::third_party;
 use crate::formats::Catalog;
-use crate::formats::catalog::{ModelFiles, ModelGraph};
+use crate::formats::catalog::ModelFiles;
 use crate::formats::testing::{SINGLE, load};
+use crate::pricing::catalog::ModelGraph;
 
 fn folders() -> Vec<String> {
     let entries = std::fs::read_dir(third_party("hf-configs")).unwrap().flatten();

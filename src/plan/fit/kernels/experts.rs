@@ -1,9 +1,9 @@
 //! Routed experts.
 
 use super::{Fitter, Term, weight_format};
-use crate::formats::catalog::WeightFormat;
 use crate::formats::op_timings::{Experts, Timing};
 use crate::plan::fit::draft::PRIMITIVES;
+use crate::pricing::catalog::WeightFormat;
 use crate::pricing::laws::experts::{ExpertShape, TiledExpertLaw};
 use crate::pricing::laws::routing::{ExpertLoad, Routing};
 

@@ -1,10 +1,10 @@
 //! Linear layers.
 
 use super::{Fitter, Term, weight_format};
-use crate::formats::catalog::WeightFormat;
 use crate::formats::op_timings::{Gemm, Timing};
 use crate::plan::fit::draft::PRIMITIVES;
 use crate::plan::validate::Spread;
+use crate::pricing::catalog::WeightFormat;
 use crate::pricing::laws::gemm::{Arithmetic, GemmLaw, Matrix, Ramp};
 
 /// The weights of one GPU's part of a projection, in all but the smallest models.

@@ -13,9 +13,9 @@ use serde::Serialize;
 
 use super::draft::{Draft, Entry, tidy};
 use super::solver::{self, Unknown};
-use crate::formats::catalog::{Chip, Dtype, WeightFormat};
 use crate::formats::op_timings::{OpTimings, Timing};
 use crate::plan::validate::Spread;
+use crate::pricing::catalog::{Chip, Dtype, WeightFormat};
 
 /// With fewer timings than this for each coefficient, a law would only be fitted to noise.
 const TIMINGS_A_TERM: usize = 3;

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Row;
-use crate::formats::catalog::{Dtype, GIB, Op, Platform, WeightFormat};
+use crate::pricing::catalog::{Dtype, GIB, Op, Platform, WeightFormat};
 use crate::pricing::release::Release;
 use crate::pricing::{Deployment, DispatchBackend};
 

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::{DcpBackend, DispatchBackend, GraphMode};
-use crate::formats::KvFormat;
+use crate::pricing::catalog::KvFormat;
 use crate::pricing::release::Releases;
 use case::Feature;
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::case::{Case, Feature};
 use super::{Basis, CaptureLimit, IfStated, Row, TABLE};
 use crate::base::bounded::MAX_TOKENS;
-use crate::formats::catalog::{Dtype, KvFormat, ModelGraph, WeightFormat};
+use crate::pricing::catalog::{Dtype, KvFormat, ModelGraph, WeightFormat};
 use crate::pricing::deployment::engine_keys::{ContextLimit, EngineKeys, PerformanceMode};
 use crate::pricing::deployment::features::FloatDtype;
 use crate::pricing::deployment::settings::{Conflict, Override};

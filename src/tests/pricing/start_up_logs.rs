@@ -5,8 +5,7 @@ use std::path::PathBuf;
 
 use super::*;
 use crate::base::testing::third_party;
-use crate::formats::catalog::GIB;
-use crate::formats::testing::SINGLE;
+use crate::pricing::catalog::GIB;
 use crate::pricing::release::Release;
 
 type Row = HashMap<String, String>;

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::tests::built_in;
 use crate::base::testing::{assert_refused, folder_with};
-use crate::formats::catalog::{Dtype, KvFormat, WeightFormat};
-use crate::formats::testing::{SINGLE, built_in};
+use crate::pricing::catalog::{Dtype, KvFormat, WeightFormat};
 use crate::pricing::laws::gemm::Arithmetic;
 
 /// Llama 3.1 8B with `declared` in an `hf_quant_config.json` beside its config.

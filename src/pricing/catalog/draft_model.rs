@@ -6,7 +6,7 @@ use crate::pricing::Drafter;
 
 impl ModelGraph {
     /// This model with `draft` in place of any drafter of its own.
-    pub(super) fn drafted_by(&self, draft: &ModelGraph) -> ModelGraph {
+    pub fn drafted_by(&self, draft: &ModelGraph) -> ModelGraph {
         let mut graph = self.clone();
         let mut adopt = |aliased: bool| {
             let first = graph.kinds.len();
@@ -39,7 +39,7 @@ impl ModelGraph {
 
     /// This model with a head of the usual shape for `drafter`, whose own config is not known. One
     /// that reads hidden states, as EAGLE does, has a decoder layer. All draft through the model's head.
-    pub(super) fn with_assumed(&self, drafter: &Drafter) -> ModelGraph {
+    pub fn with_assumed(&self, drafter: &Drafter) -> ModelGraph {
         let attends = |kind: &&usize| self.kinds[**kind].iter().any(|it| it.attention().is_some());
         let layer = self.stack.iter().rfind(attends).filter(|_| drafter.reads_hidden_states());
         let shared = |node: &Node| Node { aliases: Some("the head".to_owned()), ..node.clone() };

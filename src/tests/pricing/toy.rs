@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::base::testing::folder_with;
-use crate::formats::testing::SINGLE;
 
 /// A million FLOPs and a million bytes a microsecond.
 const CHIP: &str = "{Provenance: derived, TFlopsPeak: 1, BwPeakTBs: 1, MemoryGiB: 60, \

@@ -1,7 +1,6 @@
 //! The weights and kernels of LoRA adapters.
 
 use super::*;
-use crate::formats::testing::SINGLE;
 
 fn pricer(settings: &str, rank: u32) -> AdapterPricer {
     let settings: Vec<_> = settings.split_whitespace().chain(["cluster.gpus_per_node=8"]).collect();

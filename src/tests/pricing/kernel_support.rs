@@ -1,9 +1,7 @@
 //! Deployments that vLLM has no kernel for, each beside its nearest that starts.
 
+use super::{FLEET, load};
 use crate::base::testing::assert_refused;
-use crate::formats::testing::{FLEET, load};
-use crate::pricing::checks;
-use crate::pricing::rank::Rank;
 
 /// Each case is further settings, and a part of the refusal or nothing.
 #[track_caller]
@@ -12,8 +10,7 @@ fn check(settings: &str, cases: &[(&str, &str)]) {
         let all = format!("pools.0.replicas=1 ^tp=8 @block_size=null {settings} {more}");
         let all = all.replace('^', "pools.0.parallel.").replace("v=", "engine_version=");
         let scenario = load(FLEET, &Vec::from_iter(all.split_whitespace())).unwrap();
-        let rank = Rank::new(&scenario.pools[0].deployment).unwrap();
-        match checks::check(&rank) {
+        match scenario.pools[0].deployment.check_support() {
             result if refusal.is_empty() => assert!(result.is_ok(), "{more}: {result:?}"),
             result => assert_refused(result, &[refusal]),
         }

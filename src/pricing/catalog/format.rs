@@ -78,7 +78,7 @@ pub struct WeightFormat {
 /// `bytes` of scale for every `elements` weights.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(in crate::formats) struct Scale {
+pub struct Scale {
     #[serde(deserialize_with = "size")]
     elements: u32,
     #[serde(deserialize_with = "size")]
@@ -112,7 +112,7 @@ impl WeightFormat {
         WeightFormat::new(dtype, Some(Scale { elements, bytes }))
     }
 
-    pub(in crate::formats) fn new(dtype: Dtype, scale: Option<Scale>) -> WeightFormat {
+    pub fn new(dtype: Dtype, scale: Option<Scale>) -> WeightFormat {
         let scale_bytes = match (scale, dtype) {
             (Some(scale), _) => f64::from(scale.bytes) / f64::from(scale.elements),
             (None, Dtype::Nvfp4) => 1.0 / 16.0,

@@ -2,7 +2,6 @@
 //! vLLM. Run with `--nocapture` to print the comparison.
 
 use super::*;
-use crate::formats::testing::{FLEET, SINGLE};
 
 /// The mean time per token of an instance that takes `rate` requests a second. Each computes
 /// `uncached` prompt tokens in one step, then decodes `output` tokens at a mean `context`.

@@ -105,7 +105,7 @@ pub struct Attention {
     pub caches: Vec<Cache>,
     #[serde(default)]
     pub kv_heads_not_replicated: bool,
-    pub(super) holds_engine_kv: Option<bool>,
+    pub holds_engine_kv: Option<bool>,
 }
 
 impl Attention {
@@ -202,11 +202,11 @@ pub struct Recurrent {
     #[serde(deserialize_with = "size")]
     pub state_size: u32,
     #[serde(default, deserialize_with = "stated")]
-    pub(super) n_groups: Option<u32>,
+    pub n_groups: Option<u32>,
     #[serde(default, deserialize_with = "stated")]
-    pub(super) conv_kernel: Option<u32>,
+    pub conv_kernel: Option<u32>,
     #[serde(default, deserialize_with = "stated")]
-    pub(super) intermediate_size: Option<u32>,
+    pub intermediate_size: Option<u32>,
     pub state_dtype: Option<Dtype>,
 }
 
@@ -336,11 +336,13 @@ pub enum Collective {
     AllToAll,
 }
 
-pub(super) fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+/// Reads a width or a count.
+pub fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
     Int::<1, MAX_SIZE>::deserialize(deserializer).map(|size| size.0)
 }
 
-pub(super) fn stated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
+/// Reads one that may be left out, or given as 0.
+pub fn stated<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
     Ok(Option::<OrUnset<MAX_SIZE>>::deserialize(deserializer)?.and_then(OrUnset::stated))
 }
 

@@ -3,7 +3,6 @@
 use super::toy::{ATTENTION, variant};
 use super::*;
 use crate::base::testing::assert_refused;
-use crate::formats::testing::FLEET;
 
 fn with_tp(tp: u32) -> PricedPool {
     build(FLEET, &[&format!("pools.0.parallel.tp={tp}"), "pools.0.replicas=1"]).unwrap()

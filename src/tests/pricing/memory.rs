@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::*;
 use crate::base::testing::assert_refused;
-use crate::formats::testing::{FLEET, SINGLE};
 
 #[test]
 fn a_stated_budget_and_the_cache_format_set_the_blocks() {

@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::base::testing::third_party;
-use crate::formats::testing::{FLEET, SINGLE};
 
 fn their_library() -> Library {
     Library::open(Some(&third_party("blis/catalog")), Some(&third_party("blis/registry"))).unwrap()

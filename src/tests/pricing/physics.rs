@@ -6,10 +6,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
-use crate::formats::KvFormat;
-use crate::formats::catalog::{Dtype, Op, Platform, WeightFormat};
-use crate::formats::listing::Inventory;
-use crate::formats::testing::FLEET;
+use crate::pricing::catalog::{Dtype, KvFormat, Op, Platform, WeightFormat};
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::open(None).unwrap());
 
@@ -30,7 +27,7 @@ struct Needs {
 }
 
 fn chips() -> Vec<String> {
-    Inventory::open(None, None).unwrap().chips().into_iter().map(|chip| chip.name).collect()
+    CATALOG.chips().unwrap().into_iter().map(|chip| chip.name).collect()
 }
 
 /// `settings` are words. A small token budget keeps the tables quick to build.
