@@ -45,13 +45,18 @@ pub fn main(args: Args) -> Result<(), Failure> {
         }
         (None, _) => None,
     };
-    let shelf = args.out.join("coefficients");
-    std::fs::create_dir_all(&shelf).map_err(|error| {
+    let subfolder = args.out.join("coefficients");
+    std::fs::create_dir_all(&subfolder).map_err(|error| {
         let problem = format!("cannot be created: {error}");
-        InputError::new("--out", shelf.display(), problem, "name a folder that you can write to")
+        InputError::new(
+            "--out",
+            subfolder.display(),
+            problem,
+            "name a folder that you can write to",
+        )
     })?;
     let names = library.registry.sets()?.into_iter().map(|(name, _)| format!("{name}.yaml"));
-    output::check_in("--out", &shelf, names)?;
+    output::check_in("--out", &subfolder, names)?;
 
     let from_scratch = args.from_scratch;
     let origin = &args.measurements.display().to_string();
@@ -63,7 +68,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
 
     fitted.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     let sets = fitted.sets.iter();
-    let files = sets.map(|(name, set)| (shelf.join(format!("{name}.yaml")), set.text.as_str()));
+    let files = sets.map(|(name, set)| (subfolder.join(format!("{name}.yaml")), set.text.as_str()));
     output::write_together("--out", files)?;
     answer::print(args.answer.format, &fitted.page(), &fitted.to_json())
 }

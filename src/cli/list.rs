@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::study::Format;
 use super::{Failure, answer, tell};
 use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::listing::{Entry, Inventory};
+use crate::formats::listing::{self, Entry};
 use crate::formats::page::{Block, Page, printable};
+use crate::formats::scenario::Library;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,9 +48,9 @@ type Section = (&'static str, Vec<Entry>);
 
 pub fn main(args: Args) -> Result<(), Failure> {
     let catalog = args.catalog.as_ref().filter(|path| !path.is_empty()).map(Path::new);
-    let inventory = Inventory::open(catalog, args.registry.as_deref())?;
+    let library = Library::open(catalog, args.registry.as_deref())?;
     let kinds = args.kind.as_ref().map_or(Kind::value_variants(), std::slice::from_ref);
-    let sections: Vec<Section> = kinds.iter().map(|kind| kind.section(&inventory)).collect();
+    let sections: Vec<Section> = kinds.iter().map(|kind| kind.section(&library)).collect();
     for entry in sections.iter().flat_map(|(_, entries)| entries) {
         if let Err(error) = &entry.facts {
             tell(format_args!("warning: {}", printable(&error.to_string())));
@@ -60,15 +61,15 @@ pub fn main(args: Args) -> Result<(), Failure> {
 }
 
 impl Kind {
-    fn section(self, inventory: &Inventory) -> Section {
+    fn section(self, library: &Library) -> Section {
         match self {
-            Kind::Scenarios => ("scenarios", inventory.scenarios()),
-            Kind::Models => ("models", inventory.models()),
-            Kind::Chips => ("chips", inventory.chips()),
-            Kind::Fabrics => ("fabrics", inventory.fabrics()),
-            Kind::Devices => ("devices", inventory.devices()),
-            Kind::Presets => ("presets", inventory.presets()),
-            Kind::Coefficients => ("coefficients", inventory.coefficient_sets()),
+            Kind::Scenarios => ("scenarios", listing::scenarios()),
+            Kind::Models => ("models", listing::models(library)),
+            Kind::Chips => ("chips", listing::chips(library)),
+            Kind::Fabrics => ("fabrics", listing::fabrics(library)),
+            Kind::Devices => ("devices", listing::devices(library)),
+            Kind::Presets => ("presets", listing::presets(library)),
+            Kind::Coefficients => ("coefficients", listing::coefficient_sets(library)),
         }
     }
 }
@@ -76,9 +77,9 @@ impl Kind {
 fn document(sections: &[Section]) -> Value {
     let object = |entry: &Entry| {
         let mut object = json!({"name": entry.name});
-        match &entry.facts {
-            Ok(facts) => facts.iter().for_each(|(key, value)| object[key] = value.clone()),
-            Err(error) => object["error"] = json!(error.to_string()),
+        entry.figures().for_each(|(key, value)| object[key] = value.clone());
+        if let Err(error) = &entry.facts {
+            object["error"] = json!(error.to_string());
         }
         object
     };
@@ -90,10 +91,10 @@ fn document(sections: &[Section]) -> Value {
 }
 
 fn table((kind, entries): &Section) -> Block {
-    let readable = entries.iter().find_map(|entry| entry.facts.as_ref().ok());
-    let columns = readable.into_iter().flat_map(|facts| facts.keys().map(String::as_str));
+    let readable = entries.iter().find(|entry| entry.facts.is_ok());
+    let columns = readable.into_iter().flat_map(Entry::figures).map(|(key, _)| key.as_str());
     let row = |entry: &Entry| {
-        let cells = entry.facts.iter().flat_map(|facts| facts.values().map(cell));
+        let cells = entry.figures().map(|(_, value)| cell(value));
         [entry.name.clone()].into_iter().chain(cells).collect()
     };
     Block::table([*kind].into_iter().chain(columns), entries.iter().map(row))

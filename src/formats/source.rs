@@ -123,11 +123,11 @@ impl Folder {
         }
     }
 
-    /// The sorted names for which `<shelf><name><suffix>` is a file.
-    pub fn names(&self, shelf: &str, suffix: &str) -> Vec<String> {
+    /// The sorted names for which `<subfolder><name><suffix>` is a file.
+    pub fn names(&self, subfolder: &str, suffix: &str) -> Vec<String> {
         let paths: Vec<PathBuf> = match self {
             Folder::Disk { base, root } => {
-                let entries = consulted(&base.join(root).join(shelf))
+                let entries = consulted(&base.join(root).join(subfolder))
                     .read_dir()
                     .into_iter()
                     .flatten()
@@ -135,7 +135,7 @@ impl Folder {
                 entries.map(|entry| entry.path()).collect()
             }
             Folder::BuiltIn(root) => {
-                let path = format!("{root}{shelf}");
+                let path = format!("{root}{subfolder}");
                 let dir = if path.is_empty() { Some(&BUILT_IN) } else { BUILT_IN.get_dir(path) };
                 dir.into_iter().flat_map(Dir::entries).map(|entry| entry.path().into()).collect()
             }
@@ -144,21 +144,21 @@ impl Folder {
             .iter()
             .filter_map(|path| path.file_name()?.to_str())
             .map(|name| name.strip_suffix(suffix).unwrap_or(name).to_owned())
-            .filter(|name| self.contains(&format!("{shelf}{name}{suffix}")))
+            .filter(|name| self.contains(&format!("{subfolder}{name}{suffix}")))
             .collect();
         names.sort();
         names
     }
 
-    /// Reads `<shelf><name><suffix>`. If there is none, the error lists the names that exist.
-    pub fn entry(&self, shelf: &str, name: &str, suffix: &str) -> Result<Source, LookupError> {
-        let file = format!("{shelf}{name}{suffix}");
+    /// Reads `<subfolder><name><suffix>`. If there is none, the error lists the names that exist.
+    pub fn entry(&self, subfolder: &str, name: &str, suffix: &str) -> Result<Source, LookupError> {
+        let file = format!("{subfolder}{name}{suffix}");
         if self.contains(&file) {
             return Ok(self.read(&file)?);
         }
         Err(LookupError::Unknown {
-            problem: format!("`{name}` is not in {self}{shelf}"),
-            known: self.names(shelf, suffix),
+            problem: format!("`{name}` is not in {self}{subfolder}"),
+            known: self.names(subfolder, suffix),
         })
     }
 }

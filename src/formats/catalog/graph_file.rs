@@ -4,9 +4,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::{Mapping, Value};
 
-use super::node;
+use super::{ModelFiles, node};
 use crate::base::bounded::{Amount, MAX_TOKENS, OrUnset};
 use crate::base::{InputError, yaml};
+use crate::formats::{Source, hf};
 use crate::pricing::catalog::{
     Dtype, KvFormat, ModelGraph, Node, Op, Scale, Speculator, WeightFormat, size, stated,
 };
@@ -130,14 +131,23 @@ struct ArchOverride {
     caches: Vec<Mapping>,
 }
 
-/// Reads `document` for a chip whose compute capability has the major part `family`.
-pub(super) fn read(
+/// Reads a model for a chip whose compute capability has the major part `family`.
+pub(super) fn read(model: &ModelFiles, family: Option<u32>) -> Result<ModelGraph, InputError> {
+    let (origin, file) = (&model.description.origin, GraphFile::of(model)?);
+    build(origin, &file, file.patch(origin, family)?)
+}
+
+/// Reads a model as it is before any family's overrides.
+pub(super) fn read_base(model: &ModelFiles) -> Result<ModelGraph, InputError> {
+    build(&model.description.origin, &GraphFile::of(model)?, None)
+}
+
+fn build(
     origin: &str,
-    document: Value,
-    family: Option<u32>,
+    file: &GraphFile,
+    patch: Option<&ArchOverride>,
 ) -> Result<ModelGraph, InputError> {
-    let file: GraphFile = yaml::decode(&origin, "", document)?;
-    let reader = GraphReader { origin, file: &file, patch: file.patch(origin, family)? };
+    let reader = GraphReader { origin, file, patch };
     let global = &file.global;
     let kinds = file.layer_kinds.iter().enumerate();
     let kinds =
@@ -163,10 +173,17 @@ pub(super) fn read(
         let problem = "no layer has an `Attention` node with a cache, so there is no KV cache";
         return Err(InputError::new(origin, "stack", problem, "add one"));
     }
-    resolve_aliases(origin, &file, graph)
+    resolve_aliases(origin, file, graph)
 }
 
 impl GraphFile {
+    fn of(model: &ModelFiles) -> Result<GraphFile, InputError> {
+        let Source { origin, text } = &model.description;
+        let document: Value =
+            if model.is_config() { hf::graph(model)? } else { yaml::parse(origin, text)? };
+        yaml::decode(origin, "", document)
+    }
+
     fn patch(
         &self,
         origin: &str,

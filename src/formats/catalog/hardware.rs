@@ -11,25 +11,25 @@ use crate::pricing::catalog::{Chip, Fabric, GIB};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct ChipFile {
+pub struct ChipFile {
     #[serde(rename = "Provenance")]
     _provenance: Provenance,
     #[serde(rename = "FieldProvenance")]
     _field_provenance: Option<IgnoredAny>,
     #[serde(rename = "TFlopsPeak")]
-    tflops_bf16: Positive,
+    pub tflops_bf16: Positive,
     #[serde(rename = "TFlopsFP8")]
-    tflops_fp8: Option<Amount>,
+    pub tflops_fp8: Option<Amount>,
     #[serde(rename = "TFlopsNVFP4")]
-    tflops_fp4: Option<Amount>,
+    pub tflops_fp4: Option<Amount>,
     #[serde(rename = "TOpsINT8")]
     tops_int8: Option<Positive>,
     #[serde(rename = "BwPeakTBs")]
-    memory_tb_s: Positive,
+    pub memory_tb_s: Positive,
     #[serde(rename = "MemoryGiB")]
-    memory_gib: Positive,
+    pub memory_gib: Positive,
     #[serde(rename = "IntraNodeBwGBps")]
-    nvlink_gb_s: Positive,
+    pub nvlink_gb_s: Positive,
     #[serde(rename = "IntraRackBwGBps")]
     rack_gb_s: Option<Amount>,
     #[serde(rename = "ComputeCapability")]
@@ -45,13 +45,13 @@ struct ChipFile {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct FabricFile {
+pub struct FabricFile {
     #[serde(rename = "Provenance")]
     _provenance: Provenance,
     #[serde(rename = "FieldProvenance")]
     _field_provenance: Option<IgnoredAny>,
     #[serde(rename = "InterNodeBwGBps")]
-    gb_s: Positive,
+    pub gb_s: Positive,
     #[serde(rename = "RDMA")]
     _rdma: Option<bool>,
 }

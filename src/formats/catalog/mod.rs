@@ -1,7 +1,7 @@
 //! The catalog: model graphs, chips, fabrics and workload presets, each found by name.
 
 mod graph_file;
-mod hardware;
+pub(super) mod hardware;
 mod model_files;
 mod node;
 mod preset;
@@ -29,12 +29,13 @@ use crate::pricing::deployment::engine_keys::StatedEngine;
 
 /// What may describe a model, in order of preference.
 const MODEL_FILES: [&str; 2] = ["/graph.yaml", "/config.json"];
+pub(super) const STORAGE_FILE: &str = "devices/storage.yaml";
 
 /// A folder in BLIS's catalog layout. Files are read when they are asked for, so an entry that
 /// cannot be simulated troubles only the scenarios that name it.
 #[derive(Clone, Debug)]
 pub struct Catalog {
-    folder: Folder,
+    pub(super) folder: Folder,
     graphs: Arc<Mutex<Graphs>>,
 }
 
@@ -105,12 +106,16 @@ impl Catalog {
         place: &str,
         name: &str,
     ) -> Result<StorageDevice, InputError> {
-        let devices = storage::parse(&self.folder.read("devices/storage.yaml")?)?;
+        let devices = self.devices()?;
         devices.iter().find(|device| device.name == name).cloned().ok_or_else(|| {
-            let problem = format!("`{name}` is not in {}devices/storage.yaml", self.folder);
+            let problem = format!("`{name}` is not in {}{STORAGE_FILE}", self.folder);
             let known = devices.iter().map(|device| device.name.clone()).collect();
             LookupError::Unknown { problem, known }.at(origin, place, "--catalog")
         })
+    }
+
+    pub(super) fn devices(&self) -> Result<Vec<StorageDevice>, InputError> {
+        storage::parse(&self.folder.read(STORAGE_FILE)?)
     }
 
     /// Reads the workload preset called `name`.
@@ -123,16 +128,22 @@ impl Catalog {
 
     /// The graph of `model`, a graph file or a Hugging Face config, on one family of chips.
     fn graph(&self, model: ModelFiles, family: Option<u32>) -> Result<Arc<ModelGraph>, InputError> {
-        let Source { origin, text } = &model.description;
+        let text = &model.description.text;
         let key = (text.clone(), model.quantisation.as_ref().map(|file| file.text.clone()), family);
         if let Some(graph) = self.graphs.lock().get(&key) {
             return Ok(Arc::clone(graph));
         }
-        let document =
-            if model.is_config() { hf::graph(&model)? } else { yaml::parse(origin, text)? };
-        let graph = Arc::new(graph_file::read(origin, document, family)?);
+        let graph = Arc::new(graph_file::read(&model, family)?);
         self.graphs.lock().insert(key, Arc::clone(&graph));
         Ok(graph)
+    }
+
+    /// The graph of the model called `name`, for no chip in particular.
+    pub(super) fn base_graph(&self, name: &str) -> Result<ModelGraph, InputError> {
+        let origin = Origin::new("model".to_owned());
+        graph_file::read_base(
+            &self.model(name).map_err(|error| error.at(&origin, "", "--catalog"))?,
+        )
     }
 
     fn model(&self, name: &str) -> Result<ModelFiles, LookupError> {
@@ -170,7 +181,7 @@ impl Catalog {
 }
 
 /// Parses a file that may hold BLIS's `_comment` and `_comment_*` keys.
-fn parse_commented<T: DeserializeOwned>(source: &Source) -> Result<T, InputError> {
+pub(super) fn parse_commented<T: DeserializeOwned>(source: &Source) -> Result<T, InputError> {
     let mut document: Value = yaml::parse(&source.origin, &source.text)?;
     drop_comments(&mut document);
     yaml::decode(&source.origin, "", document)

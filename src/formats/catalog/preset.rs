@@ -58,18 +58,25 @@ struct LengthsFile {
 
 impl Preset {
     pub(super) fn parse(source: &Source) -> Result<Preset, InputError> {
+        Preset::unless_replay(source)?.ok_or_else(|| {
+            let remedy = "choose a preset that states `prompt` and `output`";
+            InputError::new(&source.origin, "replay", "replay presets cannot be run", remedy)
+        })
+    }
+
+    /// A preset that replays a trace has no lengths.
+    pub(in crate::formats) fn unless_replay(source: &Source) -> Result<Option<Preset>, InputError> {
         let origin = &source.origin;
         let document: Value = parse_commented(source)?;
         if document.get("replay").is_some() {
-            let remedy = "choose a preset that states `prompt` and `output`";
-            return Err(InputError::new(origin, "replay", "replay presets cannot be run", remedy));
+            return Ok(None);
         }
         let file: PresetFile = yaml::decode(origin, "", document)?;
         if file.prefix_tokens.0 > file.prompt.tokens.0 {
             let problem = "is above `prompt.tokens`";
             return Err(InputError::new(origin, "prefix_tokens", problem, "lower it"));
         }
-        Ok(Preset {
+        Ok(Some(Preset {
             prefix_tokens: file.prefix_tokens.0,
             prompt: file.prompt.resolve(origin, "prompt.tokens")?,
             output: file.output.resolve(origin, "output.tokens")?,
@@ -80,7 +87,7 @@ impl Preset {
                 category: file.category,
                 stated: file.acceptance,
             },
-        })
+        }))
     }
 }
 

@@ -13,10 +13,11 @@ use parking_lot::Mutex;
 use super::source::{Folder, LookupError, Source};
 use crate::base::InputError;
 use crate::pricing::{Coefficient, CoefficientTable, Deployment};
-use set::{Entry, Set};
+use set::Entry;
+pub(super) use set::Set;
 
-const SHELF: &str = "coefficients/";
-const PROFILE_SHELF: &str = "acceptance/";
+pub(super) const SETS: &str = "coefficients/";
+const PROFILES: &str = "acceptance/";
 
 /// Lies under every registry, as memory is vLLM's affair and few registries know its terms.
 const MEMORY_SET: &str = "cost-model-memory";
@@ -34,14 +35,14 @@ const USUAL_SETS: [&str; 8] = [
 ];
 
 static BUILT_IN_MEMORY: LazyLock<Arc<Set>> = LazyLock::new(|| {
-    let source = Folder::BuiltIn("registry/").read(&format!("{SHELF}{MEMORY_SET}.yaml"));
+    let source = Folder::BuiltIn("registry/").read(&format!("{SETS}{MEMORY_SET}.yaml"));
     Arc::new(source.and_then(Set::parse).expect("the built-in memory set is valid"))
 });
 
 /// A folder in BLIS's registry layout.
 #[derive(Clone, Debug)]
 pub struct Registry {
-    folder: Folder,
+    pub(super) folder: Folder,
     sets: Arc<Mutex<Sets>>,
 }
 
@@ -71,15 +72,15 @@ impl Registry {
     /// The name and text of every set in the registry's folder.
     pub fn sets(&self) -> Result<Vec<(String, Source)>, InputError> {
         let read =
-            |name: String| Ok((name.clone(), self.folder.read(&format!("{SHELF}{name}.yaml"))?));
-        self.folder.names(SHELF, ".yaml").into_iter().map(read).collect()
+            |name: String| Ok((name.clone(), self.folder.read(&format!("{SETS}{name}.yaml"))?));
+        self.folder.names(SETS, ".yaml").into_iter().map(read).collect()
     }
 
     /// The file of acceptance profiles called `name`, or without a name all that there are.
     pub(super) fn acceptance_sets(&self, name: Option<&str>) -> Result<Vec<Source>, LookupError> {
-        let all = || self.folder.names(PROFILE_SHELF, ".yaml");
+        let all = || self.folder.names(PROFILES, ".yaml");
         let names = name.map_or_else(all, |name| vec![name.to_owned()]);
-        names.iter().map(|name| self.folder.entry(PROFILE_SHELF, name, ".yaml")).collect()
+        names.iter().map(|name| self.folder.entry(PROFILES, name, ".yaml")).collect()
     }
 
     /// Gives `deployment` what applies to it of the `listed` sets, or else of the usual ones.
@@ -92,7 +93,7 @@ impl Registry {
         let names: Vec<&str> = match listed {
             Some(listed) => listed.iter().map(String::as_str).collect(),
             None => {
-                let present = |name: &&str| self.folder.contains(&format!("{SHELF}{name}.yaml"));
+                let present = |name: &&str| self.folder.contains(&format!("{SETS}{name}.yaml"));
                 USUAL_SETS.into_iter().filter(present).collect()
             }
         };
@@ -123,11 +124,11 @@ impl Registry {
         if let Some(set) = sets.get(&(name.to_owned(), None)).or(sets.get(&key)) {
             return Ok(Arc::clone(set));
         }
-        let is_built_in = chip.is_some() || !self.folder.contains(&format!("{SHELF}{name}.yaml"));
+        let is_built_in = chip.is_some() || !self.folder.contains(&format!("{SETS}{name}.yaml"));
         if name == MEMORY_SET && is_built_in {
             return Ok(Arc::clone(&BUILT_IN_MEMORY));
         }
-        let source = self.folder.entry(SHELF, name, ".yaml")?;
+        let source = self.folder.entry(SETS, name, ".yaml")?;
         let set = Arc::new(match chip {
             Some(chip) => Set::parse_for(chip, source)?,
             None => Set::parse(source)?,

@@ -14,7 +14,7 @@ use crate::pricing::{Deployment, Method};
 
 /// Entries that keep the registry's rules, in the order of their file.
 #[derive(Debug)]
-pub(super) struct Set {
+pub struct Set {
     pub origin: Arc<str>,
     pub entries: Vec<(String, Entry)>,
 }
@@ -36,7 +36,7 @@ enum Kind {
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub struct Entry {
     pub value: Amount,
     pub method: Method,
     fitted: bool,
@@ -61,7 +61,7 @@ pub(super) struct Entry {
 /// The deployments that an entry holds for. An empty list sets no condition.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Scope {
+pub struct Scope {
     hardware: Vec<String>,
     model: Vec<String>,
     fabric: Vec<String>,

@@ -17,7 +17,7 @@ const USUAL_FABRIC: &str = "ib-400g";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ClusterKeys {
+pub struct ClusterKeys {
     pub hardware: String,
     pub fabric: Option<String>,
     pub nodes: Int<1, MAX_NODES>,
@@ -29,7 +29,7 @@ pub(super) struct ClusterKeys {
 }
 
 impl ClusterKeys {
-    pub fn read(&self, reader: &Reader) -> Result<Cluster, InputError> {
+    pub(super) fn read(&self, reader: &Reader) -> Result<Cluster, InputError> {
         if self.nodes.0 > 1 && self.fabric.is_none() {
             let problem = "a cluster of several nodes needs a network";
             return Err(reader.error("cluster.fabric", problem, "name one, such as `ib-400g`"));

@@ -28,6 +28,7 @@ use std::path::{Path, PathBuf};
 
 pub use acceptance_profiles::{Thinking, WorkloadAcceptance};
 pub use changes::ChangeSources;
+pub(super) use cluster::ClusterKeys;
 pub use edits::Edit;
 pub use engines::EngineSources;
 pub use file::{ScenarioFile, ScenarioWorkload};

@@ -3,12 +3,12 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::*;
 use crate::formats::serving_table::tests::read;
-use crate::pricing::{EngineSettings, GraphMode};
 use crate::pricing::catalog::Dtype;
+use crate::pricing::{EngineSettings, GraphMode};
 use crate::tests::fleet::harness::{forcing_rollbacks, outputs};
 use crate::warp::Executor;
-use super::*;
 
 const CLOSED: &str = "load=closed concurrency=4 num_requests=12";
 const STAGED: &str = "load=open stages=5@4;400@0.5 prefix_tokens=400 prefix_groups=2";

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::ops::size;
 
 /// A number format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Dtype {
     Fp32,

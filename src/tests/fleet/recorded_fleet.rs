@@ -3,11 +3,11 @@
 use serde_json::json;
 use tempfile::TempDir;
 
+use super::harness::{assemble, results};
 use crate::base::testing::{assert_refused, folder_with};
 use crate::cli::parse_run;
 use crate::fleet::run::Run;
 use crate::tests::built_in;
-use super::harness::{assemble, results};
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 3 --set router=null";
 const ROUTER: &str = "--router-config scenarios/routers/load-and-prefix.yaml";

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::tests::built_in;
 use crate::base::testing::{assert_refused, folder_with};
 use crate::pricing::catalog::{Dtype, KvFormat, WeightFormat};
 use crate::pricing::laws::gemm::Arithmetic;
+use crate::tests::built_in;
 
 /// Llama 3.1 8B with `declared` in an `hf_quant_config.json` beside its config.
 fn checkpoint(declared: &Value, settings: &[&str]) -> PricedPool {
