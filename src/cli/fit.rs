@@ -68,7 +68,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
 
     fitted.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
     let sets = fitted.sets.iter();
-    let files = sets.map(|(name, set)| (subfolder.join(format!("{name}.yaml")), set.text.as_str()));
+    let files = sets.map(|(name, set)| (subfolder.join(format!("{name}.yaml")), set.as_str()));
     output::write_together("--out", files)?;
     answer::print(args.answer.format, &fitted.page(), &fitted.to_json())
 }

@@ -14,7 +14,7 @@ pub mod offload;
 pub mod op_timings;
 pub mod page;
 pub mod policy;
-mod registry;
+pub mod registry;
 mod reservation;
 pub mod results;
 pub mod router;

@@ -4,6 +4,7 @@ pub mod fleet;
 mod trace;
 mod workload;
 mod pricing;
+mod validate;
 
 /// The text of a file under `scenarios/`.
 fn built_in(path: &str) -> String {

@@ -1,5 +1,6 @@
 //! The registry: sets of coefficients, each entry with its evidence and the scope it holds in.
 
+pub mod draft;
 mod set;
 #[cfg(test)]
 mod tests;
@@ -61,12 +62,9 @@ impl Registry {
     }
 
     /// A registry held in memory. A set that is not among `sets` is the built-in one.
-    pub fn of_sets(sets: Vec<(String, Source)>) -> Result<Registry, InputError> {
-        let parsed = sets
-            .into_iter()
-            .map(|(name, source)| Ok(((name, None), Arc::new(Set::parse(source)?))));
-        let sets = Arc::new(Mutex::new(parsed.collect::<Result<_, InputError>>()?));
-        Ok(Registry { sets, ..Registry::open(None)? })
+    fn of_sets(sets: impl Iterator<Item = (String, Arc<Set>)>) -> Registry {
+        let sets = sets.map(|(name, set)| ((name, None), set)).collect();
+        Registry { folder: Folder::BuiltIn("registry/"), sets: Arc::new(Mutex::new(sets)) }
     }
 
     /// The name and text of every set in the registry's folder.
@@ -104,13 +102,13 @@ impl Registry {
         }
         let entries = sets.iter().flat_map(|set| set.entries.iter().map(move |it| (set, it)));
         let mut in_scope =
-            Vec::from_iter(entries.filter(|(_, it)| it.1.scope.covers(deployment, fabric)));
+            Vec::from_iter(entries.filter(|(_, it)| it.scope.covers(deployment, fabric)));
         // The last entry wins, except that only an entry for the model displaces another such.
-        in_scope.sort_by_key(|(_, (_, entry))| entry.scope.names_model());
+        in_scope.sort_by_key(|(_, entry)| entry.scope.names_model());
         let mut table = CoefficientTable::new();
-        for (set, (name, Entry { value, method, .. })) in in_scope {
+        for (set, Entry { name, value, method, .. }) in in_scope {
             let origin = Arc::clone(&set.origin);
-            table.insert(name.clone(), Coefficient { value: value.0, method: *method, origin });
+            table.insert(name.clone(), Coefficient { value: *value, method: *method, origin });
         }
         deployment.coefficients = Arc::new(table);
         Ok(())

@@ -16,7 +16,15 @@ use crate::pricing::{Deployment, Method};
 #[derive(Debug)]
 pub struct Set {
     pub origin: Arc<str>,
-    pub entries: Vec<(String, Entry)>,
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub name: String,
+    pub value: f64,
+    pub method: Method,
+    pub scope: Scope,
 }
 
 #[derive(Deserialize)]
@@ -26,7 +34,7 @@ struct SetFile {
     _kind: Kind,
     #[serde(rename = "name")]
     _name: String,
-    coefficients: Vec<BTreeMap<String, Entry>>,
+    coefficients: Vec<BTreeMap<String, EntryKeys>>,
 }
 
 #[derive(Deserialize)]
@@ -34,13 +42,13 @@ enum Kind {
     CoefficientSet,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Entry {
-    pub value: Amount,
-    pub method: Method,
+struct EntryKeys {
+    value: Amount,
+    method: Method,
     fitted: bool,
-    pub scope: Scope,
+    scope: Scope,
     rationale: Option<String>,
     sources: Option<IgnoredAny>,
     copied_from: Option<IgnoredAny>,
@@ -59,16 +67,16 @@ pub struct Entry {
 }
 
 /// The deployments that an entry holds for. An empty list sets no condition.
-#[derive(Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Scope {
-    hardware: Vec<String>,
+    pub hardware: Vec<String>,
     model: Vec<String>,
     fabric: Vec<String>,
     tp: Vec<u32>,
     ep: Vec<u32>,
     nodes_spanned: Vec<u32>,
-    engine_version: Vec<Releases>,
+    pub engine_version: Vec<Releases>,
 }
 
 impl Set {
@@ -85,7 +93,13 @@ impl Set {
             }
             earlier.push(&entry.scope);
         }
-        Ok(Set { origin: source.origin.into(), entries })
+        let entry = |(name, EntryKeys { value, method, scope, .. })| Entry {
+            name,
+            value: value.0,
+            method,
+            scope,
+        };
+        Ok(Set { origin: source.origin.into(), entries: entries.into_iter().map(entry).collect() })
     }
 
     /// Parses a built-in set without its one-line entries for other chips than `chip`, which would
@@ -102,7 +116,7 @@ impl Set {
     }
 }
 
-impl Entry {
+impl EntryKeys {
     /// The first of the registry's rules of evidence that the entry breaks, and the remedy.
     fn fault(&self) -> Option<(&'static str, &'static str)> {
         let measured = self.method == Method::Measured;
@@ -126,6 +140,11 @@ impl Entry {
 }
 
 impl Scope {
+    /// The same conditions, on other `hardware`.
+    pub fn on(&self, hardware: Vec<String>) -> Scope {
+        Scope { hardware, ..self.clone() }
+    }
+
     pub fn names_model(&self) -> bool {
         !self.model.is_empty()
     }

@@ -56,7 +56,7 @@ fn a_built_in_set_read_for_a_chip_has_all_the_entries_that_can_hold_for_it() {
         let whole = Set::parse(source.clone()).unwrap();
         for chip in chips.iter().map(String::as_str).chain(["H100", "unheard-of"]) {
             let entries = |set: &Set| {
-                let holding = set.entries.iter().filter(|(_, it)| it.scope.covers_chip(chip));
+                let holding = set.entries.iter().filter(|it| it.scope.covers_chip(chip));
                 format!("{:?}", holding.collect::<Vec<_>>())
             };
             let part = Set::parse_for(chip, source.clone()).unwrap();
@@ -99,4 +99,28 @@ fn the_built_in_registry_answers_to_the_set_names_of_blis() {
     };
     assert!(derate(&USUAL_SETS.join(",")).unwrap() > 0.5);
     assert_refused(derate("mine"), &["`mine`", "cost-model-attention, cost-model-collectives"]);
+}
+
+#[test]
+fn a_draft_supplies_what_its_written_sets_do() {
+    let mut draft = draft::Draft::of(&Registry::open(None).unwrap()).unwrap();
+    for (name, releases) in [("current", "0.30.."), ("early", "..0.14")] {
+        let mut entry = draft::Entry::fitted(draft::HOST, name.to_owned(), "us", 1.234, "h100");
+        entry.limit_to(releases);
+        draft.put(entry.copied("h200", "None was timed"));
+    }
+    let sets = draft.sets();
+    let paths: Vec<_> = sets.iter().map(|(name, _)| format!("{SETS}{name}.yaml")).collect();
+    let files: Vec<_> = paths.iter().zip(&sets).map(|(path, set)| (&**path, &*set.1)).collect();
+    let folder = folder_with(&files);
+    let written = Registry::open(Some(folder.path())).unwrap();
+    let [typed, written] = [draft.registry(), written].map(|registry| {
+        let library = Library { registry, ..Library::open(None, None).unwrap() };
+        let scenario = load_from(&library, FLEET, &[]).unwrap();
+        let table = scenario.pools[0].deployment.coefficients.iter();
+        Vec::from_iter(table.map(|(name, it)| (name.clone(), it.value, it.method)))
+    });
+    assert_eq!(typed, written);
+    assert!(typed.contains(&("current".to_owned(), 1.23, crate::pricing::Method::Copied)));
+    assert!(typed.iter().all(|(name, ..)| name != "early"));
 }

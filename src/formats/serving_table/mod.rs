@@ -4,15 +4,22 @@
 //! answer. `docs/validate.md` describes the columns.
 
 mod cells;
+mod checkpoint;
 mod chips;
+mod engine;
+mod router;
+mod scenario;
 mod serving;
 #[cfg(test)]
-pub mod tests;
+mod tests;
 mod traffic;
+mod workload;
 
 use std::path::Path;
 
+pub use checkpoint::base_model;
 pub use chips::chip_name;
+pub use scenario::RowReader;
 pub use serving::{Routing, Serving};
 pub use traffic::{Load, Requests, Sharing, Stage, TraceRequest, Traffic};
 
@@ -34,7 +41,7 @@ pub struct ServingTable {
 pub struct Row {
     pub labels: Labels,
     /// How the row was run, or why that cannot be told.
-    pub setup: Result<Setup, InputError>,
+    pub conditions: Result<Conditions, InputError>,
     pub measured: Latencies,
     /// The KV capacity that the engine reported.
     pub kv_tokens: Option<u32>,
@@ -55,8 +62,9 @@ pub struct Labels {
     pub is_stage: bool,
 }
 
+/// How a row was run.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Setup {
+pub struct Conditions {
     pub serving: Serving,
     pub traffic: Traffic,
     /// The stage that the row reports, or `None` for all of them.
@@ -104,7 +112,7 @@ impl Row {
             is_stage: !["", "all"].contains(&cells.word("stage").as_str()),
         };
         Row {
-            setup: Setup::read(cells, &labels),
+            conditions: Conditions::read(cells, &labels),
             labels,
             measured: LATENCIES
                 .map(|latency| cells.for_report(|cells| cells.positive(&latency.mean().key()))),
@@ -116,13 +124,13 @@ impl Row {
     }
 }
 
-impl Setup {
-    fn read(cells: &mut Cells, labels: &Labels) -> Result<Setup, InputError> {
+impl Conditions {
+    fn read(cells: &mut Cells, labels: &Labels) -> Result<Conditions, InputError> {
         cells.check_shape()?;
         let serving = Serving::read(cells, labels)?;
         let traffic = Traffic::read(cells)?;
         let stage = labels.is_stage.then(|| traffic.reported_stage(cells)).transpose()?;
-        Ok(Setup { serving, traffic, stage })
+        Ok(Conditions { serving, traffic, stage })
     }
 }
 

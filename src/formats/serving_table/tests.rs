@@ -9,19 +9,19 @@ b,org/M,H100,open,,100,10,,\"2.5@4;6@2\",1,,
 c,org/M,H100,trace,,,,,,,\"0:9:2;5:7:1:0:4\",
 ";
 
-pub fn read(text: &str) -> Result<ServingTable, InputError> {
+fn read(text: &str) -> Result<ServingTable, InputError> {
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(text.as_bytes()).unwrap();
     ServingTable::read(file.path())
 }
 
-fn setups(text: &str) -> Vec<Result<Setup, InputError>> {
-    read(text).unwrap().rows.into_iter().map(|row| row.setup).collect()
+fn conditions(text: &str) -> Vec<Result<Conditions, InputError>> {
+    read(text).unwrap().rows.into_iter().map(|row| row.conditions).collect()
 }
 
 #[test]
 fn each_kind_of_load_is_read() {
-    let read: Vec<_> = setups(TABLE).into_iter().map(Result::unwrap).collect();
+    let read: Vec<_> = conditions(TABLE).into_iter().map(Result::unwrap).collect();
     let Traffic::Synthetic(closed, requests) = &read[0].traffic else { panic!() };
     assert_eq!(*closed, Load::Closed { concurrency: 4, requests: 40 });
     assert_eq!((requests.input.min, requests.input.max), (100, 100));
@@ -36,7 +36,7 @@ fn a_spreadsheets_copy_reads_the_same() {
     let saved = TABLE.replace(',', ";").replace("0.9", "0,9").replace("12.345", "12,345");
     let saved = format!("\u{feff}Runs\n\n{}", saved.replace("input_mean", "Input Mean"));
     let saved = saved.replace('\n', "\r\n");
-    assert_eq!(setups(&saved), setups(TABLE));
+    assert_eq!(conditions(&saved), conditions(TABLE));
     assert_eq!(read(&saved).unwrap().rows[0].measured, [Some(12.345), None, None]);
 }
 
@@ -55,7 +55,7 @@ fn a_bad_row_names_its_line_and_spares_the_others() {
         (":0:4", ":0:8", "line 4: trace `0:9:2;5:7:1:0:8` has a request that shares"),
     ] {
         let errors: Vec<_> =
-            setups(&TABLE.replace(good, bad)).into_iter().filter_map(Result::err).collect();
+            conditions(&TABLE.replace(good, bad)).into_iter().filter_map(Result::err).collect();
         assert!(errors.len() == 1 && errors[0].to_string().contains(message), "{errors:?}");
     }
 }
@@ -63,7 +63,7 @@ fn a_bad_row_names_its_line_and_spares_the_others() {
 #[test]
 fn a_bad_measurement_or_a_misspelt_column_costs_a_warning() {
     let table = read(&TABLE.replace("12.345", "fast").replace("stages", "stgaes")).unwrap();
-    assert!(table.rows[0].setup.is_ok() && table.rows[0].measured == [None; 3]);
+    assert!(table.rows[0].conditions.is_ok() && table.rows[0].measured == [None; 3]);
     assert!(table.warnings[0].ends_with("the column `stgaes` is not known"));
     assert!(table.warnings[1].contains("line 2: ttft_mean_ms `fast` is not a number"));
 }
@@ -98,8 +98,10 @@ fn a_mark_before_three_digits_is_read_as_the_table_shows_or_is_refused() {
     let prompt = |delimiter: &str, input: &str, tpot: &str| {
         let header = "id|model|gpu|load|concurrency|input_mean|output_mean|tpot_mean_ms";
         let text = format!("{header}\na|m|H100|closed|4|\"{input}\"|64|\"{tpot}\"");
-        match setups(&text.replace('|', delimiter)).remove(0) {
-            Ok(Setup { traffic: Traffic::Synthetic(_, requests), .. }) => Some(requests.input.max),
+        match conditions(&text.replace('|', delimiter)).remove(0) {
+            Ok(Conditions { traffic: Traffic::Synthetic(_, requests), .. }) => {
+                Some(requests.input.max)
+            }
             other => other.err().map(|it| assert!(it.to_string().contains("thousands"))).and(None),
         }
     };

@@ -1,26 +1,24 @@
 //! Fits a registry to measurements: first each kernel's law to operator timings, and then what
 //! those cannot show to whole serving runs. `docs/fit.md` gives the method.
 
-mod draft;
 mod factors;
+mod groups;
 mod kernels;
-mod kin;
-mod levers;
 mod present;
 mod serving;
 mod solver;
 mod starting;
+mod untimed;
 
 use std::path::Path;
 
 use super::validate::{Verdict, scored_rows};
 use crate::base::InputError;
-use crate::formats::Source;
 use crate::formats::op_timings::OpTimings;
+use crate::formats::registry::draft::Draft;
 use crate::formats::scenario::Library;
 use crate::formats::serving_table::Row;
 use crate::pricing::catalog::Chip;
-use draft::Draft;
 use kernels::KernelFit;
 use serving::{Fold, ServingFit};
 
@@ -45,7 +43,7 @@ pub struct Runs<'a> {
 
 pub struct Fitted {
     /// The name and the text of each set of the new registry.
-    pub sets: Vec<(String, Source)>,
+    pub sets: Vec<(String, String)>,
     kernels: Vec<KernelFit>,
     held_out: HeldOut,
     pub warnings: Vec<String>,
@@ -73,14 +71,14 @@ impl Fit<'_> {
         }
         let (kernels, warnings) = kernels::fit(self.timings, &chips, &mut draft);
         if self.from_scratch {
-            kin::copy_missing(&mut draft, &chips);
+            untimed::copy_missing(&mut draft, &chips);
         }
         let mut held_out = HeldOut::default();
         if let Some(runs) = self.runs {
             (draft, held_out) = self.adjust(runs, &chips, draft, simulated)?;
         }
         if self.from_scratch {
-            kin::lend_fp4(&mut draft, &chips);
+            untimed::copy_fp4(&mut draft, &chips);
         }
         if kernels.is_empty() && held_out.by_deployment.iter().all(Result::is_err) {
             let skipped =
@@ -103,9 +101,9 @@ impl Fit<'_> {
         let rows = scored_rows(runs.rows);
         let mut fit =
             ServingFit::new(&rows, runs.hf_configs, self.library, chips, draft, self.from_scratch)?;
-        let draft = fit.solve(simulated)?;
-        let by_deployment = fit.cross_validate(Fold::Deployment)?;
-        let by_model = fit.cross_validate(Fold::Model)?;
+        let draft = fit.solve(simulated);
+        let by_deployment = fit.cross_validate(Fold::Deployment);
+        let by_model = fit.cross_validate(Fold::Model);
         Ok((draft, HeldOut { rows: rows.into_iter().cloned().collect(), by_deployment, by_model }))
     }
 }

@@ -1,21 +1,21 @@
 //! Adjusts coefficients until simulated serving runs match measured ones.
 //!
-//! A simulation is too costly to repeat for every part of every factor. So each lever is moved
-//! once for its slopes, and the parts are solved for on those.
+//! A simulation is too costly to repeat for every part of every factor. So each group of
+//! coefficients is moved once for its slopes, and the parts are solved for on those.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rayon::prelude::*;
 
-use super::draft::Draft;
-use super::factors::{Factors, Part, era};
-use super::levers::{self, LEVERS};
+use super::factors::{Factors, Part, release_range};
+use super::groups::{self, GROUPS};
 use super::solver::{Equation, solve_linear};
 use crate::base::InputError;
+use crate::formats::registry::draft::Draft;
 use crate::formats::scenario::Library;
-use crate::formats::serving_table::{Latencies, Row, chip_name};
-use crate::plan::validate::{Experiments, Verdict, base_model};
+use crate::formats::serving_table::{Latencies, Row, base_model, chip_name};
+use crate::plan::validate::{Experiments, Verdict};
 use crate::pricing::catalog::Chip;
 
 /// Each round simulates the rows and solves. These say which also take fresh slopes.
@@ -32,8 +32,7 @@ const OWN_SPREADS: f64 = 4.0;
 
 pub struct ServingFit<'a> {
     rows: Vec<Measured<'a>>,
-    hf_configs: &'a Path,
-    library: &'a Library,
+    experiments: Experiments,
     base: Draft,
     /// The chips whose coefficients are adjusted, and the names of those that have rows.
     chips: Vec<Chip>,
@@ -48,9 +47,9 @@ struct Measured<'a> {
     deployment: String,
     /// What it counts for, as one of its deployment's rows.
     share: f64,
-    /// For each lever that prices the row, the parts of its factor there.
+    /// For each group that prices the row, the parts of its factor there.
     parts: BTreeMap<usize, BTreeSet<Part>>,
-    /// For each of those levers, how the logarithm of each metric follows the factor's.
+    /// For each of those groups, how the logarithm of each metric follows the factor's.
     slopes: BTreeMap<usize, Latencies>,
     /// Linear in the parts' logarithms, and exact at the last factors that were simulated.
     equations: Vec<Equation>,
@@ -66,15 +65,15 @@ pub enum Fold {
 
 /// How many times [`ServingFit::solve`] reports progress.
 pub fn passes() -> usize {
-    ROUNDS.iter().map(|&slopes| if slopes { 1 + LEVERS.len() } else { 1 }).sum()
+    ROUNDS.iter().map(|&slopes| if slopes { 1 + GROUPS.len() } else { 1 }).sum()
 }
 
 impl<'a> ServingFit<'a> {
     /// A fit `from_scratch` also adjusts those of the catalog's `chips` that have no rows.
     pub fn new(
         rows: &[&'a Row],
-        hf_configs: &'a Path,
-        library: &'a Library,
+        hf_configs: &Path,
+        library: &Library,
         chips: &[Chip],
         base: Draft,
         from_scratch: bool,
@@ -91,35 +90,35 @@ impl<'a> ServingFit<'a> {
         let parts: Vec<Part> = parts.into_iter().cloned().collect();
         let widening = if from_scratch { 1.0 } else { OWN_SPREADS };
         let spreads = parts.iter().map(|part| widening * part.spread()).collect();
-        Ok(ServingFit { rows, hf_configs, library, base, chips, measured, parts, spreads })
+        Ok(ServingFit { rows, experiments, base, chips, measured, parts, spreads })
     }
 
     /// The adjusted registry. `simulated` is called after each pass over the rows.
-    pub fn solve(&mut self, simulated: &(dyn Fn() + Sync)) -> Result<Draft, InputError> {
+    pub fn solve(&mut self, simulated: &(dyn Fn() + Sync)) -> Draft {
         let mut factors = Factors::default();
         for takes_slopes in ROUNDS {
-            let now = self.predict(|_| true, &factors)?;
+            let now = self.predict(|_| true, &factors);
             simulated();
             if takes_slopes {
-                self.take_slopes(&factors, &now, simulated)?;
+                self.take_slopes(&factors, &now, simulated);
             }
             for (index, verdict) in now {
                 self.rows[index].equations = self.equations(&self.rows[index], &verdict, &factors);
             }
             factors = self.factors(|_| true);
         }
-        Ok(factors.apply(&self.base, &self.chips, &self.measured))
+        factors.apply(&self.base, &self.chips, &self.measured)
     }
 
     /// Simulates each row under factors that are solved without the rows of its fold.
-    pub fn cross_validate(&self, fold: Fold) -> Result<Vec<Verdict>, InputError> {
+    pub fn cross_validate(&self, fold: Fold) -> Vec<Verdict> {
         let folds: BTreeSet<String> = self.rows.iter().map(|row| row.fold(fold)).collect();
         let held_out = |name: &String| {
             let factors = self.factors(|row| row.fold(fold) != *name);
             self.predict(|row| row.fold(fold) == *name, &factors)
         };
-        let folds: Vec<_> = folds.par_iter().map(held_out).collect::<Result<_, _>>()?;
-        Ok(folds.into_iter().flatten().collect::<BTreeMap<_, _>>().into_values().collect())
+        let verdicts: BTreeMap<_, _> = folds.par_iter().flat_map_iter(held_out).collect();
+        verdicts.into_values().collect()
     }
 
     /// The verdicts on the chosen rows, by their indexes.
@@ -127,15 +126,12 @@ impl<'a> ServingFit<'a> {
         &self,
         is_chosen: impl Fn(&Measured) -> bool,
         factors: &Factors,
-    ) -> Result<BTreeMap<usize, Verdict>, InputError> {
-        let chosen = || self.rows.iter().enumerate().filter(|(_, row)| is_chosen(row));
-        let experiments =
-            Experiments::prepare(chosen().map(|(_, it)| it.row), self.hf_configs, self.library)?;
-        // Reading a registry takes longer than a short run, so other chips' entries are left out.
-        let chips: BTreeSet<_> = chosen().map(|(_, it)| chip_name(&it.row.labels.gpu)).collect();
+    ) -> BTreeMap<usize, Verdict> {
+        // Scaling a whole registry takes longer than a short run, so other chips' entries are left out.
+        let chosen = self.rows.iter().filter(|row| is_chosen(row));
+        let chips: BTreeSet<_> = chosen.map(|it| chip_name(&it.row.labels.gpu)).collect();
         let draft = factors.apply(&self.base.of_chips(&chips), &self.chips, &self.measured);
-        let verdicts = experiments.predict(&draft.registry(), &|| ());
-        Ok(chosen().map(|(index, _)| index).zip(verdicts).collect())
+        self.experiments.predict_rows(|row| is_chosen(&self.rows[row]), &draft.registry(), &|| ())
     }
 
     fn take_slopes(
@@ -143,17 +139,16 @@ impl<'a> ServingFit<'a> {
         factors: &Factors,
         now: &BTreeMap<usize, Verdict>,
         simulated: &(dyn Fn() + Sync),
-    ) -> Result<(), InputError> {
-        for lever in 0..LEVERS.len() {
-            let nudged = factors.nudged(&Part::common(lever), NUDGE);
-            for (index, verdict) in self.predict(|row| row.parts.contains_key(&lever), &nudged)? {
+    ) {
+        for group in 0..GROUPS.len() {
+            let nudged = factors.nudged(&Part::common(group), NUDGE);
+            for (index, verdict) in self.predict(|row| row.parts.contains_key(&group), &nudged) {
                 let (before, after) = (logarithms(&now[&index]), logarithms(&verdict));
                 let slope = |metric: usize| Some((after[metric]? - before[metric]?) / NUDGE);
-                self.rows[index].slopes.insert(lever, std::array::from_fn(slope));
+                self.rows[index].slopes.insert(group, std::array::from_fn(slope));
             }
             simulated();
         }
-        Ok(())
     }
 
     /// One for each metric of the row that was both measured and simulated.
@@ -161,8 +156,8 @@ impl<'a> ServingFit<'a> {
         let equation = |metric: usize| {
             let mut error = logarithms(verdict)[metric]? - libm::log(it.row.measured[metric]?);
             let mut slopes = Vec::new();
-            for (lever, parts) in &it.parts {
-                let slope = it.slopes[lever][metric]?;
+            for (group, parts) in &it.parts {
+                let slope = it.slopes[group][metric]?;
                 for part in parts {
                     error -= slope * factors.shift(part);
                     slopes.push((self.parts.binary_search(part).ok()?, slope));
@@ -184,18 +179,18 @@ impl<'a> ServingFit<'a> {
 
 impl<'a> Measured<'a> {
     fn new(row: &'a Row, used: &[String], chips: &[Chip]) -> Measured<'a> {
-        let serving = row.setup.as_ref().ok().map(|setup| &setup.serving);
+        let serving = row.conditions.as_ref().ok().map(|conditions| &conditions.serving);
         let layout = serving.map(|it| (it.tp, it.pp, it.dp, it.expert_parallel, it.instances));
-        let (name, era) =
-            (chip_name(&row.labels.gpu), serving.and_then(|it| era(&it.vllm_version)));
+        let (name, range) =
+            (chip_name(&row.labels.gpu), serving.and_then(|it| release_range(&it.vllm_version)));
         let mut parts = BTreeMap::new();
         if let Some(chip) = chips.iter().find(|chip| chip.name == name) {
-            // Where a lever moves kernels of two formats, the narrower one does the layers' work.
+            // Where a group moves kernels of two formats, the narrower one does the layers' work.
             let (wide, narrow): (Vec<_>, Vec<_>) = used.iter().partition(|it| it.ends_with("bf16"));
             for name in wide.into_iter().chain(narrow) {
                 let of_name =
-                    |(lever, _)| (lever, Part::all(name, chip, era).into_iter().collect());
-                parts.extend(levers::of(name).map(of_name));
+                    |(group, _)| (group, Part::all(name, chip, range).into_iter().collect());
+                parts.extend(groups::of(name).map(of_name));
             }
         }
         let deployment = format!("{} {name} {layout:?}", row.labels.model);

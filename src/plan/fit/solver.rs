@@ -7,8 +7,8 @@ const MAX_ROUNDS: usize = 200;
 const REWEIGHTINGS: usize = 15;
 /// The step in a value's logarithm by which slopes are taken.
 const NUDGE: f64 = 1e-4;
-/// Holds a value that the measurements do not determine at its start.
-const TETHER: f64 = 0.05;
+/// The weight of the penalty on shifts, which holds a value that nothing determines at its start.
+const RIDGE: f64 = 0.05;
 
 /// A value to find: where the search starts, and what physics allows.
 #[derive(Clone, Copy, Debug)]
@@ -41,8 +41,8 @@ pub fn fit<S>(
         samples.iter().map(|(sample, time)| libm::log(law(&values, sample) / time)).collect()
     };
     let cost = |shifts: &[f64], errors: &[f64]| {
-        let tethers: f64 = shifts.iter().map(|shift| TETHER * shift * shift / 2.0).sum();
-        tethers + errors.iter().copied().map(loss).sum::<f64>()
+        let penalty: f64 = shifts.iter().map(|shift| RIDGE * shift * shift / 2.0).sum();
+        penalty + errors.iter().copied().map(loss).sum::<f64>()
     };
     let bounds: Vec<_> = unknowns.iter().map(Unknown::shift_bounds).collect();
     let mut shifts = vec![0.0; unknowns.len()];
@@ -77,7 +77,7 @@ pub fn solve_linear(equations: &[&Equation], spreads: &[f64]) -> Vec<f64> {
             system.add(error + moved, *weight, slopes);
         }
         for (at, spread) in spreads.iter().enumerate() {
-            system.tether(at, shifts[at], 1.0 / (spread * spread));
+            system.penalise(at, shifts[at], 1.0 / (spread * spread));
         }
         let step = system.step(0.0, &vec![false; spreads.len()]);
         shifts.iter_mut().zip(step).for_each(|(shift, step)| *shift += step);
@@ -103,7 +103,7 @@ fn linearise(shifts: &[f64], current: &[f64], errors: impl Fn(&[f64]) -> Vec<f64
         slopes.extend(columns.iter().map(|column| (column[row] - error) / NUDGE).enumerate());
         system.add(error, 1.0, &slopes);
     }
-    shifts.iter().enumerate().for_each(|(at, shift)| system.tether(at, *shift, TETHER));
+    shifts.iter().enumerate().for_each(|(at, shift)| system.penalise(at, *shift, RIDGE));
     system
 }
 
@@ -134,7 +134,7 @@ impl System {
         }
     }
 
-    fn tether(&mut self, at: usize, shift: f64, stiffness: f64) {
+    fn penalise(&mut self, at: usize, shift: f64, stiffness: f64) {
         self.gradient[at] += stiffness * shift;
         self.curvature[at][at] += stiffness;
     }
@@ -152,7 +152,7 @@ impl System {
             .collect()
     }
 
-    /// Gaussian elimination. The tethers make the matrix positive definite, so it needs no pivots.
+    /// Gaussian elimination. The penalties make the matrix positive definite, so it needs no pivots.
     fn step(&self, damping: f64, held: &[bool]) -> Vec<f64> {
         let free: Vec<usize> = (0..held.len()).filter(|&at| !held[at]).collect();
         let row = |&row: &usize| -> Vec<f64> {

@@ -1,6 +1,7 @@
 //! Where a fit from scratch starts for the terms that no operator timing shows.
 
-use super::draft::{Entry, HOST, PRIMITIVES};
+use crate::formats::registry::draft::{Entry, HOST, PRIMITIVES};
+use crate::pricing::Method;
 use crate::pricing::catalog::Chip;
 
 /// The comment at the top of each set of a fit from scratch.
@@ -37,7 +38,7 @@ pub fn entries(chips: &[Chip]) -> Vec<Entry> {
     let mut entries = Vec::new();
     for (set, term) in host.into_iter().chain(DEVICE_TERMS.map(|term| (PRIMITIVES, term))) {
         let (name, units, value, reason) = term;
-        let method = if value == 0.0 { "not_charged" } else { "assumed" };
+        let method = if value == 0.0 { Method::NotCharged } else { Method::Assumed };
         let entry = |chip: &Chip| Entry::fitted(set, name.to_owned(), units, value, &chip.name);
         entries.extend(chips.iter().map(|chip| entry(chip).by(method, Some(reason))));
     }

@@ -3,25 +3,15 @@
 //! [`Experiments::prepare`] reads all that the rows name, so that
 //! [`Experiments::predict`] can be repeated cheaply under one registry after another.
 
-mod checkpoint;
-mod coefficients;
-mod engine;
 mod present;
-#[cfg(test)]
-mod ranking_tests;
-mod router;
-mod scenario;
 mod score;
-#[cfg(test)]
-mod tests;
-mod traffic;
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
 use rayon::prelude::*;
 
-pub use checkpoint::base_model;
 pub use present::Validation;
 pub use score::{Spread, scored_rows};
 
@@ -30,10 +20,9 @@ use crate::fleet::processes::{Outcome, RequestRecord};
 use crate::fleet::run::Run;
 use crate::fleet::scenario::Scenario;
 use crate::formats::Registry;
-use crate::formats::scenario::{Library, ScenarioFile, Sources};
-use crate::formats::serving_table::{Latencies, Row, Setup};
-use crate::warp::SimDuration;
-use checkpoint::Checkpoints;
+use crate::formats::scenario::Library;
+use crate::formats::serving_table::{Conditions, Latencies, Row, RowReader};
+use crate::pricing::PricedPool;
 
 const SEED: u64 = 42;
 
@@ -59,10 +48,9 @@ pub struct Experiments {
 
 /// One simulation, which serves every row that reports a stage of it.
 struct Experiment {
-    setup: Setup,
+    conditions: Conditions,
     scenario: Scenario,
     notes: Vec<String>,
-    rows: Vec<usize>,
 }
 
 impl Experiments {
@@ -72,14 +60,13 @@ impl Experiments {
         hf_configs: &Path,
         library: &Library,
     ) -> Result<Experiments, InputError> {
-        let mut checkpoints = Checkpoints::open(hf_configs)?;
+        let mut reader = RowReader::open(hf_configs, library)?;
         let mut all = Experiments { rows: Vec::new(), runs: Vec::new() };
         for row in rows {
-            let placed = row.setup.as_ref().map_err(InputError::clone).and_then(|setup| {
-                let run = all.run_for(setup, &mut checkpoints, library)?;
-                all.runs[run].rows.push(all.rows.len());
-                Ok((run, traffic::measured_ids(setup)))
-            });
+            let placed =
+                row.conditions.as_ref().map_err(InputError::clone).and_then(|conditions| {
+                    Ok((all.run_for(conditions, &mut reader)?, conditions.measured_ids()))
+                });
             all.rows.push(placed.map_err(|error| error.to_string()));
         }
         Ok(all)
@@ -92,44 +79,60 @@ impl Experiments {
 
     /// A verdict for each row, in order. `finished` is called after each simulation.
     pub fn predict(&self, registry: &Registry, finished: &(dyn Fn() + Sync)) -> Vec<Verdict> {
-        let simulate = |run: &Experiment| {
-            let spans = run.rows.iter().flat_map(|&row| &self.rows[row]).map(|(_, ids)| ids);
-            let verdicts = run.simulate(spans, registry);
+        self.predict_rows(|_| true, registry, finished).into_values().collect()
+    }
+
+    /// The same for the chosen rows alone, by their indexes.
+    pub fn predict_rows(
+        &self,
+        is_chosen: impl Fn(usize) -> bool,
+        registry: &Registry,
+        finished: &(dyn Fn() + Sync),
+    ) -> BTreeMap<usize, Verdict> {
+        let (mut verdicts, mut runs) = (BTreeMap::new(), BTreeMap::<usize, Vec<_>>::new());
+        for (index, row) in self.rows.iter().enumerate().filter(|(index, _)| is_chosen(*index)) {
+            match row {
+                Ok((run, ids)) => runs.entry(*run).or_default().push((index, ids)),
+                Err(reason) => drop(verdicts.insert(index, Err(reason.clone()))),
+            }
+        }
+        let simulate = |(run, rows): (usize, Vec<(usize, &Range<u64>)>)| {
+            let of_run = self.runs[run].simulate(rows.iter().map(|(_, ids)| *ids), registry);
             finished();
-            verdicts.map(Vec::into_iter)
+            let of_run = of_run.unwrap_or_else(|reason| vec![Err(reason); rows.len()]);
+            Vec::from_iter(rows.iter().map(|(index, _)| *index).zip(of_run))
         };
         // Runs differ in cost a thousandfold, so each is a task of its own.
-        let mut results: Vec<_> = self.runs.par_iter().with_max_len(1).map(simulate).collect();
-        let verdicts = self.rows.iter().map(|row| {
-            let (run, _) = row.as_ref()?;
-            let of_run = results[*run].as_mut().map_err(|reason| reason.clone())?;
-            of_run.next().expect("a run has a verdict for each of its rows")
-        });
-        verdicts.collect()
+        let runs = Vec::from_iter(runs).into_par_iter().with_max_len(1);
+        verdicts.par_extend(runs.flat_map_iter(simulate));
+        verdicts
+    }
+
+    /// The names of the coefficients that go into each row's prediction, if it can be priced.
+    pub fn coefficients(&self, registry: &Registry) -> Vec<Vec<String>> {
+        let names = |row: &Result<(usize, Range<u64>), String>| {
+            let scenario = row.iter().flat_map(|(run, _)| self.runs[*run].under(registry));
+            let pools = scenario.flat_map(|it| it.service.pools);
+            let pools = pools.filter_map(|pool| PricedPool::build(&pool.deployment).ok());
+            pools.flat_map(|pool| pool.coefficients).map(|(name, ..)| name).collect()
+        };
+        self.rows.iter().map(names).collect()
     }
 
     fn run_for(
         &mut self,
-        setup: &Setup,
-        checkpoints: &mut Checkpoints,
-        library: &Library,
+        conditions: &Conditions,
+        reader: &mut RowReader,
     ) -> Result<usize, InputError> {
-        let Setup { serving, traffic, .. } = setup;
-        let is_same =
-            |run: &Experiment| run.setup.serving == *serving && run.setup.traffic == *traffic;
+        let Conditions { serving, traffic, .. } = conditions;
+        let is_same = |run: &Experiment| {
+            run.conditions.serving == *serving && run.conditions.traffic == *traffic
+        };
         if let Some(run) = self.runs.iter().rposition(is_same) {
             return Ok(run);
         }
-        let (documents, notes) = scenario::documents(serving, checkpoints)?;
-        let file = ScenarioFile::of_documents(scenario::ORIGIN, documents, library)?;
-        let mut scenario =
-            Sources { seed: Some(SEED), ..Sources::default() }.merge(file, library)?;
-        scenario.service.timed_in_engine = serving.timed_in_engine;
-        // A client that talks straight to its one engine pays only host costs.
-        if serving.instances == 1 && serving.prefill.is_none() {
-            scenario.service.routing.network_latency = SimDuration::ZERO;
-        }
-        self.runs.push(Experiment { setup: setup.clone(), scenario, notes, rows: Vec::new() });
+        let (scenario, notes) = reader.scenario(serving, SEED)?;
+        self.runs.push(Experiment { conditions: conditions.clone(), scenario, notes });
         Ok(self.runs.len() - 1)
     }
 }
@@ -149,7 +152,7 @@ impl Experiment {
         spans: impl Iterator<Item = &'a Range<u64>>,
         registry: &Registry,
     ) -> Result<Vec<Verdict>, String> {
-        let workload = traffic::workload(&self.setup.traffic, SEED);
+        let workload = self.conditions.traffic.workload(SEED);
         let run = self.under(registry).and_then(|scenario| Run::serving(&scenario, workload));
         let run = run.map_err(|error| error.to_string())?;
         let mut tallies: Vec<(&Range<u64>, Tally)> =

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::Verdict;
-use crate::formats::serving_table::{Latencies, Load, Row, Setup, Traffic};
+use crate::formats::serving_table::{Conditions, Latencies, Load, Row, Traffic};
 
 /// What a row that has no prediction counts as, in percent.
 const SKIPPED_ERROR: f64 = 100.0;
@@ -103,7 +103,7 @@ fn beside_blis((row, ours): &(&Row, Latencies)) -> [(String, Latencies); 2] {
 }
 
 fn load(row: &Row) -> &'static str {
-    match row.setup.as_ref().map(|Setup { traffic, .. }| traffic) {
+    match row.conditions.as_ref().map(|Conditions { traffic, .. }| traffic) {
         Ok(Traffic::Synthetic(Load::Closed { concurrency, .. }, _)) => match concurrency {
             ..=8 => "closed, 1 to 8 users",
             9..=64 => "closed, 9 to 64 users",

@@ -77,6 +77,18 @@ impl From<ParallelKeys> for Parallel {
 }
 
 impl Parallel {
+    /// One GPU.
+    pub const SINGLE: Parallel = Parallel {
+        tp: 1,
+        pp: 1,
+        dp: 1,
+        pcp: 1,
+        dcp: 1,
+        expert_parallel: false,
+        dp_local: None,
+        balancing: None,
+    };
+
     /// The GPUs behind one scheduler, which is one data-parallel rank.
     pub fn gpus_per_rank(&self) -> u32 {
         self.tp * self.pp * self.pcp

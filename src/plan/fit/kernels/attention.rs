@@ -2,7 +2,7 @@
 
 use super::{Fitter, Term, cache_format};
 use crate::formats::op_timings::{Attention, OpTimings};
-use crate::plan::fit::draft::ATTENTION;
+use crate::formats::registry::draft::ATTENTION;
 use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
 use crate::pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};
 

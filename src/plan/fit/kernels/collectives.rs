@@ -2,7 +2,7 @@
 
 use super::{Fitter, Term};
 use crate::formats::op_timings::{Collective, Timing};
-use crate::plan::fit::draft::COLLECTIVES;
+use crate::formats::registry::draft::COLLECTIVES;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::collective::CollectiveLaw;
 

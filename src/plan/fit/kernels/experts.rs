@@ -2,7 +2,7 @@
 
 use super::{Fitter, Term, weight_format};
 use crate::formats::op_timings::{Experts, Timing};
-use crate::plan::fit::draft::PRIMITIVES;
+use crate::formats::registry::draft::PRIMITIVES;
 use crate::pricing::catalog::WeightFormat;
 use crate::pricing::laws::experts::{ExpertShape, TiledExpertLaw};
 use crate::pricing::laws::routing::{ExpertLoad, Routing};

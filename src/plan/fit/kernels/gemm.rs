@@ -2,7 +2,7 @@
 
 use super::{Fitter, Term, weight_format};
 use crate::formats::op_timings::{Gemm, Timing};
-use crate::plan::fit::draft::PRIMITIVES;
+use crate::formats::registry::draft::PRIMITIVES;
 use crate::plan::validate::Spread;
 use crate::pricing::catalog::WeightFormat;
 use crate::pricing::laws::gemm::{Arithmetic, GemmLaw, Matrix, Ramp};

@@ -3,7 +3,7 @@
 use super::attention::{SHORT_CONTEXT, USUAL_TOKENS};
 use super::{Fitter, Term, cache_format, gemm};
 use crate::formats::op_timings::{LatentAttention, OpTimings, Timing};
-use crate::plan::fit::draft::ATTENTION;
+use crate::formats::registry::draft::ATTENTION;
 use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};

@@ -11,9 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::draft::{Draft, Entry, tidy};
 use super::solver::{self, Unknown};
 use crate::formats::op_timings::{OpTimings, Timing};
+use crate::formats::registry::draft::{Draft, Entry, rounded};
 use crate::plan::validate::Spread;
 use crate::pricing::catalog::{Chip, Dtype, WeightFormat};
 
@@ -117,7 +117,7 @@ impl Fitter<'_> {
         }
         let unknowns: Vec<Unknown> = terms.iter().map(|term| term.unknown).collect();
         let values: Vec<f64> =
-            solver::fit(&unknowns, samples, &law).into_iter().map(tidy).collect();
+            solver::fit(&unknowns, samples, &law).into_iter().map(rounded).collect();
         let errors = samples.iter().map(|(call, time)| 100.0 * (law(&values, call) / time - 1.0));
         let chip = &self.chip.name;
         let fit = |error| KernelFit { chip: chip.clone(), law: title, error };

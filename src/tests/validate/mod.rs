@@ -3,8 +3,12 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::*;
-use crate::formats::serving_table::tests::read;
+use crate::base::testing::folder_with;
+use crate::fleet::run::Run;
+use crate::fleet::scenario::Scenario;
+use crate::formats::scenario::Library;
+use crate::formats::serving_table::{Conditions, Row, RowReader, ServingTable};
+use crate::plan::validate::{Experiments, Prediction, Validation, Verdict};
 use crate::pricing::catalog::Dtype;
 use crate::pricing::{EngineSettings, GraphMode};
 use crate::tests::fleet::harness::{forcing_rollbacks, outputs};
@@ -33,7 +37,9 @@ fn rows(rows: &[&str]) -> Vec<Row> {
         let words = USUAL.split(' ').chain(row.split_whitespace());
         let cells: HashMap<_, _> = words.filter_map(|word| word.split_once('=')).collect();
         let (names, cells): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
-        read(&format!("{}\n{}\n", names.join(","), cells.join(","))).unwrap().rows.remove(0)
+        let text = format!("{}\n{}\n", names.join(","), cells.join(","));
+        let folder = folder_with(&[("row.csv", &text)]);
+        ServingTable::read(&folder.path().join("row.csv")).unwrap().rows.remove(0)
     };
     rows.iter().map(read_one).collect()
 }
@@ -52,12 +58,17 @@ fn latencies<const N: usize>(table: [&str; N]) -> [[f64; 3]; N] {
     std::array::from_fn(|row| verdicts[row].as_ref().unwrap().latencies.map(Option::unwrap))
 }
 
+fn scenario(row: &str) -> (Conditions, Scenario) {
+    let (folder, library, conditions) =
+        (configs(), library(), rows(&[row]).remove(0).conditions.unwrap());
+    let mut reader = RowReader::open(folder.path(), &library).unwrap();
+    let (scenario, _) = reader.scenario(&conditions.serving, 42).unwrap();
+    (conditions, scenario)
+}
+
 fn engine_settings(row: &str) -> EngineSettings {
-    let (folder, setup) = (configs(), rows(&[&format!("{CLOSED} {row}")]).remove(0).setup.unwrap());
-    let mut checkpoints = Checkpoints::open(folder.path()).unwrap();
-    let documents = scenario::documents(&setup.serving, &mut checkpoints).unwrap().0;
-    let file = ScenarioFile::of_documents("row", documents, &library()).unwrap();
-    EngineSettings::resolve(&file.pools[0].deployment).unwrap()
+    let (_, scenario) = scenario(&format!("{CLOSED} {row}"));
+    EngineSettings::resolve(&scenario.service.pools[0].deployment).unwrap()
 }
 
 #[test]
@@ -129,17 +140,6 @@ fn empty_cells_take_the_releases_defaults_and_flags_win() {
 }
 
 #[test]
-fn a_checkpoints_formats_may_lie_beside_its_config() {
-    let folder = configs();
-    let states =
-        || Checkpoints::open(folder.path()).unwrap().get("org/Small").unwrap().states_formats;
-    assert!(!states());
-    let declared = json!({"quantization": {"quant_algo": "NVFP4"}}).to_string();
-    std::fs::write(folder.path().join("Small/hf_quant_config.json"), declared).unwrap();
-    assert!(states());
-}
-
-#[test]
 fn a_prefill_pool_spares_decodes_and_a_cpu_tier_spares_prefills() {
     let varied = format!(
         "{CLOSED} length_dist=uniform input_min=1900 input_max=2100 output_min=5 output_max=35"
@@ -191,26 +191,33 @@ fn scores_leave_out_unsound_rows_and_the_stages_of_a_whole_run() {
     ];
     let rows = rows(&table.map(|row| format!("{STAGED} {row}")).each_ref().map(String::as_str));
     let ours = Prediction { latencies: [Some(110.0); 3], kv_capacity_tokens: 1, notes: Vec::new() };
-    let breakdowns = score::breakdowns(&rows, &vec![Ok(ours); 4]);
-    let ttft = |by: usize, group: usize| {
-        let spread = breakdowns[by].groups[group].errors[0].unwrap();
-        (spread.rows, spread.median_pct, spread.p90_pct)
+    let json = Validation { rows: &rows, verdicts: &vec![Ok(ours); 4] }.to_json();
+    let ttft = |by: &str, group: usize| {
+        let spread = &json["errors"][by][group]["ttft"];
+        ["rows", "median_pct", "p90_pct"].map(|key| spread[key].as_f64().unwrap())
     };
-    assert_eq!(ttft(0, 0), (2, 30.0, 46.0));
-    assert_eq!([ttft(2, 0), ttft(2, 1)], [(1, 30.0, 30.0), (1, 10.0, 10.0)]);
+    assert_eq!(ttft("all", 0), [2.0, 30.0, 46.0]);
+    assert_eq!([0, 1].map(|it| ttft("against_blis", it)), [[1.0, 30.0, 30.0], [1.0, 10.0, 10.0]]);
+}
+
+#[test]
+fn a_chosen_row_is_predicted_as_it_is_among_all() {
+    let stages = ["0", "1"].map(|stage| format!("{STAGED} stage={stage}"));
+    let rows = rows(&[CLOSED, &stages[0], "load=burst", &stages[1]]);
+    let (folder, library) = (configs(), library());
+    let experiments = Experiments::prepare(&rows, folder.path(), &library).unwrap();
+    let all = experiments.predict(&library.registry, &|| ());
+    assert!(all[2].is_err() && all[3].is_ok());
+    let chosen = experiments.predict_rows(|row| row >= 2, &library.registry, &|| ());
+    assert_eq!(Vec::from_iter(chosen), [2, 3].map(|row| (row, all[row].clone())));
 }
 
 #[test]
 fn warm_ups_and_stages_survive_undo_and_forced_rollbacks() {
-    let (folder, library) = (configs(), library());
     let fleet = "instances=4 router=queue=1;prefix-approx=1 warmup_requests=30 prompts_per_group=9";
     for load in [STAGED, "load=closed concurrency=20"] {
-        let experiments =
-            Experiments::prepare(&rows(&[&format!("{fleet} {load}")]), folder.path(), &library);
-        let Experiment { setup, scenario, .. } = &experiments.unwrap().runs[0];
-        let workload = traffic::workload(&setup.traffic, SEED);
-        let run = Run::serving(scenario, workload);
-        let run = run.unwrap();
+        let (conditions, scenario) = scenario(&format!("{fleet} {load}"));
+        let run = Run::serving(&scenario, conditions.traffic.workload(42)).unwrap();
         let (expected, _) = outputs(&run, &Executor::Sequential);
         assert!(outputs(&run, &Executor::Audited).0 == expected);
         let (actual, stats) = outputs(&run, &forcing_rollbacks(&run, 3, 1));

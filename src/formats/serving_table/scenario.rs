@@ -1,12 +1,18 @@
 //! A row's deployment as a scenario's documents, so that it meets the checks and defaults of any other.
 
+use std::path::Path;
+
 use serde_json::json;
 use serde_yaml::Value;
 
 use super::checkpoint::Checkpoints;
-use super::{engine, router};
+use super::{Serving, chip_name, engine, router};
 use crate::base::InputError;
-use crate::formats::serving_table::{Serving, chip_name};
+use crate::fleet::nodes::PoolNodes;
+use crate::fleet::scenario::Scenario;
+use crate::formats::scenario::{Library, ScenarioFile, Sources};
+use crate::pricing::Parallel;
+use crate::warp::SimDuration;
 
 pub const ORIGIN: &str = "the row's scenario";
 /// The table does not name the network, which matters only to what crosses between nodes.
@@ -14,8 +20,38 @@ const FABRIC: &str = "ib-400g";
 /// Nor does it say how large a CPU tier was.
 const CPU_TIER_GIB: u64 = 64;
 
-/// The documents, and notes on what it leaves out or assumes.
-pub fn documents(
+/// Makes scenarios of rows.
+pub struct RowReader<'a> {
+    checkpoints: Checkpoints<'a>,
+    library: &'a Library,
+}
+
+impl<'a> RowReader<'a> {
+    /// `hf_configs` holds a `NAME/config.json` for each model.
+    pub fn open(hf_configs: &'a Path, library: &'a Library) -> Result<RowReader<'a>, InputError> {
+        Ok(RowReader { checkpoints: Checkpoints::open(hf_configs)?, library })
+    }
+
+    /// The scenario, and notes on what it leaves out or assumes.
+    pub fn scenario(
+        &mut self,
+        serving: &Serving,
+        seed: u64,
+    ) -> Result<(Scenario, Vec<String>), InputError> {
+        let (documents, notes) = documents(serving, &mut self.checkpoints)?;
+        let file = ScenarioFile::of_documents(ORIGIN, documents, self.library)?;
+        let mut scenario =
+            Sources { seed: Some(seed), ..Sources::default() }.merge(file, self.library)?;
+        scenario.service.timed_in_engine = serving.timed_in_engine;
+        // A client that talks straight to its one engine pays only host costs.
+        if serving.instances == 1 && serving.prefill.is_none() {
+            scenario.service.routing.network_latency = SimDuration::ZERO;
+        }
+        Ok((scenario, notes))
+    }
+}
+
+fn documents(
     serving: &Serving,
     checkpoints: &mut Checkpoints,
 ) -> Result<([Value; 2], Vec<String>), InputError> {
@@ -26,8 +62,9 @@ pub fn documents(
     }
     let (mut nodes, mut pools, gpus_per_node) = (0u32, Vec::new(), gpus_per_node(&chip));
     for (role, pool) in serving.pools() {
-        let (Serving { tp, pp, dp, expert_parallel, instances, .. }, own_nodes) =
-            (&pool, nodes_of(&pool, gpus_per_node));
+        let Serving { tp, pp, dp, expert_parallel, instances, .. } = pool;
+        let parallel = Parallel { tp, pp, dp, ..Parallel::SINGLE };
+        let own_nodes = PoolNodes { count: 0, gpus_per_node, parallel }.needed_by(instances);
         nodes = nodes.saturating_add(own_nodes);
         pools.push(json!({
             "role": role,
@@ -66,12 +103,4 @@ pub fn documents(
 /// Four in a Grace Blackwell tray, and otherwise eight.
 fn gpus_per_node(chip: &str) -> u32 {
     if chip.starts_with("gb") { 4 } else { 8 }
-}
-
-fn nodes_of(pool: &Serving, gpus_per_node: u32) -> u32 {
-    let gpus = pool.tp * pool.pp * pool.dp;
-    match gpus_per_node / gpus {
-        0 => pool.instances.saturating_mul(gpus.div_ceil(gpus_per_node)),
-        instances_per_node => pool.instances.div_ceil(instances_per_node),
-    }
 }

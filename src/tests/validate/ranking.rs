@@ -2,7 +2,6 @@
 
 use super::*;
 use crate::base::testing::third_party;
-use crate::formats::serving_table::ServingTable;
 
 /// Two policies count as ranked when the hardware's mean TTFTs differ by this factor.
 const CLEAR_GAP: f64 = 2.0;
@@ -20,7 +19,7 @@ fn all_pairs_of_policies_but_one_are_ranked_as_on_the_hardware() {
     let experiments = Experiments::prepare(&rows, &third_party("hf-configs"), &library).unwrap();
     let verdicts = experiments.predict(&library.registry, &|| ());
     let ttfts = rows.iter().zip(verdicts).map(|(row, verdict)| {
-        let stage = row.setup.as_ref().unwrap().stage;
+        let stage = row.conditions.as_ref().unwrap().stage;
         (&row.labels.id, stage, row.measured[0].unwrap(), verdict.unwrap().latencies[0].unwrap())
     });
     let ttfts: Vec<_> = ttfts.collect();

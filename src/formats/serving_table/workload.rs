@@ -2,35 +2,40 @@
 
 use std::ops::Range;
 
-use crate::formats::serving_table::{Load, Requests, Setup, Sharing, Stage, TraceRequest, Traffic};
+use crate::formats::serving_table::{Conditions, Load, Requests, Sharing, Stage, TraceRequest, Traffic};
 use crate::warp::SimDuration;
+use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
 use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
 use crate::workload::spec::{Lengths, Users};
-use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
 
-pub fn workload(traffic: &Traffic, seed: u64) -> Workload {
-    match traffic {
-        Traffic::Trace { requests, .. } => Workload::listed(replayed(requests)),
-        Traffic::Synthetic(load, Requests { warmup, input, output, sharing }) => {
-            let Sharing { prefix_tokens, groups, prompts_per_group } = *sharing;
-            let cycle = PromptCycle::new(seed, prefix_tokens, groups, prompts_per_group);
-            let lengths = Lengths::text(input.clone(), output.clone()).into();
-            let senders = vec![Sender { prompts: Prompts::Cycled(cycle), lengths, timeout: None }];
-            Workload::scripted(Script { seed, senders, phases: phases(load, *warmup) })
+impl Traffic {
+    pub fn workload(&self, seed: u64) -> Workload {
+        match self {
+            Traffic::Trace { requests, .. } => Workload::listed(replayed(requests)),
+            Traffic::Synthetic(load, Requests { warmup, input, output, sharing }) => {
+                let Sharing { prefix_tokens, groups, prompts_per_group } = *sharing;
+                let cycle = PromptCycle::new(seed, prefix_tokens, groups, prompts_per_group);
+                let lengths = Lengths::text(input.clone(), output.clone()).into();
+                let senders =
+                    vec![Sender { prompts: Prompts::Cycled(cycle), lengths, timeout: None }];
+                Workload::scripted(Script { seed, senders, phases: phases(load, *warmup) })
+            }
         }
     }
 }
 
-/// The ids of the requests that the row reports.
-pub fn measured_ids(setup: &Setup) -> Range<u64> {
-    match &setup.traffic {
-        Traffic::Trace { requests, warmup } => u64::from(*warmup)..requests.len() as u64,
-        Traffic::Synthetic(load, requests) => {
-            let phases = phases(load, requests.warmup);
-            let sent_before = |phase: usize| phases[..phase].iter().map(|it| it.requests).sum();
-            match setup.stage {
-                Some(stage) => sent_before(stage + 1)..sent_before(stage + 2),
-                None => sent_before(1)..sent_before(phases.len()),
+impl Conditions {
+    /// The ids of the requests that the row reports.
+    pub fn measured_ids(&self) -> Range<u64> {
+        match &self.traffic {
+            Traffic::Trace { requests, warmup } => u64::from(*warmup)..requests.len() as u64,
+            Traffic::Synthetic(load, requests) => {
+                let phases = phases(load, requests.warmup);
+                let sent_before = |phase: usize| phases[..phase].iter().map(|it| it.requests).sum();
+                match self.stage {
+                    Some(stage) => sent_before(stage + 1)..sent_before(stage + 2),
+                    None => sent_before(1)..sent_before(phases.len()),
+                }
             }
         }
     }

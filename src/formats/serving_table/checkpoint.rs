@@ -74,3 +74,21 @@ fn relative(name: &str) -> Option<&str> {
         _ => SAME_SHAPE.iter().find(|(later, _)| *later == name).map(|(_, earlier)| *earlier),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::base::testing::folder_with;
+    use crate::formats::testing::built_in;
+
+    #[test]
+    fn a_checkpoints_formats_may_lie_beside_its_config() {
+        let config = built_in("catalog/models/qwen3-8b/config.json");
+        let folder = folder_with(&[("Small/config.json", &config)]);
+        let states = || find(folder.path(), "org/Small").unwrap().states_formats;
+        assert!(!states());
+        let declared = r#"{"quantization": {"quant_algo": "NVFP4"}}"#;
+        std::fs::write(folder.path().join("Small/hf_quant_config.json"), declared).unwrap();
+        assert!(states());
+    }
+}

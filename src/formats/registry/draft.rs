@@ -1,19 +1,24 @@
 //! A registry that is being fitted: its sets as entries that can be replaced, and as text again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::Registry;
+use super::set::{self, Scope, Set};
 use crate::base::{InputError, yaml};
-use crate::formats::{Registry, Source};
+use crate::formats::Source;
+use crate::pricing::Method;
+use crate::pricing::release::Releases;
 
 pub const PRIMITIVES: &str = "cost-model-primitives";
 pub const ATTENTION: &str = "cost-model-attention";
 pub const COLLECTIVES: &str = "cost-model-collectives";
 pub const HOST: &str = "cost-model-host-overheads";
 /// The sets that a fit writes. The others pass through unchanged.
-pub const FITTED_SETS: [&str; 4] = [PRIMITIVES, ATTENTION, COLLECTIVES, HOST];
+const FITTED_SETS: [&str; 4] = [PRIMITIVES, ATTENTION, COLLECTIVES, HOST];
 
 type Keys = Map<String, Value>;
 
@@ -23,7 +28,7 @@ pub struct Draft {
     pub entries: Vec<Entry>,
     /// The comment at the top of each fitted set.
     pub heading: String,
-    others: Vec<(String, Source)>,
+    others: Vec<(String, Source, Arc<Set>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -32,12 +37,15 @@ pub struct Entry {
     pub name: String,
     pub value: f64,
     pub chip: Option<String>,
-    /// The rest of the scope.
-    pub scope: Keys,
-    /// The units and the evidence.
-    pub keys: Keys,
+    method: Method,
+    /// The rest of the scope, and the same in the words and the order in which it is written.
+    scope: Scope,
+    scope_keys: Keys,
+    /// The units and the evidence, as they are written.
+    keys: Keys,
 }
 
+/// A set's keys as they are written, which a fit hands on.
 #[derive(Deserialize)]
 struct SetFile {
     coefficients: Vec<BTreeMap<String, EntryFile>>,
@@ -45,29 +53,19 @@ struct SetFile {
 
 #[derive(Deserialize)]
 struct EntryFile {
-    value: f64,
-    scope: ScopeFile,
+    scope: Keys,
     #[serde(flatten)]
     keys: Keys,
-}
-
-#[derive(Deserialize)]
-struct ScopeFile {
-    #[serde(default)]
-    hardware: Vec<String>,
-    #[serde(flatten)]
-    rest: Keys,
 }
 
 impl Draft {
     pub fn of(registry: &Registry) -> Result<Draft, InputError> {
         let mut draft = Draft { entries: Vec::new(), heading: String::new(), others: Vec::new() };
-        let sets = registry.sets()?;
-        Registry::of_sets(sets.clone())?;
-        for (name, source) in sets {
+        for (name, source) in registry.sets()? {
+            let parsed = Set::parse(source.clone())?;
             match FITTED_SETS.into_iter().find(|set| *set == name) {
-                Some(set) => draft.read(set, &source)?,
-                None => draft.others.push((name, source)),
+                Some(set) => draft.add(set, parsed, &source)?,
+                None => draft.others.push((name, source, Arc::new(parsed))),
             }
         }
         Ok(draft)
@@ -82,13 +80,14 @@ impl Draft {
     /// The value that holds for all deployments on `chip`.
     pub fn value(&self, name: &str, chip: &str) -> Option<f64> {
         let is_it = |entry: &&Entry| entry.name == name && entry.is_on(chip);
-        self.entries.iter().filter(is_it).find(|entry| entry.scope.is_empty()).map(|it| it.value)
+        self.entries.iter().filter(is_it).find(|entry| !entry.is_narrow()).map(|it| it.value)
     }
 
     /// Whether an entry has the name and the scope of `entry`.
     pub fn has_like(&self, entry: &Entry) -> bool {
-        let is_like =
-            |it: &Entry| it.name == entry.name && it.chip == entry.chip && it.scope == entry.scope;
+        let is_like = |it: &Entry| {
+            it.name == entry.name && it.chip == entry.chip && it.scope_keys == entry.scope_keys
+        };
         self.entries.iter().any(is_like)
     }
 
@@ -102,51 +101,77 @@ impl Draft {
         Draft { entries, heading: self.heading.clone(), others: self.others.clone() }
     }
 
+    /// The registry that the sets would be, once written and read again.
     pub fn registry(&self) -> Registry {
-        Registry::of_sets(self.sets())
-            .expect("a draft keeps the rules of the registry that it began as")
+        let typed = |(entry, hardware): (&Entry, Vec<String>)| set::Entry {
+            name: entry.name.clone(),
+            value: entry.value,
+            method: entry.method,
+            scope: entry.scope.on(hardware),
+        };
+        let fitted = FITTED_SETS.map(|set| {
+            let entries = self.lines(set).into_iter().map(typed).collect();
+            (set.to_owned(), Arc::new(Set { origin: format!("the fitted {set}").into(), entries }))
+        });
+        let others = self.others.iter().map(|(name, _, set)| (name.clone(), Arc::clone(set)));
+        Registry::of_sets(fitted.into_iter().chain(others))
     }
 
     /// The name and the text of every set.
-    pub fn sets(&self) -> Vec<(String, Source)> {
-        let fitted = FITTED_SETS.map(|set| {
-            (set.to_owned(), Source { origin: format!("the fitted {set}"), text: self.text(set) })
-        });
-        fitted.into_iter().chain(self.others.iter().cloned()).collect()
+    pub fn sets(&self) -> Vec<(String, String)> {
+        let fitted = FITTED_SETS.map(|set| (set.to_owned(), self.text(set)));
+        let others = self.others.iter().map(|(name, file, _)| (name.clone(), file.text.clone()));
+        fitted.into_iter().chain(others).collect()
     }
 
-    fn read(&mut self, set: &'static str, source: &Source) -> Result<(), InputError> {
+    /// Adds the entries of `parsed`, which was read from `source`.
+    fn add(&mut self, set: &'static str, parsed: Set, source: &Source) -> Result<(), InputError> {
         let file: SetFile = yaml::parse(&source.origin, &source.text)?;
         if self.heading.is_empty() {
             let comments = source.text.split_inclusive('\n').take_while(|it| it.starts_with('#'));
             self.heading = comments.collect();
         }
-        for (name, EntryFile { value, scope, keys }) in file.coefficients.into_iter().flatten() {
-            let entry = Entry { set, name, value, chip: None, scope: scope.rest, keys };
-            let on = |chip: &String| Entry { chip: Some(chip.to_lowercase()), ..entry.clone() };
-            match scope.hardware.is_empty() {
+        let written = file.coefficients.into_iter().flat_map(BTreeMap::into_values);
+        for (entry, EntryFile { scope: mut scope_keys, mut keys }) in
+            parsed.entries.into_iter().zip(written)
+        {
+            let set::Entry { name, value, method, mut scope } = entry;
+            let chips = std::mem::take(&mut scope.hardware);
+            scope_keys.shift_remove("hardware");
+            keys.shift_remove("value");
+            let entry = Entry { set, name, value, chip: None, method, scope, scope_keys, keys };
+            match chips.is_empty() {
                 true => self.entries.push(entry),
-                false => self.entries.extend(scope.hardware.iter().map(on)),
+                false => {
+                    self.entries.extend(chips.iter().map(|chip| entry.on(&chip.to_lowercase())))
+                }
             }
         }
         Ok(())
     }
 
-    fn text(&self, set: &str) -> String {
+    /// The entries of `set` in the order of its file, each with all the chips that it is for.
+    fn lines(&self, set: &str) -> Vec<(&Entry, Vec<String>)> {
         let mut entries: Vec<_> = self.entries.iter().filter(|entry| entry.set == set).collect();
         // The last entry in scope wins, so the narrower ones must follow.
-        entries.sort_by_key(|entry| (!entry.scope.is_empty(), entry.chip.is_some(), &entry.name));
-        let mut lines = String::new();
+        entries.sort_by_key(|entry| (entry.is_narrow(), entry.chip.is_some(), &entry.name));
+        let mut lines = Vec::new();
         for named in
             entries.chunk_by(|a, b| a.name == b.name && a.chip.is_some() == b.chip.is_some())
         {
             for (at, entry) in named.iter().enumerate() {
                 if !named[..at].iter().any(|other| other.says_the_same(entry)) {
                     let alike = named[at..].iter().filter(|other| other.says_the_same(entry));
-                    lines += &entry.line(alike.flat_map(|it| it.chip.as_deref()).collect());
+                    lines.push((*entry, alike.filter_map(|it| it.chip.clone()).collect()));
                 }
             }
         }
+        lines
+    }
+
+    fn text(&self, set: &str) -> String {
+        let lines: String =
+            self.lines(set).iter().map(|(entry, chips)| entry.line(chips)).collect();
         let empty = if lines.is_empty() { " []" } else { "" };
         format!("{}kind: CoefficientSet\nname: {set}\ncoefficients:{empty}\n{lines}", self.heading)
     }
@@ -154,45 +179,74 @@ impl Draft {
 
 impl Entry {
     pub fn fitted(set: &'static str, name: String, units: &str, value: f64, chip: &str) -> Entry {
-        let keys = [("units".to_owned(), json!(units))].into_iter().collect();
-        let chip = Some(chip.to_owned());
-        let entry = Entry { set, name, value: tidy(value), chip, scope: Keys::new(), keys };
-        entry.by("measured", None)
+        let entry = Entry {
+            set,
+            name,
+            value: rounded(value),
+            chip: Some(chip.to_owned()),
+            method: Method::Measured,
+            scope: Scope::default(),
+            scope_keys: Keys::new(),
+            keys: [("units".to_owned(), json!(units))].into_iter().collect(),
+        };
+        entry.by(Method::Measured, None)
     }
 
     pub fn is_on(&self, chip: &str) -> bool {
         self.chip.as_deref() == Some(chip)
     }
 
+    /// The same entry for another chip.
+    pub fn on(&self, chip: &str) -> Entry {
+        Entry { chip: Some(chip.to_owned()), ..self.clone() }
+    }
+
+    /// Whether its scope names more than a chip.
+    pub fn is_narrow(&self) -> bool {
+        !self.scope_keys.is_empty()
+    }
+
+    /// The releases that it is limited to, as they are written.
+    pub fn releases(&self) -> Option<&Value> {
+        self.scope_keys.get("engine_version")
+    }
+
+    /// Limits it to one range of releases.
+    pub fn limit_to(&mut self, range: &str) {
+        self.scope.engine_version = Releases::try_from(range.to_owned()).into_iter().collect();
+        self.scope_keys.insert("engine_version".to_owned(), json!([range]));
+    }
+
     /// The entry with `method` and `rationale` for all its evidence.
-    pub fn by(mut self, method: &str, rationale: Option<&str>) -> Entry {
+    pub fn by(mut self, method: Method, rationale: Option<&str>) -> Entry {
+        self.method = method;
         self.keys.retain(|key, _| key == "units");
         self.keys.insert("method".to_owned(), json!(method));
-        self.keys.insert("fitted".to_owned(), json!(method == "measured"));
+        self.keys.insert("fitted".to_owned(), json!(method == Method::Measured));
         self.keys.extend(rationale.map(|reason| ("rationale".to_owned(), json!(reason))));
         self
     }
 
     /// The entry, once serving runs have borne on it. A copy remains one.
     pub fn adjusted(self) -> Entry {
-        if self.keys.contains_key("copied_from") { self } else { self.by("measured", None) }
+        if self.keys.contains_key("copied_from") { self } else { self.by(Method::Measured, None) }
     }
 
     /// The entry, as taken from the one called `origin`.
     pub fn copied(self, origin: &str, rationale: &str) -> Entry {
-        let mut entry = self.by("copied", Some(rationale));
+        let mut entry = self.by(Method::Copied, Some(rationale));
         entry.keys.insert("copied_from".to_owned(), json!(origin));
         entry
     }
 
     /// Whether one line can state both, for two chips.
     fn says_the_same(&self, other: &Entry) -> bool {
-        self.value == other.value && self.scope == other.scope && self.keys == other.keys
+        self.value == other.value && self.scope_keys == other.scope_keys && self.keys == other.keys
     }
 
-    fn line(&self, chips: Vec<&str>) -> String {
+    fn line(&self, chips: &[String]) -> String {
         let hardware = (!chips.is_empty()).then(|| ("hardware".to_owned(), json!(chips)));
-        let scope: Keys = hardware.into_iter().chain(self.scope.clone()).collect();
+        let scope: Keys = hardware.into_iter().chain(self.scope_keys.clone()).collect();
         let keys = self.keys.iter().map(|(key, value)| format!("{}: {}, ", word(key), flow(value)));
         let (name, keys) = (word(&self.name), keys.collect::<String>());
         format!("  - {name}: {{value: {}, {keys}scope: {}}}\n", self.value, flow(&scope.into()))
@@ -200,7 +254,7 @@ impl Entry {
 }
 
 /// Three significant digits, which is more than the measurements' repeatability supports.
-pub fn tidy(value: f64) -> f64 {
+pub fn rounded(value: f64) -> f64 {
     format!("{value:.2e}").parse().expect("a number's text is a number")
 }
 

@@ -1,10 +1,10 @@
 //! Coefficients for the built-in chips that have no operator timings.
 
-use super::draft::{Draft, Entry};
+use crate::formats::registry::draft::{Draft, Entry, rounded};
 use crate::pricing::catalog::Chip;
 
 /// Each chip, and the one that runs the most similar kernels.
-const KIN: [(&str, &str); 6] = [
+const SIMILAR: [(&str, &str); 6] = [
     ("a100-80", "a100-sxm"),
     ("b300", "b200"),
     ("gb200-nvl72", "b200"),
@@ -12,15 +12,17 @@ const KIN: [(&str, &str); 6] = [
     ("rtx-4090", "l40s"),
     ("rtx-pro-6000", "l40s"),
 ];
-const FP4_KIN: &str = "b200";
+const FP4_SOURCE: &str = "b200";
 
-/// Gives each chip the coefficients of its kin that it lacks. Shares of a peak and fixed times
-/// carry over as they are, and a rate as the same share of its link's.
+/// Gives each chip the coefficients that it lacks, from a similar one. Shares of a peak and fixed
+/// times carry over as they are, and a rate as the same share of its link's.
 pub fn copy_missing(draft: &mut Draft, chips: &[Chip]) {
     let named = |name: &str| chips.iter().find(|chip| chip.name == name);
-    for (chip, kin) in KIN.iter().filter_map(|(chip, kin)| named(chip).zip(named(kin))) {
-        let entries = draft.entries.iter().filter(|entry| entry.is_on(&kin.name));
-        let copies: Vec<Entry> = entries.map(|entry| copy(entry, kin, chip)).collect();
+    for (chip, similar) in
+        SIMILAR.iter().filter_map(|(chip, similar)| named(chip).zip(named(similar)))
+    {
+        let entries = draft.entries.iter().filter(|entry| entry.is_on(&similar.name));
+        let copies: Vec<Entry> = entries.map(|entry| copy(entry, similar, chip)).collect();
         for copy in copies {
             if draft.value(&copy.name, &chip.name).is_none() {
                 draft.put(copy);
@@ -29,16 +31,15 @@ pub fn copy_missing(draft: &mut Draft, chips: &[Chip]) {
     }
 }
 
-/// A chip that has FP4 arithmetic, but a kin without, gets the finished terms of one that has runs.
-pub fn lend_fp4(draft: &mut Draft, chips: &[Chip]) {
-    let is_lent =
-        |it: &&Entry| it.is_on(FP4_KIN) && it.name.ends_with("_nvfp4") && it.scope.is_empty();
-    let lent: Vec<Entry> = draft.entries.iter().filter(is_lent).cloned().collect();
+/// A chip that has FP4 arithmetic, and resembles one without, gets the final terms of [`FP4_SOURCE`].
+pub fn copy_fp4(draft: &mut Draft, chips: &[Chip]) {
+    let is_fp4 =
+        |it: &&Entry| it.is_on(FP4_SOURCE) && it.name.ends_with("_nvfp4") && !it.is_narrow();
+    let fp4: Vec<Entry> = draft.entries.iter().filter(is_fp4).cloned().collect();
     for chip in chips.iter().filter(|chip| chip.fp4_rate.is_some()) {
-        for entry in &lent {
+        for entry in &fp4 {
             if draft.value(&entry.name, &chip.name).is_none() {
-                let copy = Entry { chip: Some(chip.name.clone()), ..entry.clone() };
-                draft.put(copy.copied(FP4_KIN, "No FP4 timings of its own"));
+                draft.put(entry.on(&chip.name).copied(FP4_SOURCE, "No FP4 timings of its own"));
             }
         }
     }
@@ -54,11 +55,7 @@ fn copy(entry: &Entry, from: &Chip, to: &Chip) -> Entry {
         }
         _ => 1.0,
     };
-    let copy = Entry {
-        name: entry.name.replace(&suffix, "rank"),
-        value: super::draft::tidy(entry.value * scale),
-        chip: Some(to.name.clone()),
-        ..entry.clone()
-    };
+    let mut copy = entry.on(&to.name);
+    (copy.name, copy.value) = (entry.name.replace(&suffix, "rank"), rounded(entry.value * scale));
     copy.copied(&from.name, "No timings of its own")
 }

@@ -1,0 +1,96 @@
+//! The terms that serving runs may adjust. Each is physical, and none belongs to a model.
+
+/// Coefficients that one factor moves together. A factor above 1 makes steps slower.
+pub struct Group {
+    /// The starts of the coefficients' names. What follows is a number format, if anything.
+    names: &'static [&'static str],
+    kind: Kind,
+    pub spreads: Spreads,
+}
+
+/// How far, in logarithms, each part of a factor is expected to lie from 1. 0 leaves it out.
+#[derive(Clone, Copy)]
+pub struct Spreads {
+    pub common: f64,
+    /// For one number format on one family of chips, which is to say for one kernel.
+    pub kernel: f64,
+    /// For one of the [`RELEASE_RANGES`].
+    pub range: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Kind {
+    /// Multiplied by the factor.
+    Cost,
+    /// Divided by the factor, and at most 1.
+    Efficiency,
+    /// Divided by the factor, and at most the chip's memory bandwidth.
+    MemoryRate,
+    /// Divided by the factor.
+    Rate,
+}
+
+/// Ranges of vLLM releases that may differ from the later ones, which need no scope.
+pub const RELEASE_RANGES: [&str; 2] = ["..0.14", "0.14..0.18"];
+
+/// Operator timings fix these well. Wider spreads fit the models measured, and others worse.
+const TIMED: Spreads = Spreads { common: 0.07, kernel: 0.0, range: 0.07 };
+/// vLLM has many kernels for experts, and a deployment may not run the one that was timed.
+const EXPERTS: Spreads = Spreads { kernel: 0.3, ..TIMED };
+/// No operator timing shows these.
+const UNTIMED: Spreads = Spreads { common: 0.3, ..TIMED };
+
+const fn group(names: &'static [&'static str], kind: Kind, spreads: Spreads) -> Group {
+    Group { names, kind, spreads }
+}
+
+/// A coefficient belongs to the first that names it.
+pub const GROUPS: &[Group] = &[
+    group(&["hbm_derate"], Kind::Efficiency, TIMED),
+    group(&["gemm_eps_max_"], Kind::Efficiency, Spreads { kernel: 0.1, ..TIMED }),
+    group(&["gemm_fixed_", "gemm_per_depth_"], Kind::Cost, Spreads { kernel: 0.1, ..TIMED }),
+    group(&["moe_fixed_"], Kind::Cost, EXPERTS),
+    group(&["moe_eps_max_"], Kind::Efficiency, EXPERTS),
+    group(&["moe_hbm_derate_"], Kind::Efficiency, EXPERTS),
+    group(&["moe_routed_bytes_", "moe_gathered_bytes_"], Kind::Cost, EXPERTS),
+    group(&["moe_routing_skew"], Kind::Cost, UNTIMED),
+    // These were timed with the rest of the module, whose small kernels a graph prices again.
+    group(
+        &["attention_decode_floor_mla", "attention_prefill_floor_mla"],
+        Kind::Cost,
+        Spreads { common: 1.0, ..TIMED },
+    ),
+    group(&["attention_decode_floor", "attention_prefill_floor"], Kind::Cost, TIMED),
+    group(&["attention_decode_rate"], Kind::MemoryRate, TIMED),
+    group(&["attention_prefill_efficiency_"], Kind::Efficiency, TIMED),
+    group(&["collective_floor_"], Kind::Cost, TIMED),
+    group(&["collective_bulk_floor_"], Kind::Cost, Spreads { common: 0.2, ..TIMED }),
+    group(&["collective_peak_rate_"], Kind::Rate, Spreads { common: 0.1, ..TIMED }),
+    group(&["sampling_fixed"], Kind::Cost, UNTIMED),
+    group(&["sampling_logit_bytes"], Kind::Cost, UNTIMED),
+    group(&["host_launch_per_kernel"], Kind::Cost, Spreads { common: 0.15, ..TIMED }),
+    group(
+        &["host_launch_eager_per_kernel"],
+        Kind::Cost,
+        Spreads { common: 0.5, kernel: 0.4, range: 0.2 },
+    ),
+    group(&["host_admission_per_request"], Kind::Cost, UNTIMED),
+    group(&["host_admission_per_token"], Kind::Cost, UNTIMED),
+];
+
+/// The group that moves a coefficient, and the rest of its name.
+pub fn of(name: &str) -> Option<(usize, &str)> {
+    let rest = |group: &Group| group.names.iter().find_map(|start| name.strip_prefix(start));
+    GROUPS.iter().enumerate().find_map(|(index, group)| Some((index, rest(group)?)))
+}
+
+impl Group {
+    pub fn apply(&self, value: f64, factor: f64, bandwidth: f64) -> f64 {
+        match self.kind {
+            Kind::Cost => value * factor,
+            Kind::Efficiency => (value / factor).min(value.max(1.0)),
+            Kind::MemoryRate => (value / factor).min(value.max(bandwidth)),
+            Kind::Rate => value / factor,
+        }
+    }
+}
