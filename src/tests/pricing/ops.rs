@@ -61,7 +61,7 @@ fn a_chunked_layer_reads_only_the_querys_own_chunk() {
 fn llama_4_reads_and_keeps_108_tokens_of_8300_in_its_36_chunked_layers() {
     let scout = |more: &[&str]| {
         let model = ["model=llama-4-scout-17b-16e-instruct-fp8-dynamic", "@max_model_len=65536"];
-        build(crate::formats::testing::FLEET, &[&model, more].concat()).unwrap()
+        build(FLEET, &[&model, more].concat()).unwrap()
     };
     let (pool, chunk) = (scout(&[]), KvGroup::Chunk { tokens: 8192 });
     assert_eq!(pool.kv.groups, [chunk, chunk, chunk, KvGroup::Full]);
@@ -80,7 +80,7 @@ fn glm_5_2_selects_tokens_once_for_all_its_drafts() {
         let drafter = format!("@speculative={{method: mtp, num_spec_tokens: {drafts}}}");
         let layout = ["cluster.hardware=b300", "pools.0.parallel.tp=8", "pools.0.replicas=1"];
         let pool = build(
-            crate::formats::testing::FLEET,
+            FLEET,
             &[&layout[..], &[model, &drafter, "@max_model_len=131072", "@block_size=64"]].concat(),
         )
         .unwrap();
