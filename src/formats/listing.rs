@@ -112,10 +112,10 @@ fn entries(folder: &Folder, subfolder: &str, summary: fn(Source) -> Facts) -> Ve
 /// Drafters, lookup tables, norms and biases are left out.
 fn billion_weights(graph: &ModelGraph, routed: fn(&Experts) -> u32) -> f64 {
     let of_node = |node: &Node| match &node.op {
-        Op::Gemm(gemm) if node.aliases.is_none() => f64::from(gemm.n) * f64::from(gemm.k),
+        Op::Gemm(gemm) if node.aliases.is_none() => gemm.weights(),
         Op::Experts(layer) => {
             let routed = f64::from(node.routed_experts().map_or(0, routed));
-            routed * layer.expert_weights() + 3.0 * layer.shared_width() * f64::from(layer.k)
+            routed * layer.expert_weights() + layer.shared_weights()
         }
         _ => 0.0,
     };

@@ -123,3 +123,11 @@ impl Ledger for Breakdown {
         self.sum().total()
     }
 }
+
+/// Counts `kernel` this many more times. Equal kernels share an entry, so that each is priced once.
+pub(super) fn tally<K: PartialEq>(kernels: &mut Vec<(f64, K)>, count: f64, kernel: K) {
+    match kernels.iter_mut().find(|(_, other)| *other == kernel) {
+        Some((times, _)) => *times += count,
+        None => kernels.push((count, kernel)),
+    }
+}

@@ -5,7 +5,7 @@ use std::ops::{Add, Mul};
 use super::ContextCap;
 use super::catalog::{Collective, Node, Op};
 use super::context::{ContextKernel, Work};
-use super::cost::Ledger;
+use super::cost::{Ledger, tally};
 use super::laws::ACTIVATION_BYTES;
 use super::rank::{Block, Rank};
 use super::rows::{RowKernel, RowTable};
@@ -86,10 +86,7 @@ impl Pass {
             table.add(block.count, kernel);
         }
         for kernel in ContextKernel::of(rank, block, node, caps)? {
-            match self.context.iter_mut().find(|(_, other)| *other == kernel) {
-                Some((count, _)) => *count += block.count,
-                None => self.context.push((block.count, kernel)),
-            }
+            tally(&mut self.context, block.count, kernel);
         }
         self.launches = self.launches + Launches::of(node) * block.count;
         Ok(())

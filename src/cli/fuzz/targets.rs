@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use crate::base::{InputError, yaml};
 use crate::cli::{parse_run, simulate};
 use crate::cli::study::{self, SearchFile, read_sweep};
-use crate::fleet::lora::LoraSpec;
 use crate::formats::{Source, hf, keda, lora};
 use crate::formats::catalog::ModelFiles;
 use crate::formats::op_timings::OpTimings;

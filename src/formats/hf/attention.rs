@@ -63,17 +63,6 @@ impl Mixer {
         })
     }
 
-    pub fn label(self) -> &'static str {
-        match self {
-            Mixer::Full | Mixer::FullWithoutPositions => "full",
-            Mixer::Chunk(_) => "chunk",
-            Mixer::Window(_) => "window",
-            Mixer::Latent => "latent",
-            Mixer::Sparse { .. } => "sparse",
-            Mixer::GatedDeltaNet => "linear",
-        }
-    }
-
     pub fn add_to(self, nodes: &mut Nodes) -> Result<(), InputError> {
         nodes.residual_norm("input_norm");
         match self {

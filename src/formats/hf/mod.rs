@@ -16,12 +16,10 @@ mod modules;
 mod name;
 mod nodes;
 mod quantisation;
-mod stack;
 #[cfg(test)]
 mod tests;
 
 use std::cell::Cell;
-use std::path::Path;
 
 use regex::Regex;
 use serde_json::{Map, Value, json};
@@ -34,7 +32,6 @@ use self::modules::Module;
 pub use self::name::named_format;
 use self::nodes::{Linear, Nodes, Split};
 use self::quantisation::Quantisation;
-use self::stack::LayerKinds;
 use super::Source;
 use super::catalog::ModelFiles;
 use crate::base::InputError;
@@ -43,13 +40,15 @@ const MAX_LAYERS: u64 = 1024;
 /// Parsed, JSON can take fifty times its size.
 const MAX_CONFIG_MIB: usize = 16;
 
+/// The nodes of each distinct layer seen so far. Its index is its id.
+type LayerKinds = Vec<Vec<Value>>;
+
 /// The graph of the model whose description is a `config.json`.
 pub fn graph(files: &ModelFiles) -> Result<serde_yaml::Value, InputError> {
-    with_model(files, |model| {
-        let folder = Path::new(&files.description.origin).parent().and_then(Path::file_name);
-        let name = folder.and_then(|name| name.to_str()).unwrap_or(model.architecture);
-        Ok(serde_yaml::to_value(model.document(name)?).expect("all JSON is YAML"))
-    })
+    with_model(
+        files,
+        |model| Ok(serde_yaml::to_value(model.document()?).expect("all JSON is YAML")),
+    )
 }
 
 /// Whether that model declares a format for any of its weights.
@@ -134,8 +133,8 @@ impl<'a> Model<'a> {
         })
     }
 
-    fn document(&self, name: &str) -> Result<Value, InputError> {
-        let mut kinds = LayerKinds::default();
+    fn document(&self) -> Result<Value, InputError> {
+        let mut kinds = LayerKinds::new();
         let mut layers = Vec::new();
         for layer in 0..self.depth {
             let scope = format!("model.layers.{layer}.");
@@ -149,13 +148,14 @@ impl<'a> Model<'a> {
             return Err(declared.unmatched());
         }
         let speculator = self.speculator(&mut kinds)?;
+        let kind = |(id, nodes): (usize, _)| json!({"id": id.to_string(), "nodes": nodes});
         let mut document = json!({
             "kind": "ModelGraph",
-            "name": name,
+            "name": self.architecture,
             "modality": if self.multimodal { "text_decoder_of_multimodal" } else { "text_only" },
             "global": self.global()?,
-            "layer_kinds": kinds.into_document(),
-            "stack": stack::stack(&layers),
+            "layer_kinds": Vec::from_iter(kinds.iter().enumerate().map(kind)),
+            "stack": {"prologue": layers},
             "head": self.head()?,
         });
         if let Some(speculator) = speculator {
@@ -207,8 +207,11 @@ impl<'a> Model<'a> {
         let mut nodes = Nodes::new(self, scope);
         mixer.add_to(&mut nodes)?;
         mlp::add_to(&mut nodes, experts)?;
-        let mlp = if experts.is_some() { "moe" } else { "dense" };
-        Ok(kinds.id(&format!("{}_{mlp}", mixer.label()), nodes.list))
+        let id = kinds.iter().position(|known| *known == nodes.list).unwrap_or_else(|| {
+            kinds.push(nodes.list);
+            kinds.len() - 1
+        });
+        Ok(id.to_string())
     }
 
     fn head(&self) -> Result<Vec<Value>, InputError> {
@@ -251,7 +254,7 @@ impl<'a> Model<'a> {
         let mut speculator = json!({
             "method": "mtp",
             "num_spec_tokens": draft_tokens,
-            "stack": stack::stack(&[layer]),
+            "stack": {"prologue": [layer]},
             "embedding": before.list,
             "head": after.list,
         });
@@ -260,7 +263,7 @@ impl<'a> Model<'a> {
             && self.keys.flag("index_share_for_mtp_iteration")? == Some(true)
         {
             let later = self.layer(kinds, scope, Mixer::Sparse { indexer: false }, experts)?;
-            speculator["later_stack"] = stack::stack(&[later]);
+            speculator["later_stack"] = json!({"prologue": [later]});
         }
         Ok(Some(speculator))
     }

@@ -2,10 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
+use super::Serving;
 use super::checkpoint::Checkpoint;
 use super::scenario::ORIGIN;
 use crate::base::InputError;
-use crate::formats::serving_table::Serving;
 
 /// The flags of `vllm serve` that are scenario keys, once spelled with underscores.
 const FLAGS: [&str; 18] = [

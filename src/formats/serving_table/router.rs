@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::scenario::ORIGIN;
+use super::{Routing, Serving};
 use crate::base::InputError;
-use crate::formats::serving_table::{Routing, Serving};
 
 const PREFIX_SCORER: &str = "prefix-cache-scorer";
 /// The table's names for llm-d's scorers. Any other is taken for llm-d's own.

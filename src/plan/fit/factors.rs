@@ -1,4 +1,5 @@
-//! The factors of a serving fit. A coefficient group's factor is a product of parts, each with its own scope.
+//! The factors of a serving fit. Each group of coefficients has one, which is a product of parts
+//! that each have their own scope.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +12,7 @@ use crate::pricing::release::{Release, Releases};
 
 /// How far one chip is expected to lie from the others.
 const CHIP_SPREAD: f64 = 0.02;
-/// A range of releases gets no entry for less, since every run reads the whole registry as it starts.
+/// A range of releases gets no entry for less, since every run reads the registry as it starts.
 const LEAST_RELEASE_DIFFERENCE: f64 = 0.025;
 
 /// One part of a group's factor.

@@ -127,7 +127,7 @@ impl<'a> ServingFit<'a> {
         is_chosen: impl Fn(&Measured) -> bool,
         factors: &Factors,
     ) -> BTreeMap<usize, Verdict> {
-        // Scaling a whole registry takes longer than a short run, so other chips' entries are left out.
+        // Scaling a whole registry takes longer than a short run, so other chips are left out.
         let chosen = self.rows.iter().filter(|row| is_chosen(row));
         let chips: BTreeSet<_> = chosen.map(|it| chip_name(&it.row.labels.gpu)).collect();
         let draft = factors.apply(&self.base.of_chips(&chips), &self.chips, &self.measured);

@@ -1,7 +1,7 @@
 //! A model graph: all that pricing knows of a model.
 
 use super::format::{Dtype, KvFormat, WeightFormat};
-use super::node::Node;
+use super::node::{Node, Op};
 use super::ops::{Attention, AttentionKind, Experts};
 
 /// A model's operations, with shapes for the whole model, as one family of chips runs them.
@@ -110,6 +110,10 @@ impl ModelGraph {
     /// Whether the graph spells its caches out, so that their formats are its own.
     pub fn states_caches(&self) -> bool {
         self.attention().any(|attention| !attention.caches.is_empty())
+    }
+
+    pub fn is_recurrent(&self) -> bool {
+        self.layer_nodes().any(|(_, node)| matches!(node.op, Op::Recurrent(_)))
     }
 
     pub fn is_sparse(&self) -> bool {

@@ -22,6 +22,12 @@ pub struct Gemm {
     pub sharded_at_decode: Option<ShardedAtDecode>,
 }
 
+impl Gemm {
+    pub fn weights(&self) -> f64 {
+        f64::from(self.n) * f64::from(self.k)
+    }
+}
+
 /// A replicated GEMM that the ranks split on small steps, on one family of chips.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -64,6 +70,10 @@ impl Experts {
     /// The weights of one routed expert: its gate, up and down projections.
     pub fn expert_weights(&self) -> f64 {
         3.0 * f64::from(self.n) * f64::from(self.routed_width())
+    }
+
+    pub fn shared_weights(&self) -> f64 {
+        3.0 * self.shared_width() * f64::from(self.k)
     }
 
     /// The inner width of all the experts that every token takes.

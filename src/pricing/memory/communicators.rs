@@ -46,7 +46,7 @@ fn dispatch_bytes(rank: &Rank) -> f64 {
     }
     if backend == DispatchBackend::DeepepHighThroughput {
         // One is for NVLink, and one for RDMA.
-        let crosses_nodes = rank.parallel.nodes_spanned(rank.deployment.gpus_per_node) > 1;
+        let crosses_nodes = rank.deployment.nodes_spanned() > 1;
         return DEEPEP_BUFFER_BYTES * if crosses_nodes { 2.0 } else { 1.0 };
     }
     // The others have room for every rank's largest step, there and back.

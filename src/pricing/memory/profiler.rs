@@ -3,7 +3,6 @@
 //! It loads the weights, runs its largest step on dummy input, samples from it, and takes what that
 //! used from the share that it may claim (`determine_available_memory` in `v1/worker/gpu_worker.py`).
 
-use crate::pricing::catalog::Op;
 use crate::pricing::rank::Rank;
 
 /// The first minor release in which an architecture gets the second model runner, where that is
@@ -67,7 +66,6 @@ fn has_second_runner(rank: &Rank) -> bool {
     let is_early = |(name, minor): &(&str, u32)| {
         graph.architecture.as_deref() == Some(name) && rank.is_from(*minor)
     };
-    let is_plain = !graph.has_experts()
-        && !graph.layer_nodes().any(|(_, node)| matches!(node.op, Op::Recurrent(_)));
+    let is_plain = !graph.has_experts() && !graph.is_recurrent();
     rank.is_from(if is_plain { 25 } else { 29 }) || EARLY_SECOND_RUNNER.iter().any(is_early)
 }

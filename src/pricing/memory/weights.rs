@@ -35,9 +35,9 @@ pub(super) fn weight_bytes(rank: &Rank, stage: &Stage) -> f64 {
 fn node_bytes(rank: &Rank, block: Block, node: &Node) -> f64 {
     let (format, shards) = (node.weights.unwrap_or(block.weights), f64::from(rank.shards(node)));
     match &node.op {
-        Op::Gemm(gemm) => f64::from(gemm.n) * f64::from(gemm.k) / shards * format.bytes,
+        Op::Gemm(gemm) => gemm.weights() / shards * format.bytes,
         Op::Experts(layer) => {
-            let shared = 3.0 * layer.shared_width() * f64::from(layer.k) / shards;
+            let shared = layer.shared_weights() / shards;
             shared * format.bytes + experts::weight_bytes(rank, layer, format)
         }
         Op::Gather(table) if !rank.is_on_host(table) => {
@@ -52,7 +52,7 @@ fn node_bytes(rank: &Rank, block: Block, node: &Node) -> f64 {
 pub(super) fn table_bytes(rank: &Rank, stage: &Stage) -> f64 {
     let copy = |block: &Block| {
         let (node, gemm) = block.latent_expansion()?;
-        let weights = f64::from(gemm.n) * f64::from(gemm.k) / f64::from(rank.shards(node));
+        let weights = gemm.weights() / f64::from(rank.shards(node));
         let is_quantised = node.weights.unwrap_or(block.weights).bytes < ACTIVATION_BYTES;
         is_quantised.then_some(block.count * weights * ACTIVATION_BYTES)
     };

@@ -7,6 +7,7 @@
 use super::{RowKernel, RowLaw};
 use crate::base::InputError;
 use crate::pricing::catalog::{Dtype, Node, Op, WeightFormat};
+use crate::pricing::cost::tally;
 use crate::pricing::laws::ACTIVATION_BYTES;
 use crate::pricing::laws::gemm::{GemmLaw, Matrix};
 use crate::pricing::laws::routing::Routing;
@@ -52,10 +53,7 @@ impl AdapterPricer {
             let count = block.count / f64::from(rank.parallel.pp);
             for node in rank.nodes(block) {
                 for layer in Adapted::all(node, &RowKernel::of(&rank, block, node)?) {
-                    match layers.iter_mut().find(|(_, other)| *other == layer) {
-                        Some((times, _)) => *times += count,
-                        None => layers.push((count, layer)),
-                    }
+                    tally(&mut layers, count, layer);
                 }
             }
         }

@@ -7,7 +7,7 @@ mod moe;
 pub use adapters::AdapterPricer;
 
 use super::catalog::{Collective, Emit, Node, Op};
-use super::cost::Ledger;
+use super::cost::{Ledger, tally};
 use super::laws::collective;
 use super::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};
 use super::laws::gemm::{GemmLaw, Matrix};
@@ -57,10 +57,7 @@ enum RowLaw {
 
 impl RowTable {
     pub fn add(&mut self, count: f64, kernel: RowKernel) {
-        match self.kernels.iter_mut().find(|(_, other)| *other == kernel) {
-            Some((times, _)) => *times += count,
-            None => self.kernels.push((count, kernel)),
-        }
+        tally(&mut self.kernels, count, kernel);
     }
 
     /// Prices every number of rows up to `most`, once all kernels are added.

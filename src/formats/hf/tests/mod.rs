@@ -31,13 +31,8 @@ fn list(value: &Value) -> &[Value] {
 
 /// The nodes of each layer of `stack`, in order.
 fn layers_of<'a>(graph: &'a Value, stack: &Value) -> Vec<&'a [Value]> {
-    let repeats = (0..stack["repeat"].as_u64().unwrap()).flat_map(|_| list(&stack["pattern"]));
     let kind = |id: &Value| list(&graph["layer_kinds"]).iter().find(|kind| kind["id"] == *id);
-    list(&stack["prologue"])
-        .iter()
-        .chain(repeats)
-        .map(|id| list(&kind(id).unwrap()["nodes"]))
-        .collect()
+    list(&stack["prologue"]).iter().map(|id| list(&kind(id).unwrap()["nodes"])).collect()
 }
 
 fn layers(graph: &Value) -> Vec<&[Value]> {

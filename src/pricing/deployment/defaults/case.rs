@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::Row;
-use crate::pricing::catalog::{Dtype, GIB, Op, Platform, WeightFormat};
+use crate::pricing::catalog::{Dtype, GIB, Platform, WeightFormat};
 use crate::pricing::release::Release;
 use crate::pricing::{Deployment, DispatchBackend};
 
@@ -69,7 +69,6 @@ impl<'a> Case<'a> {
         let level = keys.optimization_level.map(|level| level.0);
         let is_sized =
             keys.kv_cache_memory_bytes.is_some() || keys.num_gpu_blocks_override.is_some();
-        let is_recurrent = graph.layer_nodes().any(|(_, it)| matches!(it.op, Op::Recurrent(_)));
         let features = [
             (Feature::A100, chip.name.to_lowercase().contains("a100")),
             (Feature::Sm90, chip.family() == Some(9)),
@@ -78,7 +77,7 @@ impl<'a> Case<'a> {
             (Feature::Grace, chip.is_family_10() && chip.rack_rate.is_some()),
             (Feature::Latent, graph.attention().any(|attention| attention.is_latent())),
             (Feature::Sparse, graph.is_sparse()),
-            (Feature::Recurrent, is_recurrent),
+            (Feature::Recurrent, graph.is_recurrent()),
             (Feature::OneSidedExperts, suits_one_sided(deployment, quantization)),
             (Feature::Pipeline, deployment.parallel.pp > 1),
             (Feature::DataParallel, deployment.parallel.dp > 1),
