@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf, absolute};
 use clap::value_parser;
 use serde_json::json;
 
+use super::answer::{self, ReportFile};
+use super::console::Console;
+use super::output::{self, OutputFile};
+use super::slurm::{self, Jobs};
+use super::study::{Format, StudyFlags, read_sweep, version_1};
+use super::{Failure, tell};
 use crate::fleet::report::SCHEMA_VERSION;
 use crate::formats::Source;
 use crate::formats::page::{Page, printable};
 use crate::plan::study::Grid;
 use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
 use crate::plan::trial::Listener;
-use super::{Failure, tell};
-use super::answer::{self, ReportFile};
-use super::console::Console;
-use super::output::{self, OutputFile};
-use super::slurm::{self, Jobs};
-use super::study::{Format, StudyFlags, read_sweep, version_1};
 
 /// The rows have all of them.
 const FAILURES_SHOWN: usize = 5;

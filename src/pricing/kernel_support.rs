@@ -1,9 +1,8 @@
 //! What vLLM has no kernel for, by release and chip. Sources are files of its `vllm` package.
 
+use super::catalog::{Dtype, KvFormat, Op};
 use super::checks::Fault;
 use super::rank::Rank;
-use crate::formats::KvFormat;
-use crate::formats::catalog::{Dtype, Op};
 
 /// The side of a block of FP8 weights that share a scale.
 const WEIGHT_BLOCK: u32 = 128;

@@ -1,10 +1,10 @@
 //! Tests that cross the layers.
 
 pub mod fleet;
-mod trace;
-mod workload;
 mod pricing;
+mod trace;
 mod validate;
+mod workload;
 
 /// The text of a file under `scenarios/`.
 fn built_in(path: &str) -> String {

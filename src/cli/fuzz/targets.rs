@@ -4,15 +4,14 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use crate::base::{InputError, yaml};
-use crate::cli::{parse_run, simulate};
 use crate::cli::study::{self, SearchFile, read_sweep};
-use crate::formats::{Source, hf, keda, lora};
+use crate::cli::{parse_run, simulate};
 use crate::formats::catalog::ModelFiles;
 use crate::formats::op_timings::OpTimings;
-use crate::formats::scenario::TrafficSources;
+use crate::formats::scenario::{Library, ScenarioFile, Sources, TrafficSources};
 use crate::formats::serving_table::ServingTable;
-use crate::formats::testing::load;
 use crate::formats::workload::{Document, ServeGen};
+use crate::formats::{Source, hf, keda, lora};
 use crate::plan::calibrate::{CalibrateOptions, Calibration};
 use crate::plan::trial::Target as Slo;
 use crate::router::spec::{GoDuration, Selector};
@@ -133,7 +132,8 @@ fn any_yaml(path: &Path) -> Outcome {
 }
 
 fn scenario(path: &Path) -> Outcome {
-    read(load(path.to_str().unwrap(), &[]))
+    let sources = Sources { scenario: path.display().to_string(), ..Sources::default() };
+    read(ScenarioFile::load(&sources, &Library::open(None, None)?))
 }
 
 fn model(path: &Path) -> Outcome {

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
+use super::{Conditions, Load, Requests, Sharing, Stage, TraceRequest, Traffic};
 use crate::warp::SimDuration;
-use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
 use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
 use crate::workload::spec::{Lengths, Users};
-use super::{Conditions, Load, Requests, Sharing, Stage, TraceRequest, Traffic};
+use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
 
 impl Traffic {
     pub fn workload(&self, seed: u64) -> Workload {
