@@ -110,7 +110,7 @@ fn a_metric_is_the_figure_under_its_key() {
 
 #[test]
 fn what_a_run_cut_short_does_not_have_is_none_and_no_loss() {
-    let report = report(&SPEC.replace("goodput_slo_targets", "#"), "--horizon 100ms");
+    let report = report(&SPEC.replace("goodput_slo_targets", "#"), "--horizon 50ms");
     assert_eq!(report.get(Metric::Completed), Some(0.0));
     assert!(report.totals.losses().requests > 0);
     let metrics = [Latency::Tpot.mean(), Metric::Goodput, Metric::Lost];
