@@ -7,10 +7,16 @@ use tempfile::TempDir;
 
 use super::InputError;
 
+/// `message` as the command line would give it.
+pub fn as_flags(message: &str) -> String {
+    super::setting::respell(message, |name| Some(format!("--{}", name.replace('_', "-"))))
+}
+
 /// Asserts that `result` is an error whose message holds every one of `parts`.
 #[track_caller]
 pub fn assert_refused<T: Debug>(result: Result<T, InputError>, parts: &[&str]) {
     let message = result.expect_err(&format!("should be refused with {parts:?}")).to_string();
+    let message = as_flags(&message);
     for part in parts {
         assert!(message.contains(part), "`{part}` is not in: {message}");
     }

@@ -6,8 +6,9 @@ use serde::Serialize;
 
 use super::Failure;
 use super::output::{self, OutputFile};
+use super::spelling::as_flags;
 use super::study::Format;
-use crate::base::json::write_pretty;
+use crate::base::json::{text_of, write_pretty};
 use crate::formats::page::Page;
 use crate::formats::results::RunCharts;
 use crate::plan::trial::model_assumption;
@@ -19,7 +20,6 @@ const UNRECORDED_FLAGS: [&str; 5] =
 pub struct ReportFile(OutputFile);
 
 impl ReportFile {
-    /// It stays the same file when the working directory changes.
     pub fn check(path: Option<&Path>) -> Result<Option<ReportFile>, Failure> {
         let path = path.map(absolute).transpose()?;
         Ok(OutputFile::check("--report", path.as_deref())?.map(ReportFile))
@@ -32,6 +32,7 @@ impl ReportFile {
     /// The page gains the charts of `runs`.
     pub fn write(&self, mut page: Page, runs: &[RunCharts]) -> Result<(), Failure> {
         RunCharts::add_to(&mut page, runs);
+        page = page.map_text(as_flags);
         page.assumptions.extend([("Command", command_line()), model_assumption()]);
         self.0.write(|out| page.write_html(out))
     }
@@ -56,7 +57,7 @@ fn command_line() -> String {
 
 pub fn print(format: Format, page: &Page, json: &impl Serialize) -> Result<(), Failure> {
     output::print(|out| match format {
-        Format::Table => page.write_text(out),
-        Format::Json => write_pretty(json, out),
+        Format::Table => page.clone().map_text(as_flags).write_text(out),
+        Format::Json => out.write_all(as_flags(&text_of(|out| write_pretty(json, out))).as_bytes()),
     })
 }

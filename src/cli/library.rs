@@ -6,7 +6,9 @@ use std::num::NonZeroUsize;
 
 use clap::{Parser, value_parser};
 
+use super::Failure;
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS};
+use super::spelling::as_flags;
 use crate::fleet::report::Detail;
 use crate::fleet::run::{Execution, ExecutorChoice, Run};
 
@@ -46,6 +48,10 @@ pub struct Simulated {
 pub fn simulate(
     flags: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> Result<Simulated, Box<dyn Error + Send + Sync>> {
+    run(flags).map_err(|error| as_flags(&error.to_string()).into())
+}
+
+fn run(flags: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Simulated, Failure> {
     let Flags { fleet, traffic, per_instance, threads } =
         Flags::try_parse_from(flags.into_iter().map(Into::into))?;
     let run = Run::new(&fleet.sources(traffic.traffic()?)?.load()?)?;
@@ -56,5 +62,8 @@ pub fn simulate(
         run.executor(&Execution { choice: ExecutorChoice::Auto, threads, optimism: None });
     let detail = Detail { instance_latencies: per_instance, ..Detail::default() };
     let results = run.execute(&executor, detail, None)?.results;
-    Ok(Simulated { json: results.to_json(), warnings: results.warnings() })
+    Ok(Simulated {
+        json: results.to_json(),
+        warnings: results.warnings().iter().map(|it| as_flags(it)).collect(),
+    })
 }

@@ -23,6 +23,7 @@ mod run;
 mod search;
 mod size;
 mod slurm;
+mod spelling;
 mod stats;
 mod study;
 mod sweep;
@@ -150,7 +151,7 @@ fn complete(shell: clap_complete::Shell) -> Result<(), Failure> {
 
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
 fn tell(line: std::fmt::Arguments) {
-    let line = line.to_string();
+    let line = spelling::as_flags(&line.to_string());
     let is_optional = line.starts_with("warning: ") || line.starts_with("note: ");
     if !(HIDES_WARNINGS.load(Ordering::Relaxed) && is_optional) {
         let _ = writeln!(std::io::stderr(), "{line}");

@@ -11,6 +11,8 @@ use crate::formats::results::{
     trace_lines, write_replay_results, write_requests_csv, write_saturation_report,
 };
 use crate::formats::saturation;
+use crate::formats::trace::v2::Header;
+use crate::warp::SimTime;
 
 pub struct RequestOutputs {
     csv: Option<OutputFile>,
@@ -68,8 +70,20 @@ impl RequestOutputs {
         let trace = self.trace.as_ref().zip(arrivals).map_or(Ok(()), |(pair, arrivals)| {
             let lines = trace_lines(arrivals, rows, clients);
             let lines = lines.map_err(|error| temporary_file_error("--trace-output", error))?;
-            pair.write(&run.trace_header(), &lines, clients)
+            pair.write(&trace_header(run), &lines, clients)
         });
         output::all([csv, results, trace])
+    }
+}
+
+/// The header of the trace that `run` exports.
+fn trace_header(run: &Run) -> Header {
+    Header {
+        mode: if run.is_recorded() { "replayed" } else { "generated" }.to_owned(),
+        seed: Some(run.seed()),
+        horizon: Some(run.horizon()).filter(|horizon| *horizon != SimTime::NEVER),
+        clients: run.clients().to_vec(),
+        targets: run.measure().class_targets(),
+        ..Header::default()
     }
 }

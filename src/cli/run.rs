@@ -7,12 +7,15 @@ use super::answer::ReportFile;
 use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
+use super::spelling::as_flags;
 use super::stats::RunStats;
 use super::{Failure, decision_log, tell};
 use crate::fleet::report::Intervals;
 use crate::fleet::run::{Run, Visitor};
 use crate::formats::Reservation;
-use crate::formats::results::{Layout, RunCharts, write_metrics_file, write_timeline_csv};
+use crate::formats::results::{
+    Layout, RunCharts, summary_page, write_metrics_file, write_timeline_csv,
+};
 use crate::formats::scenario::TrafficSources;
 
 #[derive(clap::Args)]
@@ -74,7 +77,12 @@ pub fn simulate(
     outcome.results.late_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
     // Each output is attempted, so that one full disk does not lose the others.
     let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.results);
-    let printed = output::print(|out| results.layout().write(&outcome.results, out));
+    let printed = output::print(|out| match results.layout() {
+        Layout::Table { per_instance } => {
+            summary_page(&outcome.results, per_instance).map_text(as_flags).write_text(out)
+        }
+        layout => layout.write(&outcome.results, out),
+    });
     let listed = outputs.write(&run, outcome.rows.as_ref(), outcome.arrivals);
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {
         file.write(|out| write_metrics_file(&outcome.results, rows, run.clients(), out))

@@ -18,6 +18,8 @@ use crate::plan::study::Grid;
 use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
 use crate::plan::trial::Listener;
 
+/// Builds of one version can differ in their results, so the hash of the source is part of it.
+const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("FLEETWARP_SOURCE"));
 /// The rows have all of them.
 const FAILURES_SHOWN: usize = 5;
 /// The one variable that changes a result, which a script must therefore carry.
@@ -64,7 +66,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
         return submit(&args, &study.grid, tasks, &folder);
     }
 
-    let mut sweep = Sweep::open(&study, &folder)?;
+    let mut sweep = Sweep::open(&study, &folder, BUILD)?;
     if args.merge {
         sweep.fall_back_on_version_1(|known| version_1::of_each_run(&study, known))?;
     }

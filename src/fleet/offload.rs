@@ -45,7 +45,7 @@ impl OffloadSpec {
     /// The one tier of `--kv-cpu-blocks`.
     pub fn cpu_blocks(blocks: u32) -> OffloadSpec {
         let tier = TierSpec::new(String::new(), HOST_MEMORY, Capacity::Blocks(blocks));
-        OffloadSpec::of_tiers("--kv-cpu-blocks", vec![tier])
+        OffloadSpec::of_tiers("‹kv_cpu_blocks›", vec![tier])
     }
 
     pub fn of_tiers(origin: &str, tiers: Vec<TierSpec>) -> OffloadSpec {

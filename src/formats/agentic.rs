@@ -157,7 +157,7 @@ impl AgenticOptions {
         self.corpus.clone().or(in_folder).ok_or_else(|| {
             let from = keys.source["huggingface"].as_str().unwrap_or("the benchmark's data set");
             let remedy = format!("download {name} from {from}, and give its path");
-            InputError::new("--corpus", "", "is missing", remedy)
+            InputError::new("‹corpus›", "", "is missing", remedy)
         })
     }
 }
@@ -194,6 +194,6 @@ pub fn provenance(spec: &AgenticSpec) -> serde_json::Value {
 fn lanes(concurrency: Option<u32>) -> Result<u32, InputError> {
     concurrency.filter(|lanes| (1..=MAX_USERS).contains(lanes)).ok_or_else(|| {
         let remedy = format!("give the number of sessions to keep alive, from 1 to {MAX_USERS}");
-        InputError::new("--concurrency", "", "is missing or out of range", remedy)
+        InputError::new("‹concurrency›", "", "is missing or out of range", remedy)
     })
 }

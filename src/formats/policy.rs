@@ -13,7 +13,7 @@ use crate::fleet::policy::PolicySpec;
 use crate::fleet::scaling::{Lifecycle, ScalingPolicy};
 
 const ROUTER: (&str, &str) =
-    ("belongs to an older BLIS", "remove it, and describe the router with --router-config");
+    ("belongs to an older BLIS", "remove it, and describe the router with ‹router_config›");
 const ROUTER_KEYS: [&str; 3] = ["admission", "routing", "tenant_budgets"];
 
 #[derive(Deserialize)]
@@ -46,7 +46,7 @@ pub fn read(Source { origin, text }: &Source) -> Result<PolicySpec, InputError> 
     let is_here = |kind: &&str| documents.iter().any(|document| document["kind"] == *kind);
     if let Some(kind) = keda::KINDS.into_iter().find(is_here) {
         let problem = format!("a {kind} is not BLIS's policy file");
-        return Err(InputError::new(origin, "kind", problem, "give it to --scaled-object"));
+        return Err(InputError::new(origin, "kind", problem, "give it to ‹scaled_object›"));
     }
     let document: Value = yaml::parse(origin, text)?;
     if let Some(key) = ROUTER_KEYS.iter().find(|key| document.get(key).is_some()) {

@@ -54,7 +54,7 @@ fn detectors(names: &str) -> Result<Vec<Detector>, InputError> {
     let is_known = |name: &str| name == "all" || Detector::ALL.iter().any(|it| it.name() == name);
     if let Some(unknown) = names.iter().find(|name| !is_known(name)) {
         let remedy = format!("use all, or any of {}", Detector::ALL.map(Detector::name).join(", "));
-        return Err(InputError::new("--detectors", "", format!("`{unknown}` is none"), remedy));
+        return Err(InputError::new("‹detectors›", "", format!("`{unknown}` is none"), remedy));
     }
     let is_named = |it: &Detector| names.contains(&"all") || names.contains(&it.name());
     Ok(Detector::ALL.into_iter().filter(is_named).collect())
@@ -123,7 +123,7 @@ impl Keys {
                 origin,
                 detector.name().replace('-', "_"),
                 "is for a detector that is not run",
-                format!("remove it, or add {} to --detectors", detector.name()),
+                format!("remove it, or add {} to ‹detectors›", detector.name()),
             )),
         }
     }

@@ -93,7 +93,7 @@ impl<'a> Coefficients<'a> {
             self.deployment.origin.error(
                 "coefficients",
                 format!("no set in use has `{name}` for `{}`", self.deployment.hardware),
-                "list a set that has it, or give --registry a folder that covers this deployment",
+                "list a set that has it, or give ‹registry› a folder that covers this deployment",
             )
         })
     }

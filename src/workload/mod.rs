@@ -69,7 +69,7 @@ impl Workload {
     pub fn generate(mut spec: WorkloadSpec) -> Result<Workload, InputError> {
         spec.num_requests.take_if(|cap| *cap == 0);
         if !spec.ends() {
-            let remedy = "set `num_requests` or `horizon`, or pass --num-requests or --horizon";
+            let remedy = "set `num_requests` or `horizon`, or pass ‹num_requests› or ‹horizon›";
             return Err(InputError::new(&spec.origin, "", "the traffic never ends", remedy));
         }
         let clients = spec.clients.iter().map(|client| client.labels.clone()).collect();

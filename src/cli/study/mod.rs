@@ -15,6 +15,7 @@ pub use file::{SearchFile, StudyFile, read_sweep};
 
 use super::Failure;
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS, duration};
+use super::spelling::as_flags;
 use crate::base::InputError;
 use crate::formats::Reservation;
 use crate::formats::scenario::Sources;
@@ -124,6 +125,10 @@ impl Study for StudyFile {
 
     fn sources(&self, point: usize) -> Result<Sources, String> {
         Ok(Sources { folder: self.folder.clone(), ..parse_setup(&self.arguments(point))? })
+    }
+
+    fn respell(&self, message: &str) -> String {
+        as_flags(message)
     }
 
     fn settings(&self, point: usize) -> Vec<String> {

@@ -37,7 +37,7 @@ impl Burst {
         format!(
             "the fleet is hopelessly overloaded: from {} s, over {} requests arrive before a \
              router has seen the first; send less traffic, spread it out, or raise \
-             --max-open-requests",
+             ‹max_open_requests›",
             self.start.as_secs_f64(),
             self.most,
         )

@@ -64,7 +64,7 @@ impl Measure {
         if start >= fleet.horizon {
             let problem = format!("does not end before the run does, at {}", fleet.horizon);
             return Err(InputError::new(
-                "--warmup",
+                "‹warmup›",
                 "",
                 problem,
                 "shorten it, or raise the horizon",

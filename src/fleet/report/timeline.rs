@@ -195,7 +195,7 @@ impl TimelineWriter {
     #[inline]
     fn close_rows_before(&mut self, row: u64) -> Result<(), OutsideError> {
         if row > MAX_ROWS {
-            let remedy = "raise --timeline-interval, or set a --horizon if only --report needs it";
+            let remedy = "raise ‹timeline_interval›, or set a ‹horizon› if only ‹report› needs it";
             return Err(format!("the timeline would have over {MAX_ROWS} rows; {remedy}").into());
         }
         while self.row < row {
@@ -257,5 +257,5 @@ fn share((part, whole): (u64, u64)) -> Option<f64> {
 }
 
 fn cannot_spill(error: io::Error) -> OutsideError {
-    crate::base::spill::temporary_file_error("--timeline", error).into()
+    crate::base::spill::temporary_file_error("‹timeline›", error).into()
 }

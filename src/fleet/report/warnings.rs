@@ -30,7 +30,7 @@ impl Report {
         warnings.extend(self.missed_fault());
         if self.is_all_warmup() {
             warnings
-                .push("every request arrived during --warmup, so nothing is measured".to_owned());
+                .push("every request arrived during ‹warmup›, so nothing is measured".to_owned());
         }
         warnings
     }

@@ -77,7 +77,7 @@ pub(super) fn of_clients(
     let Some(spec) = spec else {
         if let Some(client) = clients.iter().find(|client| !client.adapter.is_empty()) {
             warnings
-                .push(format!("adapter `{}` costs nothing without --lora-config", client.adapter));
+                .push(format!("adapter `{}` costs nothing without ‹lora_config›", client.adapter));
         }
         return Ok(Vec::new());
     };

@@ -128,7 +128,7 @@ fn ranked(policy: &PolicySpec, clients: &[Client]) -> Vec<Client> {
 
 fn unused_priorities(policy: &PolicySpec, clients: &[Client]) -> Vec<String> {
     let unused = policy.priorities.keys().filter(|it| clients.iter().all(|one| one.class() != *it));
-    unused.map(|class| format!("--policy-config: no request has the class `{class}`")).collect()
+    unused.map(|class| format!("‹policy_config›: no request has the class `{class}`")).collect()
 }
 
 fn deployment(

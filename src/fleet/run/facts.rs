@@ -19,6 +19,10 @@ impl Run {
         self.fleet.horizon
     }
 
+    pub fn is_recorded(&self) -> bool {
+        self.workload.is_recorded()
+    }
+
     pub fn is_steady(&self) -> bool {
         self.workload.is_steady()
     }

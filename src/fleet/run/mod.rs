@@ -27,7 +27,6 @@ use super::report::{
     Arrivals, Deployment, Detail, Measure, Provenance, Report, RowSorter, Rows, Tally, Timeline,
     TimelineWriter, Totals,
 };
-use crate::formats::trace::v2::Header;
 use crate::warp::{
     CommittedEvent, Executor, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
 };
@@ -77,18 +76,6 @@ impl Run {
 
     pub fn kv_capacity_tokens(&self) -> u64 {
         self.deployment.kv_capacity_tokens()
-    }
-
-    /// The header of the trace that it exports.
-    pub fn trace_header(&self) -> Header {
-        Header {
-            mode: if self.workload.is_recorded() { "replayed" } else { "generated" }.to_owned(),
-            seed: Some(self.fleet.seed),
-            horizon: Some(self.fleet.horizon).filter(|horizon| *horizon != SimTime::NEVER),
-            clients: self.fleet.clients.clone(),
-            targets: self.measure.class_targets(),
-            ..Header::default()
-        }
     }
 
     pub fn execute(

@@ -40,7 +40,7 @@ const DECORATIONS: &[&str] = &[
 ];
 /// BLIS's default model. Its example workloads carry this label whatever they are run on.
 const BLIS_LABEL: &str = "qwen/qwen3-14b";
-const REMEDY: &str = "correct the label, or accept it with --served-model-name";
+const REMEDY: &str = "correct the label, or accept it with ‹served_model_name›";
 /// A warning lists at most this many labels.
 const LISTED: usize = 5;
 

@@ -53,7 +53,7 @@ impl<'a> ReadyPool<'a> {
             adapters::install(lora, deployment, &priced, pricer, &mut engine, warnings)?;
         } else if deployment.max_loras().is_some() {
             let place = format!("{}: {}.engine.max_loras", scenario.origin, deployment.place);
-            warnings.push(format!("{place}: has no effect without --lora-config"));
+            warnings.push(format!("{place}: has no effect without ‹lora_config›"));
         }
         engine.policy = Policy {
             scheduler: service.policy.scheduler.unwrap_or(engine.policy.scheduler),
@@ -74,10 +74,10 @@ impl Pools<'_> {
         let transfers = transfers(&pools, service.transfers_contend)?;
         if service.transfers_contend && transfers.is_none() {
             warnings
-                .push("--pd-transfer-contention: has no effect without a prefill pool".to_owned());
+                .push("‹pd_transfer_contention›: has no effect without a prefill pool".to_owned());
         }
         if service.balancing.is_some() && pools.iter().all(|pool| pool.priced.parallel.dp == 1) {
-            warnings.push("--dp-load-balancing: has no effect without data parallelism".to_owned());
+            warnings.push("‹dp_load_balancing›: has no effect without data parallelism".to_owned());
         }
         Ok(Pools { pools, transfers, warnings })
     }
@@ -185,7 +185,7 @@ fn ranks_per_instance(
     match (parallel.balancing.or(typed), parallel.dp_local) {
         _ if parallel.dp == 1 => Ok(1),
         (stated, _) if typed.is_some() && stated != typed => {
-            error(key, "differs from --dp-load-balancing", "make the two agree")
+            error(key, "differs from ‹dp_load_balancing›", "make the two agree")
         }
         (None | Some(Balancing::Internal), _) => Ok(parallel.dp),
         (Some(Balancing::External), _) if is_lockstep => Ok(1),

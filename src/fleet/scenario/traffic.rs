@@ -131,7 +131,7 @@ impl Synthetic {
             let remedy = format!("write {count}000000 for {count} s, or raise the rates");
             Err(InputError::new(&self.spec.origin, "horizon", problem, remedy))
         } else if self.unitless_horizon == Some(horizon) {
-            Err(InputError::new("--horizon", "", problem, format!("give a unit, as in {count}s")))
+            Err(InputError::new("‹horizon›", "", problem, format!("give a unit, as in {count}s")))
         } else {
             Ok(())
         }

@@ -60,12 +60,12 @@ impl Catalog {
     pub fn open(folder: Option<&Path>) -> Result<Catalog, InputError> {
         static BUILT_IN: LazyLock<Arc<Mutex<Graphs>>> = LazyLock::new(Arc::default);
         let graphs = if folder.is_none() { Arc::clone(&BUILT_IN) } else { Arc::default() };
-        Ok(Catalog { folder: Folder::open("--catalog", folder, "models", "catalog/")?, graphs })
+        Ok(Catalog { folder: Folder::open("‹catalog›", folder, "models", "catalog/")?, graphs })
     }
 
     /// Reads the entries that one pool of the scenario at `origin` names.
     pub fn platform(&self, names: &PlatformNames, origin: &Origin) -> Result<Platform, InputError> {
-        let at = |place| move |error: LookupError| error.at(origin, place, "--catalog");
+        let at = |place| move |error: LookupError| error.at(origin, place, "‹catalog›");
         let (place, hardware) = &names.chip;
         let chip = self.chip(hardware).map_err(at(place))?;
         let model = names.model_config.cloned().map_or_else(|| self.model(names.model), Ok);
@@ -110,7 +110,7 @@ impl Catalog {
         devices.iter().find(|device| device.name == name).cloned().ok_or_else(|| {
             let problem = format!("`{name}` is not in {}{STORAGE_FILE}", self.folder);
             let known = devices.iter().map(|device| device.name.clone()).collect();
-            LookupError::Unknown { problem, known }.at(origin, place, "--catalog")
+            LookupError::Unknown { problem, known }.at(origin, place, "‹catalog›")
         })
     }
 
@@ -122,7 +122,7 @@ impl Catalog {
     pub fn preset(&self, name: &str) -> Result<Preset, InputError> {
         let source = self.folder.entry("workloads/", name, ".yaml");
         Preset::parse(&source.map_err(|error| {
-            error.at(&Origin::new("workload preset".to_owned()), "", "--catalog")
+            error.at(&Origin::new("workload preset".to_owned()), "", "‹catalog›")
         })?)
     }
 
@@ -142,7 +142,7 @@ impl Catalog {
     pub(super) fn base_graph(&self, name: &str) -> Result<ModelGraph, InputError> {
         let origin = Origin::new("model".to_owned());
         graph_file::read_base(
-            &self.model(name).map_err(|error| error.at(&origin, "", "--catalog"))?,
+            &self.model(name).map_err(|error| error.at(&origin, "", "‹catalog›"))?,
         )
     }
 

@@ -109,7 +109,7 @@ pub fn read(file: &Source, warnings: &mut Vec<String>) -> Result<Vec<ScaledObjec
     documents.retain(|document| KINDS.iter().any(|kind| document["kind"] == *kind));
     if documents.is_empty() {
         let remedy =
-            "give KEDA's manifest, or an HPA's; BLIS's policy file goes to --policy-config";
+            "give KEDA's manifest, or an HPA's; BLIS's policy file goes to ‹policy_config›";
         return Err(InputError::new(&file.origin, "kind", format!("no {KIND} is here"), remedy));
     }
     documents.iter().map(|document| object(&file.origin, document, warnings)).collect()

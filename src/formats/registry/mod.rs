@@ -56,7 +56,7 @@ impl Registry {
         static BUILT_IN: LazyLock<Arc<Mutex<Sets>>> = LazyLock::new(Arc::default);
         let sets = if folder.is_none() { Arc::clone(&BUILT_IN) } else { Arc::default() };
         Ok(Registry {
-            folder: Folder::open("--registry", folder, "coefficients", "registry/")?,
+            folder: Folder::open("‹registry›", folder, "coefficients", "registry/")?,
             sets,
         })
     }
@@ -98,7 +98,7 @@ impl Registry {
         let mut sets = vec![Arc::clone(&BUILT_IN_MEMORY)];
         for name in names {
             let set = self.set(name, &deployment.hardware);
-            sets.push(set.map_err(|it| it.at(&deployment.origin, "coefficients", "--registry"))?);
+            sets.push(set.map_err(|it| it.at(&deployment.origin, "coefficients", "‹registry›"))?);
         }
         let entries = sets.iter().flat_map(|set| set.entries.iter().map(move |it| (set, it)));
         let mut in_scope =

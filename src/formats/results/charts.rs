@@ -46,7 +46,7 @@ impl RunCharts {
         let requests = report.latencies(Latency::Ttft).count();
         intervals.coarsen_to((requests / REQUESTS_IN_AN_INTERVAL).clamp(32, 128) as usize);
         let gauges =
-            Gauges::of(timeline).map_err(|error| temporary_file_error("--report", error))?;
+            Gauges::of(timeline).map_err(|error| temporary_file_error("‹report›", error))?;
         Ok(RunCharts { name: String::new(), report, intervals, gauges })
     }
 

@@ -25,6 +25,7 @@ pub use metrics_file::write_metrics_file;
 pub use provenance::provenance;
 pub use replay_results::{ReplayResult, write_replay_results};
 pub use saturation_report::write_saturation_report;
+pub use summary::page as summary_page;
 
 use crate::base::json::write_pretty;
 use crate::fleet::report::Report;

@@ -34,7 +34,7 @@ const OUTCOMES_IN_WORDS: [(Outcome, &str); 11] = [
 const EVENTS_SHOWN: usize = 6;
 
 /// What a terminal shows of a run.
-pub(super) fn page(report: &Report, per_instance: bool) -> Page {
+pub fn page(report: &Report, per_instance: bool) -> Page {
     let (figures, deployment) = (report.figures(), &report.deployment);
     let fleet = Block::lines([
         format!("{}: {} on {}", deployment.scenario, deployment.model, machines(&figures)),
@@ -247,7 +247,7 @@ fn event_table(events: &[Change]) -> Option<Block> {
     let rows: Vec<Vec<String>> = match events.len().saturating_sub(2 * EVENTS_SHOWN) {
         0 | 1 => events.iter().map(row).collect(),
         hidden => {
-            let gap = vec![format!("({} more: see --format json)", grouped(hidden as u64))];
+            let gap = vec![format!("({} more: see ‹format› json)", grouped(hidden as u64))];
             let (first, last) = (&events[..EVENTS_SHOWN], &events[EVENTS_SHOWN + hidden..]);
             first.iter().map(row).chain([gap]).chain(last.iter().map(row)).collect()
         }

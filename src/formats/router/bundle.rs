@@ -112,7 +112,7 @@ impl Bundle {
                 return Err(manifest.error("kind", IS_DROPPED, remedy));
             }
             _ if crate::formats::keda::KINDS.contains(&kind.as_str()) => {
-                let warning = "is not read here; to autoscale, give the file to --scaled-object";
+                let warning = "is not read here; to autoscale, give the file to ‹scaled_object›";
                 self.warnings.push(format!("{}: {warning}", manifest.origin));
             }
             _ if kind.ends_with("List") => {

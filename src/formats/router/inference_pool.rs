@@ -11,7 +11,7 @@ use crate::base::InputError;
 use crate::router::spec::{Labels, PodSelection, Selector};
 
 const MAX_PORTS: usize = 8;
-pub const CHOOSE_POOL: &str = "choose one with `--epp-flag=--pool-name=NAME`";
+pub const CHOOSE_POOL: &str = "choose one with `‹epp_flag›=--pool-name=NAME`";
 
 /// The router's pool. Its manifest may be missing, and then its name too.
 pub struct ServedPool<'a> {

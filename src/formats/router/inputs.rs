@@ -10,7 +10,7 @@ use crate::formats::Source;
 use crate::formats::source::Folder;
 use crate::router::spec::{KIND, MIN_SCRAPE_PERIOD, PodSelection, RouterSpec, Rules};
 
-const CHOOSE_CONFIG: &str = "choose one with `--epp-flag=--config-file=NAME`";
+const CHOOSE_CONFIG: &str = "choose one with `‹epp_flag›=--config-file=NAME`";
 
 /// What a user says of a router. Any file may hold an `EndpointPickerConfig`, Helm values or
 /// Kubernetes manifests.

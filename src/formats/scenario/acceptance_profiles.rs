@@ -15,7 +15,7 @@ use crate::pricing::{Acceptance, Drafter};
 
 const FORMAT_VERSION: u64 = 1;
 const BLIS_KIND: &str = "AcceptanceProfileSet";
-const STATE_IT: &str = "state the acceptance with --speculative-acceptance-length";
+const STATE_IT: &str = "state the acceptance with ‹speculative_acceptance_length›";
 
 /// Whether the model reasons before it answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -142,7 +142,7 @@ impl ScenarioFile {
     ) -> Result<Option<Acceptance>, InputError> {
         let choice = &self.profile_choice;
         let sets = registry.acceptance_sets(choice.set.as_deref());
-        let sets = sets.map_err(|it| it.at(&self.origin, "acceptance.profiles", "--registry"))?;
+        let sets = sets.map_err(|it| it.at(&self.origin, "acceptance.profiles", "‹registry›"))?;
         if sets.is_empty() && *choice == ProfileChoice::default() {
             return Ok(None);
         }
@@ -182,7 +182,7 @@ impl ScenarioFile {
             ),
             [first, second, ..] => (
                 format!("both {} and {} are profiles", first.name(), second.name()),
-                "choose with --speculative-thinking and --speculative-category".to_owned(),
+                "choose with ‹speculative_thinking› and ‹speculative_category›".to_owned(),
             ),
         };
         let Drafter { method, tokens, .. } = drafter;

@@ -94,6 +94,6 @@ pub(super) fn read_autoscaling(
     for source in if given.is_empty() { &file.change_files.scaled_objects } else { &given } {
         autoscaling.scaled_objects.extend(keda::read(source, &mut autoscaling.warnings)?);
     }
-    interval.map_or(Ok(()), |it| check_tick("--model-autoscaler-interval-us", "", it))?;
+    interval.map_or(Ok(()), |it| check_tick("‹model_autoscaler_interval_us›", "", it))?;
     Ok(autoscaling)
 }

@@ -53,12 +53,12 @@ fn given_tiers(
     let given = &sources.engines;
     if given.has_offload_threshold {
         warnings
-            .push("--kv-offload-threshold: has no effect: blocks are written through".to_owned());
+            .push("‹kv_offload_threshold›: has no effect: blocks are written through".to_owned());
     }
     match (&given.offload_config, given.cpu_blocks.filter(|blocks| *blocks > 0)) {
         (Some(_), Some(_)) => {
-            let problem = "excludes --kv-offload-config";
-            Err(InputError::new("--kv-cpu-blocks", "", problem, "give one of the two"))
+            let problem = "excludes ‹kv_offload_config›";
+            Err(InputError::new("‹kv_cpu_blocks›", "", problem, "give one of the two"))
         }
         (Some(path), None) => offload::read(&sources.read(path)?, warnings).map(Some),
         (None, blocks) => Ok(blocks.map(OffloadSpec::cpu_blocks)),
@@ -100,7 +100,7 @@ pub(super) fn read_lora(
 ) -> Result<Option<LoraSpec>, InputError> {
     let given = &sources.engines;
     let Some(config) = &given.lora_config else {
-        let unused = "--defaults-filepath: has no effect without --lora-config";
+        let unused = "‹defaults_filepath›: has no effect without ‹lora_config›";
         warnings.extend(given.lora_defaults.as_ref().map(|_| unused.to_owned()));
         return Ok(None);
     };

@@ -104,7 +104,7 @@ fn locate(sources: &Sources) -> Result<(Folder, Source), InputError> {
     let Sources { scenario: name, scenario_folder, folder: base, .. } = sources;
     if let Some(folder) = scenario_folder.as_ref().filter(|it| !base.join(it).is_dir()) {
         return Err(InputError::new(
-            "--scenarios",
+            "‹scenarios›",
             folder.display(),
             "is not a folder",
             "check the path",
@@ -125,7 +125,7 @@ fn locate(sources: &Sources) -> Result<(Folder, Source), InputError> {
     let known: Vec<_> =
         given.iter().chain([&built_in]).flat_map(|f| f.names("", ".yaml")).collect();
     Err(InputError::new(
-        "--scenario",
+        "‹scenario›",
         name,
         "is neither a file nor a built-in scenario",
         format!("check the path, or choose one of {}", known.join(", ")),

@@ -26,7 +26,7 @@ pub(super) fn adopt(sources: &Sources, file: &mut ScenarioFile) -> Result<(), In
     if let Some(router) = router {
         let RecordedRouter { gateway_latency, kv_event_delay, scrape_jitter, .. } = router;
         file.recorded_delays = RouterDelays { gateway_latency, kv_event_delay, scrape_jitter };
-        let typed = EppFlags::typed("--epp-flag", "", &sources.router.epp_flags)?;
+        let typed = EppFlags::typed("‹epp_flag›", "", &sources.router.epp_flags)?;
         let stated = &file.router.inputs;
         let has_config = stated.flags.config.is_some() || !stated.configs.is_empty();
         let is_config_set = is_set(file, "router.endpoint_picker_config")
@@ -86,7 +86,7 @@ fn adopt_router(
         for stated in inputs.configs.iter().chain(inline_config(&inputs.flags)) {
             if documents(stated)? != documents(recorded)? {
                 let problem = format!("differs from the scenario's, {}", stated.origin);
-                let remedy = "remove one of the two, or choose with --router-config";
+                let remedy = "remove one of the two, or choose with ‹router_config›";
                 return Err(InputError::new(origin, "router", problem, remedy));
             }
         }

@@ -16,9 +16,9 @@ impl InstanceCounts {
     /// The setting that counts the instances of `role`, and its value.
     pub fn of(self, role: Role) -> (&'static str, Option<u32>) {
         match role {
-            Role::Colocated => ("--num-instances", self.total),
-            Role::Prefill => ("--prefill-instances", self.prefill),
-            Role::Decode => ("--decode-instances", self.decode),
+            Role::Colocated => ("‹num_instances›", self.total),
+            Role::Prefill => ("‹prefill_instances›", self.prefill),
+            Role::Decode => ("‹decode_instances›", self.decode),
         }
     }
 
@@ -33,7 +33,7 @@ impl InstanceCounts {
                 setting,
                 "",
                 problem,
-                "give it both, or use --num-instances",
+                "give it both, or use ‹num_instances›",
             ));
         }
         for pool in pools.iter_mut() {
@@ -45,14 +45,14 @@ impl InstanceCounts {
             }
             pool.check_room(origin)?;
         }
-        self.total.inspect(|_| origin.add_setting("pools".to_owned(), "--num-instances"));
+        self.total.inspect(|_| origin.add_setting("pools".to_owned(), "‹num_instances›"));
         let sum: u32 = pools.iter().map(|pool| pool.replicas).sum();
         let Some(total) = self.total.filter(|total| *total != sum) else { return Ok(()) };
         let remedy = match is_disaggregated {
             false => "leave it out, and set each pool's `replicas`",
-            true => "leave it out, and give --prefill-instances and --decode-instances",
+            true => "leave it out, and give ‹prefill_instances› and ‹decode_instances›",
         };
         let problem = format!("is {total}, but the pools have {sum} in all");
-        Err(InputError::new("--num-instances", "", problem, remedy))
+        Err(InputError::new("‹num_instances›", "", problem, remedy))
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn read(sources: &Sources, file: &mut ScenarioFile) -> Result<Routing
     let (given, stated) = (&sources.router, &file.router);
     let (shards, layout) = (given.shards.or(stated.shards), given.layout.or(stated.layout));
     if given.shards.is_some() {
-        file.origin.add_setting("router.shards".to_owned(), "--router-shards");
+        file.origin.add_setting("router.shards".to_owned(), "‹router_shards›");
     }
     let recorded = file.recorded_delays;
     let (spec, hub) = specs(sources, file, shards.is_some_and(|shards| shards > 1), layout)?;
@@ -72,7 +72,7 @@ fn specs(
         }
         if spec.is_for_a_hub() {
             let warning = "is a hub's, so each instance stands for a cluster; for cells behind \
-                               a hub, add --router-layout hub and --router-shards";
+                               a hub, add ‹router_layout› hub and ‹router_shards›";
             spec.warnings.push(format!("{}: {warning}", spec.origin));
         }
         return Ok((spec, None));
@@ -89,7 +89,7 @@ fn specs(
 fn inputs(sources: &Sources, file: &ScenarioFile) -> Result<RouterInputs, InputError> {
     let (given, mut inputs) = (&sources.router, file.router.inputs.clone());
     let is_file = |path: &Path| consulted(&sources.folder.join(path)).is_file();
-    let mut flags = EppFlags::typed("--epp-flag", "", &given.epp_flags)?;
+    let mut flags = EppFlags::typed("‹epp_flag›", "", &given.epp_flags)?;
     let built_in = |path: &Path| path.to_str().filter(|_| !is_file(path)).and_then(built_in_config);
     let read = |path: &PathBuf| built_in(path).map_or_else(|| sources.read(path), Ok);
     let mut configs = given.configs.iter().map(read).collect::<Result<Vec<_>, _>>()?;

@@ -135,7 +135,7 @@ impl SyntheticOptions {
     fn over(&self, mut spec: WorkloadSpec) -> Result<WorkloadSpec, InputError> {
         if self.preset.as_ref().is_some_and(|name| name != NO_PRESET) {
             let problem = format!("and {} both give the lengths", spec.origin);
-            return Err(InputError::new("--workload", "", problem, "pass one of them"));
+            return Err(InputError::new("‹workload›", "", problem, "pass one of them"));
         }
         self.rate.map_or(Ok(()), |rate| overrides::set_rate(&mut spec, rate))?;
         self.spacing.map_or(Ok(()), |spacing| overrides::set_spacing(&mut spec, spacing))?;

@@ -7,7 +7,7 @@ use crate::base::InputError;
 use crate::formats::catalog::ModelFiles;
 use crate::formats::hf;
 
-const FLAG: &str = "--hf-configs";
+const FLAG: &str = "‹hf_configs›";
 /// What a quantised checkpoint adds to the name of the model that it was made from.
 const FORMAT_SUFFIXES: [&str; 10] =
     ["dynamic", "block", "fp8", "fp4", "nvfp4", "mxfp4", "int4", "int8", "awq", "bf16"];

@@ -55,7 +55,7 @@ pub fn read(options: &ReplayOptions) -> Result<Replay, InputError> {
     let mut recording = builder.finish()?;
     if sessions.mode == Some(SessionMode::FixedAccumulate) && !accumulates {
         let problem = "is not a trace with `session_context_growth: accumulate`";
-        return Err(InputError::new(&recording.origin, "", problem, "use --session-mode fixed"));
+        return Err(InputError::new(&recording.origin, "", problem, "use ‹session_mode› fixed"));
     }
     if sessions.concurrent.is_none() && sessions.is_closed() && !recording.extent.has_sessions {
         let warning = "has no sessions, so every request is sent at its recorded time";

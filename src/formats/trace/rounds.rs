@@ -101,7 +101,7 @@ pub fn chain(rounds: Vec<Round>, origin: &str) -> Result<Entry, InputError> {
     let misplaced = |(index, round): &(u32, &Round)| round.index.is_some_and(|it| it != *index);
     if let Some((index, round)) = (0..).zip(&rounds).find(misplaced) {
         let problem = format!("round_index should be {index}, as a session's run 0, 1, 2");
-        let remedy = "correct it, or replay with --session-mode fixed";
+        let remedy = "correct it, or replay with ‹session_mode› fixed";
         return Err(InputError::new(origin, format!("line {}", round.row.place), problem, remedy));
     }
     let mut rounds = rounds.into_iter();

@@ -50,11 +50,11 @@ impl Document {
             return Err(top.error("is not a workload spec", "write a map with `clients`"));
         };
         if take(&mut keys, "replay").is_some() {
-            let remedy = "run it with `fleetwarp replay --workload-spec`";
+            let remedy = "run it with `fleetwarp replay ‹workload_spec›`";
             return Err(top.key("replay").error("describes recorded traffic", remedy));
         }
         if keys.contains_key("load") && keys.contains_key("data") {
-            let remedy = "make a spec of it with `fleetwarp convert inference-perf --spec FILE`";
+            let remedy = "make a spec of it with `fleetwarp convert inference-perf ‹spec› FILE`";
             return Err(top.error("is a configuration of inference-perf", remedy));
         }
         upgrade(&mut keys, &top)?;

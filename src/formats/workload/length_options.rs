@@ -59,7 +59,8 @@ impl LengthOptions {
         (min, max): (u32, u32),
         warnings: &mut Vec<String>,
     ) -> Result<(), InputError> {
-        let (min_setting, max_setting) = (format!("{setting}-min"), format!("{setting}-max"));
+        let (min_setting, max_setting) =
+            (setting.replace('›', "_min›"), setting.replace('›', "_max›"));
         within(setting, "", self.mean.unwrap_or(0).into(), TOKENS)?;
         within(&max_setting, "", max.into(), 1.0..=MAX_TOKENS.into())?;
         if min > max {

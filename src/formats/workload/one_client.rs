@@ -52,7 +52,7 @@ impl OneClient {
     /// With BLIS's default seed and timeout. It has no end of its own.
     pub fn spec(&self) -> Result<WorkloadSpec, InputError> {
         let mut warnings = Vec::new();
-        let origin = if self.users.is_some() { "--concurrency" } else { "--rate" };
+        let origin = if self.users.is_some() { "‹concurrency›" } else { "‹rate›" };
         let timing = match self.users {
             Some(users) => {
                 within(origin, "", users.count.into(), 1.0..=MAX_USERS.into())?;
@@ -61,10 +61,10 @@ impl OneClient {
             None => Timing::steady(self.spacing.gaps(1e6 / within(origin, "", self.rate, RATES)?)),
         };
         let tokens = self.prefix_tokens;
-        within("--prefix-tokens", "", tokens.into(), TOKENS)?;
+        within("‹prefix_tokens›", "", tokens.into(), TOKENS)?;
         let lengths = Lengths::text(
-            self.prompt.0.over(self.prompt.1, "--prompt-tokens", &mut warnings)?,
-            self.output.0.over(self.output.1, "--output-tokens", &mut warnings)?,
+            self.prompt.0.over(self.prompt.1, "‹prompt_tokens›", &mut warnings)?,
+            self.output.0.over(self.output.1, "‹output_tokens›", &mut warnings)?,
         );
         let client = ClientSpec {
             repeated_prompt: None,
@@ -101,7 +101,7 @@ impl Document {
         (rate, spacing): (f64, Spacing),
         requests: u64,
     ) -> Result<Document, InputError> {
-        let rate = within("--rate", "", rate, RATES)?;
+        let rate = within("‹rate›", "", rate, RATES)?;
         let gaussian = |catalog::Lengths { mean, stdev, min, max }| {
             let centre = centre_for(mean.into(), stdev.into(), [min.into(), max.into()]);
             let params =

@@ -16,17 +16,17 @@ const EDIT_IT: &str = "leave the flag out and edit the spec";
 
 /// Makes `rate` the total of its clients, who keep their shares.
 pub fn set_rate(spec: &mut WorkloadSpec, rate: f64) -> Result<(), InputError> {
-    let rate = within("--rate", "", rate, RATES)?;
+    let rate = within("‹rate›", "", rate, RATES)?;
     let rates = spec.clients.iter().map(|client| Some(1e6 / client.gaps()?.mean_us()));
     let total = if spec.is_steady() { rates.sum() } else { spec.aggregate_rate };
     let cause = "has closed-loop users, or varies and has no `aggregate_rate` that all share";
-    spec.scale_rate(rate / total.ok_or_else(|| spec.refusal("--rate", cause, SCALE_IT))?)
+    spec.scale_rate(rate / total.ok_or_else(|| spec.refusal("‹rate›", cause, SCALE_IT))?)
 }
 
 pub fn set_spacing(spec: &mut WorkloadSpec, spacing: Spacing) -> Result<(), InputError> {
     if spec.clients.iter().any(|client| client.gaps().is_none()) {
         let cause = "has closed-loop users, single sessions or counted windows";
-        return Err(spec.refusal("--arrival", cause, EDIT_IT));
+        return Err(spec.refusal("‹arrival›", cause, EDIT_IT));
     }
     for client in &mut spec.clients {
         if let Timing::Flow(flow) = &mut client.timing {
@@ -37,7 +37,7 @@ pub fn set_spacing(spec: &mut WorkloadSpec, spacing: Spacing) -> Result<(), Inpu
 }
 
 pub fn set_prefix(spec: &mut WorkloadSpec, tokens: u32) -> Result<(), InputError> {
-    let setting = "--prefix-tokens";
+    let setting = "‹prefix_tokens›";
     within(setting, "", tokens.into(), TOKENS)?;
     if spec.clients.iter().any(|client| client.prefix.is_some()) {
         return Err(spec.refusal(setting, "has prefix groups of its own", EDIT_IT));
@@ -58,11 +58,11 @@ pub fn set_lengths(
 ) -> Result<(), InputError> {
     let has_media = lengths_mut(spec).any(|lengths| !lengths.media.is_empty());
     if has_media && prompt != LengthOptions::default() {
-        return Err(spec.refusal("--prompt-tokens", "has prompts with media", EDIT_IT));
+        return Err(spec.refusal("‹prompt_tokens›", "has prompts with media", EDIT_IT));
     }
-    set_side(spec, "--prompt-tokens", prompt, base, |lengths| &mut lengths.input)?;
+    set_side(spec, "‹prompt_tokens›", prompt, base, |lengths| &mut lengths.input)?;
     let before = Vec::from_iter(spec.clients.iter().map(|it| it.lengths.default_timeout()));
-    set_side(spec, "--output-tokens", output, base, |lengths| &mut lengths.output)?;
+    set_side(spec, "‹output_tokens›", output, base, |lengths| &mut lengths.output)?;
     // A timeout that was the default for the spec's replies becomes the one for these.
     for (client, default) in spec.clients.iter_mut().zip(before) {
         if client.timeout == Some(default) {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::base::InputError;
 use crate::formats::table::{JsonObjects, TextFile};
 
-const REMEDY: &str = "give a JSON object as --metrics-path writes it";
+const REMEDY: &str = "give a JSON object as ‹metrics_path› writes it";
 
 pub struct Figures {
     origin: String,

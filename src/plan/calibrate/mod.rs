@@ -142,7 +142,7 @@ fn hit_rate(
 ) -> Result<Option<Value>, InputError> {
     let (Some(path), Some((real, source))) = (&options.metrics, &header.observed_hit_rate) else {
         if options.metrics.is_some() || header.observed_hit_rate.is_some() {
-            let needs = "--sim-metrics, and observed_kv_metrics in the header";
+            let needs = "‹sim_metrics›, and observed_kv_metrics in the header";
             warnings.push(format!("the cache hit rates are not compared, which needs {needs}"));
         }
         return Ok(None);

@@ -138,7 +138,7 @@ fn mean_gap(&[(first, first_us), (last, last_us)]: &Chunks) -> Option<f64> {
 
 fn read_results(path: &Path) -> Result<HashMap<u64, ReplayResult>, InputError> {
     let file = TextFile::new(path)?;
-    let remedy = "give the file that `replay --results-path` wrote";
+    let remedy = "give the file that `replay ‹results_path›` wrote";
     let empty = || InputError::new(file.origin(), "", "lists no request", remedy);
     let (mut objects, mut results) = (JsonObjects::open(&file)?.ok_or_else(empty)?, HashMap::new());
     while objects.advance()? {

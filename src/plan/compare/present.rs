@@ -133,7 +133,7 @@ impl Comparison<'_> {
             format!("A run has {requests}, too few to fill a fleet or to settle a p99. Send more.")
         });
         let chance = (self.seeds.len() == 1)
-            .then(|| "One seed cannot tell a difference from chance. Raise --seeds.".to_owned());
+            .then(|| "One seed cannot tell a difference from chance. Raise ‹seeds›.".to_owned());
         let each = (0..self.variants.len()).flat_map(|variant| self.cautions_of(variant));
         each.chain(brevity).chain(chance).collect()
     }

@@ -220,20 +220,20 @@ fn check_variable(
 ) -> Result<(), InputError> {
     if let Some(pool) = only.filter(|pool| *pool >= fleet.pools.len()) {
         let problem = format!("the scenario has {}", counted(fleet.pools.len() as u64, "pool"));
-        return Err(InputError::new("--pool", pool, problem, "count them from 0"));
+        return Err(InputError::new("‹pool›", pool, problem, "count them from 0"));
     }
     let varied =
         fleet.pools.iter().enumerate().filter(|(index, _)| only.is_none_or(|it| it == *index));
     let mut places = varied.map(|(_, pool)| format!("{}.replicas", pool.deployment.place));
     let given = places.find_map(|place| scenario.origin.setting_of(&place));
     if let Some(flag) = scenario.origin.setting_of("pools").or(given) {
-        let remedy = "leave it out, or add --max-rate to learn what that many can take";
+        let remedy = "leave it out, or add ‹max_rate› to learn what that many can take";
         return Err(InputError::new(flag, "", "is what `size` finds", remedy));
     }
     if most < fleet.least_instances() {
         let (problem, remedy) =
             ("leaves a cell without an instance", "raise it to the router shards");
-        return Err(InputError::new("--max-instances", most, problem, remedy));
+        return Err(InputError::new("‹max_instances›", most, problem, remedy));
     }
     Ok(())
 }
@@ -245,7 +245,7 @@ fn survivors(fleet: &Fleet, lost: &[u32], goal: Goal) -> Result<Vec<u32>, InputE
         _ if *lost == 0 || count > *lost => Ok(count - lost),
         _ => {
             let problem = format!("one rack holds the whole of pool {pool}");
-            Err(InputError::new("--rack-down", "", problem, "give it more instances"))
+            Err(InputError::new("‹rack_down›", "", problem, "give it more instances"))
         }
     };
     fleet.counts().into_iter().zip(lost).enumerate().map(left).collect()

@@ -20,7 +20,7 @@ impl Sizing<'_> {
                                         target limits their wait. Add one on ttft or e2e."
                 .to_owned(),
             Obstacle::MostInstances(most) => format!(
-                "The search stopped at {} in a pool. Raise --max-instances.",
+                "The search stopped at {} in a pool. Raise ‹max_instances›.",
                 counted(most.into(), "instance")
             ),
             Obstacle::Failure => self.why_the_failure_hurts(),
@@ -47,7 +47,7 @@ impl Sizing<'_> {
         too_long.or(share(|it| it.for_other_models).map(|percent| {
             format!(
                 "{percent}% of the requests ask for a model that no pool serves. Leave them out, \
-                 or accept their label with --served-model-name."
+                 or accept their label with ‹served_model_name›."
             )
         }))
     }
@@ -57,7 +57,7 @@ impl Sizing<'_> {
         let Rival { router, answer, .. } = self.rival.as_ref()?;
         let own = &self.closest().1.router;
         Some(format!(
-            "The router, {own}, holds this fleet back. With --router-config {router}: {answer}"
+            "The router, {own}, holds this fleet back. With ‹router_config› {router}: {answer}"
         ))
     }
 
@@ -73,7 +73,7 @@ impl Sizing<'_> {
         let verdict = self.verdict(&fleet, judgement);
         format!(
             "The instances that a rack leaves can meet the targets, but the failure itself misses \
-             them: {}% of the requests are retried, and {}% fail. Give --faults a file with your own \
+             them: {}% of the requests are retried, and {}% fail. Give ‹faults› a file with your own \
              `detection_delay` and `retries`, relax the target, or judge a longer stretch.",
             rounded(verdict.percent(|it| it.retried)),
             rounded(verdict.percent(|it| it.failed)),
@@ -94,7 +94,7 @@ impl Sizing<'_> {
         let figures = figures.collect::<Vec<_>>().join(", ");
         let advice = match (unloaded.meets(), has_fixed_pools) {
             (false, _) => format!("No fleet of such instances does much better. {faster}"),
-            (true, true) => "So the other pools may be the limit: leave out --pool.".to_owned(),
+            (true, true) => "So the other pools may be the limit: leave out ‹pool›.".to_owned(),
             (true, false) => {
                 format!("So they reach an instance in bunches. {}", self.try_another_router())
             }

@@ -5,9 +5,6 @@ use std::path::{Path, PathBuf};
 
 use crate::formats::inputs::{self, Content, Inputs};
 
-/// Builds of one version can differ in their results, so the hash of the source is part of it.
-pub const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("FLEETWARP_SOURCE"));
-
 /// A hash of what a run is told.
 pub type SettingsHash = u128;
 

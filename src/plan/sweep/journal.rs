@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
-use super::filing::{BUILD, SettingsHash};
+use super::filing::SettingsHash;
 use super::stored::Stored;
 use super::{Fingerprint, Shard};
 use crate::base::InputError;
@@ -37,6 +37,7 @@ pub(super) struct Filed {
 #[derive(Default)]
 pub struct Journals {
     folder: PathBuf,
+    pub(super) build: &'static str,
     /// This build's, in the order of their lines.
     outcomes: BTreeMap<SettingsHash, Vec<Filed>>,
     /// Most runs read the same files, so each set is held once.
@@ -49,6 +50,7 @@ pub struct Journals {
 
 pub(super) struct Writer {
     path: PathBuf,
+    build: &'static str,
     file: Mutex<File>,
     failure: OnceLock<InputError>,
 }
@@ -59,8 +61,8 @@ impl Journals {
         output.with_added_extension("parts")
     }
 
-    pub(super) fn read(folder: &Path) -> Result<Journals, InputError> {
-        let mut journals = Journals { folder: folder.to_owned(), ..Journals::default() };
+    pub(super) fn read(folder: &Path, build: &'static str) -> Result<Journals, InputError> {
+        let mut journals = Journals { folder: folder.to_owned(), build, ..Journals::default() };
         let files = match fs::read_dir(folder) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(journals),
             files => files.map_err(|error| unreadable(folder, &error))?,
@@ -106,7 +108,7 @@ impl Journals {
             1 => super::VERSION_1_BUILD,
             _ => line["build"].as_str()?,
         };
-        if build != BUILD {
+        if build != self.build {
             if let Entry::Results(_) = entry {
                 *self.other_builds.entry(build.to_owned()).or_default() += 1;
             }
@@ -139,16 +141,17 @@ impl Journals {
 
     /// `used` is the build whose results make the rows.
     pub(super) fn warnings(&self, used: &str) -> impl Iterator<Item = String> {
+        let ours = self.build;
         let unused = self.other_builds.iter().map(move |(build, count)| {
             let folder = self.folder.display();
             match build == used {
                 true => format!(
-                    "{folder}: all rows are the results of fleetwarp {build}; leave out --merge to \
-                     simulate them with {BUILD}, whose results may differ"
+                    "{folder}: all rows are the results of fleetwarp {build}; leave out ‹merge› to \
+                     simulate them with {ours}, whose results may differ"
                 ),
                 false => format!(
                     "{folder}: the results of fleetwarp {build} ({count} in all) are kept there but \
-                     not used, as this is {BUILD}"
+                     not used, as this is {ours}"
                 ),
             }
         });
@@ -159,7 +162,9 @@ impl Journals {
     /// again. Gives the copy's path.
     pub fn keep_rows_of_other_build(&self, rows: &Path) -> Result<Option<PathBuf>, InputError> {
         let marker = self.folder.join(ROWS_BUILD);
-        if self.other_builds.is_empty() || fs::read(marker).is_ok_and(|it| it == BUILD.as_bytes()) {
+        if self.other_builds.is_empty()
+            || fs::read(marker).is_ok_and(|it| it == self.build.as_bytes())
+        {
             return Ok(None);
         }
         let name = format!("earlier-{:.12}", inputs::content_of(rows));
@@ -180,7 +185,7 @@ impl Journals {
     pub(super) fn writer(&self, shard: Shard) -> Result<Writer, InputError> {
         let path = self.folder.join(format!("{shard}.{EXTENSION}"));
         if path.metadata().is_ok_and(|found| found.permissions().readonly()) {
-            let remedy = "make it writable, or choose another --output";
+            let remedy = "make it writable, or choose another ‹output›";
             return Err(InputError::new(path.display(), "", "is read-only", remedy));
         }
         let open = |()| File::options().read(true).append(true).create(true).open(&path);
@@ -188,12 +193,12 @@ impl Journals {
         let mut file = file.map_err(|error| unwritable(&path, &error))?;
         // Some cluster file systems have no locks, which is no reason to refuse to run.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            let remedy = "wait for it to end, or choose another --output";
+            let remedy = "wait for it to end, or choose another ‹output›";
             return Err(InputError::new(path.display(), "", "another sweep is writing it", remedy));
         }
         inputs::before_reading(&path)?;
         end_last_line(&mut file).map_err(|error| unwritable(&path, &error))?;
-        Ok(Writer { path, file: Mutex::new(file), failure: OnceLock::new() })
+        Ok(Writer { path, build: self.build, file: Mutex::new(file), failure: OnceLock::new() })
     }
 }
 
@@ -205,6 +210,7 @@ impl Writer {
         inputs: &Inputs,
         entry: &Entry,
     ) -> Result<(), InputError> {
+        let ours = self.build;
         let outcome = match entry {
             Entry::Results(stored) => stored.to_string(),
             Entry::Error(error) => format!("\"error\":{}", Value::from(error.as_str())),
@@ -213,7 +219,7 @@ impl Writer {
             inputs.iter().map(|(path, it)| (path.display().to_string(), it.as_str().into()));
         let files = Value::Object(Map::from_iter(files));
         let line = format!(
-            "{{\"format_version\":{FORMAT_VERSION},\"build\":\"{BUILD}\",\
+            "{{\"format_version\":{FORMAT_VERSION},\"build\":\"{ours}\",\
              \"settings\":\"{settings:032x}\",\"files\":{files},{outcome}}}\n"
         );
         let mut file = self.file.lock();
@@ -242,6 +248,6 @@ fn unreadable(path: &Path, error: &io::Error) -> InputError {
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> InputError {
-    let remedy = "put --output in a folder that is writable and has room";
+    let remedy = "put ‹output› in a folder that is writable and has room";
     InputError::new(path.display(), "", format!("cannot be written: {error}"), remedy)
 }

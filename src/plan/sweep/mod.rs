@@ -55,13 +55,17 @@ pub struct Shard {
 }
 
 impl<'a> Sweep<'a> {
-    /// Picks up whatever the journals in `folder` hold.
-    pub fn open(study: &'a dyn Study, folder: &Path) -> Result<Self, InputError> {
+    /// Picks up whatever the journals in `folder` hold of this `build`.
+    pub fn open(
+        study: &'a dyn Study,
+        folder: &Path,
+        build: &'static str,
+    ) -> Result<Self, InputError> {
         let grid = study.grid();
         let runs: Vec<usize> = (0..grid.points()).collect();
         let settings =
             Cores::all().map(&runs, |&run, _| filing::settings_hash(&study.settings(run)));
-        let journals = Journals::read(folder)?;
+        let journals = Journals::read(folder, build)?;
         let mut sweep =
             Sweep { grid, study, settings, journals, chosen: Vec::new(), of_version_1: None };
         sweep.choose_outcomes()?;
@@ -84,7 +88,7 @@ impl<'a> Sweep<'a> {
 
     /// The build whose results the rows are.
     pub fn build(&self) -> &'static str {
-        if self.of_version_1.is_some() { VERSION_1_BUILD } else { filing::BUILD }
+        if self.of_version_1.is_some() { VERSION_1_BUILD } else { self.journals.build }
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
@@ -171,7 +175,7 @@ impl<'a> Sweep<'a> {
             "{count} of {all} runs, from run {first} on, are not finished, or are of other inputs \
              or another build"
         );
-        let remedy = "run their shards again, or leave out --merge to finish them here";
+        let remedy = "run their shards again, or leave out ‹merge› to finish them here";
         Err(InputError::new(self.journals.folder().display(), "", problem, remedy))
     }
 
@@ -193,7 +197,7 @@ impl<'a> Sweep<'a> {
         let results = assembled.and_then(|run| Ok(simulate(&run, cores, None)?));
         let entry = match results {
             Ok(report) => Entry::Results(Stored::of(&report)),
-            Err(error) => Entry::Error(error.to_string()),
+            Err(error) => Entry::Error(self.study.respell(&error.to_string())),
         };
         Some((inputs, entry))
     }

@@ -30,7 +30,7 @@ impl RowFormat {
             Some(extension) if extension == "jsonl" => Ok(RowFormat::JsonLines),
             _ => {
                 let (problem, remedy) = ("names no format", "end it in .csv or .jsonl");
-                Err(InputError::new("--output", output.display(), problem, remedy))
+                Err(InputError::new("‹output›", output.display(), problem, remedy))
             }
         }
     }

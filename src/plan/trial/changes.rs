@@ -10,7 +10,7 @@ use crate::warp::SimTime;
 /// `racks` fail `at` that time and stay down. Steady traffic moves the time into its window.
 pub fn rack_outage(racks: Vec<u32>, at: SimTime) -> FaultSpec {
     FaultSpec {
-        place: "--rack-down".to_owned(),
+        place: "‹rack_down›".to_owned(),
         onset: Onset::At(at),
         duration: None,
         unit: Unit::Rack,

@@ -98,8 +98,8 @@ impl Fleet {
         let nodes = self.nodes();
         let most = (0..self.pools.len()).map(|pool| nodes.most_in_a_rack(pool));
         most.collect::<Option<_>>().ok_or_else(|| {
-            let remedy = "set `cluster.gpus_per_rack`, in the scenario or with --set";
-            InputError::new("--rack-down", "", "the scenario has no racks", remedy)
+            let remedy = "set `cluster.gpus_per_rack`, in the scenario or with ‹set›";
+            InputError::new("‹rack_down›", "", "the scenario has no racks", remedy)
         })
     }
 

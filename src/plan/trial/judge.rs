@@ -181,10 +181,10 @@ impl Judge<'_> {
         let mut samples = observations.iter().flat_map(|it| self.targets.iter().zip(&it.samples));
         samples.find(|(_, count)| **count == 0).map_or(Ok(()), |(target, _)| {
             let remedy = match target.is_between_tokens() {
-                true => "send it requests that ask for two tokens or more, or shorten --warmup",
-                false => "send more of its requests, or shorten --warmup",
+                true => "send it requests that ask for two tokens or more, or shorten ‹warmup›",
+                false => "send more of its requests, or shorten ‹warmup›",
             };
-            Err(InputError::new("--slo", target, "has no request to measure", remedy))
+            Err(InputError::new("‹slo›", target, "has no request to measure", remedy))
         })
     }
 

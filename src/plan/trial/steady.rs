@@ -26,7 +26,7 @@ pub(super) fn check_reaches_its_peak(scenario: &Scenario, run: &Run) -> Result<(
     let problem = "its `num_requests` or `horizon` ends the traffic before its peak, so the \
                    fleet would be judged on a lighter load";
     let remedy = format!(
-        "pass --horizon {}m --num-requests 0 to run through the peak, or type the end of the \
+        "pass ‹horizon› {}m ‹num_requests› 0 to run through the peak, or type the end of the \
          stretch to judge",
         end.micros().div_ceil(60_000_000)
     );

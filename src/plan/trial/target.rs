@@ -41,13 +41,13 @@ impl Target {
         if covered.peek().is_none() {
             let classes: BTreeSet<&str> = run.clients().iter().map(Client::class).collect();
             let remedy = format!("choose one of {}", Vec::from_iter(classes).join(", "));
-            return Err(InputError::new("--slo", self, "no request has that class", remedy));
+            return Err(InputError::new("‹slo›", self, "no request has that class", remedy));
         }
         let has_goals = |client: &Client| run.measure().has_target(client.class());
         if self.metric == Metric::Attainment && !covered.any(has_goals) {
-            let remedy = "give them by --slo-ttft, --slo-itl or --slo-e2e, or in the workload spec";
+            let remedy = "give them by ‹slo_ttft›, ‹slo_itl› or ‹slo_e2e›, or in the workload spec";
             return Err(InputError::new(
-                "--slo",
+                "‹slo›",
                 self,
                 "its requests have no goodput targets",
                 remedy,

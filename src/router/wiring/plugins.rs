@@ -103,7 +103,7 @@ impl<'a> Wiring<'a> {
             _ if position >= self.spec.plugins.len() => {}
             Some(true) => {}
             Some(false) => {
-                let remedy = format!("add {flag} to `router.epp_flags`, or give it to --epp-flag");
+                let remedy = format!("add {flag} to `router.epp_flags`, or give it to ‹epp_flag›");
                 return Err(self.spec.error(&place, problem, remedy));
             }
             None => self.warn(&place, format!("{problem}, which llm-d runs only with {flag}")),

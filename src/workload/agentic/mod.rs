@@ -78,7 +78,7 @@ impl AgenticSpec {
         let left_out =
             format!("{too_long} of {all} sessions are left out, being over {limit} tokens");
         if fitting.is_empty() {
-            let remedy = "raise --max-context-length or the engine's max_model_len";
+            let remedy = "raise ‹max_context_length› or the engine's max_model_len";
             return Err(InputError::new(origin, "", left_out, remedy));
         }
         let seed = seed.or(self.seed).unwrap_or(DEFAULT_SEED);
@@ -95,7 +95,7 @@ impl AgenticSpec {
         let departures = [
             (
                 (self.duration.micros() as f64) < DURATION_S * 1e6,
-                "--benchmark-duration: the benchmark's rules ask for at least 15m",
+                "‹benchmark_duration›: the benchmark's rules ask for at least 15m",
             ),
             (
                 self.idle_cap.is_some() && self.concurrency > 1,

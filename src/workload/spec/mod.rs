@@ -22,7 +22,7 @@ use crate::warp::{SimDuration, SimTime};
 /// The phase whose requests are left out of the measured window.
 pub const WARMUP_PHASE: &str = "warmup";
 /// The remedy where a setting cannot replace a spec's load.
-pub const SCALE_IT: &str = "multiply its load with --rate-scale, or edit it";
+pub const SCALE_IT: &str = "multiply its load with ‹rate_scale›, or edit it";
 
 /// A validated description of synthetic traffic.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,16 +76,16 @@ impl WorkloadSpec {
         let lanes = self.phases.iter().filter_map(|phase| phase.concurrency).max().unwrap_or(0);
         if users.sum::<u64>().max(lanes.into()) > MAX_USERS.into() {
             let problem = format!("makes over {MAX_USERS} users");
-            return Err(InputError::new("--rate-scale", "", problem, "lower it"));
+            return Err(InputError::new("‹rate_scale›", "", problem, "lower it"));
         }
         Ok(())
     }
 
     /// A think time of 0 keeps the spec's.
     pub fn set_users(&mut self, typed: Users) -> Result<(), InputError> {
-        within("--concurrency", "", typed.count.into(), 1.0..=MAX_USERS.into())?;
+        within("‹concurrency›", "", typed.count.into(), 1.0..=MAX_USERS.into())?;
         let [ClientSpec { timing: Timing::Closed(users), .. }] = &mut self.clients[..] else {
-            return Err(self.refusal("--concurrency", "is not one closed-loop client", SCALE_IT));
+            return Err(self.refusal("‹concurrency›", "is not one closed-loop client", SCALE_IT));
         };
         users.count = typed.count;
         if typed.think_time > SimDuration::ZERO {

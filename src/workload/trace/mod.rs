@@ -92,8 +92,8 @@ fn closed_loop(
     let phases = vec![Phase::of_sessions(corpus, concurrent.count, total)];
     let mut workload = Workload::of_sessions(phases, recording.clients.clone());
     if total < concurrent.count.into() {
-        let remedy = "raise --total-sessions to repeat them";
-        workload.warnings.push(format!("--concurrent-sessions: only {total} will run; {remedy}"));
+        let remedy = "raise ‹total_sessions› to repeat them";
+        workload.warnings.push(format!("‹concurrent_sessions›: only {total} will run; {remedy}"));
     }
     Ok(workload)
 }
@@ -123,13 +123,13 @@ impl Trace {
         let (Recording { origin, extent, clients, .. }, scale) =
             (&*self.recording, self.factory.scale);
         if SimTime::ZERO + scale.duration(extent.span_us()) >= END_OF_TIME {
-            let remedy = "check its times and their unit, or raise --trace-speed";
+            let remedy = "check its times and their unit, or raise ‹trace_speed›";
             return Err(InputError::new(origin, "", "would take over 285 years", remedy));
         }
         let all = self.requests_of_all_copies().map_err(|it| temporary_file_error(origin, it))?;
         if all == 0 {
             let problem = format!("{} of a copy has no request", scale.copies);
-            return Err(InputError::new(origin, "", problem, "raise --trace-copies"));
+            return Err(InputError::new(origin, "", problem, "raise ‹trace_copies›"));
         }
         let mut sent = all;
         let end_us = extent.period_us() + copies::last_delay_us(&self.starts);

@@ -35,7 +35,7 @@ impl RouterShard {
             "the fleet is hopelessly overloaded: {router} has reached its limit of {limit} \
              unfinished requests, with {} at its instances and {} waiting to be sent; send \
              less traffic, add instances, shorten the timeout or the queues, or raise \
-             --max-open-requests",
+             ‹max_open_requests›",
             self.open.used(),
             self.waiting(),
         ));

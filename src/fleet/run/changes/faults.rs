@@ -107,7 +107,7 @@ impl Targets<'_> {
         units: &Units,
     ) -> Result<Vec<u32>, (String, String)> {
         let Some(last) = units.count.checked_sub(1) else {
-            let remedy = "set `cluster.gpus_per_rack`, in the scenario or with --set";
+            let remedy = "set `cluster.gpus_per_rack`, in the scenario or with ‹set›";
             return Err(("the cluster has no racks".to_owned(), remedy.to_owned()));
         };
         let all = units.members.keys().copied();

@@ -65,7 +65,7 @@ fn check_models(
                 );
                 return error(
                     problem,
-                    "correct the matcher, or accept the name with --served-model-name",
+                    "correct the matcher, or accept the name with ‹served_model_name›",
                 );
             }
             warning =

@@ -7,7 +7,7 @@ use crate::fleet::scaling::{Autoscaler, MetricType, Rule, ScaledObject, Series, 
 use crate::fleet::scenario::{Autoscaling, Pool};
 use crate::warp::SimDuration;
 
-const INTERVAL_FLAG: &str = "--model-autoscaler-interval-us";
+const INTERVAL_FLAG: &str = "‹model_autoscaler_interval_us›";
 
 impl Changes<'_> {
     pub(super) fn add_rules(&mut self) -> Result<(), InputError> {
@@ -79,7 +79,7 @@ impl Changes<'_> {
             let mut warn = |text| self.warnings.push(format!("{}: {text}", object.origin));
             let reads_queue = reads(rule, Series::Queued);
             if !queues && (reads(rule, Series::Saturation) || (reads_queue && !holds)) {
-                warn("a trigger reads flow control, which is off; turn it on in --router-config");
+                warn("a trigger reads flow control, which is off; turn it on in ‹router_config›");
             }
             let sees_traffic = (object.triggers.iter())
                 .any(|trigger| matches!(trigger.query.series, Series::HasTraffic { .. }));

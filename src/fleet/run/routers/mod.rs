@@ -89,7 +89,7 @@ fn unused_priorities(
         "no InferenceObjective is named as a client's `slo_class`, so none gives a priority"
     } else if !bands.is_empty() && !(0..clients.len() as u32).any(has_band) {
         "no request has the priority of a listed band; give each `slo_class` its priority in an \
-         InferenceObjective, with --router-manifest"
+         InferenceObjective, with ‹router_manifest›"
     } else {
         return None;
     };

@@ -56,7 +56,7 @@ pub fn convert(options: &ConvertOptions) -> Result<Converted, InputError> {
         }
         Ok(())
     })?;
-    let too_short = format!("--min-rounds leaves out {short} of the sessions");
+    let too_short = format!("‹min_rounds› leaves out {short} of the sessions");
     if names.is_empty() {
         let none_long = InputError::new(&files.origin, "", too_short, "lower it");
         let none = if short > 0 { none_long } else { files.no_session(options.format) };
@@ -75,7 +75,7 @@ impl ConvertOptions {
         if session.has_subagents() && !self.drop_subagents {
             let place = format!("session `{}`", shown(session.name.as_bytes()));
             let remedy =
-                "pass --drop-subagents, or give the recording to `replay --trace` as it is";
+                "pass ‹drop_subagents›, or give the recording to `replay ‹trace›` as it is";
             let problem = "has sub-agents, which TraceV2 cannot hold";
             return Err(InputError::new(origin, place, problem, remedy));
         }

@@ -14,7 +14,7 @@ use crate::workload::agentic::AgentCorpus;
 pub fn read_corpus(path: &Path, expected: Option<String>) -> Result<AgentCorpus, InputError> {
     let files = Files::at(path)?;
     if let Some(expected) = &expected {
-        let remedy = "give the right file, or its own sum with --corpus-sha256";
+        let remedy = "give the right file, or its own sum with ‹corpus_sha256›";
         let error = |problem| InputError::new(&files.origin, "", problem, remedy);
         let found = sha256(path).map_err(|it| error(format!("cannot be summed: {it}")))?;
         if !found.eq_ignore_ascii_case(expected.trim()) {

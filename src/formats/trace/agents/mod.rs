@@ -113,7 +113,7 @@ impl Files {
             Format::Weka => "give sessions whose requests have `in` and `out`",
             Format::Otel(_) => {
                 "record gen_ai.usage.input_tokens and output_tokens, or use \
-                 `fleetwarp convert otel --estimate-tokens`"
+                 `fleetwarp convert otel ‹estimate_tokens›`"
             }
         };
         InputError::new(&self.origin, "", "has no session with token counts", remedy)

@@ -153,9 +153,9 @@ impl Columns {
 impl<'a> Role<'a> {
     fn all(options: &ColumnOptions) -> [Role<'_>; 3] {
         [
-            ("the time", "--time-column", &options.time, TIMES),
-            ("the prompt's tokens", "--input-column", &options.input, INPUTS),
-            ("the reply's tokens", "--output-column", &options.output, OUTPUTS),
+            ("the time", "‹time_column›", &options.time, TIMES),
+            ("the prompt's tokens", "‹input_column›", &options.input, INPUTS),
+            ("the reply's tokens", "‹output_column›", &options.output, OUTPUTS),
         ]
         .map(|(holds, flag, typed, names)| Role {
             holds,

@@ -109,7 +109,7 @@ impl Pass {
             let other = &records.names()[stamps.column];
             let problem =
                 format!("may hold durations, as it does not follow the timestamps in `{other}`");
-            return Err(refusal((problem, "name the column of arrivals with --time-column")));
+            return Err(refusal((problem, "name the column of arrivals with ‹time_column›")));
         }
         self.spacing.check_unit(&times).map_err(refusal)?;
         if let (Numbers::Stated(unit), None) = (columns.numbers, options.time_unit) {
@@ -130,11 +130,11 @@ impl Pass {
         );
         warn_if(
             options.time_unit.is_some() && !times.is_counted(),
-            "--time-unit is not used, as the times are dates",
+            "‹time_unit› is not used, as the times are dates",
         );
         warn_if(
             options.hash_block_tokens.is_some() && columns.hash_ids.is_none(),
-            "--hash-block-size is not used, as there are no hash_ids",
+            "‹hash_block_size› is not used, as there are no hash_ids",
         );
         let mut builder = self.builder;
         builder.warnings = warnings;

@@ -39,7 +39,7 @@ impl LogRows {
     ) -> Result<LogRows, InputError> {
         let unknown = || {
             let remedy = "give a table with a time and two token counts, and name them with \
-                          --time-column, --input-column and --output-column";
+                          ‹time_column›, ‹input_column› and ‹output_column›";
             InputError::new(file.origin(), "", "is not a trace in a known format", remedy)
         };
         let is_header = |names: &[String]| Columns::is_header(names, options);
@@ -148,7 +148,7 @@ impl LogRows {
             let problem = format!(
                 "{blocks} hash_ids do not fit a prompt of {tokens} tokens in blocks of {block_tokens}"
             );
-            return Err(self.records.error(problem, "correct them, or set --hash-block-size"));
+            return Err(self.records.error(problem, "correct them, or set ‹hash_block_size›"));
         }
         row.share_blocks(ids, block_tokens, 0);
         Ok(())

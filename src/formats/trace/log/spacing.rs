@@ -69,7 +69,7 @@ impl Spacing {
             "the times are rounded, {cause}, so that {ties} of {} requests would arrive with another",
             self.rows
         );
-        Err((problem, "export them again with all their digits, or pass --keep-rounded-times"))
+        Err((problem, "export them again with all their digits, or pass ‹keep_rounded_times›"))
     }
 
     /// Fails if Mooncake's keys seem to hold whole seconds, which as milliseconds would put the
@@ -92,7 +92,7 @@ impl Spacing {
              within {span_ms} ms",
             self.rows
         );
-        Err((problem, "name the unit with --time-unit"))
+        Err((problem, "name the unit with ‹time_unit›"))
     }
 
     /// Fails if numbers whose column names `unit` make as good a log as Unix time in a larger one.
@@ -118,7 +118,7 @@ impl Spacing {
                 let problem = format!(
                     "the times look like Unix time in {name}, which is not the unit in the column's name"
                 );
-                Err((problem, "name the unit with --time-unit"))
+                Err((problem, "name the unit with ‹time_unit›"))
             }
         }
     }

@@ -16,7 +16,7 @@ const NOT_A_NUMBER: BadCell = BadCell {
     remedy: "correct it or remove the row",
 };
 const NAME_THE_UNIT: &str =
-    "name the unit with --time-unit, or write it like 2023-11-16 18:15:46.68";
+    "name the unit with ‹time_unit›, or write it like 2023-11-16 18:15:46.68";
 const NO_UNIT: BadCell = BadCell {
     problem: "is too small for Unix time, so its unit is unclear: it may count seconds, \
               milliseconds or days",
@@ -31,7 +31,7 @@ const NOT_MOONCAKES: BadCell = BadCell {
     remedy: NAME_THE_UNIT,
 };
 const TOO_LARGE: BadCell =
-    BadCell { problem: "is too large a time", remedy: "check the unit, or set --time-unit" };
+    BadCell { problem: "is too large a time", remedy: "check the unit, or set ‹time_unit›" };
 const GROUPED: BadCell = BadCell {
     problem: "may have a decimal mark or a thousands separator",
     remedy: "write times without separators",

@@ -18,7 +18,7 @@ const CACHE_ON_TOP: [&str; 5] = [
 /// Gemini's, of the prompt and of the reply.
 const GEMINI_ON_TOP: [&str; 2] = ["tooluseprompttokencount", "thoughtstokencount"];
 const TOTALS: [&str; 2] = ["totaltokens", "totaltokencount"];
-const FLAGS: [&str; 2] = ["--input-column", "--output-column"];
+const FLAGS: [&str; 2] = ["‹input_column›", "‹output_column›"];
 
 /// The prompt's fields and then the reply's.
 pub struct Usage {

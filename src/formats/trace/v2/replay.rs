@@ -26,7 +26,7 @@ pub fn read(
 ) -> Result<Option<RecordingBuilder>, InputError> {
     let origin = file.origin();
     if LineReader::open(file, None, &[])?.is_none() {
-        let remedy = "give the CSV file that was written with the header, or use --trace alone";
+        let remedy = "give the CSV file that was written with the header, or use ‹trace› alone";
         let error = InputError::new(origin, "", "is not TraceV2 data", remedy);
         return if options.header.is_some() { Err(error) } else { Ok(None) };
     }
@@ -39,7 +39,7 @@ pub fn read(
     };
     if header.accumulates && options.sessions.mode == Some(SessionMode::Fixed) {
         let problem = "holds only each round's new tokens, which `fixed` would send alone";
-        let remedy = "use --session-mode fixed-accumulate or closed-loop";
+        let remedy = "use ‹session_mode› fixed-accumulate or closed-loop";
         return Err(InputError::new(origin, "", problem, remedy));
     }
     let unit = options.columns.time_unit.or(header.time_unit);
