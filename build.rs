@@ -1,5 +1,4 @@
-//! Names the build by its source, and rebuilds the crate when an embedded file changes, which
-//! `include_dir!` cannot ask for itself.
+//! Names the build by its source, so that a sweep never takes another build's results for its own.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;

@@ -32,21 +32,14 @@
 //! [`simulate`] takes the flags of `fleetwarp run` or `fleetwarp replay`, for a setting that the
 //! builder lacks, and returns their JSON.
 
+#![warn(missing_docs)]
+
 mod api;
-mod base;
 mod cli;
-mod engine;
-mod fleet;
-mod formats;
-mod plan;
-mod pricing;
-mod router;
 #[cfg(test)]
 mod tests;
-mod warp;
-mod workload;
 
 pub use api::{Comparison, Error, Plan, Planner, Report, Scenario, ScenarioBuilder};
 pub use cli::{Simulated, main, simulate};
-pub use fleet::report::{Latency, Metric, Statistic};
-pub use plan::trial::Estimate;
+pub use fleetwarp_fleet::report::{Latency, Metric, Statistic};
+pub use fleetwarp_plan::trial::Estimate;

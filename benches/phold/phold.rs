@@ -6,18 +6,12 @@
 //!
 //! Prints one round, as a line of JSON for each size. `scripts/benchmark.py phold` makes the table.
 
-// The kernel is private to the library and imports nothing from it, so it is compiled in here,
-// in a crate that builds without the rest.
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/warp/mod.rs"]
-mod warp;
-
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::time::Instant;
 
-use warp::journal::{Fixed, Journal, rollback_fields};
-use warp::*;
+use fleetwarp_warp::journal::{Fixed, Journal, rollback_fields};
+use fleetwarp_warp::*;
 
 const EVENTS: u64 = 8_000_000;
 const UNIT_MICROS: f64 = 10_000.0;

@@ -31,6 +31,8 @@
 //! the cut. The balanced result with the lower cut wins. If neither is balanced, the units are
 //! dealt out heaviest first.
 
+#![warn(missing_docs)]
+
 mod placement;
 mod refine;
 mod repartition;

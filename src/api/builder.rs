@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use fleetwarp_formats::scenario::{Edit, Sources, SyntheticOptions, TrafficSources};
+use fleetwarp_formats::trace::ReplayOptions;
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::spec::Users;
+use fleetwarp_workload::trace::MAX_COPIES;
 use serde::Serialize;
 
 use super::{Error, Scenario};
-use crate::formats::scenario::{Edit, Sources, SyntheticOptions, TrafficSources};
-use crate::formats::trace::ReplayOptions;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::spec::Users;
-use crate::workload::trace::MAX_COPIES;
 
 /// A scenario's file and settings that win over it. Each is named as the flag of `fleetwarp run`
 /// or `fleetwarp replay` that it stands for.

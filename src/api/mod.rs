@@ -11,15 +11,15 @@ pub use builder::ScenarioBuilder;
 pub use planner::{Comparison, Plan, Planner};
 pub use report::Report;
 
-use crate::base::setting::respell;
-use crate::fleet::report::Detail;
-use crate::fleet::run::{Execution, ExecutorChoice, Run};
+use fleetwarp_base::setting::respell;
+use fleetwarp_fleet::report::Detail;
+use fleetwarp_fleet::run::{Execution, ExecutorChoice, Run};
 
 /// A fleet, its traffic and how it is measured: all that decides a result.
 ///
 /// Its files have been read and checked, so it can be run any number of times, from any thread.
 #[derive(Clone, Debug)]
-pub struct Scenario(crate::fleet::scenario::Scenario);
+pub struct Scenario(fleetwarp_fleet::scenario::Scenario);
 
 /// Why a scenario could not be read, run or planned. It names the file, the place and a remedy.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -44,7 +44,7 @@ impl Scenario {
 
     /// The same with these numbers of instances in its pools, in order.
     pub fn with_instances(&self, instances: &[u32]) -> Result<Scenario, Error> {
-        let (pools, most) = (self.0.service.pools.len(), crate::fleet::scenario::MAX_INSTANCES);
+        let (pools, most) = (self.0.service.pools.len(), fleetwarp_fleet::scenario::MAX_INSTANCES);
         if instances.len() != pools || instances.iter().any(|count| !(1..=most).contains(count)) {
             let remedy = format!("give a number from 1 to {most} for each of its {pools} pools");
             return Err(Error(format!(

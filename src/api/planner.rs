@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::num::{NonZeroU64, NonZeroUsize};
 
-use parking_lot::Mutex;
-
-use super::{Error, Scenario, in_words};
-use crate::fleet::report::Metric;
-use crate::plan::compare::{self, Variant};
-use crate::plan::search::{Rules, Search};
-use crate::plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
-use crate::plan::study::{Axis, Grid};
-use crate::plan::trial::{
+use fleetwarp_fleet::report::Metric;
+use fleetwarp_plan::compare::{self, Variant};
+use fleetwarp_plan::search::{Rules, Search};
+use fleetwarp_plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
+use fleetwarp_plan::study::{Axis, Grid};
+use fleetwarp_plan::trial::{
     Cores, Estimate, Fleet, Judge, Judgement, Listener, SEEDS, SLO_WINDOW, Target, TrialError,
     Verdict,
 };
+use parking_lot::Mutex;
+
+use super::{Error, Scenario, in_words};
 
 /// Asks what `fleetwarp size`, `search` and `compare` do, by the same rules.
 #[derive(Clone, Debug)]
@@ -162,7 +162,7 @@ impl Planner {
 }
 
 /// A count that was set is only where the sizing starts.
-fn resizable(scenario: &Scenario) -> crate::fleet::scenario::Scenario {
+fn resizable(scenario: &Scenario) -> fleetwarp_fleet::scenario::Scenario {
     let mut scenario = scenario.0.clone();
     scenario.origin.forget_settings();
     scenario

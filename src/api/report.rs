@@ -1,11 +1,12 @@
 //! The result of one run.
 
+use fleetwarp_fleet::report::Metric;
+
 use super::in_words;
-use crate::fleet::report::Metric;
 
 /// What a run measured. None of it depends on the machine or on the number of threads.
 #[derive(Debug)]
-pub struct Report(pub(super) crate::fleet::report::Report);
+pub struct Report(pub(super) fleetwarp_fleet::report::Report);
 
 impl Report {
     /// One figure, or `None` where the run has none: a latency that no request had, goodput

@@ -1,7 +1,8 @@
 //! The one parser of lengths of time: `200ms`, `1.5h`, `1m30s`, `1d 12h` or `2 weeks`.
 
+use fleetwarp_warp::SimDuration;
+
 use super::number;
-use crate::warp::SimDuration;
 
 /// The names of each unit, and its microseconds.
 const UNITS: [(&[&str], f64); 10] = [

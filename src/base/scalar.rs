@@ -1,12 +1,12 @@
 //! YAML scalars, read as leniently as BLIS reads them: `id: 7`, `1e6` and `1_000_000` are valid.
 
+use fleetwarp_warp::SimDuration;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
 
-use crate::base::number::Number;
-use crate::base::{duration, yaml};
-use crate::warp::SimDuration;
+use crate::number::Number;
+use crate::{duration, yaml};
 
 /// Any scalar, as text. Null is the empty text.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

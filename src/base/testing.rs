@@ -33,9 +33,14 @@ pub fn folder_with(files: &[(&str, &str)]) -> TempDir {
     folder
 }
 
+/// The top of the workspace.
+pub fn repository() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))
+}
+
 /// A path among the third-party files, which are not part of the project.
 pub fn third_party(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data").join(path)
+    repository().join("../shared/data").join(path)
 }
 
 /// Asserts that two documents have the same keys in the same order, and numbers equal to rounding.

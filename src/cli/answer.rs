@@ -2,16 +2,16 @@
 
 use std::path::{Path, absolute};
 
+use fleetwarp_base::json::{text_of, write_pretty};
+use fleetwarp_formats::page::Page;
+use fleetwarp_formats::results::RunCharts;
+use fleetwarp_plan::trial::model_assumption;
 use serde::Serialize;
 
 use super::Failure;
 use super::output::{self, OutputFile};
 use super::spelling::as_flags;
 use super::study::Format;
-use crate::base::json::{text_of, write_pretty};
-use crate::formats::page::Page;
-use crate::formats::results::RunCharts;
-use crate::plan::trial::model_assumption;
 
 const UNRECORDED_FLAGS: [&str; 5] =
     ["--threads", "--executor", "--optimism", "--run-stats", "--report"];
@@ -56,8 +56,10 @@ fn command_line() -> String {
 }
 
 pub fn print(format: Format, page: &Page, json: &impl Serialize) -> Result<(), Failure> {
-    output::print(|out| match format {
-        Format::Table => page.clone().map_text(as_flags).write_text(out),
-        Format::Json => out.write_all(as_flags(&text_of(|out| write_pretty(json, out))).as_bytes()),
-    })
+    // A flag is as wide as the name that it replaces, so tables stay aligned.
+    let text = text_of(|out| match format {
+        Format::Table => page.write_text(out),
+        Format::Json => write_pretty(json, out),
+    });
+    output::print(|out| out.write_all(as_flags(&text).as_bytes()))
 }

@@ -3,13 +3,13 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
+use fleetwarp_base::json::write_pretty;
+use fleetwarp_plan::calibrate::{AdapterCalibration, CalibrateOptions, Calibration};
 use serde::Serialize;
 
 use super::flags::TargetFlags;
 use super::output::OutputFile;
 use super::{Failure, tell};
-use crate::base::json::write_pretty;
-use crate::plan::calibrate::{AdapterCalibration, CalibrateOptions, Calibration};
 
 const OF_A_TRACE: [&str; 4] = ["trace_header", "trace_data", "sim_results", "itl_data"];
 

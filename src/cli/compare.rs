@@ -3,15 +3,15 @@
 use std::ffi::OsString;
 
 use clap::Parser;
+use fleetwarp_base::InputError;
+use fleetwarp_formats::Reservation;
+use fleetwarp_formats::scenario::Sources;
+use fleetwarp_plan::compare::{Comparison, Variant};
 
 use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::study::{self, SeedFlags, SetupFlags, StudyFlags};
 use super::{Cli, Command, Failure};
-use crate::base::InputError;
-use crate::formats::Reservation;
-use crate::formats::scenario::Sources;
-use crate::plan::compare::{Comparison, Variant};
 
 /// Flags that add up when repeated, but that a variant means in place of the baseline's.
 const REPLACED_WHOLE: [&str; 3] = ["--router-config", "--router-manifest", "--scaled-object"];

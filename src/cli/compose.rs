@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_formats::Source;
+use fleetwarp_formats::workload::Document;
+
 use super::{Failure, convert};
-use crate::formats::Source;
-use crate::formats::workload::Document;
 
 #[derive(clap::Args)]
 pub struct Args {

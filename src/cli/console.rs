@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+use fleetwarp_formats::page::{counted, printable};
+use fleetwarp_plan::trial::Listener;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
 use super::tell;
-use crate::formats::page::{counted, printable};
-use crate::plan::trial::Listener;
 
 /// A study can have a warning of its own for each of many runs.
 const MAX_WARNINGS: usize = 20;

@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
+use fleetwarp_fleet::report::Detail;
+use fleetwarp_fleet::run::{Outcome, Run, Visitor};
+use fleetwarp_warp::Executor;
+
 use super::output::OutputFile;
 use super::{Failure, progress};
-use crate::fleet::report::Detail;
-use crate::fleet::run::{Outcome, Run, Visitor};
-use crate::warp::Executor;
 
 /// Executes `run`, and also says whether `file` was written: a full disk does not end the run.
 pub fn execute(

@@ -2,8 +2,9 @@
 
 use std::io::{BufRead, Read};
 
+use fleetwarp_formats::engine_trace;
+
 use super::{Failure, output};
-use crate::formats::engine_trace;
 
 const MAX_LINE_MIB: u64 = 64;
 

@@ -2,16 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::op_timings::OpTimings;
+use fleetwarp_formats::serving_table::ServingTable;
+use fleetwarp_plan::fit::{Fit, Runs};
 use indicatif::ProgressBar;
 
-use super::answer;
 use super::flags::LibraryFlags;
 use super::study::AnswerFlags;
-use super::{Failure, output, tell};
-use crate::base::InputError;
-use crate::formats::op_timings::OpTimings;
-use crate::formats::serving_table::ServingTable;
-use crate::plan::fit::{Fit, Runs};
+use super::{Failure, answer, output, tell};
 
 #[derive(clap::Args)]
 pub struct Args {

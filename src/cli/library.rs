@@ -5,12 +5,12 @@ use std::ffi::OsString;
 use std::num::NonZeroUsize;
 
 use clap::{Parser, value_parser};
+use fleetwarp_fleet::report::Detail;
+use fleetwarp_fleet::run::{Execution, ExecutorChoice, Run};
 
 use super::Failure;
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS};
 use super::spelling::as_flags;
-use crate::fleet::report::Detail;
-use crate::fleet::run::{Execution, ExecutorChoice, Run};
 
 #[derive(Parser)]
 #[command(name = "simulate", no_binary_name = true, args_override_self = true)]

@@ -4,14 +4,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::listing::{self, Entry};
+use fleetwarp_formats::page::{Block, Page, printable};
+use fleetwarp_formats::scenario::Library;
 use serde_json::{Value, json};
 
 use super::study::Format;
 use super::{Failure, answer, tell};
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::listing::{self, Entry};
-use crate::formats::page::{Block, Page, printable};
-use crate::formats::scenario::Library;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -98,8 +98,8 @@ enum Command {
 
 /// Runs the `fleetwarp` command with this process's arguments.
 pub fn main() -> ExitCode {
-    crate::base::spill::clean_up_on_signals();
-    crate::formats::Reservation::guard_inputs();
+    fleetwarp_base::spill::clean_up_on_signals();
+    fleetwarp_formats::Reservation::guard_inputs();
     let words = switches::plain(std::env::args_os(), Cli::command);
     let Cli { command, log } = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
@@ -162,7 +162,7 @@ fn tell(line: std::fmt::Arguments) {
 #[cfg(test)]
 pub fn parse_run(
     flags: &str,
-) -> Result<crate::formats::scenario::Sources, crate::base::InputError> {
+) -> Result<fleetwarp_formats::scenario::Sources, fleetwarp_base::InputError> {
     let command =
         if flags.contains("--trace ") || flags.contains("--corpus ") { "replay" } else { "run" };
     let words =

@@ -4,12 +4,12 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::spill::Temporary;
+use fleetwarp_formats::Reservation;
 use tempfile::NamedTempFile;
 
 use super::Failure;
-use crate::base::InputError;
-use crate::base::spill::Temporary;
-use crate::formats::Reservation;
 
 const STDOUT: [&str; 2] = ["/dev/stdout", "/dev/fd/1"];
 

@@ -1,8 +1,7 @@
 //! The progress bar, which shows only when stderr is a terminal.
 
+use fleetwarp_fleet::run::{Progress, Run};
 use indicatif::{ProgressBar, ProgressStyle};
-
-use crate::fleet::run::{Progress, Run};
 
 const TEMPLATE: &str = "{wide_bar} {human_pos} of {human_len} requests, {eta} left";
 

@@ -1,18 +1,19 @@
 //! The outputs that are made of a run's requests once it has ended.
 
+use fleetwarp_base::spill::temporary_file_error;
+use fleetwarp_fleet::report::{Arrivals, Report, Rows, Saturation, SaturationSpec};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_formats::results::{
+    trace_lines, write_replay_results, write_requests_csv, write_saturation_report,
+};
+use fleetwarp_formats::saturation;
+use fleetwarp_formats::trace::v2::Header;
+use fleetwarp_warp::SimTime;
+
 use super::flags::RequestFlags;
 use super::output::{self, OutputFile};
 use super::trace_pair::TracePair;
 use super::{Failure, tell};
-use crate::base::spill::temporary_file_error;
-use crate::fleet::report::{Arrivals, Report, Rows, Saturation, SaturationSpec};
-use crate::fleet::run::Run;
-use crate::formats::results::{
-    trace_lines, write_replay_results, write_requests_csv, write_saturation_report,
-};
-use crate::formats::saturation;
-use crate::formats::trace::v2::Header;
-use crate::warp::SimTime;
 
 pub struct RequestOutputs {
     csv: Option<OutputFile>,

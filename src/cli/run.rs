@@ -3,6 +3,14 @@
 use std::io::IsTerminal;
 use std::time::Instant;
 
+use fleetwarp_fleet::report::Intervals;
+use fleetwarp_fleet::run::{Run, Visitor};
+use fleetwarp_formats::Reservation;
+use fleetwarp_formats::results::{
+    Layout, RunCharts, summary_page, write_metrics_file, write_timeline_csv,
+};
+use fleetwarp_formats::scenario::TrafficSources;
+
 use super::answer::ReportFile;
 use super::flags::{ExecutionFlags, FleetFlags, ResultFlags, TrafficFlags};
 use super::output::{self, OutputFile};
@@ -10,13 +18,6 @@ use super::request_outputs::RequestOutputs;
 use super::spelling::as_flags;
 use super::stats::RunStats;
 use super::{Failure, decision_log, tell};
-use crate::fleet::report::Intervals;
-use crate::fleet::run::{Run, Visitor};
-use crate::formats::Reservation;
-use crate::formats::results::{
-    Layout, RunCharts, summary_page, write_metrics_file, write_timeline_csv,
-};
-use crate::formats::scenario::TrafficSources;
 
 #[derive(clap::Args)]
 pub struct Args {

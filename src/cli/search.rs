@@ -3,18 +3,19 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::Source;
+use fleetwarp_formats::page::printable;
+use fleetwarp_formats::scenario::Sources;
+use fleetwarp_plan::search::{Exported, Search};
+use fleetwarp_plan::study::Study;
+use fleetwarp_plan::trial::{Judge, Target};
+
 use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::output::{self, OutputFile};
 use super::study::{self, SearchFile, SeedFlags, StudyFlags, WindowFlags};
 use super::{Failure, tell};
-use crate::base::InputError;
-use crate::formats::Source;
-use crate::formats::page::printable;
-use crate::formats::scenario::Sources;
-use crate::plan::search::{Exported, Search};
-use crate::plan::study::Study;
-use crate::plan::trial::{Judge, Target};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,14 +1,14 @@
 //! `fleetwarp size`.
 
 use clap::value_parser;
+use fleetwarp_formats::scenario::Sources;
+use fleetwarp_plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
+use fleetwarp_plan::trial::{Cores, Judge, Target};
 
 use super::Failure;
 use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::study::{SeedFlags, SetupFlags, StudyFlags, WindowFlags, run_flags};
-use crate::formats::scenario::Sources;
-use crate::plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
-use crate::plan::trial::{Cores, Judge, Target};
 
 #[derive(clap::Args)]
 pub struct Args {

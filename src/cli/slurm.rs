@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use fleetwarp_base::InputError;
 use xxhash_rust::xxh3::xxh3_64;
-
-use crate::base::InputError;
 
 /// What an `#SBATCH` line may hold outside quotes.
 const PLAIN_MARKS: &str = "-_=:,./%@+";

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use clap::CommandFactory;
+use fleetwarp_base::setting::respell;
 
 use super::Cli;
-use crate::base::setting::respell;
 
 static FLAGS: LazyLock<BTreeSet<String>> = LazyLock::new(|| flags_of(&Cli::command()));
 

@@ -3,15 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
+use fleetwarp_base::json::write_pretty;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_fleet::run::Run;
+use fleetwarp_warp::{Limit, SpeedupBound, Stats};
 use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::Failure;
 use super::output::OutputFile;
-use crate::base::json::write_pretty;
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::fleet::run::Run;
-use crate::warp::{Limit, SpeedupBound, Stats};
 
 /// The `--run-stats` file.
 #[derive(Serialize)]

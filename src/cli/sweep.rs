@@ -3,6 +3,12 @@
 use std::path::{Path, PathBuf, absolute};
 
 use clap::value_parser;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::Source;
+use fleetwarp_formats::page::{Page, printable};
+use fleetwarp_plan::study::Grid;
+use fleetwarp_plan::sweep::{Journals, RowFormat, Shard, Sweep};
+use fleetwarp_plan::trial::Listener;
 use serde_json::json;
 
 use super::answer::{self, ReportFile};
@@ -11,12 +17,6 @@ use super::output::{self, OutputFile};
 use super::slurm::{self, Jobs};
 use super::study::{Format, StudyFlags, read_sweep, version_1};
 use super::{Failure, tell};
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::Source;
-use crate::formats::page::{Page, printable};
-use crate::plan::study::Grid;
-use crate::plan::sweep::{Journals, RowFormat, Shard, Sweep};
-use crate::plan::trial::Listener;
 
 /// Builds of one version can differ in their results, so the hash of the source is part of it.
 const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("FLEETWARP_SOURCE"));

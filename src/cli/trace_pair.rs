@@ -3,12 +3,13 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::spill::Tape;
+use fleetwarp_formats::trace::v2::{Header, write_lines};
+use fleetwarp_workload::Client;
+use fleetwarp_workload::trace::Line;
+
 use super::Failure;
 use super::output::{Drafts, OutputFile};
-use crate::base::spill::Tape;
-use crate::formats::trace::v2::{Header, write_lines};
-use crate::workload::Client;
-use crate::workload::trace::Line;
 
 pub struct TracePair {
     prefix: PathBuf,

@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_formats::serving_table::ServingTable;
+use fleetwarp_plan::validate::{Experiments, Validation};
 use indicatif::ProgressBar;
 
-use super::answer;
 use super::flags::LibraryFlags;
 use super::study::AnswerFlags;
-use super::{Failure, tell};
-use crate::formats::serving_table::ServingTable;
-use crate::plan::validate::{Experiments, Validation};
+use super::{Failure, answer, tell};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,17 +4,17 @@ use std::hash::{DefaultHasher, Hasher};
 use std::io::{self, BufWriter, Write};
 use std::time::Instant;
 
+use fleetwarp_base::json::write_pretty;
+use fleetwarp_fleet::report::{self, Detail};
+use fleetwarp_fleet::run::{Outcome, Run, Verdict};
+use fleetwarp_formats::results::{Layout, write_metrics_file, write_timeline_csv};
+
 use super::flags::{AnyTrafficFlags, ExecutionFlags, FleetFlags, ResultFlags};
 use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::run::assemble;
 use super::stats::RunStats;
 use super::{Failure, decision_log, progress};
-use crate::base::json::write_pretty;
-use crate::fleet::report::{self, Detail};
-use crate::fleet::run::{Outcome, Run, Verdict};
-use crate::formats::results::Layout;
-use crate::formats::results::{write_metrics_file, write_timeline_csv};
 
 #[derive(clap::Args)]
 pub struct Args {

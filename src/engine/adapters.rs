@@ -1,9 +1,10 @@
 //! LoRA adapters: which are on the GPU, and what they add to a step.
 
-use crate::pricing::AdapterPricer;
-use crate::warp::SimDuration;
-use crate::warp::journal::{Fixed, Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
 use std::sync::Arc;
+
+use fleetwarp_pricing::AdapterPricer;
+use fleetwarp_warp::SimDuration;
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
 
 /// The adapters that an engine can serve. They are numbered from 1, and 0 is the base model.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,5 +1,7 @@
 //! Admitting waiting requests into the batch being scheduled.
 
+use fleetwarp_warp::journal::Journal;
+
 use super::Engine;
 use super::chunks::{Chunk, Position};
 use super::host::{Admission, Host};
@@ -7,7 +9,6 @@ use super::kv::Hit;
 use super::queues::Rank;
 use super::request::{Key, Status};
 use super::schedule::Pass;
-use crate::warp::journal::Journal;
 
 /// What became of a waiting request.
 pub(super) enum Verdict {
@@ -27,7 +28,7 @@ impl<T: Copy> Engine<T> {
         }
         let mut passed = None;
         while let Some((position, key)) = self.next_candidate(passed) {
-            crate::base::work::count();
+            fleetwarp_base::work::count();
             match self.try_admit(journal, key, pass, host) {
                 Verdict::Taken => {}
                 Verdict::Passed => passed = Some(position),

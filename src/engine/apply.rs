@@ -1,11 +1,12 @@
 //! Applying a batch's result: tokens are delivered, and requests end.
 
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::Engine;
 use super::host::Host;
 use super::request::{Key, Leg, Share, Status};
 use super::schedule::Pass;
-use crate::warp::journal::Journal;
-use crate::warp::{SimDuration, SimTime};
 
 /// The working state of applying one result.
 struct Delivery {

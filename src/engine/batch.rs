@@ -1,11 +1,11 @@
 //! A batch while it is being scheduled, and the queue of those in flight.
 
+use fleetwarp_pricing::{BatchShape, ContextCap, PrefillChunk};
+use fleetwarp_warp::{SimDuration, SimTime};
 use smallvec::SmallVec;
 
 use super::config::EngineConfig;
 use super::request::Share;
-use crate::pricing::{BatchShape, ContextCap, PrefillChunk};
-use crate::warp::{SimDuration, SimTime};
 
 /// What is left of a batch's two token limits.
 #[derive(Clone, Copy, Debug)]

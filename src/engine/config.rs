@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_pricing::{
+    ContextCap, Deployment, Drafter, KvGroup, KvSizing, PricedPool, SchedulingPolicy,
+};
 use serde::Deserialize;
 
 use super::adapters::Lora;
 use super::batch::Budget;
 use super::offload::Offload;
-use crate::base::InputError;
-use crate::pricing::{
-    ContextCap, Deployment, Drafter, KvGroup, KvSizing, PricedPool, SchedulingPolicy,
-};
 
 /// Keeps every sum of token counts within `u32`.
 const MAX_MODEL_LEN: u32 = 1 << 30;
@@ -47,7 +47,7 @@ pub struct EngineConfig {
     pub speculation: Option<Speculation>,
     /// At least one, in vLLM's order.
     pub kv_groups: Vec<KvGroup>,
-    /// The caps of [`BatchShape::capped_decode_context`](crate::pricing::BatchShape).
+    /// The caps of [`BatchShape::capped_decode_context`](fleetwarp_pricing::BatchShape).
     pub context_caps: Vec<ContextCap>,
     /// vLLM's `pipeline_parallel_size`.
     pub pipeline_stages: u32,

@@ -6,6 +6,9 @@
 //!
 //! A load is not ordered against the batches in flight, so no block that they write is freed.
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{Journal, Undo, UndoMap, UndoVec, rollback_fields};
+
 use super::admit::Verdict;
 use super::config::EngineConfig;
 use super::host::{Admission, Ending, Handle, Host, RemoteRead};
@@ -14,8 +17,6 @@ use super::offload::Tiers;
 use super::request::{Key, Leg, Progress, Status, Terms};
 use super::schedule::Pass;
 use super::{Engine, Scheduler};
-use crate::warp::SimTime;
-use crate::warp::journal::{Journal, Undo, UndoMap, UndoVec, rollback_fields};
 
 #[derive(Debug)]
 pub(super) struct Connector {

@@ -3,9 +3,10 @@
 //! Most requests end long before their deadline. So only the deadlines before a cutoff are kept in
 //! order. Of the others just a lower bound is known, and when that passes, the cutoff moves on.
 
+use fleetwarp_warp::journal::{Journal, Undo, UndoOrderedMap, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::request::{Key, Requests, Terms};
-use crate::warp::journal::{Journal, Undo, UndoOrderedMap, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
 
 /// Moving the cutoff visits every request, so it goes many steps ahead, and further the more
 /// requests there are.
@@ -54,7 +55,7 @@ impl Deadlines {
             let cutoff = now + CUTOFF_LEAD.max(SimDuration::from_micros(lead_us));
             *self.bounds.edit(journal) = Bounds { all: now, far: SimTime::NEVER, cutoff };
             for (key, terms) in requests.terms.iter().filter(|(_, it)| it.abort_at >= passed) {
-                crate::base::work::count();
+                fleetwarp_base::work::count();
                 self.insert(journal, terms, key);
             }
         }

@@ -1,8 +1,9 @@
 //! What an engine asks of, and tells, the process that owns it.
 
+use fleetwarp_pricing::BatchShape;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::config::EngineConfig;
-use crate::pricing::BatchShape;
-use crate::warp::{SimDuration, SimTime};
 
 /// The engine's surroundings. `T` is the tag that came with each job.
 pub trait Host<T> {

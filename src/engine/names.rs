@@ -1,7 +1,8 @@
 //! Finds a job by the number that its owner knows it by, for an owner that may take jobs back.
 
+use fleetwarp_warp::journal::{Fixed, Journal, UndoOrderedMap, rollback_fields};
+
 use super::request::Key;
-use crate::warp::journal::{Fixed, Journal, UndoOrderedMap, rollback_fields};
 
 #[derive(Debug)]
 pub(super) struct Names<T> {

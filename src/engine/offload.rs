@@ -4,9 +4,10 @@
 //! the CPU tier loads into the GPU, so a hit in storage is first fetched into it. Each direction of
 //! each tier serves its copies in turn.
 
+use fleetwarp_warp::journal::{Fixed, Journal, UndoMap, UndoOrderedMap, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::kv::{Chain, Content, KvEvent, Pin, Tier, TierCache};
-use crate::warp::journal::{Fixed, Journal, UndoMap, UndoOrderedMap, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
 
 const CPU: usize = 0;
 

@@ -3,10 +3,11 @@
 use std::ops::Bound::{Excluded, Unbounded};
 use std::ops::Deref;
 
+use fleetwarp_warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
+
 use super::Scheduler;
 use super::config::Policy;
 use super::request::{Key, Terms};
-use crate::warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
 
 /// A waiting request's position among those of its band.
 pub(super) type Rank = i64;

@@ -2,6 +2,9 @@
 //!
 //! What never changes and what does are stored apart, so that the journal copies only the latter.
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{Journal, UndoSlab, rollback_fields};
+use fleetwarp_workload::{ContentId, Prompt};
 use serde::Deserialize;
 
 use super::Scheduler;
@@ -9,9 +12,6 @@ use super::config::EngineConfig;
 use super::host::{Ending, Handle};
 use super::kv::{Allocation, Content};
 use super::queues::Rank;
-use crate::warp::SimTime;
-use crate::warp::journal::{Journal, UndoSlab, rollback_fields};
-use crate::workload::{ContentId, Prompt};
 
 /// Work for an engine.
 #[derive(Clone, Debug)]

@@ -1,14 +1,15 @@
 //! Scheduling a batch: running requests in admission order, then waiting ones.
 
+use fleetwarp_pricing::BatchShape;
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::adapters::Surcharge;
 use super::batch::Batch;
 use super::chunks::{Chunk, Position};
 use super::host::Host;
 use super::request::{Key, Share, Status};
 use super::{Engine, Preemption};
-use crate::pricing::BatchShape;
-use crate::warp::journal::Journal;
-use crate::warp::{SimDuration, SimTime};
 
 /// One step's scheduling: its working state, and then the batch to execute.
 pub struct Pass {

@@ -1,6 +1,6 @@
 //! What fails and when, and how routers and clients respond.
 
-use crate::warp::{SimDuration, SimTime, digest};
+use fleetwarp_warp::{SimDuration, SimTime, digest};
 
 const SECOND: u64 = 1_000_000;
 

@@ -6,9 +6,10 @@
 
 use std::ops::Range;
 
+use fleetwarp_pricing::Parallel;
+
 use super::scenario::{Pool, Scenario};
-use crate::fleet::processes::Topology;
-use crate::pricing::Parallel;
+use crate::processes::Topology;
 
 #[derive(Clone, Debug)]
 pub struct NodeInventory {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_engine::{Preemption, Scheduler};
+
 use super::scaling::ScalingPolicy;
-use crate::engine::{Preemption, Scheduler};
 
 #[derive(Clone, Debug, Default)]
 pub struct PolicySpec {

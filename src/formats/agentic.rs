@@ -3,16 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::agentic::{AgenticSpec, ContextLimit, DURATION_S};
+use fleetwarp_workload::spec::MAX_USERS;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::scenario::{Thinking, WorkloadAcceptance};
 use super::trace::agents::read_corpus;
-use crate::base::{InputError, yaml};
-use crate::warp::SimDuration;
-use crate::workload::agentic::{AgenticSpec, ContextLimit, DURATION_S};
-use crate::workload::spec::MAX_USERS;
 
 pub const SCENARIO: &str = "inferencex-agentx-mvp";
 const GRACE_S: f64 = 30.0;
@@ -146,7 +146,7 @@ impl AgenticOptions {
     fn described(&self) -> Result<(String, Keys), InputError> {
         let Some(path) = &self.descriptor else { return Ok(Default::default()) };
         let origin = path.display().to_string();
-        let Document { replay, .. } = yaml::parse(&origin, &crate::formats::read_text(path)?)?;
+        let Document { replay, .. } = yaml::parse(&origin, &crate::read_text(path)?)?;
         Ok((origin, replay))
     }
 

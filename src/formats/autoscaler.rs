@@ -1,16 +1,15 @@
 //! The blocks of BLIS's `--policy-config` that change a fleet: its nodes, the life of an instance,
 //! and the two autoscalers.
 
-use serde::Deserialize;
-
-use crate::base::InputError;
-use crate::base::bounded::{Amount, Fraction, Int, Positive};
-use crate::base::scalar::Whole;
-use crate::fleet::scaling::{
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::{Amount, Fraction, Int, Positive};
+use fleetwarp_base::scalar::Whole;
+use fleetwarp_fleet::scaling::{
     Analyzer, Autoscaler, ClusterAutoscaler, Delay, NodePool, SHORTEST_TICK, ScalingPolicy,
     TokenAnalyzer, check_tick,
 };
-use crate::warp::SimDuration;
+use fleetwarp_warp::SimDuration;
+use serde::Deserialize;
 
 /// A longer delay was likely written in microseconds, as the keys beside it are.
 const LONGEST_LIKELY_DELAY: SimDuration = SimDuration::from_micros(86_400_000_000);

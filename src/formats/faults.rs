@@ -1,14 +1,14 @@
 //! The `--faults` file: what fails and when, and how routers and clients respond.
 
+use fleetwarp_base::bounded::{AtLeastOne, Int};
+use fleetwarp_base::scalar::Duration;
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::faults::{FaultSpec, FaultsSpec, Onset, Retries, Unit, Which};
+use fleetwarp_warp::{SimDuration, SimTime};
 use serde::Deserialize;
 use serde_yaml::Value;
 
 use super::Source;
-use crate::base::bounded::{AtLeastOne, Int};
-use crate::base::scalar::Duration;
-use crate::base::{InputError, yaml};
-use crate::fleet::faults::{FaultSpec, FaultsSpec, Onset, Retries, Unit, Which};
-use crate::warp::{SimDuration, SimTime};
 
 /// The newest `version` that this build reads.
 const VERSION: u64 = 2;

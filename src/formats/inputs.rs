@@ -10,10 +10,10 @@ use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use fleetwarp_base::InputError;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::reservation;
-use crate::base::InputError;
 
 /// What a path holds, as text that is equal for equal contents.
 pub type Content = String;
@@ -92,8 +92,8 @@ fn hash_of_names(folder: &Path) -> io::Result<u128> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::testing::folder_with;
-    use crate::formats::Source;
+    use crate::Source;
+    use fleetwarp_base::testing::folder_with;
 
     #[test]
     fn work_has_the_inputs_that_it_read_or_missed_unless_one_changed_under_it() {

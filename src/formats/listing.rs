@@ -2,6 +2,8 @@
 //!
 //! Whether an entry can be simulated depends on the deployment that names it, and is checked there.
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_pricing::catalog::{Experts, ModelGraph, Node, Op, StorageDevice};
 use serde_json::{Value, json};
 
 use super::catalog::hardware::{ChipFile, FabricFile};
@@ -9,8 +11,6 @@ use super::catalog::{Preset, STORAGE_FILE, parse_commented};
 use super::registry::{SETS, Set};
 use super::scenario::{ClusterKeys, Library};
 use super::source::{Folder, Source};
-use crate::base::{InputError, yaml};
-use crate::pricing::catalog::{Experts, ModelGraph, Node, Op, StorageDevice};
 
 /// Something that can be named. One unreadable file does not hide the others.
 pub struct Entry {

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use fleetwarp_base::bounded::{Amount, Int, Positive};
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::lora::{AdapterSpec, LoraSettings, LoraSpec};
+use fleetwarp_pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;
 use serde::Deserialize;
 
 use super::Source;
-use crate::base::bounded::{Amount, Int, Positive};
-use crate::base::{InputError, yaml};
-use crate::fleet::lora::{AdapterSpec, LoraSettings, LoraSpec};
-use crate::pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;
 
 const MAX_RANK: u32 = 1 << 16;
 
@@ -128,7 +128,7 @@ impl Keys {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::testing::assert_refused;
+    use fleetwarp_base::testing::assert_refused;
 
     fn source(text: &str) -> Source {
         Source { origin: "l.yaml".to_owned(), text: text.to_owned() }

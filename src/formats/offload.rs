@@ -1,11 +1,11 @@
 //! KV offload tiers, from a scenario's `offload` block or from BLIS's `--kv-offload-config` file.
 
+use fleetwarp_base::bounded::{Int, MAX_TOKENS, Positive};
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::offload::{Capacity, Chunk, HOST_MEMORY, OffloadSpec, THREADS, TierSpec};
 use serde::Deserialize;
 
 use super::Source;
-use crate::base::bounded::{Int, MAX_TOKENS, Positive};
-use crate::base::{InputError, yaml};
-use crate::fleet::offload::{Capacity, Chunk, HOST_MEMORY, OffloadSpec, THREADS, TierSpec};
 
 const MAX_THREADS: u32 = 1 << 16;
 const MAX_TIERS: usize = 8;
@@ -189,7 +189,7 @@ fn check_policy(origin: &str, place: &str, policy: Option<&str>) -> Result<(), I
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::testing::assert_refused;
+    use fleetwarp_base::testing::assert_refused;
 
     fn parse(keys: &str, warnings: &mut Vec<String>) -> Result<OffloadSpec, InputError> {
         let text = format!("kv_offload: {{cpu_bytes_to_use: 1000000, {keys}}}");

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+
 use super::serving_table::chip_name;
 use super::table::{BadCell, CountColumn, Decimals, Table, TextFile};
-use crate::base::InputError;
 
 const NOT_POSITIVE: BadCell = BadCell { problem: "is not above 0", remedy: "correct it" };
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_engine::{Preemption, Scheduler};
+use fleetwarp_fleet::policy::PolicySpec;
+use fleetwarp_fleet::scaling::{Lifecycle, ScalingPolicy};
 use serde::Deserialize;
 use serde_yaml::Value;
 
 use super::autoscaler::{self, AutoscalerKeys, ClusterAutoscalerKeys, NodePoolKeys};
 use super::{Source, keda};
-use crate::base::{InputError, yaml};
-use crate::engine::{Preemption, Scheduler};
-use crate::fleet::policy::PolicySpec;
-use crate::fleet::scaling::{Lifecycle, ScalingPolicy};
 
 const ROUTER: (&str, &str) =
     ("belongs to an older BLIS", "remove it, and describe the router with ‹router_config›");

@@ -7,9 +7,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
 use parking_lot::Mutex;
-
-use crate::base::InputError;
 
 static FILES: Mutex<Option<Files>> = Mutex::new(None);
 

@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::report::{Detector, PeakRateRule, SaturationSpec};
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
-
-use crate::base::{InputError, yaml};
-use crate::fleet::report::{Detector, PeakRateRule, SaturationSpec};
-use crate::warp::SimDuration;
 
 const FINAL_WINDOW_S: f64 = 30.0;
 const BUCKET_S: f64 = 60.0;
@@ -67,7 +66,7 @@ pub fn read(
 ) -> Result<SaturationSpec, InputError> {
     let detectors = detectors(names)?;
     let origin = config.map(|path| path.display().to_string()).unwrap_or_default();
-    let text = config.map(crate::formats::read_text).transpose()?.unwrap_or_default();
+    let text = config.map(crate::read_text).transpose()?.unwrap_or_default();
     let is_empty = yaml::documents(&origin, &text)?.is_empty();
     let keys: Keys = if is_empty { Keys::default() } else { yaml::parse(&origin, &text)? };
     keys.check_selected(&detectors, &origin)?;

@@ -6,14 +6,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
-use include_dir::{Dir, include_dir};
+use fleetwarp_base::bounded::{MAX_FILE_BYTES, MIB};
+use fleetwarp_base::{InputError, Origin};
+use fleetwarp_scenarios::BUILT_IN;
+use include_dir::Dir;
 
 use super::inputs::{self, consulted};
-use crate::base::InputError;
-use crate::base::Origin;
-use crate::base::bounded::{MAX_FILE_BYTES, MIB};
-
-static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/scenarios");
 
 /// The text of an input file.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,9 +1,8 @@
 //! What the tests of readers share.
 
-use std::path::Path;
+use fleetwarp_base::InputError;
 
 use super::scenario::{Edit, Library, ScenarioFile, Sources};
-use crate::base::InputError;
 
 pub const FLEET: &str = "llama-70b-4096-h100";
 pub const SINGLE: &str = "llama-8b-single-h100";
@@ -32,6 +31,6 @@ pub fn sources(scenario: &str, edits: &[&str]) -> Result<Sources, InputError> {
 
 /// The text of a file under `scenarios/`.
 pub fn built_in(path: &str) -> String {
-    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("scenarios").join(path))
+    std::fs::read_to_string(fleetwarp_base::testing::repository().join("scenarios").join(path))
         .unwrap()
 }

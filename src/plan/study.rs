@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use fleetwarp_formats::scenario::Sources;
 use serde_json::{Map, Value};
-
-use crate::formats::scenario::Sources;
 
 /// The runs of a sweep, by where each is read from.
 pub trait Study: Sync {

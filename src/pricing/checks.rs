@@ -1,9 +1,10 @@
 //! What vLLM would not start with, and what is priced otherwise than it was asked for.
 
+use fleetwarp_base::InputError;
+
 use super::catalog::{AttentionKind, KvFormat, Op};
 use super::rank::Rank;
 use super::{Parallel, kernel_support, laws};
-use crate::base::InputError;
 
 /// Sparse attention's kernels read the cache in pages of this many tokens.
 const SPARSE_PAGE: u32 = 64;

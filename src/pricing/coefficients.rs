@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
 use serde::{Deserialize, Serialize};
 
 use super::Deployment;
-use crate::base::InputError;
 
 /// The terms of BLIS's memory law, which version 1 registries have and no law here reads.
 const BLIS_MEMORY_TERMS: [&str; 6] = [

@@ -1,5 +1,7 @@
 //! The passes that propose the next step's drafts.
 
+use fleetwarp_base::InputError;
+
 use super::catalog::Speculator;
 use super::context::Work;
 use super::cost::Ledger;
@@ -7,7 +9,6 @@ use super::host::StepHostLaw;
 use super::pass::{Launches, Pass, Rows};
 use super::rank::Rank;
 use super::{BatchShape, ContextCap};
-use crate::base::InputError;
 
 #[derive(Clone, Debug)]
 pub(super) struct Drafter {

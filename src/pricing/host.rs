@@ -1,11 +1,12 @@
 //! Time spent on the CPU: within a step, and before and after a request's stay in the engine.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::cost::Ledger;
 use super::pass::Launches;
 use super::rank::Rank;
 use super::{BatchShape, Coefficients, Cost, GraphMode, Quantity};
-use crate::base::InputError;
-use crate::warp::SimDuration;
 
 /// The delays of a request that occupy no step.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

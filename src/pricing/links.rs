@@ -1,10 +1,11 @@
 //! Groups of GPUs, and the links over which they exchange data.
 
+use fleetwarp_base::InputError;
+
 use super::catalog::Collective;
 use super::laws::collective::CollectiveLaw;
 use super::rank::Rank;
 use super::{Cost, Quantity};
-use crate::base::InputError;
 
 /// GPUs that run a collective together. They are numbered with tp innermost, then pcp, pp and dp.
 #[derive(Clone, Copy, Debug)]

@@ -2,6 +2,8 @@
 
 use std::ops::{Add, Mul};
 
+use fleetwarp_base::InputError;
+
 use super::ContextCap;
 use super::catalog::{Collective, Node, Op};
 use super::context::{ContextKernel, Work};
@@ -9,7 +11,6 @@ use super::cost::{Ledger, tally};
 use super::laws::ACTIVATION_BYTES;
 use super::rank::{Block, Rank};
 use super::rows::{RowKernel, RowTable};
-use crate::base::InputError;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pass {

@@ -2,12 +2,13 @@
 
 use std::fmt::Display;
 
+use fleetwarp_base::InputError;
+
 use super::catalog::{
     Cache, Chip, Dtype, Emit, Gather, Gemm, ModelGraph, Node, Op, Platform, Recurrent, Residency,
     Speculator, Split, TableShard, WeightFormat,
 };
 use super::{Coefficients, Deployment, EngineSettings, Parallel, laws};
-use crate::base::InputError;
 
 pub(super) struct Rank<'a> {
     pub deployment: &'a Deployment,

@@ -1,5 +1,8 @@
 //! The time of one engine step.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::context::Work;
 use super::cost::{Breakdown, Ledger};
 use super::drafter::Drafter;
@@ -9,8 +12,6 @@ use super::pass::{Pass, Rows};
 use super::rank::Rank;
 use super::rows::RowKernel;
 use super::{BatchShape, ContextCap, PrefillChunk, Quantity};
-use crate::base::InputError;
-use crate::warp::SimDuration;
 
 /// Steps that take no time would let an engine spin at one instant.
 const MIN_STEP: SimDuration = SimDuration::from_micros(1);

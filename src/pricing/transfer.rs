@@ -2,12 +2,13 @@
 //!
 //! Each time is that of a transfer that has its links to itself.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::catalog::StorageDevice;
 use super::links::Link;
 use super::rank::Rank;
 use super::{KvCache, PricedPool, Quantity};
-use crate::base::InputError;
-use crate::warp::SimDuration;
 
 /// The ways out of one of a pool's GPUs.
 #[derive(Clone, Copy, Debug)]

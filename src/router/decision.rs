@@ -1,5 +1,8 @@
 //! What a plugin can see of the request that is being routed.
 
+use fleetwarp_warp::{SimTime, digest};
+use fleetwarp_workload::Request;
+use fleetwarp_workload::random::{self, Purpose};
 use rand::RngExt;
 
 use super::RouterConfig;
@@ -8,9 +11,6 @@ use super::policy::ProfileId;
 use super::prefix::{PrefixId, PrefixMatch};
 use super::sender::Sender;
 use super::tokens::{LedgerId, RequestTokens};
-use crate::warp::{SimTime, digest};
-use crate::workload::Request;
-use crate::workload::random::{self, Purpose};
 
 #[derive(Clone, Copy)]
 pub struct Decision<'a> {

@@ -1,10 +1,11 @@
 //! What stands between a request's arrival and its scheduling: legacy shedding, or flow control.
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_workload::Request;
+
 use super::flow::{Cycle, Waiting};
 use super::{Refusal, Router};
-use crate::warp::SimTime;
-use crate::warp::journal::Journal;
-use crate::workload::Request;
 
 /// What becomes of a request that arrives.
 pub enum Admission {

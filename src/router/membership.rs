@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::Journal;
+
 use super::tokens::LedgerId;
 use super::{Adapters, Load, Router};
-use crate::warp::SimTime;
-use crate::warp::journal::Journal;
 
 /// What a router believes of one endpoint.
 pub struct Seen {

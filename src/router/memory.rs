@@ -1,7 +1,7 @@
 //! What a plugin remembers between requests. The router journals it, so a plugin has no undo code.
 
-use crate::warp::journal::{Journal, UndoMap, UndoOrderedMap, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
+use fleetwarp_warp::journal::{Journal, UndoMap, UndoOrderedMap, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
 
 /// A table of numbers that knows when, and in what order, its entries were written. Each router
 /// has one for each plugin.

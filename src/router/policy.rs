@@ -3,6 +3,8 @@
 //! A plugin is a constant that every router of a run shares. What it must remember goes in its
 //! [`Memory`], which each router keeps and rolls back for it.
 
+use fleetwarp_warp::SimDuration;
+
 use super::Route;
 use super::decision::Decision;
 use super::endpoints::{EndpointSet, Endpoints};
@@ -10,7 +12,6 @@ use super::memory::{Memory, MemoryMut};
 use super::profile::ProfileResult;
 use super::ranking::{Ranked, Weight};
 use super::scores::Scores;
-use crate::warp::SimDuration;
 
 /// Names a scheduling profile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

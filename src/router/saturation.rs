@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use fleetwarp_warp::SimTime;
+
 use super::endpoints::{Cursor, Endpoints, Stage};
 use super::policy::{Detector, Staleness};
-use crate::warp::SimTime;
 
 /// A pressure of 1, in the integer units that are summed.
 const FULL: f64 = (1u64 << 32) as f64;

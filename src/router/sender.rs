@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use fleetwarp_workload::Client;
+
 use super::spec::RouterSpec;
-use crate::workload::Client;
 
 /// The flow of requests that name no tenant.
 const DEFAULT_FLOW: &str = "default-flow";

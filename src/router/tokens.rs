@@ -1,10 +1,11 @@
 //! The tokens that a router has in flight, as an `inflight-load-producer` counts them.
 
+use fleetwarp_warp::journal::{Fixed, Journal, UndoMap, rollback_fields};
+use fleetwarp_workload::Request;
+
 use super::Route;
 use super::endpoints::Endpoints;
 use super::prefix::{PrefixId, PrefixMatch};
-use crate::warp::journal::{Fixed, Journal, UndoMap, rollback_fields};
-use crate::workload::Request;
 
 /// Names the token counts of one in-flight producer.
 #[derive(Clone, Copy, Debug)]

@@ -8,8 +8,10 @@ use fleetwarp_partitioner::Graph;
 use super::inputs::{ReadAhead, Source};
 use super::islands::{self, Schedule};
 use super::world::World;
-use super::{Adaptive, EventKey, Process, SimTime, SpeedupBound, TimeWarp};
-use super::{adaptive, bound, optimistic, sequential};
+use super::{
+    Adaptive, EventKey, Process, SimTime, SpeedupBound, TimeWarp, adaptive, bound, optimistic,
+    sequential,
+};
 
 /// A model, ready to run.
 pub struct Simulation<'a, P: Process, L: Ledger<P::Record>> {
@@ -73,14 +75,13 @@ pub enum Executor {
     /// process, as [`TimeWarp`] does.
     ByIslands(Vec<u32>),
     /// Time Warp with one placement throughout.
-    #[cfg_attr(not(test), allow(dead_code))]
     Placed(TimeWarp),
     /// Time Warp, with the processes placed and moved by their measured load.
     TimeWarp(Adaptive),
     /// As `ByIslands`, but times every event to bound the speedup, given the processes' traffic.
     Profiled { graph: Graph, islands: Vec<u32> },
     /// Sequential, but runs each event, undoes it and runs it again, comparing whole states.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     Audited,
 }
 
@@ -139,7 +140,7 @@ impl<P: Process, L: Ledger<P::Record>> Simulation<'_, P, L> {
             }
             Executor::TimeWarp(options) => World::run(self, |world| adaptive::run(world, options)),
             Executor::Profiled { graph, islands } => bound::run(self, graph, islands),
-            #[cfg(test)]
+            #[cfg(any(test, feature = "testing"))]
             Executor::Audited => World::run(self, |world| {
                 sequential::run(world, super::audit::executor(), |_, _| true)
             }),

@@ -3,9 +3,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::sample::Sampler;
 use super::spec::{Flow, Gaps, Lengths, Quota, Timing};
-use crate::warp::{SimDuration, SimTime};
 
 /// Before a window, this many mean gaps are drawn and discarded, so that the process has forgotten
 /// how it started. Any earlier ones are skipped.

@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
+use fleetwarp_warp::{SimDuration, SimTime, digest};
+
 use super::random::{Purpose, stream};
 use super::sample::Sampler;
 use super::session::Reply;
 use super::spec::{Lengths, MAX_TOKENS, Prefix, Rounds};
 use super::{ContentId, Request, Segment, Turn};
-use crate::warp::{SimDuration, SimTime, digest};
 
 /// Sets a session's content apart from the prefix groups'.
 const SESSION_CONTENT: u64 = 1 << 63;

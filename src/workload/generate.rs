@@ -5,14 +5,15 @@ use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::{SimDuration, SimTime, digest, prefetch};
+
 use super::clock::expected_arrivals;
 use super::conversation::Conversation;
 use super::lanes::{Batch, END_OF_TIME, Lanes};
 use super::session::{Reply, Session};
 use super::spec::{ClientSpec, Lengths, Rounds, Timing, WorkloadSpec};
 use super::{Request, Turn, repeated};
-use crate::base::InputError;
-use crate::warp::{SimDuration, SimTime, digest, prefetch};
 
 /// Draws that were made ahead come from memory, and are asked for this many early.
 const PREFETCHED_DRAWS: usize = 2;

@@ -6,13 +6,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use fleetwarp_warp::{ReadAhead, SimTime};
 use parking_lot::Mutex;
 
 use super::clock::Clock;
 use super::random::{Purpose, stream};
 use super::sample::{Drawn, Sampler};
 use super::spec::{ClientSpec, Lengths, WorkloadSpec};
-use crate::warp::{ReadAhead, SimTime};
 
 /// About 285 years. Later times would not survive as a JSON number, and leave no room for sums.
 pub const END_OF_TIME: SimTime = SimTime::from_micros(1 << 53);

@@ -1,8 +1,9 @@
 //! Finds a peak that a spec describes but stops short of.
 
+use fleetwarp_warp::SimTime;
+
 use super::clock::expected_arrivals;
 use super::spec::{Count, Flow, Quota, Timing, WorkloadSpec};
-use crate::warp::SimTime;
 
 /// The load is compared over this many equal slices of the time in which it changes.
 const SLICES: u64 = 512;

@@ -3,12 +3,12 @@
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
+use fleetwarp_warp::SimTime;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::session::Session;
 use super::spec::Prefix;
-use crate::warp::SimTime;
 
 /// Names an endless sequence of tokens. Token `i` of it equals no token of any other content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

@@ -7,12 +7,12 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use fleetwarp_warp::journal::{Journal, UndoMap, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime, digest};
 use smallvec::SmallVec;
 
 use super::conversation::Conversation;
 use super::{Request, Turn};
-use crate::warp::journal::{Journal, UndoMap, rollback_fields};
-use crate::warp::{SimDuration, SimTime, digest};
 
 /// The mean of [`pause_after_loss`].
 const LOSS_PAUSE_US: u64 = 1_000_000;
@@ -228,7 +228,7 @@ fn join(joins: &mut Vec<Join>, step: u32, needed: usize, end: SimTime) -> Option
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::workload::Prompt;
+    use crate::Prompt;
 
     /// Each step's arrival, where step `i` takes 10 + i µs and a pause of 50 µs follows `failing`.
     fn arrivals(failing: u32) -> Vec<(u32, u64)> {

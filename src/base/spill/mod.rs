@@ -33,6 +33,7 @@ pub fn temporary_file_error(origin: &str, error: io::Error) -> InputError {
 }
 
 /// Orders the records of a type by a key, which no two of them share.
+#[macro_export]
 macro_rules! ordered_by {
     ($type:ty, |$record:ident| $key:expr) => {
         impl Ord for $type {
@@ -58,4 +59,4 @@ macro_rules! ordered_by {
     };
 }
 
-pub(crate) use ordered_by;
+pub use ordered_by;

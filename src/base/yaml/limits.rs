@@ -6,13 +6,14 @@
 
 use std::fmt::{self, Display};
 
-use serde::de::{self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess};
-use serde::de::{VariantAccess, Visitor};
+use serde::de::{
+    self, DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor,
+};
 use serde_yaml::value::{Tag, TaggedValue};
 use serde_yaml::{Mapping, Value};
 
-use crate::base::InputError;
-use crate::base::bounded::{MAX_FILE_BYTES, MIB};
+use crate::InputError;
+use crate::bounded::{MAX_FILE_BYTES, MIB};
 
 /// Keys, lists and maps count too. Each takes up to 450 bytes while it is read.
 const MAX_VALUES: u64 = 2_000_000;

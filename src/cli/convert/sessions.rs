@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use fleetwarp_formats::trace::agents::{self, ConvertOptions, SpanOptions, convert};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::Client;
 
 use crate::cli::flags::duration;
 use crate::cli::trace_pair::TracePair;
 use crate::cli::{Failure, tell};
-use crate::formats::trace::agents::{self, ConvertOptions, SpanOptions, convert};
-use crate::warp::SimDuration;
-use crate::workload::Client;
 
 #[derive(clap::Subcommand)]
 pub enum Format {

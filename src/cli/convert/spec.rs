@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::cli::flags::LibraryFlags;
+use fleetwarp_formats::workload::{Document, Period, ServeGen, Spacing};
+use fleetwarp_formats::{Catalog, Source};
+
+use crate::cli::flags::{LibraryFlags, one_of};
 use crate::cli::{Failure, output, tell};
-use crate::formats::workload::{Document, Period, ServeGen, Spacing};
-use crate::formats::{Catalog, Source};
 
 #[derive(clap::Subcommand)]
 pub enum Format {
@@ -18,7 +19,7 @@ pub enum Format {
         #[arg(long, value_name = "PER_S", default_value_t = 1.0, allow_negative_numbers = true)]
         rate: f64,
         /// How they are spaced
-        #[arg(long, value_enum, value_name = "PROCESS", default_value = "poisson")]
+        #[arg(long, value_name = "PROCESS", default_value = "poisson", value_parser = one_of::<Spacing>(&["poisson", "constant"]))]
         arrival: Spacing,
         /// Requests to send
         #[arg(long, value_name = "N", default_value_t = 100)]
@@ -39,7 +40,7 @@ pub enum Format {
         #[arg(long, value_name = "S", default_value_t = ServeGen::DRAIN_S)]
         drain_timeout_seconds: u32,
         /// Only this period [default: all three]
-        #[arg(long, value_enum)]
+        #[arg(long, value_parser = one_of::<Period>(&["midnight", "morning", "afternoon"]))]
         time: Option<Period>,
     },
     /// Print the workload spec of an inference-perf benchmark

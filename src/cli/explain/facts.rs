@@ -1,13 +1,12 @@
 //! What `explain` shows, in the shape of its JSON.
 
-use serde::Serialize;
-
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::scenario::ScenarioFile;
-use crate::pricing::{
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::scenario::ScenarioFile;
+use fleetwarp_pricing::{
     BatchShape, Cost, Deployment, KvGroup, Memory, Method, Parallel, PrefillChunk, PricedPool,
     Setting,
 };
+use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Explanation {

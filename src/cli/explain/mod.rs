@@ -3,13 +3,14 @@
 mod facts;
 mod present;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::page::printable;
+use fleetwarp_formats::scenario::ScenarioFile;
+use fleetwarp_pricing::PricedPool;
+
 use super::flags::ScenarioFlags;
 use super::study::Format;
 use super::{Failure, answer, tell};
-use crate::base::InputError;
-use crate::formats::page::printable;
-use crate::formats::scenario::ScenarioFile;
-use crate::pricing::PricedPool;
 use facts::{Batch, Explanation, PoolFacts};
 
 /// The context of each decode, and the length of the prompt, in the steps shown by default.

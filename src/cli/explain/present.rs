@@ -1,9 +1,10 @@
 //! An explanation, for a person to read.
 
+use fleetwarp_formats::page::{Block, Page, Table, grouped};
+use fleetwarp_pricing::catalog::GIB;
+use fleetwarp_pricing::{Basis, Method, Parallel, Setting, SettingOrigin};
+
 use super::facts::{Batch, CacheFacts, Explanation, Keeps, PoolFacts, StepFacts, Times};
-use crate::formats::page::{Block, Page, Table, grouped};
-use crate::pricing::catalog::GIB;
-use crate::pricing::{Basis, Method, Parallel, Setting, SettingOrigin};
 
 pub fn page(Explanation { scenario, model, pools, .. }: &Explanation) -> Page {
     let mut blocks = Vec::new();

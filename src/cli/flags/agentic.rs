@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::base::duration;
-use crate::formats::agentic::{AgenticOptions, SCENARIO};
-use crate::warp::SimDuration;
-use crate::workload::agentic::ContextLimit;
+use fleetwarp_base::duration;
+use fleetwarp_formats::agentic::{AgenticOptions, SCENARIO};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::agentic::ContextLimit;
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Agentic benchmark")]

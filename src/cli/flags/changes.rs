@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::formats::scenario::Sources;
-use crate::warp::SimDuration;
+use fleetwarp_formats::scenario::Sources;
+use fleetwarp_warp::SimDuration;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Autoscaling and faults")]

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use fleetwarp_fleet::processes::Tracing;
 
 use crate::cli::output::OutputFile;
 use crate::cli::{Failure, tell};
-use crate::fleet::processes::Tracing;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Decision traces")]

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use crate::fleet::lora::LoraSettings;
-use crate::formats::scenario::Sources;
-use crate::pricing::Balancing;
-use crate::pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;
+use fleetwarp_fleet::lora::LoraSettings;
+use fleetwarp_formats::scenario::Sources;
+use fleetwarp_pricing::Balancing;
+use fleetwarp_pricing::deployment::engine_keys::MAX_ADAPTER_CAPACITY;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Engines")]

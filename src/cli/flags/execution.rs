@@ -4,12 +4,12 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::{ValueEnum, value_parser};
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::run::{Execution, ExecutorChoice};
+use fleetwarp_warp::SimDuration;
 
 use super::duration;
-use crate::base::InputError;
 use crate::cli::tell;
-use crate::fleet::run::{Execution, ExecutorChoice};
-use crate::warp::SimDuration;
 
 pub const MAX_THREADS: u64 = 1 << 10;
 

@@ -2,6 +2,10 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::scenario::{Edit, Library, Sources, TrafficSources};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::changes::ChangeFlags;
 use super::duration;
 use super::engine::EngineFlags;
@@ -9,9 +13,6 @@ use super::measure::MeasureFlags;
 use super::router::RouterFlags;
 use super::scheduling::SchedulingFlags;
 use super::speculation::SpeculationFlags;
-use crate::base::InputError;
-use crate::formats::scenario::{Edit, Library, Sources, TrafficSources};
-use crate::warp::{SimDuration, SimTime};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fleet")]

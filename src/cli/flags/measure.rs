@@ -1,8 +1,9 @@
 //! What a run's figures cover, and what they are judged by.
 
+use fleetwarp_fleet::report::{Fitness, MeasureOptions};
+use fleetwarp_warp::SimDuration;
+
 use super::{TargetFlags, duration};
-use crate::fleet::report::{Fitness, MeasureOptions};
-use crate::warp::SimDuration;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Measurement")]

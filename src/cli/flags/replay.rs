@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use clap::{ValueEnum, value_parser};
+use fleetwarp_base::InputError;
+use fleetwarp_formats::trace::{
+    ColumnOptions, ReplayOptions, SessionMode, SessionOptions, TimeUnit,
+};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::spec::MAX_USERS;
+use fleetwarp_workload::trace::{ConcurrentSessions, MAX_COPIES, ThinkTime, TraceScale};
 
 use super::duration;
-use crate::base::InputError;
-use crate::formats::trace::{ColumnOptions, ReplayOptions, SessionMode, SessionOptions, TimeUnit};
-use crate::warp::SimDuration;
-use crate::workload::spec::MAX_USERS;
-use crate::workload::trace::{ConcurrentSessions, MAX_COPIES, ThinkTime, TraceScale};
 
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Trace")]

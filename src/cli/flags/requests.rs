@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_warp::SimDuration;
+
 use super::duration;
-use crate::warp::SimDuration;
 
 #[derive(clap::Args)]
 pub struct RequestFlags {

@@ -4,12 +4,12 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use clap::ValueEnum;
+use fleetwarp_fleet::report::Detail;
+use fleetwarp_formats::results::Layout;
+use fleetwarp_warp::SimDuration;
 
 use super::decisions::DecisionFlags;
 use super::{RequestFlags, duration};
-use crate::fleet::report::Detail;
-use crate::formats::results::Layout;
-use crate::warp::SimDuration;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Results")]

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use clap::value_parser;
-
-use crate::fleet::scenario::RouterLayout;
-use crate::formats::scenario::RouterSources;
-use crate::router::spec::Rules;
-use crate::warp::SimDuration;
+use fleetwarp_fleet::scenario::RouterLayout;
+use fleetwarp_formats::scenario::RouterSources;
+use fleetwarp_router::spec::Rules;
+use fleetwarp_warp::SimDuration;
 
 /// An hour, in microseconds.
 const MAX_DELAY: u64 = 3_600_000_000;

@@ -1,14 +1,12 @@
 //! The order in which instances take their requests.
 
+use super::one_of;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
-use serde::de::{DeserializeOwned, IntoDeserializer, value};
-
-use crate::engine::{Preemption, Scheduler};
-use crate::fleet::processes::FrontEnd;
-use crate::formats::scenario::Sources;
+use fleetwarp_engine::{Preemption, Scheduler};
+use fleetwarp_fleet::processes::FrontEnd;
+use fleetwarp_formats::scenario::Sources;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Scheduling")]
@@ -38,13 +36,4 @@ impl SchedulingFlags {
         engines.front_end =
             FrontEnd { api_servers: self.api_server_count, workers: self.renderer_num_workers };
     }
-}
-
-/// Reads a flag as the policy file's key of the same meaning is read.
-fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
-    names: &'static [&'static str],
-) -> impl TypedValueParser<Value = T> {
-    let read =
-        |name: String| T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name));
-    PossibleValuesParser::new(names).try_map(read)
 }

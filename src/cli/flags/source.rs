@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::scenario::{SyntheticOptions, TrafficSources};
+
 use super::TrafficFlags;
 use super::agentic::BenchmarkFlags;
 use super::replay::ReplayFlags;
-use crate::base::InputError;
-use crate::formats::scenario::{SyntheticOptions, TrafficSources};
 
 /// The traffic of `replay`.
 #[derive(clap::Args)]

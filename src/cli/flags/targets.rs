@@ -1,7 +1,8 @@
 //! Goodput targets.
 
+use fleetwarp_workload::spec::{Target, Targets};
+
 use super::duration;
-use crate::workload::spec::{Target, Targets};
 
 #[derive(clap::Args)]
 pub struct TargetFlags {

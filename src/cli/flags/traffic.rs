@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::scenario::{SyntheticOptions, TrafficSources};
+use fleetwarp_formats::workload::{LengthOptions, Spacing};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::spec::Users;
+
+use super::one_of;
 use super::source::excludes;
-use crate::base::InputError;
-use crate::formats::scenario::{SyntheticOptions, TrafficSources};
-use crate::formats::workload::{LengthOptions, Spacing};
-use crate::warp::SimDuration;
-use crate::workload::spec::Users;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Traffic")]
@@ -23,7 +25,7 @@ pub struct TrafficFlags {
     #[arg(long, value_name = "PER_S", allow_negative_numbers = true)]
     rate: Option<f64>,
     /// How --rate spaces its requests [default: poisson]
-    #[arg(long, value_enum, value_name = "PROCESS")]
+    #[arg(long, value_name = "PROCESS", value_parser = one_of::<Spacing>(&["poisson", "constant"]))]
     arrival: Option<Spacing>,
     /// Multiply the workload's rates, and its closed-loop users, by this
     #[arg(long, value_name = "X", allow_negative_numbers = true, value_parser = rate_scale)]

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
+
 use targets::{TARGETS, Target};
 
 const USUAL_SEEDS: Range<u64> = 0..100;

@@ -3,18 +3,19 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use crate::base::{InputError, yaml};
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_formats::catalog::ModelFiles;
+use fleetwarp_formats::op_timings::OpTimings;
+use fleetwarp_formats::scenario::{Library, ScenarioFile, Sources, TrafficSources};
+use fleetwarp_formats::serving_table::ServingTable;
+use fleetwarp_formats::workload::{Document, ServeGen};
+use fleetwarp_formats::{Source, hf, keda, lora};
+use fleetwarp_plan::calibrate::{CalibrateOptions, Calibration};
+use fleetwarp_plan::trial::Target as Slo;
+use fleetwarp_router::spec::{GoDuration, Selector};
+
 use crate::cli::study::{self, SearchFile, read_sweep};
 use crate::cli::{parse_run, simulate};
-use crate::formats::catalog::ModelFiles;
-use crate::formats::op_timings::OpTimings;
-use crate::formats::scenario::{Library, ScenarioFile, Sources, TrafficSources};
-use crate::formats::serving_table::ServingTable;
-use crate::formats::workload::{Document, ServeGen};
-use crate::formats::{Source, hf, keda, lora};
-use crate::plan::calibrate::{CalibrateOptions, Calibration};
-use crate::plan::trial::Target as Slo;
-use crate::router::spec::{GoDuration, Selector};
 
 type Outcome = Result<(), Box<dyn std::error::Error>>;
 
@@ -61,7 +62,7 @@ pub const TARGETS: &[Target] = &[
     target("offload.yaml", offload, "--kv-offload-config @offload.yaml FEW"),
     target(
         "saturation.yaml",
-        |path| read(crate::formats::saturation::read("all", Some(path), None)),
+        |path| read(fleetwarp_formats::saturation::read("all", Some(path), None)),
         "",
     ),
     target("agentic.yaml", any_yaml, "--workload-spec @agentic.yaml --corpus @weka.jsonl"),
@@ -80,7 +81,7 @@ pub const TARGETS: &[Target] = &[
     target("studies/load-sweep.yaml", |path| read(read_sweep(&Source::read(path)?)), ""),
     target(
         "engine-case.json",
-        |it| read(crate::formats::engine_trace::run_case(&crate::formats::read_text(it)?)),
+        |it| read(fleetwarp_formats::engine_trace::run_case(&fleetwarp_formats::read_text(it)?)),
         "",
     ),
     target("run-flags.txt", flags, "LINES --num-requests 12"),
@@ -112,7 +113,7 @@ fn read<T>(result: Result<T, impl Display>) -> Outcome {
 }
 
 fn with_text<T>(path: &Path, parse: impl Fn(&str, &str) -> Result<T, InputError>) -> Outcome {
-    read(parse("sample", &crate::formats::read_text(path)?))
+    read(parse("sample", &fleetwarp_formats::read_text(path)?))
 }
 
 fn lines(path: &Path) -> Vec<String> {
@@ -141,7 +142,7 @@ fn model(path: &Path) -> Outcome {
 }
 
 fn workload(path: &Path) -> Outcome {
-    with_text(path, crate::formats::workload::parse)
+    with_text(path, fleetwarp_formats::workload::parse)
 }
 
 fn inference_perf(path: &Path) -> Outcome {
@@ -155,11 +156,11 @@ fn servegen(path: &Path) -> Outcome {
 
 fn router(path: &Path) -> Outcome {
     let configs = vec![Source::read(path)?];
-    read(crate::formats::router::RouterInputs { configs, ..Default::default() }.read())
+    read(fleetwarp_formats::router::RouterInputs { configs, ..Default::default() }.read())
 }
 
 fn policy(path: &Path) -> Outcome {
-    read(crate::formats::policy::read(&Source::read(path)?))
+    read(fleetwarp_formats::policy::read(&Source::read(path)?))
 }
 
 fn scaled_objects(path: &Path) -> Outcome {
@@ -167,7 +168,7 @@ fn scaled_objects(path: &Path) -> Outcome {
 }
 
 fn faults(path: &Path) -> Outcome {
-    read(crate::formats::faults::read(&Source::read(path)?))
+    read(fleetwarp_formats::faults::read(&Source::read(path)?))
 }
 
 fn lora(path: &Path) -> Outcome {
@@ -175,13 +176,13 @@ fn lora(path: &Path) -> Outcome {
 }
 
 fn offload(path: &Path) -> Outcome {
-    read(crate::formats::offload::read(&Source::read(path)?, &mut Vec::new()))
+    read(fleetwarp_formats::offload::read(&Source::read(path)?, &mut Vec::new()))
 }
 
 fn trace(path: &Path) -> Outcome {
     let flags = format!("--scenario any --trace {}", path.display());
     let TrafficSources::Trace(options) = parse_run(&flags)?.traffic else { unreachable!() };
-    read(crate::formats::trace::read(&options).and_then(|replay| replay.demand(None, None)))
+    read(fleetwarp_formats::trace::read(&options).and_then(|replay| replay.demand(None, None)))
 }
 
 fn calibration(path: &Path) -> Outcome {

@@ -2,17 +2,18 @@
 
 use std::path::{Path, absolute};
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::scenario::{Pool, Traffic};
+use fleetwarp_formats::Source;
+use fleetwarp_formats::page::printable;
+use fleetwarp_formats::scenario::PortableScenario;
+use fleetwarp_plan::search::{Candidate, Exported, Search};
+use fleetwarp_plan::study::Study;
+use fleetwarp_plan::trial::{Fleet, Growth};
+use fleetwarp_pricing::Role;
+
 use super::file::{FLAGS_WITH_KEYS, Setting, StudyFile};
-use crate::base::InputError;
 use crate::cli::flags::edit;
-use crate::fleet::scenario::{Pool, Traffic};
-use crate::formats::Source;
-use crate::formats::page::printable;
-use crate::formats::scenario::PortableScenario;
-use crate::plan::search::{Candidate, Exported, Search};
-use crate::plan::study::Study;
-use crate::plan::trial::{Fleet, Growth};
-use crate::pricing::Role;
 
 /// The flags that the file itself stands for.
 const REPLACED: [&str; 3] = ["scenario", "scenarios", "num-instances"];

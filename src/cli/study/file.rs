@@ -3,14 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_formats::Source;
+use fleetwarp_plan::search::Rules;
+use fleetwarp_plan::study::{self, Grid};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
-
-use crate::base::{InputError, yaml};
-use crate::formats::Source;
-use crate::plan::search::Rules;
-use crate::plan::study::{self, Grid};
 
 /// The newest `format_version` that this build reads.
 const FORMAT_VERSION: u64 = 1;

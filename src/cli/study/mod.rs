@@ -13,15 +13,16 @@ use clap::{CommandFactory, Parser, ValueEnum, value_parser};
 pub use export::{export, file_name, may_be_named, run_flags};
 pub use file::{SearchFile, StudyFile, read_sweep};
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::Reservation;
+use fleetwarp_formats::scenario::Sources;
+use fleetwarp_plan::study::{Grid, Study};
+use fleetwarp_plan::trial::{SEEDS, SLO_WINDOW};
+use fleetwarp_warp::SimDuration;
+
 use super::Failure;
 use super::flags::{AnyTrafficFlags, FleetFlags, MAX_THREADS, duration};
 use super::spelling::as_flags;
-use crate::base::InputError;
-use crate::formats::Reservation;
-use crate::formats::scenario::Sources;
-use crate::plan::study::{Grid, Study};
-use crate::plan::trial::{SEEDS, SLO_WINDOW};
-use crate::warp::SimDuration;
 
 /// The flags of `run` and `replay` that decide a result.
 #[derive(clap::Args)]

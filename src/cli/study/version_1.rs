@@ -8,18 +8,18 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::scenario::{
+    ScenarioFile, ScenarioWorkload, Sources, TrafficSources, version_1,
+};
+use fleetwarp_formats::{Source, inputs};
+use fleetwarp_plan::study::Study;
+use fleetwarp_plan::sweep::{Fingerprint, VERSION_1_BUILD};
+use fleetwarp_plan::trial::Cores;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use super::StudyFile;
-use crate::base::InputError;
-use crate::formats::scenario::{
-    ScenarioFile, ScenarioWorkload, Sources, TrafficSources, version_1,
-};
-use crate::formats::{Source, inputs};
-use crate::plan::study::Study;
-use crate::plan::sweep::{Fingerprint, VERSION_1_BUILD};
-use crate::plan::trial::Cores;
 
 /// For each run, the one of the `known` fingerprints that is its own, if any is.
 pub fn of_each_run(

@@ -5,9 +5,8 @@
 
 use std::ops::Range;
 
+use fleetwarp_workload::{ContentId, Prompt};
 use smallvec::SmallVec;
-
-use crate::workload::{ContentId, Prompt};
 
 /// A hash of a segment's content, of its position and of everything before it. As in vLLM, equal
 /// hashes are taken to mean equal tokens.

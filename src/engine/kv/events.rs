@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use fleetwarp_warp::journal::{Fixed, Scratch, rollback_fields};
+use fleetwarp_workload::Prompt;
+
 use super::content::{Chain, Content};
-use crate::warp::journal::{Fixed, Scratch, rollback_fields};
-use crate::workload::Prompt;
 
 /// The blocks `start..end` of a prompt, all of one chain, were stored or removed. As in vLLM, each
 /// copy of a block has its own events.

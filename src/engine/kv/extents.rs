@@ -5,8 +5,9 @@
 
 use std::ops::{Index, Range};
 
+use fleetwarp_warp::journal::{Journal, UndoMap, UndoSlab, rollback_fields};
+
 use super::content::Chain;
-use crate::warp::journal::{Journal, UndoMap, UndoSlab, rollback_fields};
 
 pub type ExtentId = u32;
 

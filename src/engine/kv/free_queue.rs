@@ -4,9 +4,10 @@
 //! Only indexed extents are linked. Anonymous blocks are counts in the gaps between them, so they
 //! merge with their neighbours and take no memory.
 
+use fleetwarp_warp::journal::Journal;
+
 use super::events::EventLog;
 use super::extents::{ExtentId, Extents, NO_EXTENT};
-use crate::warp::journal::Journal;
 
 #[derive(Clone, Copy, Debug)]
 pub struct FreeQueue {

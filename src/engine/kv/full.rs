@@ -6,10 +6,11 @@
 //!   lookups find        request can name them   not yet known
 //! ```
 
+use fleetwarp_warp::journal::Journal;
+
 use super::Layout;
 use super::content::Content;
 use super::pool::{BlockPool, Holds};
-use crate::warp::journal::Journal;
 
 #[derive(Debug, Default)]
 pub struct FullTable {

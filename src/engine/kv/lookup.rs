@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
+use fleetwarp_pricing::{KvGroup, KvSizing};
+use fleetwarp_warp::journal::Journal;
 use smallvec::SmallVec;
 
 use super::content::Content;
 use super::extents::{Extents, Piece};
 use super::sparse::first_to_resume;
 use super::{KvCache, Layout};
-use crate::pricing::{KvGroup, KvSizing};
-use crate::warp::journal::Journal;
 
 /// The cached prefix of a request. It is valid until the cache next changes.
 #[derive(Default)]

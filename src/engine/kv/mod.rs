@@ -21,9 +21,10 @@ pub use events::{KvEvent, Tier, prompt_chains};
 pub use lookup::Hit;
 pub use tier::{Pin, TierCache};
 
+use fleetwarp_pricing::{KvGroup, KvSizing};
+use fleetwarp_warp::journal::{Fixed, Journal, Scratch, rollback_fields};
+
 use super::config::{EngineConfig, SpeculativeMethod};
-use crate::pricing::{KvGroup, KvSizing};
-use crate::warp::journal::{Fixed, Journal, Scratch, rollback_fields};
 use events::EventLog;
 use full::FullTable;
 use pool::BlockPool;

@@ -6,13 +6,13 @@
 
 use std::ops::Range;
 
+use fleetwarp_warp::journal::{Journal, Undo, rollback_fields};
 use smallvec::SmallVec;
 
 use super::content::Chain;
 use super::events::{EventLog, KvEvent};
 use super::extents::{ExtentId, Extents, NO_EXTENT, Piece};
 use super::free_queue::FreeQueue;
-use crate::warp::journal::{Journal, Undo, rollback_fields};
 
 #[derive(Debug)]
 pub struct BlockPool {

@@ -7,13 +7,13 @@
 
 use std::ops::Range;
 
+use fleetwarp_pricing::KvGroup;
+use fleetwarp_warp::journal::Journal;
 use smallvec::SmallVec;
 
 use super::lookup::Hit;
 use super::pool::{BlockPool, Holds};
 use super::{Layout, Leeway};
-use crate::pricing::KvGroup;
-use crate::warp::journal::Journal;
 
 #[derive(Clone, Debug)]
 pub struct SparseTable {

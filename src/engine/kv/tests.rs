@@ -2,11 +2,11 @@
 
 use std::collections::VecDeque;
 
+use fleetwarp_workload::{ContentId, Prompt, Segment};
 use proptest::prelude::*;
 
 use super::*;
-use crate::engine::tests::default_config;
-use crate::workload::{ContentId, Prompt, Segment};
+use crate::tests::default_config;
 
 const BLOCK_SIZE: u32 = 2;
 const MAX_TOKENS: u32 = 40;

@@ -1,11 +1,12 @@
 //! The contents of one offload tier: whole prefixes, evicted least recently used and tail first.
 
+use fleetwarp_warp::journal::{Fixed, Journal, rollback_fields};
+
 use super::content::Content;
 use super::events::{EventLog, KvEvent, Tier};
 use super::full::FullTable;
 use super::lookup::Hit;
 use super::pool::BlockPool;
-use crate::warp::journal::{Fixed, Journal, rollback_fields};
 
 #[derive(Debug)]
 pub struct TierCache {

@@ -1,12 +1,13 @@
 //! Steady requests under speculation. Each gains its own number of tokens in a step, so a step
 //! runs through them all, but over a few words each and not their records.
 
-use crate::engine::batch::Batch;
-use crate::engine::config::EngineConfig;
-use crate::engine::host::Host;
-use crate::engine::kv::KvCache;
-use crate::engine::request::Key;
-use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+
+use crate::batch::Batch;
+use crate::config::EngineConfig;
+use crate::host::Host;
+use crate::kv::KvCache;
+use crate::request::Key;
 
 #[derive(Debug)]
 pub(super) struct Drafting<T> {

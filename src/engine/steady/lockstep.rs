@@ -3,12 +3,13 @@
 
 use std::num::NonZeroU64;
 
-use crate::engine::batch::Batch;
-use crate::engine::config::EngineConfig;
-use crate::engine::request::Key;
-use crate::pricing::ContextCap;
-use crate::warp::journal::{Journal, UndoHeap, UndoVec, rollback_fields};
-use crate::warp::prefetch;
+use fleetwarp_pricing::ContextCap;
+use fleetwarp_warp::journal::{Journal, UndoHeap, UndoVec, rollback_fields};
+use fleetwarp_warp::prefetch;
+
+use crate::batch::Batch;
+use crate::config::EngineConfig;
+use crate::request::Key;
 
 /// How much of the top of the heap of exits is prefetched, at four to a cache line.
 const PREFETCHED_LINES: usize = 8;

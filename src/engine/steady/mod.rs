@@ -19,13 +19,14 @@ mod lockstep;
 
 use std::num::NonZeroU64;
 
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoMap, rollback_fields};
+
 use super::Engine;
 use super::batch::{Batch, Budget};
 use super::config::EngineConfig;
 use super::host::Host;
 use super::kv::Chain;
 use super::request::{Key, Leg, Share, Shares, Status};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, rollback_fields};
 use drafting::{Drafting, Member, Pace};
 use lockstep::{Contexts, Lockstep, Start};
 

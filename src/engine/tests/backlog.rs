@@ -1,7 +1,8 @@
 //! Long queues: the work for each request does not grow with them.
 
+use fleetwarp_base::work;
+
 use super::*;
-use crate::base::work;
 
 fn with_adapters(adapters: usize, capacity: u32) -> EngineConfig {
     let adapter = Adapter { rank: 8, load_time: SimDuration::ZERO, step_overhead: 0.0 };

@@ -3,12 +3,12 @@
 use std::hint::black_box;
 use std::time::Instant;
 
+use fleetwarp_pricing::ContextCap;
+use fleetwarp_warp::digest;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::pricing::ContextCap;
-use crate::warp::digest;
 
 const ARRIVALS_PER_STEP: f64 = 0.3;
 

@@ -6,9 +6,10 @@ mod timing;
 
 use std::sync::Arc;
 
+use fleetwarp_pricing::{BatchShape, KvGroup, PrefillChunk};
+use fleetwarp_workload::{ContentId, Prompt, Segment};
+
 use super::*;
-use crate::pricing::{BatchShape, KvGroup, PrefillChunk};
-use crate::workload::{ContentId, Prompt, Segment};
 
 /// An H100's defaults.
 pub(super) fn default_config() -> EngineConfig {

@@ -1,12 +1,12 @@
 //! Random engines and workloads, each made from a seed.
 
+use fleetwarp_pricing::ContextCap;
+use fleetwarp_warp::journal::Rollback;
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::pricing::ContextCap;
-use crate::warp::journal::Rollback;
 
 #[derive(Clone)]
 pub(super) struct Script {

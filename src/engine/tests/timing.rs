@@ -1,7 +1,8 @@
 //! What the host is told of time and batch shapes, which the recorded cases do not cover.
 
+use fleetwarp_pricing::ContextCap;
+
 use super::*;
-use crate::pricing::ContextCap;
 
 /// The calls made until the engine has no work.
 fn drain(config: &EngineConfig, jobs: impl IntoIterator<Item = Job<u32>>) -> Vec<Call> {

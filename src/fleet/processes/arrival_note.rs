@@ -1,9 +1,10 @@
 //! Notes each request as it arrives, since its record does not keep what a replay needs of it.
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::trace::Line;
+use fleetwarp_workload::{Request, Turn};
+
 use super::{Context, FleetProcess};
-use crate::warp::SimTime;
-use crate::workload::trace::Line;
-use crate::workload::{Request, Turn};
 
 /// Sets these notes apart from those that are text.
 const MARK: u8 = 0;

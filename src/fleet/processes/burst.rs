@@ -3,9 +3,10 @@
 //! Requests of one microsecond are all queued before a router sees the first, and so are those on
 //! their way through a hub. No router's limit on its unfinished requests can stop that.
 
+use fleetwarp_warp::{OutsideError, SimDuration, SimTime};
+
 use super::Fleet;
 use super::shard::OPEN_REQUESTS;
-use crate::warp::{OutsideError, SimDuration, SimTime};
 
 pub(super) struct Burst {
     /// How long a request is held before a router has it.

@@ -3,13 +3,14 @@
 //! Every shard follows the sessions that it was sent. A script has limits that span the fleet, so
 //! one shard plays it, sends each request to the shard that should have it, and is told of its end.
 
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Request;
+use fleetwarp_workload::script::{Cue, Player};
+use fleetwarp_workload::session::{Reply, Sessions, pause_after_loss};
+
 use super::arrival_note::note_arrival;
 use super::{Context, Fleet, FleetMessage, RequestRecord};
-use crate::warp::journal::{Fixed, Journal, Undo, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Request;
-use crate::workload::script::{Cue, Player};
-use crate::workload::session::{Reply, Sessions, pause_after_loss};
 
 /// The shard that plays the script.
 pub(super) const PLAYING_SHARD: u32 = 0;

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
+use fleetwarp_pricing::Role;
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoMap, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::moment::Moment;
 use super::order::{GroupOrder, News, Poll, Reading, RouterOrder};
 use super::{Context, Fleet, FleetMessage};
-use crate::fleet::scaling::{Change, Command, Manager, Orders, Plan};
-use crate::pricing::Role;
-use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
+use crate::scaling::{Change, Command, Manager, Orders, Plan};
 
 /// Once the inputs have ended, it asks this often whether sessions and retries have too.
 const HEARTBEAT: SimDuration = SimDuration::from_micros(5_000_000);

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_router::{Explanation, Route, Router};
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
 use serde::Serialize;
 
 use super::{Context, Fleet, FleetProcess, Outcome};
-use crate::router::{Explanation, Route, Router};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
 
 /// The version of the file's format.
 const SCHEMA_VERSION: u32 = 1;
@@ -187,7 +187,7 @@ impl Tracer {
     }
 
     fn profile<'a>(&self, profile: &Explanation<'a>) -> Profile<'a> {
-        let candidate = |seen: &crate::router::Candidate| Candidate {
+        let candidate = |seen: &fleetwarp_router::Candidate| Candidate {
             instance: *self.first_instance + seen.endpoint,
             score: rounded(seen.total),
             scores: (profile.scorers.iter().zip(&seen.scores))

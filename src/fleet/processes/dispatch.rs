@@ -1,10 +1,11 @@
 //! How a router's decisions reach the engines.
 
+use fleetwarp_warp::{ProcessId, SimDuration};
+use fleetwarp_workload::Request;
+
 use super::group::PrefillOrder;
 use super::message::Ticket;
 use super::{Context, Fleet, FleetMessage};
-use crate::warp::{ProcessId, SimDuration};
-use crate::workload::Request;
 
 /// The instances that serve a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

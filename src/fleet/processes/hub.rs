@@ -7,12 +7,13 @@
 
 use std::sync::Arc;
 
+use fleetwarp_router::{CacheInfo, Endpoint, Load, Router, RouterConfig, Sent};
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Request;
+
 use super::order::RouterOrder;
 use super::{Context, Fleet, FleetMessage};
-use crate::router::{CacheInfo, Endpoint, Load, Router, RouterConfig, Sent};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Request;
 
 /// A cell's mean queue is a fraction, which the hub's scorers read in this many parts.
 const QUEUE_PARTS: f64 = 16.0;

@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 
+use fleetwarp_warp::{BATCH_INPUTS, Input, OutsideError, SimTime, Source};
+use fleetwarp_workload::script::Cue;
+use fleetwarp_workload::{Request, Requests, Turn};
+
 use super::burst::Burst;
 use super::order::News;
 use super::{Fleet, FleetMessage, clients};
-use crate::warp::{BATCH_INPUTS, Input, OutsideError, SimTime, Source};
-use crate::workload::script::Cue;
-use crate::workload::{Request, Requests, Turn};
 
 /// Progress is reported once for this many requests.
 pub const PROGRESS_REQUESTS: u64 = 4_096;

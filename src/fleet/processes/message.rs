@@ -1,14 +1,15 @@
 //! What the processes send each other.
 
+use fleetwarp_engine::{Handle, KvEvent};
+use fleetwarp_router::Load;
+use fleetwarp_warp::{Message, SimDuration, SimTime};
+use fleetwarp_workload::Request;
+use fleetwarp_workload::script::Cue;
+
 use super::group::{Handover, PrefillOrder};
 use super::order::{GroupOrder, News, RouterOrder};
 use super::shard::Past;
 use super::{Placement, RequestRecord};
-use crate::engine::{Handle, KvEvent};
-use crate::router::Load;
-use crate::warp::{Message, SimDuration, SimTime};
-use crate::workload::Request;
-use crate::workload::script::Cue;
 
 #[derive(Debug, Hash)]
 pub enum FleetMessage {

@@ -40,20 +40,21 @@ pub use remains::Remains;
 pub use rewrites::Rewrites;
 pub use topology::{Location, PoolSize, Topology};
 
+use fleetwarp_pricing::HostCosts;
+use fleetwarp_router::spec::Labels;
+use fleetwarp_router::{Reads, RouterConfig};
+use fleetwarp_warp::journal::{Journal, Rollback, Stamp};
+use fleetwarp_warp::{Process, ProcessId, SimDuration, SimTime};
+use fleetwarp_workload::Client;
+use fleetwarp_workload::script::Script;
+
 use super::scaling::Plan;
-use crate::pricing::HostCosts;
-use crate::router::spec::Labels;
-use crate::router::{Reads, RouterConfig};
-use crate::warp::journal::{Journal, Rollback, Stamp};
-use crate::warp::{self, Process, ProcessId, SimDuration, SimTime};
-use crate::workload::Client;
-use crate::workload::script::Script;
 use controller::Controller;
 use group::Group;
 use hub::Hub;
 use shard::RouterShard;
 
-type Context<'a> = warp::Context<'a, FleetMessage, Record>;
+type Context<'a> = fleetwarp_warp::Context<'a, FleetMessage, Record>;
 
 /// What every process of a run knows and none can change.
 pub struct Fleet {

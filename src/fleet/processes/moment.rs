@@ -1,11 +1,11 @@
 //! What the processes note for a timeline. Notes cause no events, so a run is the same with them.
 
+use fleetwarp_warp::journal::Fixed;
+use fleetwarp_warp::{SimDuration, SimTime};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, FleetProcess, RequestRecord};
-use crate::fleet::scaling::Census;
-use crate::warp::journal::Fixed;
-use crate::warp::{SimDuration, SimTime};
+use crate::scaling::Census;
 
 /// Sets these notes apart from arrivals' and from those that are text.
 const MARK: u8 = 1;

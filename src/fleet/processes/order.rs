@@ -1,7 +1,8 @@
 //! What passes between the controller and the rest of the fleet.
 
-use crate::fleet::scaling::Observation;
-use crate::warp::SimTime;
+use fleetwarp_warp::SimTime;
+
+use crate::scaling::Observation;
 
 /// From the controller to a shard. A replica is a group, by its number.
 #[derive(Clone, Copy, Debug, Hash)]

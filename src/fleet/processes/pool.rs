@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
+use fleetwarp_engine::EngineConfig;
+use fleetwarp_pricing::{BatchShape, Handoff, Role, StepPricer};
+use fleetwarp_router::CacheInfo;
+use fleetwarp_warp::SimDuration;
 use smallvec::{SmallVec, smallvec};
-
-use crate::engine::EngineConfig;
-use crate::pricing::{BatchShape, Handoff, Role, StepPricer};
-use crate::router::CacheInfo;
-use crate::warp::SimDuration;
 
 /// Identical groups of engines.
 pub struct Pool {

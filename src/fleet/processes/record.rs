@@ -1,9 +1,8 @@
 //! What the processes leave for the results.
 
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Turn;
 use serde::{Deserialize, Serialize};
-
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Turn;
 
 /// Stands for the instance of what got no further than a router.
 pub const NO_INSTANCE: u32 = u32::MAX;

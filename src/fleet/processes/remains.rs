@@ -1,11 +1,11 @@
 //! What is gathered from the processes once a run has ended.
 
+use fleetwarp_pricing::Role;
+use fleetwarp_warp::SimTime;
 use rustc_hash::FxHashMap;
 
 use super::{DecisionSummary, Fleet, FleetProcess, InstanceSummary, Outcome, RequestRecord};
-use crate::fleet::scaling::Change;
-use crate::pricing::Role;
-use crate::warp::SimTime;
+use crate::scaling::Change;
 
 /// What the processes still knew when the run ended.
 #[derive(Default)]

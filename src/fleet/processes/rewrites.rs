@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::warp::digest;
-use crate::workload::Request;
+use fleetwarp_warp::digest;
+use fleetwarp_workload::Request;
 
 /// Each target is a copy of the client with another adapter.
 #[derive(Default)]

@@ -4,13 +4,13 @@
 //! knows them when the step starts. So instead of answering scrapes, it sends new gauges to arrive
 //! with the first scrape that would read them. Unchanged gauges cost no message.
 
+use fleetwarp_router::Load;
+use fleetwarp_warp::{ProcessId, SimDuration, SimTime};
+use fleetwarp_workload::random::{self, Purpose};
 use rand::RngExt;
 use smallvec::SmallVec;
 
 use super::{Context, Fleet, FleetMessage};
-use crate::router::Load;
-use crate::warp::{ProcessId, SimDuration, SimTime};
-use crate::workload::random::{self, Purpose};
 
 /// When each router that sees an instance scrapes it.
 pub struct ScrapeTimers {

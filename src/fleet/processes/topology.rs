@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::warp::{ProcessId, digest};
+use fleetwarp_warp::{ProcessId, digest};
 
 #[derive(Clone, Debug)]
 pub struct Topology {

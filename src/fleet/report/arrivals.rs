@@ -2,11 +2,10 @@
 
 use std::io;
 
+use fleetwarp_base::spill::{Record, Sorted, Sorter, ordered_by};
+use fleetwarp_workload::Turn;
+use fleetwarp_workload::trace::Line;
 use serde::{Deserialize, Serialize};
-
-use crate::base::spill::{Record, Sorted, Sorter, ordered_by};
-use crate::workload::Turn;
-use crate::workload::trace::Line;
 
 /// Collects the requests of a run as they arrive, in commit order.
 #[derive(Default)]

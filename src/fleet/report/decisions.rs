@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::fleet::processes::DecisionSummary;
+use crate::processes::DecisionSummary;
 
 #[derive(Serialize)]
 pub struct TraceSummary {

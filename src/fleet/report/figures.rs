@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_warp::SimTime;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
 
@@ -14,9 +15,8 @@ use super::{
     Latency, Metric, ModelLabels, PoolFacts, Report, SCHEMA_VERSION, Statistics, TraceSummary,
     ratio,
 };
-use crate::fleet::processes::Outcome;
-use crate::fleet::scaling::Change;
-use crate::warp::SimTime;
+use crate::processes::Outcome;
+use crate::scaling::Change;
 
 /// The metrics that the JSON has beyond BLIS's. One without a figure is 0, as BLIS's are.
 const ADDED_METRICS: [Metric; 7] = [

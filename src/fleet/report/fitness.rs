@@ -65,9 +65,9 @@ impl Report {
         Some(FitnessFigures { score, components })
     }
 
-    /// It lies between 0 and 1, and higher is better.
+    /// It lies between 0 and 1, and higher is better. A latency that no request had scores 0.
     fn component(&self, metric: Metric) -> f64 {
-        let figure = self.get(metric).unwrap_or(0.0);
+        let Some(figure) = self.get(metric) else { return 0.0 };
         match metric {
             Metric::RequestThroughput => figure / (figure + 100.0),
             Metric::TokenThroughput => figure / (figure + 10_000.0),

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
+use fleetwarp_warp::SimTime;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::fleet::scaling::{Census, Change, ChangeKind};
-use crate::warp::SimTime;
+use crate::scaling::{Census, Change, ChangeKind};
 
 /// A figure of the fleet over the measured time.
 #[derive(Clone, Copy, Serialize)]

@@ -1,8 +1,9 @@
 //! A run's requests by interval of time, in memory that does not grow with the run's length.
 
+use fleetwarp_warp::{OutsideError, SimDuration, SimTime};
+
 use super::latency::{Coarse, Latencies};
-use crate::fleet::processes::RequestRecord;
-use crate::warp::{OutsideError, SimDuration, SimTime};
+use crate::processes::RequestRecord;
 
 const MAX_INTERVALS: u64 = 256;
 const FIRST_WIDTH_US: u64 = 1_000;

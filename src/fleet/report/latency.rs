@@ -1,10 +1,10 @@
 //! Distributions of durations, in memory that does not grow with the number of samples.
 
+use fleetwarp_warp::{SimDuration, prefetch};
 use hdrhistogram::Histogram;
 use serde::{Serialize, Serializer};
 
 use super::Statistic;
-use crate::warp::{SimDuration, prefetch};
 
 /// The exact mean and extremes of some durations, and their percentiles to within a bucket.
 #[derive(Default)]

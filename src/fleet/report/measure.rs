@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use fleetwarp_base::InputError;
+use fleetwarp_engine::Scheduler;
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::agentic::AgenticSpec;
+use fleetwarp_workload::spec::{Target, Targets, WARMUP_PHASE};
+use fleetwarp_workload::{Client, Workload};
+
 use super::{Fate, Fitness};
-use crate::base::InputError;
-use crate::engine::Scheduler;
-use crate::fleet::processes::{Fleet, Outcome, RequestRecord};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::agentic::AgenticSpec;
-use crate::workload::spec::{Target, Targets, WARMUP_PHASE};
-use crate::workload::{Client, Workload};
+use crate::processes::{Fleet, Outcome, RequestRecord};
 
 /// The flags that shape the figures.
 #[derive(Clone, Debug, Default)]

@@ -44,10 +44,11 @@ pub use timeline::{Timeline, TimelineRow, TimelineWriter};
 pub use totals::{Detail, Tally, Totals};
 pub use window::{InFlight, Window};
 
+use fleetwarp_base::json;
+use fleetwarp_warp::SimTime;
+
 use super::processes::{DecisionSummary, InstanceSummary, Topology};
 use super::scaling::Change;
-use crate::base::json;
-use crate::warp::SimTime;
 
 /// The version of what fleetwarp defines: `--format json`, `--run-stats` and `--requests-csv`.
 pub const SCHEMA_VERSION: u32 = 1;

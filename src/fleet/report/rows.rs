@@ -5,12 +5,12 @@
 use std::io;
 use std::sync::Arc;
 
+use fleetwarp_base::spill::{Record, Sorter, Tape, ordered_by};
 use serde::{Deserialize, Serialize};
 
 use super::Measure;
 use super::window::Measured;
-use crate::base::spill::{Record, Sorter, Tape, ordered_by};
-use crate::fleet::processes::RequestRecord;
+use crate::processes::RequestRecord;
 
 /// Collects the requests of a run, in commit order.
 pub struct RowSorter {

@@ -3,8 +3,9 @@
 //! A reply that the warm-up's end or the horizon cuts through counts with the part inside. One that
 //! never reaches its client counts for nothing.
 
-use crate::fleet::processes::{Outcome, Remains, RequestRecord};
-use crate::warp::SimTime;
+use fleetwarp_warp::SimTime;
+
+use crate::processes::{Outcome, Remains, RequestRecord};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Work {

@@ -6,15 +6,15 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
+use fleetwarp_base::spill::{Tape, TapeWriter};
+use fleetwarp_warp::{OutsideError, SimDuration, SimTime};
 use serde::{Deserialize, Serialize};
 
 use super::Statistic::Percentile;
 use super::latency::{Coarse, Fine, Latencies};
 use super::{Measure, SCHEMA_VERSION};
-use crate::base::spill::{Tape, TapeWriter};
-use crate::fleet::processes::{Fleet, Moment, Outcome, RankLoad, RequestRecord};
-use crate::fleet::scaling::Census;
-use crate::warp::{OutsideError, SimDuration, SimTime};
+use crate::processes::{Fleet, Moment, Outcome, RankLoad, RequestRecord};
+use crate::scaling::Census;
 
 const MAX_ROWS: u64 = 50_000_000;
 
@@ -52,7 +52,7 @@ pub struct TimelineRow {
     pub schema_version: u32,
 }
 
-impl crate::base::spill::Record for TimelineRow {}
+impl fleetwarp_base::spill::Record for TimelineRow {}
 
 /// The rows of a run that has ended.
 pub struct Timeline(Tape<TimelineRow>);
@@ -257,5 +257,5 @@ fn share((part, whole): (u64, u64)) -> Option<f64> {
 }
 
 fn cannot_spill(error: io::Error) -> OutsideError {
-    crate::base::spill::temporary_file_error("‹timeline›", error).into()
+    fleetwarp_base::spill::temporary_file_error("‹timeline›", error).into()
 }

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
+use fleetwarp_warp::{EventKey, Ledger, SimDuration, SimTime, prefetch};
+
 use super::breakdown::Breakdown;
 use super::engines::EngineTotals;
 use super::latency::{Buckets, Coarse, Fine, Latencies, Medium};
 use super::throughput::{Work, crosses_an_edge};
 use super::warnings::Ceilings;
 use super::{Fate, Losses, Measure};
-use crate::fleet::processes::{Fleet, Outcome, Record, Remains, RequestRecord};
-use crate::warp::{EventKey, Ledger, SimDuration, SimTime, prefetch};
+use crate::processes::{Fleet, Outcome, Record, Remains, RequestRecord};
 
 /// What a run keeps beyond the fleet's totals.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,7 +24,7 @@ pub struct Detail {
     pub rows: bool,
     /// What each request was when it arrived, for an exported trace. It needs the rows too.
     pub arrivals: bool,
-    pub decisions: Option<crate::fleet::processes::Tracing>,
+    pub decisions: Option<crate::processes::Tracing>,
     /// The interval of a timeline's rows.
     pub timeline: Option<SimDuration>,
     /// The gaps between tokens in each slice of time of this length.

@@ -1,7 +1,7 @@
 //! What only a finished run can be warned of.
 
 use super::Report;
-use crate::fleet::processes::Ceiling;
+use crate::processes::Ceiling;
 
 /// How often each of the real router's ceilings bound.
 #[derive(Default)]

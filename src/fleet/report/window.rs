@@ -7,9 +7,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
+use fleetwarp_warp::SimTime;
+
 use super::{Fine, Latencies, Measure, Report, Rows};
-use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::warp::SimTime;
+use crate::processes::{Outcome, RequestRecord};
 
 /// The totals of the requests that are not warm-up. They are added in commit order.
 #[derive(Default)]

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::base::InputError;
-use crate::engine::{Adapter, EngineConfig, Lora};
-use crate::fleet::lora::{AdapterSpec, LoraSpec};
-use crate::pricing::{AdapterPricer, Deployment, PricedPool};
-use crate::warp::SimDuration;
-use crate::workload::Client;
+use fleetwarp_base::InputError;
+use fleetwarp_engine::{Adapter, EngineConfig, Lora};
+use fleetwarp_pricing::{AdapterPricer, Deployment, PricedPool};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::Client;
+
+use crate::lora::{AdapterSpec, LoraSpec};
 
 /// An hour to load, or steps a thousand times as long. Only a mistaken unit gives either.
 const ABSURD_LOAD_US: f64 = 3.6e9;

@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_pricing::HostCosts;
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::{Client, DEFAULT_SEED, Demand, Workload};
+
 use super::changes::Changes;
 use super::model_labels::Labelled;
 use super::pools::Pools;
 use super::routers::{Routers, rewrite_models};
 use super::{Run, adapters, steady_loop, steady_rate};
-use crate::base::InputError;
-use crate::fleet::policy::PolicySpec;
-use crate::fleet::processes::{Fleet, Pool, Reports};
-use crate::fleet::report::{Deployment, Measure, ModelLabels};
-use crate::fleet::scaling::Plan;
-use crate::fleet::scenario::Scenario;
-use crate::pricing::HostCosts;
-use crate::warp::SimTime;
-use crate::workload::{Client, DEFAULT_SEED, Demand, Workload};
+use crate::policy::PolicySpec;
+use crate::processes::{Fleet, Pool, Reports};
+use crate::report::{Deployment, Measure, ModelLabels};
+use crate::scaling::Plan;
+use crate::scenario::Scenario;
 
 impl Run {
     /// Traffic that nothing ends gets as long as steady figures take.

@@ -1,8 +1,9 @@
 //! Runs a fleet for its requests alone, without the totals and histograms of a report.
 
+use fleetwarp_warp::{EventKey, Executor, Ledger, OutsideError, RunError, Simulation, Stream};
+
 use super::Run;
-use crate::fleet::processes::{Record, RequestRecord};
-use crate::warp::{EventKey, Executor, Ledger, OutsideError, RunError, Simulation, Stream};
+use crate::processes::{Record, RequestRecord};
 
 impl Run {
     /// Runs on this thread, and shows `visit` each request that ends, in commit order.

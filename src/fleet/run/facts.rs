@@ -1,9 +1,10 @@
 //! What those who plan many runs ask of one before it is executed.
 
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::Run;
-use crate::fleet::report::{Deployment, Measure};
-use crate::fleet::scaling::Census;
-use crate::warp::{SimDuration, SimTime};
+use crate::report::{Deployment, Measure};
+use crate::scaling::Census;
 
 /// Both leave room for replicas that take minutes to start.
 const AFTER_A_FAULT: SimDuration = SimDuration::from_micros(600_000_000);
@@ -57,7 +58,7 @@ impl Run {
         faults.chain(scaling).max().unwrap_or(SimTime::ZERO)
     }
 
-    /// See [`Workload::missed_peak`](crate::workload::Workload::missed_peak).
+    /// See [`Workload::missed_peak`](fleetwarp_workload::Workload::missed_peak).
     pub fn missed_peak(
         &self,
         cap: Option<u64>,

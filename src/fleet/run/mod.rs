@@ -19,6 +19,9 @@ use std::sync::Arc;
 pub use placement::{Execution, ExecutorChoice};
 pub use verify::Verdict;
 
+use fleetwarp_warp::{CommittedEvent, Executor, OutsideError, RunError, Simulation, Stats, Stream};
+use fleetwarp_workload::{Client, Workload};
+
 use super::processes::{
     Fleet, Moment, PROGRESS_REQUESTS, RequestRecord, note_arrivals, note_moments,
     read_arrival_note, warm_up_until,
@@ -27,10 +30,6 @@ use super::report::{
     Arrivals, Deployment, Detail, Measure, Provenance, Report, RowSorter, Rows, Tally, Timeline,
     TimelineWriter, Totals,
 };
-use crate::warp::{
-    CommittedEvent, Executor, OutsideError, RunError, SimTime, Simulation, Stats, Stream,
-};
-use crate::workload::{Client, Workload};
 
 /// A checked run, which can be executed any number of times.
 pub struct Run {

@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::base::InputError;
-use crate::fleet::report::ModelLabels;
-use crate::fleet::scenario::Scenario;
-use crate::workload::Client;
+use fleetwarp_base::InputError;
+use fleetwarp_workload::Client;
+
+use crate::report::ModelLabels;
+use crate::scenario::Scenario;
 
 /// Words that tell checkpoints of one model apart, and leave its shape as it is.
 const DECORATIONS: &[&str] = &[

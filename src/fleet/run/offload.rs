@@ -1,11 +1,12 @@
 //! A run's offload tiers: their sizes and speeds in blocks.
 
-use crate::base::InputError;
-use crate::engine::{Channel, Offload, OffloadTier};
-use crate::fleet::offload::{Capacity, Chunk, OffloadSpec, TierSpec};
-use crate::fleet::scenario::Scenario;
-use crate::pricing::{KvGroup, PricedPool, TierLink};
-use crate::warp::SimDuration;
+use fleetwarp_base::InputError;
+use fleetwarp_engine::{Channel, Offload, OffloadTier};
+use fleetwarp_pricing::{KvGroup, PricedPool, TierLink};
+use fleetwarp_warp::SimDuration;
+
+use crate::offload::{Capacity, Chunk, OffloadSpec, TierSpec};
+use crate::scenario::Scenario;
 
 /// What stands for a tier without a limit. Sums of two stay within a `u32`.
 const MAX_BLOCKS: u32 = 1 << 30;

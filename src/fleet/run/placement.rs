@@ -4,10 +4,10 @@
 //! speed and nothing else. Islands are a promise, which the kernel checks.
 
 use fleetwarp_partitioner::Graph;
+use fleetwarp_warp::{Adaptive, Executor, ProcessId, SimDuration};
 
 use super::Run;
-use crate::fleet::processes::Location;
-use crate::warp::{Adaptive, Executor, ProcessId, SimDuration};
+use crate::processes::Location;
 
 /// Until loads are measured, a router is taken to have this much of its instances' work.
 const ROUTING_PERCENT: u64 = 50;

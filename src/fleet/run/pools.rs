@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{adapters, offload};
-use crate::base::InputError;
-use crate::engine::{EngineConfig, Policy};
-use crate::fleet::processes::{self, PoolSize, Transfers};
-use crate::fleet::report::PoolFacts;
-use crate::fleet::scaling::Census;
-use crate::fleet::scenario::{Pool, Scenario};
-use crate::pricing::{
+use fleetwarp_base::InputError;
+use fleetwarp_engine::{EngineConfig, Policy};
+use fleetwarp_pricing::{
     AdapterPricer, Balancing, Deployment, Handoff, HostCosts, Memory, PricedPool, Role,
 };
-use crate::router::spec::RouterSpec;
+use fleetwarp_router::spec::RouterSpec;
+
+use super::{adapters, offload};
+use crate::processes::{self, PoolSize, Transfers};
+use crate::report::PoolFacts;
+use crate::scaling::Census;
+use crate::scenario::{Pool, Scenario};
 
 /// The router's plugins that can send a request to two instances.
 const SPLITTING_HANDLERS: [&str; 2] = ["disagg-profile-handler", "pd-profile-handler"];

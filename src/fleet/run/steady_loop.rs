@@ -3,12 +3,13 @@
 //! All users start together, so their first requests queue as no later ones do. How long that takes
 //! to pass depends on the fleet, and a short trial run measures it.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::{Execution, ExecutorChoice, Run};
-use crate::base::InputError;
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::Detail;
-use crate::fleet::scenario::{Scenario, Synthetic};
-use crate::warp::{SimDuration, SimTime};
+use crate::processes::RequestRecord;
+use crate::report::Detail;
+use crate::scenario::{Scenario, Synthetic};
 
 /// The warm-up lasts as long as this many requests of each user take.
 const WARMUP_REQUESTS_A_USER: u64 = 2;

@@ -1,12 +1,13 @@
 //! Gives `--rate` a length when none was typed: the default number of requests if they give steady
 //! figures, and otherwise as long as the fleet takes to show its steady state or its overload.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::Run;
 use super::steady_loop::{LEAST_WARMUP_REQUESTS, measured_after, sending, visit_requests};
-use crate::base::InputError;
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::scenario::Scenario;
-use crate::warp::{SimDuration, SimTime};
+use crate::processes::RequestRecord;
+use crate::scenario::Scenario;
 
 /// A run is steady if it lasts this many times as long as a request does.
 const STEADY_LIFETIMES: f64 = 10.0;

@@ -1,10 +1,10 @@
 //! Executes a run both ways at once, and compares every event as it commits.
 
 use crossbeam::channel::{self, Sender};
+use fleetwarp_warp::{CommittedEvent, Executor, OutsideError, RunError};
 
 use super::{Outcome, Progress, Run};
-use crate::fleet::report::Detail;
-use crate::warp::{CommittedEvent, Executor, OutsideError, RunError};
+use crate::report::Detail;
 
 /// Events cross between the two executions in batches, of which few are under way at a time.
 const BATCH_EVENTS: usize = 1 << 12;

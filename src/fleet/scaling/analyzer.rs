@@ -1,10 +1,10 @@
 //! BLIS's autoscaler, for pools that do the same work: its two analyzers and its windows.
 
-use super::TokenAnalyzer;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::fleet_state::FleetState;
 use super::rules::Decision;
-use super::{Analyzer, Autoscaler, Observation, Plan};
-use crate::warp::{SimDuration, SimTime};
+use super::{Analyzer, Autoscaler, Observation, Plan, TokenAnalyzer};
 
 /// One of the pools.
 #[derive(Clone, Copy, Debug)]

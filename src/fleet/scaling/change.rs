@@ -3,9 +3,8 @@
 use std::fmt;
 use std::iter::Sum;
 
+use fleetwarp_warp::SimTime;
 use serde::{Deserialize, Serialize};
-
-use crate::warp::SimTime;
 
 /// One entry. `Display` gives what happened and why in a few words, without the time.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -1,13 +1,13 @@
 //! Faults strike and mend. They may overlap: a part works again when its last fault has ended.
 
+use fleetwarp_warp::{SimDuration, SimTime, digest};
+use fleetwarp_workload::random::{Purpose, stream};
 use rand::Rng;
 
 use super::fleet_state::State;
 use super::manager::{Task, Turn};
 use super::{ChangeKind, Command, Fault};
-use crate::fleet::faults::Onset;
-use crate::warp::{SimDuration, SimTime, digest};
-use crate::workload::random::{Purpose, stream};
+use crate::faults::Onset;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ShardFaults {

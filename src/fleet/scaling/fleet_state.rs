@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
+
 use super::{Census, Plan};
-use crate::warp::SimTime;
-use crate::warp::journal::{Journal, UndoOrderedMap, UndoVec, rollback_fields};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum State {

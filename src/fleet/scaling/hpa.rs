@@ -5,9 +5,10 @@
 
 use std::cmp::Ordering;
 
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::fleet_state::{Counts, State};
 use super::{Behavior, Direction, MetricType, Observation, ScaledObject, Select, Step, Trigger};
-use crate::warp::{SimDuration, SimTime};
 
 pub const SYNC_PERIOD: SimDuration = SimDuration::from_micros(15_000_000);
 /// The window for shrinking when there is no `behavior` block.

@@ -1,7 +1,8 @@
 //! What the manager is told, and what it asks for.
 
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::Change;
-use crate::warp::{SimDuration, SimTime};
 
 /// Takes the manager's commands.
 pub type Orders<'a> = &'a mut dyn FnMut(Command);

@@ -1,10 +1,11 @@
 //! A replica's life: pending, loading, ready, draining and off.
 
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::random::Purpose;
+
 use super::fleet_state::{NodeState, State};
 use super::manager::{Task, Turn};
 use super::{ChangeKind, Command, Delay, DrainPolicy, PoolPlan, selection};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::random::Purpose;
 
 impl Turn<'_> {
     pub fn state(&self, replica: u32) -> State {

@@ -6,14 +6,15 @@
 
 use std::sync::Arc;
 
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime, digest};
+use fleetwarp_workload::random::{Purpose, stream};
+use fleetwarp_workload::sample::Sampler;
+
 use super::faults::{ShardFaults, Site};
 use super::fleet_state::FleetState;
 use super::rules::{Decision, Memory, Reading};
 use super::{Change, ChangeKind, Command, Delay, Observation, Orders, Plan};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoOrderedMap, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime, digest};
-use crate::workload::random::{Purpose, stream};
-use crate::workload::sample::Sampler;
 
 /// An entry takes a few hundred bytes.
 const MAX_CHANGES: usize = 1 << 20;

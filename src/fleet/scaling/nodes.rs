@@ -1,10 +1,11 @@
 //! The cluster autoscaler: it orders nodes for pending replicas, and releases empty ones.
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::random::Purpose;
+
 use super::ChangeKind;
 use super::fleet_state::{NodeState, State};
 use super::manager::{Task, Turn};
-use crate::warp::SimTime;
-use crate::workload::random::Purpose;
 
 /// Spare initial nodes last this long, which is how long Kubernetes keeps an unneeded node.
 const SPARE_NODES_UNTIL: SimTime = SimTime::from_micros(600_000_000);

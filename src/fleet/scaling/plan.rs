@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::fleet_state::FleetState;
 use super::{Autoscaler, Census, Delay, DrainPolicy, ScaledObject};
-use crate::fleet::faults::{Onset, Retries};
-use crate::warp::{SimDuration, SimTime};
+use crate::faults::{Onset, Retries};
 
 pub struct Plan {
     pub seed: u64,

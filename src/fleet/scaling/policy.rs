@@ -1,10 +1,9 @@
 //! What is stated of a fleet's nodes, of the life of an instance, and of BLIS's two autoscalers.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::Amount;
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
-
-use crate::base::InputError;
-use crate::base::bounded::Amount;
-use crate::warp::SimDuration;
 
 /// Shorter ticks would be most of a run's events, and no controller has them.
 pub const SHORTEST_TICK: SimDuration = SimDuration::from_micros(10_000);

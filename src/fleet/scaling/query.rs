@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::{Observation, PoolLoad};
-use crate::pricing::release::Release;
-use crate::warp::{SimDuration, SimTime};
 use Aggregate::{Avg, Max, Sum};
+use fleetwarp_pricing::release::Release;
+use fleetwarp_warp::{SimDuration, SimTime};
+
+use super::{Observation, PoolLoad};
 
 /// Each series with its names, the present one first, and the aggregates that routers can give.
 /// Names that start with `epp_` or `igw_` are those that llm-d's guides have an adapter give an HPA.

@@ -1,10 +1,11 @@
 //! Runs the autoscalers: each ticks, has the routers polled, and decides on what they saw.
 
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::random::Purpose;
+
 use super::fleet_state::FleetState;
 use super::manager::{Task, Turn};
 use super::{Observation, Rule, analyzer, hpa};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::random::Purpose;
 
 /// What a tick reads the routers for.
 #[derive(Clone, Copy, Debug)]

@@ -1,9 +1,9 @@
 //! What KEDA's ScaledObject, or a plain HPA, asks for.
 
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 
 use super::Query;
-use crate::warp::SimDuration;
 
 #[derive(Clone, Debug)]
 pub struct ScaledObject {

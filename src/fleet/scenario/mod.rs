@@ -11,16 +11,17 @@ pub use pool::{MAX_INSTANCES, Pool};
 pub use routing::{RouterLayout, Routing};
 pub use traffic::{Synthetic, Traffic};
 
+use fleetwarp_base::Origin;
+use fleetwarp_pricing::Balancing;
+use fleetwarp_pricing::catalog::StorageDevice;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::faults::{FaultSpec, FaultsSpec};
 use super::lora::LoraSpec;
 use super::policy::PolicySpec;
 use super::processes::FrontEnd;
 use super::report::{MeasureOptions, Provenance};
 use super::scaling::ScaledObject;
-use crate::base::Origin;
-use crate::pricing::Balancing;
-use crate::pricing::catalog::StorageDevice;
-use crate::warp::{SimDuration, SimTime};
 
 /// A service on a cluster, what goes wrong with it, and how it is measured.
 #[derive(Clone, Debug)]

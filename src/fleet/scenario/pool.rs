@@ -1,10 +1,11 @@
 //! Identical instances, and the nodes that they may have.
 
-use crate::base::{InputError, Origin};
-use crate::fleet::nodes::PoolNodes;
-use crate::fleet::offload::OffloadSpec;
-use crate::pricing::Deployment;
-use crate::router::spec::Labels;
+use fleetwarp_base::{InputError, Origin};
+use fleetwarp_pricing::Deployment;
+use fleetwarp_router::spec::Labels;
+
+use crate::nodes::PoolNodes;
+use crate::offload::OffloadSpec;
 
 /// Every engine holds memory for the whole run, so their number needs a bound.
 pub const MAX_INSTANCES: u32 = 1 << 18;

@@ -2,10 +2,9 @@
 
 use std::str::FromStr;
 
+use fleetwarp_router::spec::RouterSpec;
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
-
-use crate::router::spec::RouterSpec;
-use crate::warp::SimDuration;
 
 #[derive(Clone, Debug)]
 pub struct Routing {

@@ -1,11 +1,11 @@
 //! Where a service's requests come from, and how to have more or fewer of them.
 
-use crate::base::InputError;
-use crate::warp::SimTime;
-use crate::workload::agentic::AgenticSpec;
-use crate::workload::spec::{MAX_USERS, Users, WorkloadSpec};
-use crate::workload::trace::{MAX_COPIES, Replay};
-use crate::workload::{Demand, Workload};
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::agentic::AgenticSpec;
+use fleetwarp_workload::spec::{MAX_USERS, Users, WorkloadSpec};
+use fleetwarp_workload::trace::{MAX_COPIES, Replay};
+use fleetwarp_workload::{Demand, Workload};
 
 /// BLIS's default.
 const REQUESTS: u64 = 100;

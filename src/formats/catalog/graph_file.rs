@@ -1,16 +1,16 @@
 //! Reads BLIS's `graph.yaml`.
 
+use fleetwarp_base::bounded::{Amount, MAX_TOKENS, OrUnset};
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_pricing::catalog::{
+    Dtype, KvFormat, ModelGraph, Node, Op, Scale, Speculator, WeightFormat, size, stated,
+};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::{Mapping, Value};
 
 use super::{ModelFiles, node};
-use crate::base::bounded::{Amount, MAX_TOKENS, OrUnset};
-use crate::base::{InputError, yaml};
-use crate::formats::{Source, hf};
-use crate::pricing::catalog::{
-    Dtype, KvFormat, ModelGraph, Node, Op, Scale, Speculator, WeightFormat, size, stated,
-};
+use crate::{Source, hf};
 
 const MAX_LAYERS: u32 = 1 << 16;
 

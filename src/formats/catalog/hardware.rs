@@ -1,13 +1,13 @@
 //! Reads chips and fabrics, whose files use the units of data sheets.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::{Amount, Int, OrUnset, Positive};
+use fleetwarp_pricing::catalog::{Chip, Fabric, GIB};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::parse_commented;
-use crate::base::InputError;
-use crate::base::bounded::{Amount, Int, OrUnset, Positive};
-use crate::formats::Source;
-use crate::pricing::catalog::{Chip, Fabric, GIB};
+use crate::Source;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -20,12 +20,12 @@ use serde_yaml::Value;
 pub use model_files::ModelFiles;
 pub use preset::{Lengths, Preset};
 
+use fleetwarp_base::{InputError, Origin, yaml};
+use fleetwarp_pricing::catalog::{Chip, Fabric, ModelGraph, Platform, StorageDevice};
+use fleetwarp_pricing::deployment::engine_keys::StatedEngine;
+
 use super::hf;
 use super::source::{Folder, LookupError, Source};
-use crate::base::Origin;
-use crate::base::{InputError, yaml};
-use crate::pricing::catalog::{Chip, Fabric, ModelGraph, Platform, StorageDevice};
-use crate::pricing::deployment::engine_keys::StatedEngine;
 
 /// What may describe a model, in order of preference.
 const MODEL_FILES: [&str; 2] = ["/graph.yaml", "/config.json"];

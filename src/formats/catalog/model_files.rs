@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use crate::base::InputError;
-use crate::formats::Source;
-use crate::formats::source::Folder;
+use fleetwarp_base::InputError;
+
+use crate::Source;
+use crate::source::Folder;
 
 /// Where Model Optimizer, AutoGPTQ and AutoAWQ may keep a checkpoint's quantisation.
 const QUANTISATION_FILES: [&str; 3] =
@@ -29,7 +30,7 @@ impl ModelFiles {
 
     /// A config under another name than `config.json` may share its folder with other models'
     /// files, so nothing beside it is read.
-    pub(in crate::formats) fn in_folder(folder: &Folder, file: &str) -> Result<Self, InputError> {
+    pub(crate) fn in_folder(folder: &Folder, file: &str) -> Result<Self, InputError> {
         let home = file.trim_end_matches(|letter| !std::path::is_separator(letter));
         let is_checkpoint = file[home.len()..].eq_ignore_ascii_case("config.json");
         let beside = QUANTISATION_FILES.map(|name| format!("{home}{name}"));

@@ -1,14 +1,13 @@
 //! Reads one node of a `graph.yaml`.
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_yaml::{Mapping, Value};
-
-use crate::base::{InputError, yaml};
-use crate::pricing::catalog::{
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_pricing::catalog::{
     Attention, AttentionKind, CacheKind, Collective, Dtype, Emit, Node, Op, RecurrentKind, Scale,
     Split, WeightFormat, stated,
 };
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_yaml::{Mapping, Value};
 
 /// In older graphs this role is the only sign of an indexer.
 const INDEXER_ROLE: &str = "block_index_scores";

@@ -1,14 +1,14 @@
 //! Workload presets: the lengths of a kind of traffic, without a rate or a request count.
 
+use fleetwarp_base::bounded::{Int, MAX_TOKENS, OrUnset};
+use fleetwarp_base::{InputError, yaml};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::parse_commented;
-use crate::base::bounded::{Int, MAX_TOKENS, OrUnset};
-use crate::base::{InputError, yaml};
-use crate::formats::Source;
-use crate::formats::scenario::{Thinking, WorkloadAcceptance};
+use crate::Source;
+use crate::scenario::{Thinking, WorkloadAcceptance};
 
 /// The request lengths of a named kind of traffic.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl Preset {
     }
 
     /// A preset that replays a trace has no lengths.
-    pub(in crate::formats) fn unless_replay(source: &Source) -> Result<Option<Preset>, InputError> {
+    pub(crate) fn unless_replay(source: &Source) -> Result<Option<Preset>, InputError> {
         let origin = &source.origin;
         let document: Value = parse_commented(source)?;
         if document.get("replay").is_some() {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::Positive;
+use fleetwarp_pricing::catalog::StorageDevice;
 use serde::Deserialize;
 
 use super::parse_commented;
-use crate::base::InputError;
-use crate::base::bounded::Positive;
-use crate::formats::Source;
-use crate::pricing::catalog::StorageDevice;
+use crate::Source;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,7 +1,8 @@
+use fleetwarp_base::testing::{assert_refused, folder_with, third_party};
+use fleetwarp_pricing::catalog::Op;
+
 use super::*;
-use crate::base::testing::{assert_refused, folder_with, third_party};
-use crate::formats::testing::{SINGLE, built_in, load};
-use crate::pricing::catalog::Op;
+use crate::testing::{SINGLE, built_in, load};
 
 fn source(text: String) -> Source {
     Source { origin: "mine.yaml".to_owned(), text }

@@ -1,12 +1,11 @@
 //! The input of a trace: an engine's settings and a script of requests.
 
+use fleetwarp_engine::{EngineConfig, Job, Leg, Policy, Speculation, SpeculativeMethod};
+use fleetwarp_pricing::KvGroup;
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::{ContentId, Prompt, Segment};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-
-use crate::engine::{EngineConfig, Job, Leg, Policy, Speculation, SpeculativeMethod};
-use crate::pricing::KvGroup;
-use crate::warp::SimTime;
-use crate::workload::{ContentId, Prompt, Segment};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -8,12 +8,12 @@ mod tests;
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
+use fleetwarp_engine::{Admission, Ending, Engine, EngineConfig, Handle, Host, RemoteRead};
+use fleetwarp_pricing::BatchShape;
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_warp::{SimDuration, SimTime};
 use serde::Serialize;
 
-use crate::engine::{Admission, Ending, Engine, EngineConfig, Handle, Host, RemoteRead};
-use crate::pricing::BatchShape;
-use crate::warp::journal::Journal;
-use crate::warp::{SimDuration, SimTime};
 use case::{Case, Script};
 
 /// A trace lists idle steps too and is built in memory, so its length needs a bound.

@@ -27,7 +27,7 @@ fn check_case(line: &str) {
 }
 
 fn recorded(file: &str) -> usize {
-    check_cases(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/oracle").join(file))
+    check_cases(&fleetwarp_base::testing::repository().join("tests/oracle").join(file))
 }
 
 #[test]

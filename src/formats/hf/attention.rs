@@ -1,5 +1,6 @@
 //! The half of a layer that mixes tokens: grouped, latent or linear attention.
 
+use fleetwarp_base::InputError;
 use serde_json::json;
 
 use super::Model;
@@ -8,7 +9,6 @@ use super::keys::Keys;
 use super::modules::Module;
 use super::nodes::Nodes;
 use super::nodes::Split::{Column, Replicated, Row};
-use crate::base::InputError;
 
 /// How one layer attends.
 #[derive(Clone, Copy)]

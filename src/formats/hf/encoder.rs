@@ -1,7 +1,8 @@
 //! The size of a multimodal model's vision encoder, which takes memory though it is not run.
 
+use fleetwarp_base::InputError;
+
 use super::keys::Keys;
-use crate::base::InputError;
 
 /// The weights of its layers, each four attention projections and a plain MLP, if the config
 /// states their shape.

@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use fleetwarp_base::{InputError, yaml};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::keys::Keys;
-use crate::base::{InputError, yaml};
 
 static FAMILIES: LazyLock<Vec<Family>> = LazyLock::new(|| {
     yaml::parse(&"families.yaml", include_str!("families.yaml")).expect("the table is well formed")

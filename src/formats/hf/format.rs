@@ -1,9 +1,9 @@
 //! The weight formats that each quantisation library can describe, in a graph's terms.
 
+use fleetwarp_base::InputError;
 use serde_json::{Value, json};
 
 use super::keys::Keys;
-use crate::base::InputError;
 
 const SCHEMES: &str = "W8A8, W8A16, W4A16, NVFP4 or MXFP4";
 

@@ -3,9 +3,8 @@
 use std::fmt::Display;
 use std::slice::from_ref;
 
+use fleetwarp_base::InputError;
 use serde_json::{Map, Value};
-
-use crate::base::InputError;
 
 /// Far above any model's, and low enough that a product of two, in bytes, fits a `u64`.
 const MAX_COUNT: u64 = 1 << 28;

@@ -1,5 +1,6 @@
 //! The half of a layer that works on each token alone: a gated MLP, or a mixture of them.
 
+use fleetwarp_base::InputError;
 use serde_json::json;
 
 use super::Model;
@@ -9,7 +10,6 @@ use super::keys::Keys;
 use super::modules::Module;
 use super::nodes::Nodes;
 use super::nodes::Split::{Column, Replicated, Row};
-use crate::base::InputError;
 
 const EXPERT_COUNT: [&str; 3] = ["n_routed_experts", "num_local_experts", "num_experts"];
 

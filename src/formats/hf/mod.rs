@@ -29,12 +29,14 @@ use self::family::{Decoder, Drafter, Experts, Family};
 use self::format::Format;
 use self::keys::Keys;
 use self::modules::Module;
+
 pub use self::name::named_format;
+use fleetwarp_base::InputError;
+
 use self::nodes::{Linear, Nodes, Split};
 use self::quantisation::Quantisation;
 use super::Source;
 use super::catalog::ModelFiles;
-use crate::base::InputError;
 
 const MAX_LAYERS: u64 = 1024;
 /// Parsed, JSON can take fifty times its size.

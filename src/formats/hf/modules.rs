@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use fleetwarp_base::InputError;
 use regex::Regex;
 
 use super::keys::Keys;
-use crate::base::InputError;
 
 /// The weights of one kernel, which vLLM may have fused from several of the checkpoint's modules.
 pub struct Module {

@@ -1,11 +1,11 @@
 //! Collects the nodes of one layer, each with the weight format of its module.
 
+use fleetwarp_base::InputError;
 use serde_json::{Value, json};
 
 use super::Model;
 use super::format::Format;
 use super::modules::Module;
-use crate::base::InputError;
 
 /// Bytes in an activation.
 const ACTIVATION: u64 = 2;

@@ -1,11 +1,11 @@
 //! Which of a checkpoint's modules are quantised, and how.
 
+use fleetwarp_base::InputError;
 use serde_json::Value;
 
 use super::format::Format;
 use super::keys::Keys;
 use super::modules::{Module, Patterns};
-use crate::base::InputError;
 
 const METHODS: &str =
     "fp8, fbgemm_fp8, mxfp8, modelopt, mxfp4, compressed-tensors, quark, awq or gptq";

@@ -2,17 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::bounded::Int;
+use fleetwarp_base::number::quantity;
+use fleetwarp_base::scalar::Text;
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::scaling::{MetricType, ScaledObject, Trigger};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::behavior::BehaviorKeys;
 use super::{MAX_REPLICAS, TargetKeys, query};
-use crate::base::bounded::Int;
-use crate::base::number::quantity;
-use crate::base::scalar::Text;
-use crate::base::{InputError, yaml};
-use crate::fleet::scaling::{MetricType, ScaledObject, Trigger};
 
 pub const KIND: &str = "HorizontalPodAutoscaler";
 

@@ -1,14 +1,14 @@
 //! An HPA's `behavior` block, with Kubernetes' defaults and bounds.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::Int;
+use fleetwarp_base::number::quantity;
+use fleetwarp_base::scalar::Text;
+use fleetwarp_fleet::scaling::{Behavior, Direction, Select, Step};
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 
 use super::{MAX_REPLICAS, seconds};
-use crate::base::InputError;
-use crate::base::bounded::Int;
-use crate::base::number::quantity;
-use crate::base::scalar::Text;
-use crate::fleet::scaling::{Behavior, Direction, Select, Step};
-use crate::warp::SimDuration;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -6,16 +6,16 @@ mod query;
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::bounded::Int;
+use fleetwarp_base::scalar::{Real, Text};
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::scaling::{Fallback, MetricType, ScaledObject, Sleep, Trigger};
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::Source;
-use crate::base::bounded::Int;
-use crate::base::scalar::{Real, Text};
-use crate::base::{InputError, yaml};
-use crate::fleet::scaling::{Fallback, MetricType, ScaledObject, Sleep, Trigger};
-use crate::warp::SimDuration;
 use behavior::BehaviorKeys;
 
 const KIND: &str = "ScaledObject";

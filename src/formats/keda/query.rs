@@ -4,12 +4,11 @@
 use std::sync::LazyLock;
 
 use Aggregate::{Avg, Max, Sum};
-use regex::Regex;
-
-use crate::base::duration;
-use crate::fleet::scaling::query::{
+use fleetwarp_base::duration;
+use fleetwarp_fleet::scaling::query::{
     Aggregate, FLEET_LABELS, Matcher, OLD_KV_USAGE, Query, SERIES, Series,
 };
+use regex::Regex;
 
 /// Bounds the work of taking a query apart.
 const MAX_LENGTH: usize = 4096;

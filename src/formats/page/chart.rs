@@ -3,7 +3,7 @@
 use plotters::prelude::*;
 use plotters::series::DashedLineSeries;
 
-use crate::formats::page::scale::{Scale, Spacing};
+use crate::page::scale::{Scale, Spacing};
 
 const SIZE: (u32, u32) = (400, 270);
 /// Okabe and Ito's palette, whose colours stay apart for colour-blind readers, without its yellow.

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Write as _};
 use std::io::{self, Write};
 
-use crate::formats::page::{Block, Chart, Fact, Mark, Page, Table};
+use crate::page::{Block, Chart, Fact, Mark, Page, Table};
 
 const STYLE: &str = include_str!("style.css");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";

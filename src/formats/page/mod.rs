@@ -59,7 +59,6 @@ impl Page {
     }
 
     /// Replaces every text, but for the fixed labels of facts and headings of sections.
-    #[cfg_attr(not(test), allow(dead_code))]
     pub fn map_text(mut self, map: impl Fn(&str) -> String) -> Page {
         let mut texts = vec![&mut self.title, &mut self.answer];
         texts.extend(&mut self.cautions);

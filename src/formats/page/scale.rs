@@ -5,7 +5,7 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
-use crate::formats::page::rounded;
+use crate::page::rounded;
 
 /// The room beyond the outermost values, as a share of their span.
 const MARGIN: f64 = 0.04;

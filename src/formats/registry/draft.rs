@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_pricing::Method;
+use fleetwarp_pricing::release::Releases;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Registry;
 use super::set::{self, Scope, Set};
-use crate::base::{InputError, yaml};
-use crate::formats::Source;
-use crate::pricing::Method;
-use crate::pricing::release::Releases;
+use crate::Source;
 
 pub const PRIMITIVES: &str = "cost-model-primitives";
 pub const ATTENTION: &str = "cost-model-attention";

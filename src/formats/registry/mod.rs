@@ -9,12 +9,13 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
+use fleetwarp_base::InputError;
+use fleetwarp_pricing::{Coefficient, CoefficientTable, Deployment};
 use parking_lot::Mutex;
 
 use super::source::{Folder, LookupError, Source};
-use crate::base::InputError;
-use crate::pricing::{Coefficient, CoefficientTable, Deployment};
 use set::Entry;
+
 pub(super) use set::Set;
 
 pub(super) const SETS: &str = "coefficients/";

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use fleetwarp_base::bounded::Amount;
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_pricing::release::Releases;
+use fleetwarp_pricing::{Deployment, Method};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::base::bounded::Amount;
-use crate::base::{InputError, yaml};
-use crate::formats::Source;
-use crate::pricing::release::Releases;
-use crate::pricing::{Deployment, Method};
+use crate::Source;
 
 /// Entries that keep the registry's rules, in the order of their file.
 #[derive(Debug)]

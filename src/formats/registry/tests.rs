@@ -1,8 +1,9 @@
+use fleetwarp_base::testing::{assert_refused, folder_with};
+use fleetwarp_pricing::{Coefficients, Quantity};
+
 use super::*;
-use crate::base::testing::{assert_refused, folder_with};
-use crate::formats::scenario::Library;
-use crate::formats::testing::{FLEET, load_from};
-use crate::pricing::{Coefficients, Quantity};
+use crate::scenario::Library;
+use crate::testing::{FLEET, load_from};
 
 /// The coefficient `x` of the fleet, from a set with these entries' keys.
 fn lookup(entries: &[String]) -> Result<f64, InputError> {
@@ -121,6 +122,6 @@ fn a_draft_supplies_what_its_written_sets_do() {
         Vec::from_iter(table.map(|(name, it)| (name.clone(), it.value, it.method)))
     });
     assert_eq!(typed, written);
-    assert!(typed.contains(&("current".to_owned(), 1.23, crate::pricing::Method::Copied)));
+    assert!(typed.contains(&("current".to_owned(), 1.23, fleetwarp_pricing::Method::Copied)));
     assert!(typed.iter().all(|(name, ..)| name != "early"));
 }

@@ -2,15 +2,15 @@
 
 use std::io::{self, Write};
 
-use serde::Serialize;
-
-use crate::base::json::write_pretty;
-use crate::fleet::processes::Outcome;
-use crate::fleet::report::{
+use fleetwarp_base::json::write_pretty;
+use fleetwarp_fleet::processes::Outcome;
+use fleetwarp_fleet::report::{
     Additions, BreakdownFigures, Figures, FitnessFigures, MainFigures, Report, SessionFigures,
     Spread, TraceSummary, TransferFigures, ratio,
 };
-use crate::formats::page::printable;
+use serde::Serialize;
+
+use crate::page::printable;
 
 /// The anomalies that BLIS leaves out when there are none of them.
 const RARE_OUTCOMES: [(Outcome, &str); 5] = [

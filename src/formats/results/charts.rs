@@ -1,17 +1,18 @@
 //! The charts of one run, or of several side by side.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::spill::temporary_file_error;
+use fleetwarp_fleet::report::{
+    Deployment, InstanceLoad, Intervals, Latency, PoolFacts, Rental, Report, Timeline,
+};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::gauges::Gauges;
 use super::over_time;
 use super::summary::{self, LATENCIES, how_many};
-use crate::base::InputError;
-use crate::base::spill::temporary_file_error;
-use crate::fleet::report::{
-    Deployment, InstanceLoad, Intervals, Latency, PoolFacts, Rental, Report, Timeline,
-};
-use crate::formats::page::{
+use crate::page::{
     Axis, Block, Chart, Fact, Mark, Page, Section, Series, Spacing, dollars, rounded,
 };
-use crate::warp::{SimDuration, SimTime};
 
 /// With fewer requests than this in an interval, a timeline shows mostly noise.
 const REQUESTS_IN_AN_INTERVAL: u64 = 200;

@@ -3,14 +3,14 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use fleetwarp_fleet::processes::{Outcome, RequestRecord};
+use fleetwarp_fleet::report::{Rows, SCHEMA_VERSION, Timeline, TimelineRow};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::{Client, Turn};
 use serde::Serialize;
 
-use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::report::{Rows, SCHEMA_VERSION, Timeline, TimelineRow};
-use crate::formats::table::as_text;
-use crate::formats::trace::v2::session_name;
-use crate::warp::SimDuration;
-use crate::workload::{Client, Turn};
+use crate::table::as_text;
+use crate::trace::v2::session_name;
 
 const COLUMNS: &str = "request_id,arrival_s,outcome,instance,client_id,tenant_id,slo_class,model,\
     adapter,phase,session_id,round_index,input_tokens,planned_output_tokens,output_tokens,\

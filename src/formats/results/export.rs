@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 use std::io;
 
+use fleetwarp_base::spill::{Record, Sorter, Tape, TapeWriter, ordered_by};
+use fleetwarp_fleet::processes::{Outcome, RequestRecord};
+use fleetwarp_fleet::report::{Arrivals, Arrived, Rows};
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::trace::{Line, Status};
+use fleetwarp_workload::{Client, Turn};
 use serde::{Deserialize, Serialize};
 
-use crate::base::spill::{Record, Sorter, Tape, TapeWriter, ordered_by};
-use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::report::{Arrivals, Arrived, Rows};
-use crate::formats::trace::v2::session_name;
-use crate::warp::SimTime;
-use crate::workload::trace::{Line, Status};
-use crate::workload::{Client, Turn};
+use crate::trace::v2::session_name;
 
 #[derive(Serialize, Deserialize)]
 struct Ended(RequestRecord);

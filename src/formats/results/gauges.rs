@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::fleet::report::{Timeline, TimelineRow};
+use fleetwarp_fleet::report::{Timeline, TimelineRow};
 
 const MOST_SAMPLES: usize = 160;
 

@@ -4,20 +4,20 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, Write};
 
+use fleetwarp_base::json::{joined, write_pretty};
+use fleetwarp_fleet::processes::Outcome;
+use fleetwarp_fleet::report::{
+    Additions, EngineFigures, Figures, InFlight, Latency, MainFigures, Report, Row, Rows, Window,
+    ratio,
+};
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::spec::WARMUP_PHASE;
+use fleetwarp_workload::{Client, Turn};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::{Streamed, blis, provenance};
-use crate::base::json::{joined, write_pretty};
-use crate::fleet::processes::Outcome;
-use crate::fleet::report::{
-    Additions, EngineFigures, Figures, InFlight, Latency, MainFigures, Report, Row, Rows, Window,
-    ratio,
-};
-use crate::formats::agentic;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::spec::WARMUP_PHASE;
-use crate::workload::{Client, Turn};
+use crate::agentic;
 
 #[derive(Serialize)]
 struct File<'a, R> {

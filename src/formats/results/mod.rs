@@ -27,8 +27,8 @@ pub use replay_results::{ReplayResult, write_replay_results};
 pub use saturation_report::write_saturation_report;
 pub use summary::page as summary_page;
 
-use crate::base::json::write_pretty;
-use crate::fleet::report::Report;
+use fleetwarp_base::json::write_pretty;
+use fleetwarp_fleet::report::Report;
 
 /// How a report is laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,11 +1,12 @@
 //! The charts of one run over time, or of several side by side, and the events of its fleet.
 
+use fleetwarp_fleet::report::Interval;
+use fleetwarp_fleet::scaling::{Change, ChangeKind};
+use fleetwarp_warp::SimTime;
+
 use super::RunCharts;
 use super::gauges::Sample;
-use crate::fleet::report::Interval;
-use crate::fleet::scaling::{Change, ChangeKind};
-use crate::formats::page::{Axis, Block, Chart, Mark, Series, Spacing, rounded};
-use crate::warp::SimTime;
+use crate::page::{Axis, Block, Chart, Mark, Series, Spacing, rounded};
 
 /// With more faults than this, a line for each would hide the chart.
 const FAULTS_MARKED: usize = 8;

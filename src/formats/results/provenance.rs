@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use fleetwarp_fleet::report::{Library, Provenance, SCHEMA_VERSION};
 use serde_json::{Value, json};
 
-use crate::fleet::report::{Library, Provenance, SCHEMA_VERSION};
-use crate::formats::scenario::{ScenarioFile, Sources};
+use crate::scenario::{ScenarioFile, Sources};
 
 const VERSION: &str = concat!("fleetwarp ", env!("CARGO_PKG_VERSION"));
 
@@ -67,7 +67,7 @@ fn checked_out(repository: &Path) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::library;
-    use crate::base::testing::folder_with;
+    use fleetwarp_base::testing::folder_with;
 
     #[test]
     fn a_folders_revision_is_its_loose_packed_or_detached_head() {

@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
+use fleetwarp_base::json::write_pretty;
+use fleetwarp_base::spill::{Record, Sorter, ordered_by};
+use fleetwarp_fleet::processes::RequestRecord;
+use fleetwarp_fleet::report::Rows;
+use fleetwarp_workload::Client;
 use serde::{Deserialize, Serialize};
 
 use super::Streamed;
-use crate::base::json::write_pretty;
-use crate::base::spill::{Record, Sorter, ordered_by};
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::Rows;
-use crate::workload::Client;
 
 /// BLIS's keys in BLIS's order.
 #[derive(Serialize, Deserialize)]

@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
+use fleetwarp_base::json::write_pretty;
+use fleetwarp_fleet::report::{Labels, Saturation};
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
-
-use crate::base::json::write_pretty;
-use crate::fleet::report::{Labels, Saturation};
 
 #[derive(Serialize)]
 struct File<'a> {

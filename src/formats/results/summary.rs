@@ -1,13 +1,14 @@
 //! A run's figures as the blocks of a page, for a terminal and for HTML alike.
 
-use crate::fleet::processes::Outcome;
-use crate::fleet::report::Statistic::{Mean, Percentile};
-use crate::fleet::report::{
+use fleetwarp_fleet::processes::Outcome;
+use fleetwarp_fleet::report::Statistic::{Mean, Percentile};
+use fleetwarp_fleet::report::{
     ClassFigures, Cost, Deployment, Extent, Figures, Latency, MainFigures, ModelLabels,
     PoolFigures, Report, SessionFigures, TraceSummary,
 };
-use crate::fleet::scaling::{Census, Change};
-use crate::formats::page::{Block, Fact, Page, counted, grouped};
+use fleetwarp_fleet::scaling::{Census, Change};
+
+use crate::page::{Block, Fact, Page, counted, grouped};
 
 /// The latencies that are shown, with their names.
 pub(super) const LATENCIES: [(Latency, &str); 3] = [

@@ -2,14 +2,14 @@
 
 use std::fmt::Display;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::yaml::{self, text_of};
+use fleetwarp_router::spec::{HOSTNAME_LABEL, IS_DROPPED, KIND, Labels};
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
 
 use super::{EppFlags, flags, helm};
-use crate::base::InputError;
-use crate::base::yaml::{self, text_of};
-use crate::formats::Source;
-use crate::router::spec::{HOSTNAME_LABEL, IS_DROPPED, KIND, Labels};
+use crate::Source;
 
 const WATCHED: [&str; 4] = ["InferencePool", "InferenceObjective", "InferenceModelRewrite", "Node"];
 
@@ -111,7 +111,7 @@ impl Bundle {
                               `InferenceModelRewrite` for its `targetModels`";
                 return Err(manifest.error("kind", IS_DROPPED, remedy));
             }
-            _ if crate::formats::keda::KINDS.contains(&kind.as_str()) => {
+            _ if crate::keda::KINDS.contains(&kind.as_str()) => {
                 let warning = "is not read here; to autoscale, give the file to ‹scaled_object›";
                 self.warnings.push(format!("{}: {warning}", manifest.origin));
             }

@@ -1,11 +1,12 @@
 //! The router's own command line.
 
-use crate::base::InputError;
-use crate::formats::Source;
-use crate::router::spec::{
+use fleetwarp_base::InputError;
+use fleetwarp_router::spec::{
     GoDuration, IS_DROPPED, MIN_SCRAPE_PERIOD, PodSelection, Selector, flow_control_gate, truth,
 };
-use crate::warp::SimDuration;
+use fleetwarp_warp::SimDuration;
+
+use crate::Source;
 
 const MAX_PERIOD: SimDuration = SimDuration::from_micros(3_600_000_000);
 

@@ -1,5 +1,8 @@
 //! The values of the router's Helm chart. Keys that bear on no decision are passed over.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::yaml::text_of;
+use fleetwarp_router::spec::{Labels, PodSelection};
 use serde::Deserialize;
 use serde_yaml::Value;
 
@@ -7,9 +10,6 @@ use super::EppFlags;
 use super::bundle::{DeployedRouter, FoundConfig, Manifest};
 use super::flags::ConfigFlag;
 use super::inference_pool::count_ports;
-use crate::base::InputError;
-use crate::base::yaml::text_of;
-use crate::router::spec::{Labels, PodSelection};
 
 /// The chart's own configuration, which is the router's default.
 pub const DEFAULT_FILE: &str = "default-plugins.yaml";

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use fleetwarp_base::InputError;
+use fleetwarp_router::spec::{Labels, PodSelection, Selector};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::EppFlags;
 use super::bundle::{Bundle, Manifest};
-use crate::base::InputError;
-use crate::router::spec::{Labels, PodSelection, Selector};
 
 const MAX_PORTS: usize = 8;
 pub const CHOOSE_POOL: &str = "choose one with `‹epp_flag›=--pool-name=NAME`";

@@ -1,14 +1,14 @@
 //! Finds, among a router's files and flags, the one configuration and the one pool that it uses.
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_router::spec::{KIND, MIN_SCRAPE_PERIOD, PodSelection, RouterSpec, Rules};
 use serde_yaml::Value;
 
 use super::bundle::{Bundle, DeployedRouter, FoundConfig};
 use super::inference_pool::{CHOOSE_POOL, ServedPool};
 use super::{ConfigFlag, EppFlags, helm, objectives, rewrites};
-use crate::base::{InputError, yaml};
-use crate::formats::Source;
-use crate::formats::source::Folder;
-use crate::router::spec::{KIND, MIN_SCRAPE_PERIOD, PodSelection, RouterSpec, Rules};
+use crate::Source;
+use crate::source::Folder;
 
 const CHOOSE_CONFIG: &str = "choose one with `‹epp_flag›=--config-file=NAME`";
 

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::InputError;
+use fleetwarp_router::spec::Priorities;
+
 use super::bundle::Manifest;
 use super::helm::Objective;
-use crate::base::InputError;
-use crate::router::spec::Priorities;
 
 const SPEC_KEYS: [&str; 4] = ["priority", "poolRef", "poolRefs", "poolSelector"];
 

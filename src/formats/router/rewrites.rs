@@ -1,10 +1,10 @@
 //! `InferenceModelRewrite`s: the model that is served in place of the one that a request names.
 
+use fleetwarp_base::InputError;
+use fleetwarp_router::spec::{ModelRewrites, Rewrite};
 use serde::Deserialize;
 
 use super::bundle::Manifest;
-use crate::base::InputError;
-use crate::router::spec::{ModelRewrites, Rewrite};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

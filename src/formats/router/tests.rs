@@ -1,8 +1,9 @@
+use fleetwarp_base::InputError;
+use fleetwarp_base::testing::assert_refused;
+use fleetwarp_router::spec::{RouterSpec, Rules};
+
 use super::*;
-use crate::base::InputError;
-use crate::base::testing::assert_refused;
-use crate::formats::Source;
-use crate::router::spec::{RouterSpec, Rules};
+use crate::Source;
 
 const HEAD: &str = "apiVersion: llm-d.ai/v1alpha1\nkind: EndpointPickerConfig\n";
 const POOL: &str = "

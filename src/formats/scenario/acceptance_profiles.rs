@@ -1,17 +1,17 @@
 //! How many drafts pass where the scenario does not say: as the workload states, or else as the
 //! registry's profile for the model, the drafter and the kind of text does.
 
+use fleetwarp_base::bounded::{Amount, Fraction, Int, Positive};
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::scenario::Pool;
+use fleetwarp_pricing::{Acceptance, Drafter};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::Value;
 
 use super::ScenarioFile;
 use super::speculation::ValueKeys;
-use crate::base::bounded::{Amount, Fraction, Int, Positive};
-use crate::base::{InputError, yaml};
-use crate::fleet::scenario::Pool;
-use crate::formats::{Registry, Source};
-use crate::pricing::{Acceptance, Drafter};
+use crate::{Registry, Source};
 
 const FORMAT_VERSION: u64 = 1;
 const BLIS_KIND: &str = "AcceptanceProfileSet";
@@ -261,8 +261,8 @@ fn read_set(Source { origin, text }: &Source) -> Result<Vec<Profile>, InputError
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::testing::{assert_refused, folder_with};
-    use crate::formats::testing::{SINGLE, load};
+    use crate::testing::{SINGLE, load};
+    use fleetwarp_base::testing::{assert_refused, folder_with};
 
     /// The drafts that pass of three, under some keys of `acceptance`.
     fn passing(keys: &str, workload: &WorkloadAcceptance) -> Result<f64, InputError> {

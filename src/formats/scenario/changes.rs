@@ -2,19 +2,19 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_base::InputError;
+use fleetwarp_engine::{Preemption, Scheduler};
+use fleetwarp_fleet::faults::FaultsSpec;
+use fleetwarp_fleet::policy::PolicySpec;
+use fleetwarp_fleet::scaling::check_tick;
+use fleetwarp_fleet::scenario::Autoscaling;
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 
 use super::reader::Reader;
 use super::router_block::{Paths, files};
 use super::{ScenarioFile, Sources};
-use crate::base::InputError;
-use crate::engine::{Preemption, Scheduler};
-use crate::fleet::faults::FaultsSpec;
-use crate::fleet::policy::PolicySpec;
-use crate::fleet::scaling::check_tick;
-use crate::fleet::scenario::Autoscaling;
-use crate::formats::{Catalog, Source, faults, keda, policy};
-use crate::warp::SimDuration;
+use crate::{Catalog, Source, faults, keda, policy};
 
 /// A setting that is given wins over the policy file, and that over the scenario.
 #[derive(Clone, Debug, Default)]

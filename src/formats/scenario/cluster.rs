@@ -1,13 +1,13 @@
 //! The `cluster` block: the machines on hand.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::{Amount, Int, OrUnset};
+use fleetwarp_fleet::scenario::{Cluster, Pool};
 use serde::Deserialize;
 use serde_yaml::Value;
 
 use super::reader::Reader;
-use crate::base::InputError;
-use crate::base::bounded::{Amount, Int, OrUnset};
-use crate::fleet::scenario::{Cluster, Pool};
-use crate::formats::Catalog;
+use crate::Catalog;
 
 /// With `MAX_GPUS_PER_NODE`, this keeps a count of GPUs inside a `u32`.
 pub(super) const MAX_NODES: u32 = 1 << 20;

@@ -1,12 +1,12 @@
+use fleetwarp_base::InputError;
+use fleetwarp_base::testing::assert_refused;
+use fleetwarp_pricing::deployment::{NEWEST, OLDEST};
+use fleetwarp_pricing::{EngineSettings, PricedPool, Setting, SettingOrigin};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::base::InputError;
-use crate::base::testing::assert_refused;
-use crate::formats::testing::{SINGLE, load};
-use crate::pricing::deployment::{NEWEST, OLDEST};
-use crate::pricing::{EngineSettings, PricedPool, Setting, SettingOrigin};
+use crate::testing::{SINGLE, load};
 
 const EXPERTS: &str = "model=deepseek-v3 cluster.hardware=h200 #dp=8 #enable_expert_parallel=true";
 const NGRAM: &str = "@speculative={method:~ngram,num_spec_tokens:~2}";

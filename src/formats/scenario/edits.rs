@@ -1,8 +1,7 @@
 //! Edits to a scenario's documents, made before they are read so that every check applies to them.
 
+use fleetwarp_base::{InputError, Origin, yaml};
 use serde_yaml::{Mapping, Value};
-
-use crate::base::{InputError, Origin, yaml};
 
 /// Top-level keys of the Deployment. Any other path starts in the Scenario.
 const DEPLOYMENT_KEYS: [&str; 4] = ["pools", "router", "offload", "pd_transfer"];

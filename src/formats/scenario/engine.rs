@@ -1,13 +1,14 @@
 //! A pool's `engine` block as the file states it, in either of BLIS's spellings.
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_pricing::catalog::{KvFormat, QuantizationMethod};
+use fleetwarp_pricing::deployment::engine_keys::{EngineKeys, StatedEngine};
+use fleetwarp_pricing::deployment::features::FloatDtype;
+use fleetwarp_pricing::{DispatchBackend, Drafter};
+
 use super::reader::Reader;
 use super::speculation::read_drafter;
 use super::unmodelled::refusal;
-use crate::base::{InputError, yaml};
-use crate::pricing::catalog::{KvFormat, QuantizationMethod};
-use crate::pricing::deployment::engine_keys::{EngineKeys, StatedEngine};
-use crate::pricing::deployment::features::FloatDtype;
-use crate::pricing::{DispatchBackend, Drafter};
 
 /// `prefix` is the block's key path, with a final dot.
 pub(super) fn read(

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::lora::{LoraSettings, LoraSpec};
+use fleetwarp_fleet::offload::{Capacity, OffloadSpec, TierSpec};
+use fleetwarp_fleet::processes::FrontEnd;
+use fleetwarp_fleet::scenario::Pool;
+use fleetwarp_pricing::Balancing;
+
 use super::{ScenarioFile, Sources};
-use crate::base::InputError;
-use crate::fleet::lora::{LoraSettings, LoraSpec};
-use crate::fleet::offload::{Capacity, OffloadSpec, TierSpec};
-use crate::fleet::processes::FrontEnd;
-use crate::fleet::scenario::Pool;
-use crate::formats::{Catalog, lora, offload};
-use crate::pricing::Balancing;
+use crate::{Catalog, lora, offload};
 
 /// A setting that is `None` is left to the scenario.
 #[derive(Clone, Debug, Default)]

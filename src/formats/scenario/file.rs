@@ -3,6 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use fleetwarp_base::bounded::{AtLeastOne, Positive};
+use fleetwarp_base::{InputError, Origin, yaml};
+use fleetwarp_fleet::scenario::{Cluster, Pool};
+use fleetwarp_pricing::ExpertSkew;
+use fleetwarp_pricing::deployment::{NEWEST, OLDEST};
+use fleetwarp_pricing::release::Release;
 use serde::Deserialize;
 use serde_yaml::Value;
 
@@ -15,15 +21,9 @@ use super::reader::Reader;
 use super::router_block::{RouterDelays, RouterKeys, RouterSetup};
 use super::speculation::AcceptanceKeys;
 use super::{Library, Sources, unmodelled};
-use crate::base::bounded::{AtLeastOne, Positive};
-use crate::base::{InputError, Origin, yaml};
-use crate::fleet::scenario::{Cluster, Pool};
-use crate::formats::Source;
-use crate::formats::catalog::ModelFiles;
-use crate::formats::offload::OffloadKeys;
-use crate::pricing::ExpertSkew;
-use crate::pricing::deployment::{NEWEST, OLDEST};
-use crate::pricing::release::Release;
+use crate::Source;
+use crate::catalog::ModelFiles;
+use crate::offload::OffloadKeys;
 
 /// The newest `format_version` that this build reads.
 const FORMAT_VERSION: u64 = 1;

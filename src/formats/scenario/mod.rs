@@ -37,12 +37,13 @@ pub use replicas::InstanceCounts;
 pub use routing::RouterSources;
 pub use traffic::{SyntheticOptions, TrafficSources};
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::MeasureOptions;
+use fleetwarp_fleet::scenario::{Routing, Scenario, Service};
+use fleetwarp_pricing::PricedPool;
+use fleetwarp_warp::SimTime;
+
 use super::{Catalog, Registry, Source};
-use crate::base::InputError;
-use crate::fleet::report::MeasureOptions;
-use crate::fleet::scenario::{Routing, Scenario, Service};
-use crate::pricing::PricedPool;
-use crate::warp::SimTime;
 
 /// All that a scenario is merged from. A setting that is `None` is left to the files.
 #[derive(Clone, Debug, Default)]

@@ -2,22 +2,22 @@
 
 use std::sync::Arc;
 
+use fleetwarp_base::bounded::{Amount, Int};
+use fleetwarp_base::{InputError, Origin};
+use fleetwarp_fleet::offload::OffloadSpec;
+use fleetwarp_fleet::scenario::{MAX_INSTANCES, Pool};
+use fleetwarp_pricing::deployment::MAX_RANKS;
+use fleetwarp_pricing::deployment::engine_keys::EngineKeys;
+use fleetwarp_pricing::release::Release;
+use fleetwarp_pricing::{Acceptance, Deployment, ExpertSkew, Parallel, Role};
+use fleetwarp_router::spec::{Labels, ROLE_LABEL, check_label};
 use serde::Deserialize;
 
 use super::cluster::{ClusterKeys, MAX_NODES};
 use super::reader::Reader;
 use super::{Library, engine};
-use crate::base::bounded::{Amount, Int};
-use crate::base::{InputError, Origin};
-use crate::fleet::offload::OffloadSpec;
-use crate::fleet::scenario::{MAX_INSTANCES, Pool};
-use crate::formats::catalog::{ModelFiles, PlatformNames};
-use crate::formats::offload::OffloadKeys;
-use crate::pricing::deployment::MAX_RANKS;
-use crate::pricing::deployment::engine_keys::EngineKeys;
-use crate::pricing::release::Release;
-use crate::pricing::{Acceptance, Deployment, ExpertSkew, Parallel, Role};
-use crate::router::spec::{Labels, ROLE_LABEL, check_label};
+use crate::catalog::{ModelFiles, PlatformNames};
+use crate::offload::OffloadKeys;
 
 /// Each pool is priced on its own, which takes time.
 const MAX_POOLS: usize = 16;

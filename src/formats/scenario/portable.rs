@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use fleetwarp_base::InputError;
 use serde_yaml::{Mapping, Value};
 
 use super::Sources;
 use super::reader::Reader;
-use crate::base::InputError;
-use crate::formats::Source;
+use crate::Source;
 
 /// The keys that name files, by document.
 const FILE_KEYS: [&[&str]; 2] = [

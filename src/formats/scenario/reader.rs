@@ -3,14 +3,14 @@
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::{InputError, Origin};
 use serde_yaml::Value;
 
 use super::Sources;
 use super::edits::Edited;
 use super::file::split_documents;
-use crate::base::{InputError, Origin};
-use crate::formats::router::built_in_config;
-use crate::formats::source::{Folder, Source};
+use crate::router::built_in_config;
+use crate::source::{Folder, Source};
 
 pub(super) struct Reader {
     pub origin: Origin,

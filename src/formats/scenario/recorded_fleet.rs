@@ -3,16 +3,16 @@
 //! As in BLIS, a scenario may only repeat them. A setting replaces them, with a warning,
 //! and that goes for a scenario key that an edit gives too.
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::scenario::Pool;
 use serde_yaml::Value;
 
 use super::edits::Edited;
 use super::router_block::RouterDelays;
 use super::{ScenarioFile, Sources, TrafficSources, engines};
-use crate::base::{InputError, yaml};
-use crate::fleet::scenario::Pool;
-use crate::formats::Source;
-use crate::formats::router::{ConfigFlag, EppFlags};
-use crate::formats::trace::v2::{RecordedFleet, RecordedRouter};
+use crate::Source;
+use crate::router::{ConfigFlag, EppFlags};
+use crate::trace::v2::{RecordedFleet, RecordedRouter};
 
 pub(super) fn adopt(sources: &Sources, file: &mut ScenarioFile) -> Result<(), InputError> {
     let TrafficSources::Trace(trace) = sources.traffic.within(&sources.folder) else {
@@ -125,7 +125,7 @@ fn inline_config(flags: &EppFlags) -> Option<&Source> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::testing::folder_with;
+    use fleetwarp_base::testing::folder_with;
 
     #[test]
     fn a_typed_manifest_replaces_the_headers_of_its_name_alone() {

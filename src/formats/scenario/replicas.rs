@@ -1,8 +1,8 @@
 //! How many instances each pool has, where settings say so in place of the file.
 
-use crate::base::{InputError, Origin};
-use crate::fleet::scenario::Pool;
-use crate::pricing::Role;
+use fleetwarp_base::{InputError, Origin};
+use fleetwarp_fleet::scenario::Pool;
+use fleetwarp_pricing::Role;
 
 /// Counts that win over `pools[].replicas`.
 #[derive(Clone, Copy, Debug, Default)]

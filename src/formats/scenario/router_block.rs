@@ -1,15 +1,15 @@
 //! The `router` block: how many routers there are, and where their configuration is.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::Int;
+use fleetwarp_fleet::scenario::{MAX_INSTANCES, RouterLayout};
+use fleetwarp_router::spec::Rules;
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 
 use super::reader::Reader;
-use crate::base::InputError;
-use crate::base::bounded::Int;
-use crate::fleet::scenario::{MAX_INSTANCES, RouterLayout};
-use crate::formats::Source;
-use crate::formats::router::{ConfigFlag, EppFlags, RouterInputs};
-use crate::router::spec::Rules;
-use crate::warp::SimDuration;
+use crate::Source;
+use crate::router::{ConfigFlag, EppFlags, RouterInputs};
 
 const FLAGS: &str = "router.epp_flags";
 

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::scenario::{RouterLayout, Routing};
+use fleetwarp_router::spec::{RouterSpec, Rules};
+use fleetwarp_warp::SimDuration;
+
 use super::{ScenarioFile, Sources};
-use crate::base::InputError;
-use crate::fleet::scenario::{RouterLayout, Routing};
-use crate::formats::inputs::consulted;
-use crate::formats::router::{ConfigFlag, EppFlags, Fallback, RouterInputs, built_in_config};
-use crate::router::spec::{RouterSpec, Rules};
-use crate::warp::SimDuration;
+use crate::inputs::consulted;
+use crate::router::{ConfigFlag, EppFlags, Fallback, RouterInputs, built_in_config};
 
 /// One way between a router and an instance, within a data centre.
 const NETWORK_LATENCY: SimDuration = SimDuration::from_micros(200);

@@ -1,15 +1,15 @@
 //! The keys of speculative decoding: an engine's `speculative_config`, and the scenario's `acceptance`.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::{Fraction, Int, Positive};
+use fleetwarp_pricing::Drafter;
+use fleetwarp_pricing::deployment::speculation::{
+    Acceptance, AcceptanceMeasure, DrafterKeys, canonical,
+};
 use serde::Deserialize;
 
 use super::acceptance_profiles::{ProfileChoice, Thinking};
 use super::reader::Reader;
-use crate::base::InputError;
-use crate::base::bounded::{Fraction, Int, Positive};
-use crate::pricing::Drafter;
-use crate::pricing::deployment::speculation::{
-    Acceptance, AcceptanceMeasure, DrafterKeys, canonical,
-};
 
 const METHODS: [&str; 13] = [
     "mtp",

@@ -1,10 +1,10 @@
+use fleetwarp_base::testing::{assert_refused, folder_with};
+use fleetwarp_pricing::catalog::KvFormat;
+use fleetwarp_pricing::{EngineSettings, GraphMode};
 use proptest::prelude::*;
 
 use super::*;
-use crate::base::testing::{assert_refused, folder_with};
-use crate::formats::testing::{FLEET, SINGLE, built_in, load, sources};
-use crate::pricing::catalog::KvFormat;
-use crate::pricing::{EngineSettings, GraphMode};
+use crate::testing::{FLEET, SINGLE, built_in, load, sources};
 
 fn load_text(text: &str) -> Result<ScenarioFile, InputError> {
     let folder = folder_with(&[("mine.yaml", text)]);

@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::scenario::{Synthetic, Traffic};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::spec::{MAX_TOKENS, Users, WorkloadSpec};
+
 use super::{Library, ScenarioFile, ScenarioWorkload, Sources, WorkloadAcceptance};
-use crate::base::InputError;
-use crate::fleet::scenario::{Synthetic, Traffic};
-use crate::formats::agentic::AgenticOptions;
-use crate::formats::catalog::Lengths;
-use crate::formats::trace::{self, ReplayOptions};
-use crate::formats::workload::{LengthOptions, OneClient, Spacing, overrides, parse_in};
-use crate::formats::{Catalog, Source};
-use crate::warp::SimDuration;
-use crate::workload::spec::{MAX_TOKENS, Users, WorkloadSpec};
+use crate::agentic::AgenticOptions;
+use crate::catalog::Lengths;
+use crate::trace::{self, ReplayOptions};
+use crate::workload::{LengthOptions, OneClient, Spacing, overrides, parse_in};
+use crate::{Catalog, Source};
 
 // BLIS's defaults.
 const RATE: f64 = 1.0;

@@ -2,11 +2,11 @@
 //! the results is refused, one that might draws a warning, and the rest are passed over. To model
 //! a key, take it out of here and read it.
 
+use fleetwarp_base::InputError;
 use serde_yaml::Value;
 
 use super::file::take;
 use super::reader::Reader;
-use crate::base::InputError;
 
 /// Keys that are treated alike. A key is a dotted path, and `key=VALUE` gives the YAML value at
 /// which it asks for nothing beyond what is simulated.

@@ -4,10 +4,11 @@
 //! needs its inverse here. The stored journals' tests fail without it. A wrong text finds no line,
 //! and never another run's.
 
+use fleetwarp_fleet::scenario::Pool;
+use fleetwarp_pricing::Deployment;
+
 use super::ScenarioFile;
 use super::edits::Edited;
-use crate::fleet::scenario::Pool;
-use crate::pricing::Deployment;
 
 /// The engine's keys that version 1 did not have.
 const LATER_KEYS: [&str; 11] = [

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::fmt::Display;
 
+use fleetwarp_base::InputError;
+
 use super::LATENCIES;
-use crate::base::InputError;
-use crate::formats::table::{BadCell, CountColumn, Decimals, Table, is_missing, plain_name};
+use crate::table::{BadCell, CountColumn, Decimals, Table, is_missing, plain_name};
 
 const READ: &str = "format_version id run source quality model gpu weight_dtype kv_dtype tp pp dp \
     ep instances prefill_instances prefill_tp prefill_dp prefill_ep \

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::base::InputError;
-use crate::formats::catalog::ModelFiles;
-use crate::formats::hf;
+use fleetwarp_base::InputError;
+
+use crate::catalog::ModelFiles;
+use crate::hf;
 
 const FLAG: &str = "‹hf_configs›";
 /// What a quantised checkpoint adds to the name of the model that it was made from.
@@ -78,8 +79,8 @@ fn relative(name: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::testing::folder_with;
-    use crate::formats::testing::built_in;
+    use crate::testing::built_in;
+    use fleetwarp_base::testing::folder_with;
 
     #[test]
     fn a_checkpoints_formats_may_lie_beside_its_config() {

@@ -1,11 +1,11 @@
 //! A row's engine columns and launch flags, as the keys of a scenario's `engine` block.
 
+use fleetwarp_base::InputError;
 use serde_json::{Map, Value, json};
 
 use super::Serving;
 use super::checkpoint::Checkpoint;
 use super::scenario::ORIGIN;
-use crate::base::InputError;
 
 /// The flags of `vllm serve` that are scenario keys, once spelled with underscores.
 const FLAGS: [&str; 18] = [

@@ -23,9 +23,10 @@ pub use scenario::RowReader;
 pub use serving::{Routing, Serving};
 pub use traffic::{Load, Requests, Sharing, Stage, TraceRequest, Traffic};
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::Latency;
+
 use super::table::{Table, TextFile};
-use crate::base::InputError;
-use crate::fleet::report::Latency;
 use cells::Cells;
 
 /// The newest `format_version` that this build reads.

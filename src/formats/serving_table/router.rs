@@ -1,10 +1,10 @@
 //! A row's routing policy, as a scenario's `router` block.
 
+use fleetwarp_base::InputError;
 use serde_json::{Value, json};
 
 use super::scenario::ORIGIN;
 use super::{Routing, Serving};
-use crate::base::InputError;
 
 const PREFIX_SCORER: &str = "prefix-cache-scorer";
 /// The table's names for llm-d's scorers. Any other is taken for llm-d's own.

@@ -2,17 +2,17 @@
 
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::nodes::PoolNodes;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_pricing::Parallel;
+use fleetwarp_warp::SimDuration;
 use serde_json::json;
 use serde_yaml::Value;
 
 use super::checkpoint::Checkpoints;
 use super::{Serving, chip_name, engine, router};
-use crate::base::InputError;
-use crate::fleet::nodes::PoolNodes;
-use crate::fleet::scenario::Scenario;
-use crate::formats::scenario::{Library, ScenarioFile, Sources};
-use crate::pricing::Parallel;
-use crate::warp::SimDuration;
+use crate::scenario::{Library, ScenarioFile, Sources};
 
 pub const ORIGIN: &str = "the row's scenario";
 /// The table does not name the network, which matters only to what crosses between nodes.

@@ -1,9 +1,10 @@
 //! The columns that say what served a row.
 
+use fleetwarp_base::InputError;
+
 use super::Labels;
 use super::cells::Cells;
-use crate::base::InputError;
-use crate::formats::table::BadCell;
+use crate::table::BadCell;
 
 const MAX_WIDTH: u32 = 1 << 8;
 const MAX_INSTANCES: u32 = 1 << 12;

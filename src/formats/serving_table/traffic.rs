@@ -1,10 +1,11 @@
 //! The columns that say what a row's client sent.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::spec::{MAX_TOKENS, MAX_USERS, TokenDistribution, TokenShape};
+
 use super::cells::Cells;
-use crate::base::InputError;
-use crate::formats::table::BadCell;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::spec::{MAX_TOKENS, MAX_USERS, TokenDistribution, TokenShape};
+use crate::table::BadCell;
 
 /// A closed loop that states no count sends this many requests for each user, as InferenceX does.
 const REQUESTS_PER_USER: u32 = 10;

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
+use fleetwarp_workload::spec::{Lengths, Users};
+use fleetwarp_workload::{ContentId, Prompt, Request, Segment, Workload};
+
 use super::{Conditions, Load, Requests, Sharing, Stage, TraceRequest, Traffic};
-use crate::warp::SimDuration;
-use crate::workload::script::{Arrivals, Phase, PromptCycle, Prompts, Script, Sender};
-use crate::workload::spec::{Lengths, Users};
-use crate::workload::{ContentId, Prompt, Request, Segment, Workload};
 
 impl Traffic {
     pub fn workload(&self, seed: u64) -> Workload {

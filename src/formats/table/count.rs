@@ -1,8 +1,9 @@
 //! Reads token counts as spreadsheets and data frames write them.
 
+use fleetwarp_base::number::{GROUP_MARKS, Number, grouped, marked};
+use fleetwarp_workload::spec::MAX_TOKENS;
+
 use super::BadCell;
-use crate::base::number::{GROUP_MARKS, Number, grouped, marked};
-use crate::workload::spec::MAX_TOKENS;
 
 const NOT_A_COUNT: BadCell = BadCell {
     problem: "is not a whole number from 0 to 1000000000",

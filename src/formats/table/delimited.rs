@@ -4,13 +4,13 @@ use std::fmt::Display;
 use std::io::{Cursor, Read};
 
 use csv::{ByteRecord, Reader, ReaderBuilder};
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::MIB;
 
 use super::capped::Capped;
 use super::text::unreadable;
 use super::{BadCell, END_MARK, TextFile, is_blank, letters, shown};
-use crate::base::InputError;
-use crate::base::bounded::MIB;
-use crate::formats::source::not_text;
+use crate::source::not_text;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 /// How far into the file the header is sought.

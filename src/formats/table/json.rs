@@ -3,12 +3,12 @@
 use std::fmt::Display;
 use std::io::Read;
 
+use fleetwarp_base::InputError;
 use serde::de::{DeserializeSeed, IgnoredAny};
 use serde_json::Deserializer;
 
 use super::text::{TextFile, unreadable};
-use crate::base::InputError;
-use crate::formats::source::not_text;
+use crate::source::not_text;
 
 /// Bounds what a missing brace can draw into memory.
 const MAX_OBJECT_MIB: usize = 256;
@@ -183,7 +183,7 @@ mod tests {
     use std::marker::PhantomData;
 
     use super::*;
-    use crate::base::testing::folder_with;
+    use fleetwarp_base::testing::folder_with;
 
     /// The line of each object with its `n`, or `None` if it is bad, and the most that was held.
     fn read(text: &str) -> Result<(Vec<(u64, Option<f64>)>, usize), InputError> {

@@ -6,12 +6,12 @@
 use std::borrow::Cow;
 use std::fmt::{self, Display, Write};
 
+use fleetwarp_base::InputError;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use super::{BadCell, JsonObjects, TextFile, plain_name, shown};
-use crate::base::InputError;
 
 /// The objects that are read ahead for their keys, since not every object need have them all.
 const SAMPLED_OBJECTS: usize = 1000;

@@ -1,7 +1,8 @@
 //! Reads numbers with decimals, whichever mark a table has for them.
 
+use fleetwarp_base::number::{grouped, marked};
+
 use super::{BadCell, Table};
-use crate::base::number::{grouped, marked};
 
 const NOT_A_NUMBER: BadCell = BadCell { problem: "is not a number", remedy: "correct it" };
 const AMBIGUOUS: BadCell = BadCell {

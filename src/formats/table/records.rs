@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 
+use fleetwarp_base::InputError;
+
 use super::json_rows::JsonRows;
 use super::{BadCell, CountColumn, Table, TextFile};
-use crate::base::InputError;
 
 /// Rows of named cells. A cell that a row lacks reads as empty.
 pub struct Records(Source);

@@ -5,14 +5,14 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use flate2::bufread::MultiGzDecoder;
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::{MAX_FILE_BYTES, MIB};
+use fleetwarp_base::spill::{Temporary, temporary_file_error};
 use tempfile::NamedTempFile;
 
 use super::capped::Capped;
-use crate::base::InputError;
-use crate::base::bounded::{MAX_FILE_BYTES, MIB};
-use crate::base::spill::{Temporary, temporary_file_error};
-use crate::formats::inputs;
-use crate::formats::source::{decoded, not_text};
+use crate::inputs;
+use crate::source::{decoded, not_text};
 
 const GZIP: &[u8] = b"\x1f\x8b";
 /// Real traces shrink by less than a hundred times, and gzip can do no more than 1,032.

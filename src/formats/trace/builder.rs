@@ -2,14 +2,15 @@
 
 use std::io;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::spill::{Sorter, temporary_file_error};
+use fleetwarp_workload::Client;
+use fleetwarp_workload::trace::{Entry, Extent, Recording, Row};
+
 use super::cached::{self, CachedTokens};
 use super::rounds::{self, Chat, Round};
 use super::row_warnings::RowWarnings;
 use super::v2::Header;
-use crate::base::InputError;
-use crate::base::spill::{Sorter, temporary_file_error};
-use crate::workload::Client;
-use crate::workload::trace::{Entry, Extent, Recording, Row};
 
 pub const ZERO_TOKENS: &str = "a count of 0 tokens is replayed as 1";
 

@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 
-use crate::base::spill::{Sorter, Tape};
-use crate::warp::digest;
-use crate::workload::Segment;
-use crate::workload::trace::{Entry, Row};
+use fleetwarp_base::spill::{Sorter, Tape};
+use fleetwarp_warp::digest;
+use fleetwarp_workload::Segment;
+use fleetwarp_workload::trace::{Entry, Row};
 
 /// Providers cache whole blocks, so a hit ends up to this far before the earlier request did.
 const BLOCK_TOKENS: u32 = 128;

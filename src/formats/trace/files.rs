@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::base::InputError;
-use crate::formats::inputs::consulted;
-use crate::formats::table::TextFile;
+use fleetwarp_base::InputError;
+
+use crate::inputs::consulted;
+use crate::table::TextFile;
 
 const EXTENSIONS: [&str; 4] = [".json", ".jsonl", ".json.gz", ".jsonl.gz"];
 

@@ -1,10 +1,10 @@
 //! Turns the labels of a trace's rows into clients, one for each combination.
 
+use fleetwarp_base::InputError;
+use fleetwarp_workload::Client;
 use rustc_hash::FxHashMap;
 
-use crate::base::InputError;
-use crate::formats::table::Records;
-use crate::workload::Client;
+use crate::table::Records;
 
 /// Every client holds memory for the whole run.
 const MAX_CLIENTS: usize = 1 << 20;

@@ -18,8 +18,9 @@ use std::sync::Arc;
 
 pub use options::{ColumnOptions, ReplayOptions, SessionMode, SessionOptions, TimeUnit};
 
-use crate::base::InputError;
-use crate::workload::trace::Replay;
+use fleetwarp_base::InputError;
+use fleetwarp_workload::trace::Replay;
+
 use builder::RecordingBuilder;
 use files::Files;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::workload::trace::{ConcurrentSessions, ThinkTime, TraceScale};
+use fleetwarp_workload::trace::{ConcurrentSessions, ThinkTime, TraceScale};
 
 /// A trace and the settings for it.
 #[derive(Clone, Debug, Default, PartialEq)]

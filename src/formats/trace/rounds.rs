@@ -2,14 +2,13 @@
 
 use std::io;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::spill::{Record, Sorter, ordered_by};
+use fleetwarp_warp::digest;
+use fleetwarp_workload::spec::MAX_TOKENS;
+use fleetwarp_workload::trace::{Entry, Follower, Row, quote_history};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-
-use crate::base::InputError;
-use crate::base::spill::{Record, Sorter, ordered_by};
-use crate::warp::digest;
-use crate::workload::spec::MAX_TOKENS;
-use crate::workload::trace::{Entry, Follower, Row, quote_history};
 
 /// A reply is linked to a parent that is at least this many requests before it.
 const LINKED_CHATS: usize = 200_000;

@@ -2,12 +2,12 @@
 
 use std::ops::RangeInclusive;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::Real;
+use fleetwarp_workload::spec::Gaps;
 use serde::Deserialize;
 
 use super::place::Place;
-use crate::base::InputError;
-use crate::base::scalar::Real;
-use crate::workload::spec::Gaps;
 
 /// Requests per second. The upper bound ensures that a client's clock reaches any horizon.
 pub const RATES: RangeInclusive<f64> = 1e-9..=1e9;

@@ -3,13 +3,13 @@
 use std::f64::consts::TAU;
 use std::ops::Range;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::{Real, Whole};
 use serde::Deserialize;
 
 use super::entry::EntryKeys;
 use super::place::Place;
 use super::window::Window;
-use crate::base::InputError;
-use crate::base::scalar::{Real, Whole};
 
 const HOUR_US: u64 = 3_600_000_000;
 const DRAIN_SLICES: u64 = 10;

@@ -1,12 +1,12 @@
 //! Joins specs into one, in which every client sends as it did in its own.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::Real;
+use fleetwarp_workload::spec::{ClientSpec, Count, Targets, Timing, WorkloadSpec};
 use serde_yaml::{Mapping, Value};
 
 use super::Document;
 use super::document::{LISTS, entries, mapping, take};
-use crate::base::InputError;
-use crate::base::scalar::Real;
-use crate::workload::spec::{ClientSpec, Count, Targets, Timing, WorkloadSpec};
 
 const ORIGIN: &str = "the composed spec";
 

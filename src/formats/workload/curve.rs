@@ -2,12 +2,12 @@
 
 use std::f64::consts::TAU;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::{Duration, Real};
+use fleetwarp_workload::spec::RateCurve;
 use serde::Deserialize;
 
 use super::place::Place;
-use crate::base::InputError;
-use crate::base::scalar::{Duration, Real};
-use crate::workload::spec::RateCurve;
 
 const DAY_US: u64 = 86_400_000_000;
 /// With a point each minute, the lines stay within 3 parts in a million of the cosine.

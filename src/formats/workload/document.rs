@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::path::Path;
 
+use fleetwarp_base::scalar::Text;
+use fleetwarp_base::{InputError, yaml};
 use serde_yaml::{Mapping, Value};
 
 use super::entry::renamed_class;
 use super::place::Place;
 use super::{inference_perf, servegen};
-use crate::base::scalar::Text;
-use crate::base::{InputError, yaml};
 
 /// The keys under which a spec lists its senders.
 pub(super) const LISTS: [&str; 2] = ["clients", "cohorts"];
@@ -25,7 +25,7 @@ pub struct Document {
 /// A YAML map, written as JSON.
 macro_rules! mapping {
     ($($json:tt)+) => {
-        $crate::formats::workload::document::to_mapping(serde_json::json!({$($json)+}))
+        $crate::workload::document::to_mapping(serde_json::json!({$($json)+}))
     };
 }
 pub(super) use mapping;

@@ -3,6 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::{Real, Text, Whole};
+use fleetwarp_warp::{SimDuration, digest};
+use fleetwarp_workload::Client;
+use fleetwarp_workload::spec::{ClientSpec, Lengths, Prefix, Rounds, Timing};
 use serde::Deserialize;
 
 use super::arrival::ArrivalKeys;
@@ -12,11 +17,6 @@ use super::lengths::MultimodalKeys;
 use super::place::Place;
 use super::tokens::{DistributionKeys, TOKENS};
 use super::window::{LifecycleKeys, Window};
-use crate::base::InputError;
-use crate::base::scalar::{Real, Text, Whole};
-use crate::warp::{SimDuration, digest};
-use crate::workload::Client;
-use crate::workload::spec::{ClientSpec, Lengths, Prefix, Rounds, Timing};
 
 pub const SLO_CLASSES: [&str; 5] = ["critical", "standard", "batch", "sheddable", "background"];
 const DEFAULT_PREFIX_TOKENS: u32 = 50;

@@ -3,6 +3,10 @@
 use std::cell::RefCell;
 use std::path::Path;
 
+use fleetwarp_base::scalar::{Real, Seed, Text, Whole};
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::spec::{ClientSpec, PhaseSpec, Targets, WorkloadSpec};
 use serde::Deserialize;
 use serde_yaml::Value;
 
@@ -12,11 +16,7 @@ use super::entry::{Entry, EntryKeys, Groups};
 use super::phase::{self, PhaseKeys};
 use super::place::Place;
 use super::timing::RateShares;
-use crate::base::scalar::{Real, Seed, Text, Whole};
-use crate::base::{InputError, yaml};
-use crate::formats::Source;
-use crate::warp::SimTime;
-use crate::workload::spec::{ClientSpec, PhaseSpec, Targets, WorkloadSpec};
+use crate::Source;
 
 const CATEGORIES: &[&str] = &["", "language", "multimodal", "reasoning"];
 /// Each client holds two kilobytes for the whole run.

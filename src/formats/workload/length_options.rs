@@ -5,11 +5,12 @@
 
 use std::f64::consts::{SQRT_2, TAU};
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::within;
+use fleetwarp_workload::spec::{MAX_TOKENS, TokenDistribution, TokenShape};
+
 use super::tokens::TOKENS;
-use crate::base::InputError;
-use crate::base::bounded::within;
-use crate::formats::catalog::Lengths;
-use crate::workload::spec::{MAX_TOKENS, TokenDistribution, TokenShape};
+use crate::catalog::Lengths;
 
 /// A bound that is this many standard deviations from the centre moves no mean.
 const REACH: f64 = 8.0;

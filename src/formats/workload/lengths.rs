@@ -1,11 +1,11 @@
 //! The keys of a prompt with images, audio or video.
 
+use fleetwarp_base::InputError;
+use fleetwarp_workload::spec::{Medium, TokenDistribution, TokenShape};
 use serde::Deserialize;
 
 use super::place::Place;
 use super::tokens::DistributionKeys;
-use crate::base::InputError;
-use crate::workload::spec::{Medium, TokenDistribution, TokenShape};
 
 /// The most images, or clips, in one prompt. Each takes a draw.
 const MAX_ITEMS: u32 = 10_000;

@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::within;
+use fleetwarp_workload::spec::{
+    ClientSpec, Gaps, Lengths, MAX_USERS, Prefix, Targets, Timing, Users, WorkloadSpec,
+};
+use fleetwarp_workload::{Client, DEFAULT_SEED};
+
 use super::arrival::RATES;
 use super::document::mapping;
 use super::length_options::centre_for;
 use super::tokens::TOKENS;
 use super::{Document, LengthOptions};
-use crate::base::InputError;
-use crate::base::bounded::within;
-use crate::formats::catalog::{self, Preset};
-use crate::workload::spec::{
-    ClientSpec, Gaps, Lengths, MAX_USERS, Prefix, Targets, Timing, Users, WorkloadSpec,
-};
-use crate::workload::{Client, DEFAULT_SEED};
+use crate::catalog::{self, Preset};
+use serde::Deserialize;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct OneClient {
@@ -30,12 +32,12 @@ pub struct OneClient {
 }
 
 /// How a rate spaces its requests.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Spacing {
-    /// At random, as independent users send them
+    /// At random, as independent users send them.
     #[default]
     Poisson,
-    /// Evenly
     Constant,
 }
 

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::within;
+use fleetwarp_workload::spec::{
+    ClientSpec, Lengths, Prefix, SCALE_IT, Timing, TokenDistribution, WorkloadSpec,
+};
+
 use super::arrival::RATES;
 use super::tokens::TOKENS;
 use super::{LengthOptions, Spacing};
-use crate::base::InputError;
-use crate::base::bounded::within;
-use crate::formats::catalog;
-use crate::workload::spec::{
-    ClientSpec, Lengths, Prefix, SCALE_IT, Timing, TokenDistribution, WorkloadSpec,
-};
+use crate::catalog;
 
 const EDIT_IT: &str = "leave the flag out and edit the spec";
 

@@ -1,12 +1,12 @@
 //! Phases: each starts when the one before has drained.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::{Text, Whole};
+use fleetwarp_workload::spec::{ClientSpec, Flow, MAX_USERS, PhaseSpec, Timing};
 use serde::Deserialize;
 
 use super::entry::Entry;
 use super::place::Place;
-use crate::base::InputError;
-use crate::base::scalar::{Text, Whole};
-use crate::workload::spec::{ClientSpec, Flow, MAX_USERS, PhaseSpec, Timing};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with `name` and `num_requests`")]

@@ -4,10 +4,9 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use fleetwarp_base::{InputError, bounded, yaml};
 use serde::de::DeserializeOwned;
 use serde_yaml::Value;
-
-use crate::base::{InputError, bounded, yaml};
 
 /// A key path in a file, with the list that collects the file's warnings.
 #[derive(Clone)]

@@ -1,7 +1,8 @@
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::spec::*;
+
 use super::*;
-use crate::formats::catalog::Lengths as Usual;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::spec::*;
+use crate::catalog::Lengths as Usual;
 
 const SPEC: &str = "
 version: '2'
@@ -27,7 +28,7 @@ const FLAGS: OneClient = OneClient {
     output: (UNTYPED, BASE),
 };
 
-fn edited(from: &str, to: &str) -> Result<WorkloadSpec, crate::base::InputError> {
+fn edited(from: &str, to: &str) -> Result<WorkloadSpec, fleetwarp_base::InputError> {
     assert!(SPEC.contains(from));
     parse("w.yaml", &SPEC.replace(from, to))
 }

@@ -4,14 +4,15 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::Real;
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::spec::{Count, Flow, Gaps, MAX_USERS, Quota, RateCurve, Timing, Users};
+
 use super::arrival::RATES;
 use super::entry::Entry;
 use super::place::Place;
 use super::window::{Window, overlap, union};
-use crate::base::InputError;
-use crate::base::scalar::Real;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::spec::{Count, Flow, Gaps, MAX_USERS, Quota, RateCurve, Timing, Users};
 
 /// What an entry's timing depends on besides its own keys.
 pub struct RateShares<'a> {

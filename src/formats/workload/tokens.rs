@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::{Real, Text};
+use fleetwarp_workload::spec::{MAX_TOKENS, TokenDistribution, TokenShape};
 use serde::Deserialize;
 
 use super::place::Place;
-use crate::base::InputError;
-use crate::base::scalar::{Real, Text};
-use crate::workload::spec::{MAX_TOKENS, TokenDistribution, TokenShape};
 
 pub const TOKENS: RangeInclusive<f64> = 0.0..=MAX_TOKENS as f64;
 /// For `mu` and `sigma`. A token count given in place of its logarithm usually falls outside.

@@ -3,15 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::{Real, Whole};
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::spec::Lengths;
 use serde::Deserialize;
 
 use super::arrival::{ArrivalKeys, RATES};
 use super::place::Place;
 use super::tokens::DistributionKeys;
-use crate::base::InputError;
-use crate::base::scalar::{Real, Whole};
-use crate::warp::SimTime;
-use crate::workload::spec::Lengths;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a map with `windows`")]

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
 use serde::Serialize;
 
 use super::figures::Figures;
 use super::twin::{self, TwinComparison};
-use crate::base::InputError;
-use crate::fleet::report::SCHEMA_VERSION;
 
 /// The keys of a metrics file that are compared, where the reference has them.
 const COMPARED: [&str; 8] = [
@@ -148,7 +148,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::base::testing::{assert_json_close, folder_with};
+    use fleetwarp_base::testing::{assert_json_close, folder_with};
 
     fn compared(reference: &str) -> Result<Value, InputError> {
         let run = |ttft, tokens: u32| {

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::table::{JsonObjects, TextFile};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-
-use crate::base::InputError;
-use crate::formats::table::{JsonObjects, TextFile};
 
 const REMEDY: &str = "give a JSON object as ‹metrics_path› writes it";
 

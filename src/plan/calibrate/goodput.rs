@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_workload::spec::{Target, Targets};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::pairs::{Latencies, Pair};
-use crate::workload::spec::{Target, Targets};
 
 #[derive(Serialize)]
 pub struct Goodput {

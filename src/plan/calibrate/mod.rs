@@ -18,9 +18,10 @@ use serde_json::{Map, Value, json};
 
 pub use adapters::AdapterCalibration;
 
-use crate::base::InputError;
-use crate::formats::trace::v2::Header;
-use crate::workload::spec::Targets;
+use fleetwarp_base::InputError;
+use fleetwarp_formats::trace::v2::Header;
+use fleetwarp_workload::spec::Targets;
+
 use errors::Comparison;
 use figures::Figures;
 use goodput::Goodput;

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::results::ReplayResult;
+use fleetwarp_formats::table::{JsonObjects, Table, TextFile, whole};
+use fleetwarp_formats::trace::v2::{Header, LineReader};
+use fleetwarp_workload::trace::{Line, Status};
 use serde::Serialize;
 
 use super::CalibrateOptions;
-use crate::base::InputError;
-use crate::formats::results::ReplayResult;
-use crate::formats::table::{JsonObjects, Table, TextFile, whole};
-use crate::formats::trace::v2::{Header, LineReader};
-use crate::workload::trace::{Line, Status};
 
 /// What BLIS takes a token to weigh on the wire.
 const TOKEN_BITS: f64 = 32.0;

@@ -1,7 +1,6 @@
-use std::path::Path;
+use fleetwarp_base::testing::assert_json_close;
 
 use super::*;
-use crate::base::testing::assert_json_close;
 
 #[test]
 fn warm_up_network_chunks_and_hit_rates_are_applied() {
@@ -48,7 +47,7 @@ fn warm_up_network_chunks_and_hit_rates_are_applied() {
 #[ignore = "reads ../shared/data"]
 fn a_recorded_blis_calibration_is_reproduced() {
     let folder =
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data/blis/workloads/outputs");
+        fleetwarp_base::testing::repository().join("../shared/data/blis/workloads/outputs");
     let path = |name| folder.join(format!("two-class.{name}"));
     let options = CalibrateOptions {
         header: path("trace.yaml"),

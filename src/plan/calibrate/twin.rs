@@ -3,12 +3,12 @@
 
 use std::fmt;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
 use serde::Serialize;
 
 use super::adapters::{Runs, verdict};
 use super::figures::Figures;
-use crate::base::InputError;
-use crate::fleet::report::SCHEMA_VERSION;
 
 /// The reference's run with the adapters' costs, and the one without.
 pub(super) const AWARE: &str = "adapter_aware";

@@ -1,8 +1,8 @@
 //! One length for all the runs of a rate, since each fleet would choose its own.
 
-use crate::fleet::run::Run;
-use crate::fleet::scenario::Scenario;
-use crate::warp::SimTime;
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_warp::SimTime;
 
 /// What was chosen for a run. The one with more requests is the greater.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

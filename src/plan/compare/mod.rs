@@ -6,11 +6,12 @@
 mod length;
 mod present;
 
+use fleetwarp_fleet::report::{Intervals, Latency, Losses, Metric};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_formats::results::RunCharts;
+
 use super::trial::{Cores, Estimate, Listener, TrialError, assemble, chart, simulate};
-use crate::fleet::report::{Intervals, Latency, Losses, Metric};
-use crate::fleet::run::Run;
-use crate::fleet::scenario::Scenario;
-use crate::formats::results::RunCharts;
 use length::Length;
 
 /// What is compared, where a run has it.

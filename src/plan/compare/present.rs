@@ -1,12 +1,11 @@
 //! A comparison as JSON and as a page.
 
+use fleetwarp_fleet::report::{Latency, Metric, SCHEMA_VERSION};
+use fleetwarp_formats::page::{Block, Page, counted, rounded};
 use serde_json::{Map, Value, json};
 
 use super::{Comparison, METRICS};
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::fleet::report::{Latency, Metric};
-use crate::formats::page::{Block, Page, counted, rounded};
-use crate::plan::trial::Estimate;
+use crate::trial::Estimate;
 
 /// The metrics that the answer speaks of, and how.
 const HEADLINES: [(Metric, &str); 2] = [

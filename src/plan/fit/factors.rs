@@ -3,12 +3,12 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_formats::registry::draft::{Draft, Entry, rounded};
+use fleetwarp_pricing::catalog::Chip;
+use fleetwarp_pricing::release::{Release, Releases};
 use serde_json::json;
 
 use super::groups::{self, GROUPS, RELEASE_RANGES};
-use crate::formats::registry::draft::{Draft, Entry, rounded};
-use crate::pricing::catalog::Chip;
-use crate::pricing::release::{Release, Releases};
 
 /// How far one chip is expected to lie from the others.
 const CHIP_SPREAD: f64 = 0.02;

@@ -12,13 +12,14 @@ mod untimed;
 
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::op_timings::OpTimings;
+use fleetwarp_formats::registry::draft::Draft;
+use fleetwarp_formats::scenario::Library;
+use fleetwarp_formats::serving_table::Row;
+use fleetwarp_pricing::catalog::Chip;
+
 use super::validate::{Verdict, scored_rows};
-use crate::base::InputError;
-use crate::formats::op_timings::OpTimings;
-use crate::formats::registry::draft::Draft;
-use crate::formats::scenario::Library;
-use crate::formats::serving_table::Row;
-use crate::pricing::catalog::Chip;
 use kernels::KernelFit;
 use serving::{Fold, ServingFit};
 

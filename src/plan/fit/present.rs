@@ -1,11 +1,11 @@
 //! How well a fit matches its measurements, as JSON and as a page.
 
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::page::{Block, Page};
 use serde_json::{Value, json};
 
 use super::Fitted;
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::page::{Block, Page};
-use crate::plan::validate::{Validation, Verdict};
+use crate::validate::{Validation, Verdict};
 
 impl Fitted {
     pub fn to_json(&self) -> Value {

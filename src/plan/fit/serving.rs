@@ -6,17 +6,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::registry::draft::Draft;
+use fleetwarp_formats::scenario::Library;
+use fleetwarp_formats::serving_table::{Latencies, Row, base_model, chip_name};
+use fleetwarp_pricing::catalog::Chip;
 use rayon::prelude::*;
 
 use super::factors::{Factors, Part, release_range};
 use super::groups::{self, GROUPS};
 use super::solver::{Equation, solve_linear};
-use crate::base::InputError;
-use crate::formats::registry::draft::Draft;
-use crate::formats::scenario::Library;
-use crate::formats::serving_table::{Latencies, Row, base_model, chip_name};
-use crate::plan::validate::{Experiments, Verdict};
-use crate::pricing::catalog::Chip;
+use crate::validate::{Experiments, Verdict};
 
 /// Each round simulates the rows and solves. These say which also take fresh slopes.
 const ROUNDS: [bool; 5] = [true, false, true, false, false];

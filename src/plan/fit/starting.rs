@@ -1,8 +1,8 @@
 //! Where a fit from scratch starts for the terms that no operator timing shows.
 
-use crate::formats::registry::draft::{Entry, HOST, PRIMITIVES};
-use crate::pricing::Method;
-use crate::pricing::catalog::Chip;
+use fleetwarp_formats::registry::draft::{Entry, HOST, PRIMITIVES};
+use fleetwarp_pricing::Method;
+use fleetwarp_pricing::catalog::Chip;
 
 /// The comment at the top of each set of a fit from scratch.
 pub const HEADING: &str = "\

@@ -1,7 +1,7 @@
 //! Coefficients for the built-in chips that have no operator timings.
 
-use crate::formats::registry::draft::{Draft, Entry, rounded};
-use crate::pricing::catalog::Chip;
+use fleetwarp_formats::registry::draft::{Draft, Entry, rounded};
+use fleetwarp_pricing::catalog::Chip;
 
 /// Each chip, and the one that runs the most similar kernels.
 const SIMILAR: [(&str, &str); 6] = [

@@ -2,12 +2,13 @@
 
 mod present;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_formats::Source;
+
 use super::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use super::study::Grid;
 use super::trial::{Cores, Fleet, Judge, Judgement, Target, TrialError, Verdict};
-use crate::base::InputError;
-use crate::fleet::scenario::Scenario;
-use crate::formats::Source;
 
 /// Gives the configuration at a point of the grid, on a cluster that may grow.
 pub type Scenarios<'a> = &'a (dyn Fn(usize) -> Result<Scenario, InputError> + Sync);

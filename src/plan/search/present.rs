@@ -1,15 +1,15 @@
 //! A search as JSON and as a page.
 
+use fleetwarp_base::json::joined;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, dollars,
+};
 use serde_json::{Value, json};
 
 use super::{Candidate, Exported, Search};
-use crate::base::json::joined;
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::page::{
-    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, dollars,
-};
-use crate::plan::study::label_text;
-use crate::plan::trial::{Finding, Target, Verdict};
+use crate::study::label_text;
+use crate::trial::{Finding, Target, Verdict};
 
 impl Search<'_> {
     /// `exported` is empty, or has an entry for each of the front.

@@ -3,7 +3,7 @@
 
 use super::prober::Prober;
 use super::rate::IDLE_REQUESTS;
-use crate::plan::trial::{Judgement, TrialError};
+use crate::trial::{Judgement, TrialError};
 
 /// A smaller fleet's size says too little about its router.
 const LEAST_INSTANCES_IN_A_CELL: u32 = 4;

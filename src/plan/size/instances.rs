@@ -3,7 +3,7 @@
 
 use super::prober::{Point, Prober, Seeds};
 use super::{Found, Obstacle};
-use crate::plan::trial::{Fleet, Judgement, TrialError};
+use crate::trial::{Fleet, Judgement, TrialError};
 
 const GROWTH: u32 = 4;
 /// With fewer requests than this on an instance, they hardly slow each other.

@@ -11,10 +11,11 @@ mod rival;
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::scenario::{Routing, Scenario, Traffic};
+use fleetwarp_formats::page::counted;
+
 use super::trial::{Cores, Fleet, Judge, Judgement, Listener, Target, TrialError, check_resizable};
-use crate::base::InputError;
-use crate::fleet::scenario::{Routing, Scenario, Traffic};
-use crate::formats::page::counted;
 use prober::{Point, Prober};
 use rival::Rival;
 

@@ -4,7 +4,7 @@
 
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
 use super::{Found, Goal, Obstacle, rate};
-use crate::plan::trial::TrialError;
+use crate::trial::TrialError;
 
 /// The search gives up at a fleet this many doublings larger, or a load as many halvings lower.
 const MOST_DOUBLINGS: u32 = 3;

@@ -1,15 +1,15 @@
 //! A sizing as JSON and as a page.
 
+use fleetwarp_base::json::joined;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
+};
 use serde_json::{Value, json};
 
 use super::prober::Point;
 use super::{Answer, Goal, Obstacle, RunFlags, Sizing};
-use crate::base::json::joined;
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::page::{
-    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
-};
-use crate::plan::trial::{Fleet, Judgement, Target, Verdict};
+use crate::trial::{Fleet, Judgement, Target, Verdict};
 
 /// A probe that is over a limit by more than this factor would flatten the rest of the curve.
 const MOST_DRAWN_EXCESS: f64 = 8.0;

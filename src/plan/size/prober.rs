@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_warp::SimTime;
 use parking_lot::Mutex;
 
-use crate::fleet::scenario::Scenario;
-use crate::plan::trial::{Cores, Fleet, Judge, Judgement, TrialError, rack_outage};
-use crate::warp::SimTime;
+use crate::trial::{Cores, Fleet, Judge, Judgement, TrialError, rack_outage};
 
 /// The rate doubles in this many steps, each of about 1%.
 pub const RATE_STEPS_IN_A_DOUBLING: i64 = 64;

@@ -1,10 +1,11 @@
 //! The highest rate, or the most users, at which a given fleet meets the targets.
 
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_workload::trace::MAX_COPIES;
+
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
 use super::{Found, Obstacle};
-use crate::fleet::scenario::Scenario;
-use crate::plan::trial::{Judgement, Target, TrialError};
-use crate::workload::trace::MAX_COPIES;
+use crate::trial::{Judgement, Target, TrialError};
 
 const STRIDE: i64 = 2 * RATE_STEPS_IN_A_DOUBLING;
 /// A million times the traffic's own rate, or a millionth of it.

@@ -1,8 +1,9 @@
 //! Why a question has no answer, and what to do about it.
 
+use fleetwarp_formats::page::{counted, rounded};
+
 use super::{Goal, Obstacle, Rival, Sizing};
-use crate::formats::page::{counted, rounded};
-use crate::plan::trial::Counts;
+use crate::trial::Counts;
 
 impl Sizing<'_> {
     pub fn reason(&self) -> Option<String> {

@@ -1,9 +1,10 @@
 //! Learns whether the router holds a fleet back, by asking the same question under another.
 
+use fleetwarp_fleet::scenario::Scenario;
+
 use super::prober::{Point, Prober, RATE_STEPS_IN_A_DOUBLING, Seeds};
 use super::{Answer, Goal, Obstacle, Routers, Sizing, rate};
-use crate::fleet::scenario::Scenario;
-use crate::plan::trial::{Cores, Judge, TrialError};
+use crate::trial::{Cores, Judge, TrialError};
 
 /// Another router is worth naming if it does with at most this share of the instances.
 const SHARE_WORTH_NAMING: f64 = 0.8;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::formats::inputs::{self, Content, Inputs};
+use fleetwarp_formats::inputs::{self, Content, Inputs};
 
 /// A hash of what a run is told.
 pub type SettingsHash = u128;

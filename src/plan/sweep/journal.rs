@@ -6,14 +6,14 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use fleetwarp_base::InputError;
+use fleetwarp_formats::inputs::{self, Inputs};
 use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use super::filing::SettingsHash;
 use super::stored::Stored;
 use super::{Fingerprint, Shard};
-use crate::base::InputError;
-use crate::formats::inputs::{self, Inputs};
 
 /// A line of version 1 has one hash for its settings and files, and does not tell builds apart.
 const FORMAT_VERSION: u64 = 2;

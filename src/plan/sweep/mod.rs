@@ -18,12 +18,13 @@ use std::str::FromStr;
 pub use journal::Journals;
 pub use rows::{RowFormat, Rows};
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::run::Run;
+use fleetwarp_formats::inputs::{self, Inputs};
+use fleetwarp_warp::OutsideError;
+
 use super::study::{Grid, Study};
 use super::trial::{Cores, Listener, assemble, simulate};
-use crate::base::InputError;
-use crate::fleet::run::Run;
-use crate::formats::inputs::{self, Inputs};
-use crate::warp::OutsideError;
 use filing::{PresentFiles, SettingsHash};
 use journal::{Entry, Filed};
 use stored::Stored;

@@ -3,15 +3,15 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use fleetwarp_fleet::report::{Latency, Metric};
+use fleetwarp_formats::page::{
+    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
+};
 use serde_json::Value;
 
 use super::Rows;
 use super::journal::Entry;
-use crate::fleet::report::{Latency, Metric};
-use crate::formats::page::{
-    Axis, Block, Chart, Mark, Page, Section, Series, Spacing, counted, rounded,
-};
-use crate::plan::study::label_text;
+use crate::study::label_text;
 
 /// What is shown of each run.
 const FIGURES: [Metric; 9] = [

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::table::as_text;
 use serde_json::{Value, json};
 
 use super::journal::Entry;
-use crate::base::InputError;
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::table::as_text;
-use crate::plan::study::Grid;
+use crate::study::Grid;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RowFormat {

@@ -2,10 +2,9 @@
 
 use std::fmt;
 
+use fleetwarp_base::json;
+use fleetwarp_fleet::report::{Losses, Metric, Report};
 use serde_json::Value;
-
-use crate::base::json;
-use crate::fleet::report::{Losses, Metric, Report};
 
 pub struct Stored {
     /// The report's JSON, kept as text because that takes a tenth of the memory.
@@ -64,7 +63,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::fleet::report::Latency;
+    use fleetwarp_fleet::report::Latency;
 
     #[test]
     fn a_line_gives_its_figures_with_or_without_the_share_lost() {

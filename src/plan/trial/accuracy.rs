@@ -1,9 +1,10 @@
 //! How wrong the model typically is, which decides whether a margin can be trusted.
 
+use fleetwarp_fleet::report::Latency;
+use fleetwarp_formats::page::Fact;
+
 use super::Fleet;
 use super::target::Target;
-use crate::fleet::report::Latency;
-use crate::formats::page::Fact;
 
 // The median error of each mean latency, in percent. A test holds them to `docs/accuracy.md`.
 const TTFT_ERROR_PCT: f64 = 10.0;

@@ -1,7 +1,7 @@
 //! Tells whether a fleet is falling behind its traffic.
 
-use crate::fleet::report::Intervals;
-use crate::warp::SimTime;
+use fleetwarp_fleet::report::Intervals;
+use fleetwarp_warp::SimTime;
 
 /// Enough for a trend, and few enough that neighbours are nearly independent.
 const SLICES: usize = 12;

@@ -1,11 +1,12 @@
 //! What the planning commands make of fleets that scale or fail.
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::faults::{FaultSpec, Onset, Unit, Which};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_warp::SimTime;
+
 use super::window::Window;
-use crate::base::InputError;
-use crate::fleet::faults::{FaultSpec, Onset, Unit, Which};
-use crate::fleet::run::Run;
-use crate::fleet::scenario::Scenario;
-use crate::warp::SimTime;
 
 /// `racks` fail `at` that time and stay down. Steady traffic moves the time into its window.
 pub fn rack_outage(racks: Vec<u32>, at: SimTime) -> FaultSpec {

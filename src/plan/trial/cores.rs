@@ -1,8 +1,7 @@
 //! Shares the cores: between independent runs first, and then within each run.
 
+use fleetwarp_fleet::run::{Execution, ExecutorChoice};
 use rayon::prelude::*;
-
-use crate::fleet::run::{Execution, ExecutorChoice};
 
 /// The threads that some work may use. They never change a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

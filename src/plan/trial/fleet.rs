@@ -2,11 +2,11 @@
 
 use std::fmt;
 
-use crate::base::InputError;
-use crate::fleet::nodes::NodeInventory;
-use crate::fleet::scenario::{Cluster, Pool, RouterLayout, Routing, Scenario};
-use crate::formats::page::counted;
-use crate::pricing::Role;
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::nodes::NodeInventory;
+use fleetwarp_fleet::scenario::{Cluster, Pool, RouterLayout, Routing, Scenario};
+use fleetwarp_formats::page::counted;
+use fleetwarp_pricing::Role;
 
 #[derive(Clone, Debug)]
 pub struct Fleet {

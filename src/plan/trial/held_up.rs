@@ -6,10 +6,10 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::Fate;
-use crate::fleet::run::Run;
-use crate::warp::{SimDuration, SimTime};
+use fleetwarp_fleet::processes::RequestRecord;
+use fleetwarp_fleet::report::Fate;
+use fleetwarp_fleet::run::Run;
+use fleetwarp_warp::{SimDuration, SimTime};
 
 /// A request is held up if it takes this many times what is usual for its lengths.
 const HELD_UP: f64 = 3.0;

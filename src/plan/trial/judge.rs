@@ -2,6 +2,12 @@
 
 use std::fmt;
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::Losses;
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_formats::results::RunCharts;
+use fleetwarp_warp::{SimDuration, SimTime};
 use serde::Serialize;
 
 use super::changes::late_faults;
@@ -11,12 +17,6 @@ use super::steady::{check_reaches_its_peak, is_steady};
 use super::target::Target;
 use super::window::Window;
 use super::{Cores, Listener, TrialError, assemble, chart, pass_on_warnings};
-use crate::base::InputError;
-use crate::fleet::report::Losses;
-use crate::fleet::run::Run;
-use crate::fleet::scenario::Scenario;
-use crate::formats::results::RunCharts;
-use crate::warp::{SimDuration, SimTime};
 
 /// The usual seeds and window of a [`Judge`].
 pub const SEEDS: u64 = 5;

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use fleetwarp_fleet::processes::{Outcome, RequestRecord};
+use fleetwarp_fleet::report::{Fate, Fine, Latency, Report};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::sample::{LOSS_ALLOWED_IN_A_MEAN, Reading, Sample};
 use super::target::Target;
 use super::worst_window::Slices;
-use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::report::{Fate, Fine, Latency, Report};
-use crate::fleet::run::Run;
-use crate::warp::{SimDuration, SimTime};
 
 pub struct Meter<'a> {
     target: &'a Target,

@@ -27,12 +27,12 @@ pub use observe::Counts;
 pub use present::Verdict;
 pub use target::Target;
 
-use crate::base::InputError;
-use crate::fleet::report::{Detail, Intervals, Report};
-use crate::fleet::run::{Outcome, Run, Visitor};
-use crate::fleet::scenario::Scenario;
-use crate::formats::results::RunCharts;
-use crate::warp::RunError;
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::{Detail, Intervals, Report};
+use fleetwarp_fleet::run::{Outcome, Run, Visitor};
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_formats::results::RunCharts;
+use fleetwarp_warp::RunError;
 
 /// Why a simulation gave no results.
 #[derive(Debug, thiserror::Error)]

@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
+use fleetwarp_fleet::processes::{Outcome, RequestRecord};
+use fleetwarp_fleet::report::{Coarse, Detail, Fate, Intervals, Latencies, Metric, Rental, Report};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_warp::{RunError, SimDuration, SimTime};
+
 use super::backlog::Trend;
 use super::held_up::HeldUp;
 use super::meter::Meter;
 use super::target::Target;
 use super::worst_window::Slices;
 use super::{Cores, Judge, TrialError, execute};
-use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::report::{Coarse, Detail, Fate, Intervals, Latencies, Metric, Rental, Report};
-use crate::fleet::run::Run;
-use crate::warp::{RunError, SimDuration, SimTime};
 
 /// A run is given up only if it would miss with this many times the requests that are expected.
 const HOPE_FACTOR: f64 = 2.0;

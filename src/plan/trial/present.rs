@@ -1,5 +1,7 @@
 //! A judgement as JSON and in words, for `size` and `search` alike.
 
+use fleetwarp_fleet::scenario::Pool;
+use fleetwarp_formats::page::{Block, Fact, counted, dollars, rounded};
 use indicatif::HumanCount;
 use serde_json::{Value, json};
 
@@ -8,8 +10,6 @@ use super::fleet::Fleet;
 use super::judge::Judgement;
 use super::observe::Counts;
 use super::target::Target;
-use crate::fleet::scenario::Pool;
-use crate::formats::page::{Block, Fact, counted, dollars, rounded};
 
 /// A fleet, and how it fared.
 #[derive(Clone, Copy)]

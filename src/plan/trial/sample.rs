@@ -1,8 +1,9 @@
 //! Some of a run's requests, as one target sees them.
 
+use fleetwarp_fleet::report::{Buckets, Latencies, Losses, Metric, Statistic};
+use fleetwarp_warp::SimDuration;
+
 use super::target::Target;
-use crate::fleet::report::{Buckets, Latencies, Losses, Metric, Statistic};
-use crate::warp::SimDuration;
 
 /// A mean has no room for misses, yet one stray request should not condemn a fleet.
 pub const LOSS_ALLOWED_IN_A_MEAN: f64 = 0.001;

@@ -1,12 +1,13 @@
 //! Steady traffic, for which a run of any length will do, and how a window gives it one.
 
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::faults::Onset;
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_warp::SimTime;
+
 use super::Target;
 use super::window::Window;
-use crate::base::InputError;
-use crate::fleet::faults::Onset;
-use crate::fleet::run::Run;
-use crate::fleet::scenario::Scenario;
-use crate::warp::SimTime;
 
 /// The least time over which the targets are judged when a rack fails. The shorter it is, the more
 /// the moment of the failure weighs.

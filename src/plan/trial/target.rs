@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use crate::base::{InputError, duration};
-use crate::fleet::report::{Latency, Metric, Statistic};
-use crate::fleet::run::Run;
-use crate::formats::page::rounded;
-use crate::workload::Client;
+use fleetwarp_base::{InputError, duration};
+use fleetwarp_fleet::report::{Latency, Metric, Statistic};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_formats::page::rounded;
+use fleetwarp_workload::Client;
 
 const EXAMPLES: &str = "such as ttft_p99<500ms, itl_mean<30ms or critical:attainment>99%";
 /// Enough requests for a mean, and for a percentile enough to have this many beyond it.

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use fleetwarp_fleet::report::Latency;
+use fleetwarp_warp::SimTime;
+
 use super::observe::Observation;
 use super::target::{LEAST_REQUESTS, Target};
-use crate::fleet::report::Latency;
-use crate::warp::SimTime;
 
 const LEAST_WARMUP_S: f64 = 20.0;
 const LEAST_MEASURED_S: f64 = 60.0;

@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use fleetwarp_fleet::report::{Latencies, Medium};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::sample::Sample;
 use super::target::Target;
-use crate::fleet::report::{Latencies, Medium};
-use crate::warp::{SimDuration, SimTime};
 
 /// A window slides in steps of this share of its length, and of the requests that it needs.
 const STEPS: u64 = 5;

@@ -15,14 +15,14 @@ use rayon::prelude::*;
 pub use present::Validation;
 pub use score::{Spread, scored_rows};
 
-use crate::base::InputError;
-use crate::fleet::processes::{Outcome, RequestRecord};
-use crate::fleet::run::Run;
-use crate::fleet::scenario::Scenario;
-use crate::formats::Registry;
-use crate::formats::scenario::Library;
-use crate::formats::serving_table::{Conditions, Latencies, Row, RowReader};
-use crate::pricing::PricedPool;
+use fleetwarp_base::InputError;
+use fleetwarp_fleet::processes::{Outcome, RequestRecord};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_formats::Registry;
+use fleetwarp_formats::scenario::Library;
+use fleetwarp_formats::serving_table::{Conditions, Latencies, Row, RowReader};
+use fleetwarp_pricing::PricedPool;
 
 const SEED: u64 = 42;
 

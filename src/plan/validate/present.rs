@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_fleet::report::SCHEMA_VERSION;
+use fleetwarp_formats::page::{Block, Page, Table, printable};
+use fleetwarp_formats::serving_table::{LATENCIES, Latencies, Row};
 use serde_json::{Map, Value, json};
 
 use super::Verdict;
 use super::score::{self, Breakdown, Group, Spread};
-use crate::fleet::report::SCHEMA_VERSION;
-use crate::formats::page::{Block, Page, Table, printable};
-use crate::formats::serving_table::{LATENCIES, Latencies, Row};
 
 const NO_FIGURE: &str = "-";
 

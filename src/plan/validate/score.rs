@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use fleetwarp_formats::serving_table::{Conditions, Latencies, Load, Row, Traffic};
 use serde::Serialize;
 
 use super::Verdict;
-use crate::formats::serving_table::{Conditions, Latencies, Load, Row, Traffic};
 
 /// What a row that has no prediction counts as, in percent.
 const SKIPPED_ERROR: f64 = 100.0;

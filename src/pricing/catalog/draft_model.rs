@@ -2,7 +2,7 @@
 
 use super::graph::{ModelGraph, Speculator};
 use super::node::{Node, Op};
-use crate::pricing::Drafter;
+use crate::Drafter;
 
 impl ModelGraph {
     /// This model with `draft` in place of any drafter of its own.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::bounded::{Int, OrUnset};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use super::format::{Dtype, KvFormat};
-use crate::base::bounded::{Int, OrUnset};
 
 /// Far above any model's widths and counts. A product of two fits a `u64`.
 const MAX_SIZE: u32 = 1 << 28;

@@ -1,23 +1,23 @@
 //! One attention node on one GPU: which keys its queries see, and what reading them costs.
 
+use fleetwarp_base::InputError;
 use smallvec::SmallVec;
 
 use super::{NO_CAP, Work};
-use crate::base::InputError;
-use crate::pricing::catalog::{Attention, AttentionKind, CacheKind, Node};
-use crate::pricing::cost::Ledger;
-use crate::pricing::laws::AttentionVariant;
-use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
-use crate::pricing::laws::gemm::Arithmetic;
-use crate::pricing::laws::prefill::{PrefillCall, PrefillLaw, causal_pairs, chunked_pairs};
-use crate::pricing::rank::{Block, Rank};
-use crate::pricing::{ContextCap, Cost, Quantity};
+use crate::catalog::{Attention, AttentionKind, CacheKind, Node};
+use crate::cost::Ledger;
+use crate::laws::AttentionVariant;
+use crate::laws::decode::{DecodeCall, DecodeLaw};
+use crate::laws::gemm::Arithmetic;
+use crate::laws::prefill::{PrefillCall, PrefillLaw, causal_pairs, chunked_pairs};
+use crate::rank::{Block, Rank};
+use crate::{ContextCap, Cost, Quantity};
 
 /// Sparse kernels read this many keys for this many heads at a time.
 const SPARSE_TILE: u32 = 64;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(in crate::pricing) struct AttentionKernel {
+pub(crate) struct AttentionKernel {
     /// What its decodes and its prefills are booked as.
     operations: [&'static str; 2],
     spans: SmallVec<[Span; 2]>,
@@ -231,14 +231,14 @@ fn spans(
 }
 
 /// The bytes of one entry of the cache that the shape of `attention` implies, on one GPU.
-pub(in crate::pricing) fn cached_bytes(rank: &Rank, node: &Node, attention: &Attention) -> f64 {
+pub(crate) fn cached_bytes(rank: &Rank, node: &Node, attention: &Attention) -> f64 {
     let vectors = if attention.is_latent() { 1.0 } else { 2.0 * kv_heads(rank, node, attention) };
     let rotary = attention.qk_rope_head_dim.unwrap_or(0);
     vectors * rank.engine.kv_cache_dtype.vector_bytes(attention.head_width.into(), rotary.into())
 }
 
 /// The tokens that share one key of an indexer, and its bytes.
-pub(in crate::pricing) fn index_key(
+pub(crate) fn index_key(
     rank: &Rank,
     block: Block,
     indexer: &Attention,

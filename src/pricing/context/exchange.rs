@@ -1,19 +1,20 @@
 //! The collectives that context parallelism adds to a layer's attention.
 
+use fleetwarp_base::InputError;
+
 use super::Work;
-use crate::base::InputError;
-use crate::pricing::catalog::{Attention, Collective};
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::links::{Exchange, Group};
-use crate::pricing::rank::Rank;
-use crate::pricing::{Cost, DcpBackend};
+use crate::catalog::{Attention, Collective};
+use crate::laws::ACTIVATION_BYTES;
+use crate::links::{Exchange, Group};
+use crate::rank::Rank;
+use crate::{Cost, DcpBackend};
 
 /// A latent prefill gathers its context in launches of up to this many tokens.
 const GATHER_TOKENS: f64 = 65_536.0;
 
 /// Sends queries to the GPUs that share the cache, and combines their results.
 #[derive(Clone, Debug, PartialEq)]
-pub(in crate::pricing) struct DecodeExchange {
+pub(crate) struct DecodeExchange {
     /// Each collective, with its bytes for one query.
     per_query: Vec<(Exchange, f64)>,
     /// A latent prefill fetches the context in place of sending its queries.
@@ -22,7 +23,7 @@ pub(in crate::pricing) struct DecodeExchange {
 
 /// Gives every GPU the cache entries of the others' slices of the prompts.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::pricing) struct PrefillExchange {
+pub(crate) struct PrefillExchange {
     gather: Exchange,
     token_bytes: f64,
 }

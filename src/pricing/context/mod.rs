@@ -5,14 +5,16 @@
 mod attention;
 mod exchange;
 
+use fleetwarp_base::InputError;
+
 use super::catalog::{Elementwise, Node, Op, Per, Recurrent};
 use super::cost::Ledger;
 use super::laws::prefill::causal_pairs;
 use super::laws::recurrent::{RecurrentLaw, RecurrentShape};
 use super::rank::{Block, Rank};
 use super::{BatchShape, ContextCap, Cost};
-use crate::base::InputError;
 use attention::AttentionKernel;
+
 pub(super) use attention::{cached_bytes, index_key};
 use exchange::{DecodeExchange, PrefillExchange};
 

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::bounded::{Fraction, Int, MAX_TOKENS, OrUnset, Positive};
 use serde::Deserialize;
 use serde_yaml::Value;
 
 use super::features::{DcpBackend, DispatchBackend, EngramKeys, EplbKeys, FloatDtype};
 use super::settings::{GraphMode, SchedulingPolicy};
 use super::speculation::{Drafter, DrafterKeys};
-use crate::base::bounded::{Fraction, Int, MAX_TOKENS, OrUnset, Positive};
-use crate::pricing::catalog::{KvFormat, QuantizationMethod};
+use crate::catalog::{KvFormat, QuantizationMethod};
 
 /// Engines keep state for each running request and for each offset within a block.
 const MAX_SEQS: u32 = 1 << 16;

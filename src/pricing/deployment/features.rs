@@ -1,9 +1,9 @@
 //! The engine settings that only some models have a use for: experts, recurrent state, tables.
 
+use fleetwarp_base::bounded::OrUnset;
 use serde::{Deserialize, Serialize};
 
-use crate::base::bounded::OrUnset;
-use crate::pricing::catalog::Dtype;
+use crate::catalog::Dtype;
 
 /// How tokens travel to their experts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]

@@ -20,10 +20,11 @@ pub use parallel::{Balancing, MAX_RANKS, Parallel};
 pub use settings::{EngineSettings, GraphMode, SchedulingPolicy};
 pub use speculation::{Acceptance, Drafter};
 
+use fleetwarp_base::{InputError, Origin};
+
 use super::catalog::{Platform, QuantizationMethod};
 use super::coefficients::CoefficientTable;
 use super::release::Release;
-use crate::base::{InputError, Origin};
 use engine_keys::StatedEngine;
 
 /// All that decides the time and the memory of one instance.

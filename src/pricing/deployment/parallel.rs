@@ -1,8 +1,7 @@
 //! A pool's `parallel` block: how one instance is laid out over GPUs.
 
+use fleetwarp_base::bounded::{Int, OrUnset};
 use serde::{Deserialize, Serialize};
-
-use crate::base::bounded::{Int, OrUnset};
 
 pub const MAX_RANKS: u32 = 1 << 12;
 

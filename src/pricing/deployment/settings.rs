@@ -1,12 +1,12 @@
 //! An engine's settings, and the checks that vLLM makes of them when it starts.
 
+use fleetwarp_base::InputError;
 use serde::{Deserialize, Serialize};
 
 use super::defaults::{self, Basis, TABLE};
 use super::engine_keys::EngineKeys;
 use super::{DcpBackend, Deployment, DispatchBackend, Drafter};
-use crate::base::InputError;
-use crate::pricing::catalog::{Dtype, KvFormat, WeightFormat};
+use crate::catalog::{Dtype, KvFormat, WeightFormat};
 
 /// The settings of one vLLM engine, under vLLM's names. They agree with one another.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,10 +1,10 @@
 //! Speculative decoding: an engine's drafter, and how many of its drafts pass.
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::{Int, Positive};
 use serde::Deserialize;
 
 use super::Deployment;
-use crate::base::InputError;
-use crate::base::bounded::{Int, Positive};
 
 /// How an engine drafts.
 #[derive(Clone, Debug, PartialEq)]

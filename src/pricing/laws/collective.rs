@@ -1,8 +1,9 @@
 //! An exchange among the GPUs of one node.
 
-use crate::base::InputError;
-use crate::pricing::catalog::{Chip, Collective};
-use crate::pricing::{Coefficients, Quantity};
+use fleetwarp_base::InputError;
+
+use crate::catalog::{Chip, Collective};
+use crate::{Coefficients, Quantity};
 
 /// The group widths that registries tabulate.
 const WIDTHS: [u32; 4] = [2, 4, 8, 16];

@@ -1,9 +1,10 @@
 //! Attention for the requests that decode.
 
+use fleetwarp_base::InputError;
+
 use super::{AttentionVariant, memory_rate};
-use crate::base::InputError;
-use crate::pricing::catalog::{Chip, KvFormat};
-use crate::pricing::{Coefficients, Cost, Quantity};
+use crate::catalog::{Chip, KvFormat};
+use crate::{Coefficients, Cost, Quantity};
 
 /// The work of one call, on one GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,11 +1,12 @@
 //! A grouped GEMM: the routed experts of one layer, each a gated MLP.
 
+use fleetwarp_base::InputError;
+
 use super::gemm::{Arithmetic, Ramp};
 use super::memory_rate;
 use super::routing::ExpertLoad;
-use crate::base::InputError;
-use crate::pricing::catalog::{Chip, Dtype, WeightFormat};
-use crate::pricing::{Coefficients, Cost, Quantity};
+use crate::catalog::{Chip, Dtype, WeightFormat};
+use crate::{Coefficients, Cost, Quantity};
 
 /// Four-bit kernels round an expert's inner width up to a multiple of this.
 const TILE: f64 = 128.0;

@@ -1,9 +1,10 @@
 //! A linear layer.
 
+use fleetwarp_base::InputError;
+
 use super::memory_rate;
-use crate::base::InputError;
-use crate::pricing::catalog::{Chip, Dtype, WeightFormat};
-use crate::pricing::{Coefficients, Cost, Quantity};
+use crate::catalog::{Chip, Dtype, WeightFormat};
+use crate::{Coefficients, Cost, Quantity};
 
 /// The kernel that multiplies weights of one format on one chip.
 #[derive(Clone, Copy, Debug, PartialEq)]

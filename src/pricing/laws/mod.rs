@@ -15,9 +15,10 @@ pub mod routing;
 
 pub(super) use families::is_modelled;
 
+use fleetwarp_base::InputError;
+
 use super::catalog::{AttentionKind, Chip, KvFormat};
 use super::{Coefficients, Quantity};
-use crate::base::InputError;
 
 /// Bytes in one value of an activation.
 pub const ACTIVATION_BYTES: f64 = 2.0;

@@ -1,10 +1,11 @@
 //! Attention for chunks of prompts.
 
+use fleetwarp_base::InputError;
+
 use super::AttentionVariant;
 use super::gemm::{Arithmetic, Ramp};
-use crate::base::InputError;
-use crate::pricing::catalog::{Chip, KvFormat};
-use crate::pricing::{Coefficients, Cost, Quantity};
+use crate::catalog::{Chip, KvFormat};
+use crate::{Coefficients, Cost, Quantity};
 
 /// The work of one chunk, on one GPU.
 #[derive(Clone, Copy, Debug, PartialEq)]

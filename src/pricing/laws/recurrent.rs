@@ -1,9 +1,10 @@
 //! The update of a recurrent layer's state.
 
+use fleetwarp_base::InputError;
+
 use super::gemm::{Arithmetic, Ramp};
-use crate::base::InputError;
-use crate::pricing::catalog::{Chip, Dtype, RecurrentKind, WeightFormat};
-use crate::pricing::{Coefficients, Cost, Quantity};
+use crate::catalog::{Chip, Dtype, RecurrentKind, WeightFormat};
+use crate::{Coefficients, Cost, Quantity};
 
 /// One GPU's part of a layer.
 #[derive(Clone, Copy, Debug, PartialEq)]

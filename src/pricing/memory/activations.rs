@@ -1,14 +1,15 @@
 //! The peak of the step with which vLLM profiles: `max_num_batched_tokens` tokens through the
 //! layers, and then `max_num_seqs` rows through the sampler.
 
+use fleetwarp_base::InputError;
+
 use super::profiler::Profiler;
 use super::stage::Stage;
 use super::{attention, experts, fitted_bytes, weights};
-use crate::base::InputError;
-use crate::pricing::GraphMode;
-use crate::pricing::catalog::{Node, Op};
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::rank::{Block, Rank};
+use crate::GraphMode;
+use crate::catalog::{Node, Op};
+use crate::laws::ACTIVATION_BYTES;
+use crate::rank::{Block, Rank};
 
 /// The embeddings, the residual, and a block's input and output are alive throughout a layer.
 const LIVE_HIDDEN_STATES: f64 = 4.0;

@@ -1,11 +1,12 @@
 //! What latent and sparse attention set aside for their largest prefill.
 
+use fleetwarp_base::InputError;
+
 use super::activations::Held;
-use crate::base::InputError;
-use crate::pricing::catalog::{Attention, AttentionKind, GIB, KvFormat, Node};
-use crate::pricing::context::index_key;
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::rank::{Block, Rank};
+use crate::catalog::{Attention, AttentionKind, GIB, KvFormat, Node};
+use crate::context::index_key;
+use crate::laws::ACTIVATION_BYTES;
+use crate::rank::{Block, Rank};
 
 /// `VLLM_SPARSE_INDEXER_MAX_LOGITS_MB`.
 const INDEXER_LOGITS_BYTES: f64 = GIB / 2.0;

@@ -1,12 +1,13 @@
 //! How one GPU's memory is shared out.
 
+use fleetwarp_base::InputError;
+
 use super::profiler::Profiler;
 use super::stage::Stage;
 use super::{activations, communicators, fitted_bytes, graphs, weights};
-use crate::base::InputError;
-use crate::pricing::Role;
-use crate::pricing::catalog::GIB;
-use crate::pricing::rank::Rank;
+use crate::Role;
+use crate::catalog::GIB;
+use crate::rank::Rank;
 
 /// A cache that takes the free memory leaves this much, or this share of the activations if that
 /// is more (`measure_kv_cache_bytes` in vLLM's `v1/worker/extensible_kv_cache.py`).

@@ -1,11 +1,12 @@
 //! The buffers through which GPUs talk to one another.
 
+use fleetwarp_base::InputError;
+
 use super::{experts, fitted_bytes};
-use crate::base::InputError;
-use crate::pricing::DispatchBackend;
-use crate::pricing::catalog::GIB;
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::rank::Rank;
+use crate::DispatchBackend;
+use crate::catalog::GIB;
+use crate::laws::ACTIVATION_BYTES;
+use crate::rank::Rank;
 
 /// `VLLM_DEEPEP_BUFFER_SIZE_MB`.
 const DEEPEP_BUFFER_BYTES: f64 = GIB;

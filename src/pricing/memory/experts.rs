@@ -1,10 +1,10 @@
 //! What the kernels of routed experts hold. vLLM has them in `model_executor/layers/fused_moe/`.
 
 use super::activations::Held;
-use crate::pricing::DispatchBackend;
-use crate::pricing::catalog::{Dtype, Experts, WeightFormat};
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::rank::Rank;
+use crate::DispatchBackend;
+use crate::catalog::{Dtype, Experts, WeightFormat};
+use crate::laws::ACTIVATION_BYTES;
+use crate::rank::Rank;
 
 /// The kernel that vLLM picks (`oracle/`), as far as memory can tell them apart.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,12 +1,13 @@
 //! The memory of captured CUDA graphs: a pool of activations that they share, and the kernels that
 //! each has recorded.
 
+use fleetwarp_base::InputError;
+
 use super::stage::Stage;
 use super::{activations, fitted_bytes};
-use crate::base::InputError;
-use crate::pricing::GraphMode;
-use crate::pricing::catalog::{Node, Op};
-use crate::pricing::rank::{Block, Rank};
+use crate::GraphMode;
+use crate::catalog::{Node, Op};
+use crate::rank::{Block, Rank};
 
 /// Experts sort their picks, multiply twice with a gate between, and sum.
 const KERNELS_OF_EXPERTS: f64 = 5.0;

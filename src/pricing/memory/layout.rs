@@ -1,11 +1,12 @@
 //! What the layers keep for a request, and how vLLM packs that into the blocks of one pool.
 
+use fleetwarp_base::InputError;
+
 use super::stage::Stage;
-use crate::base::InputError;
-use crate::pricing::catalog::{Attention, CacheKind, Node, Op};
-use crate::pricing::context::{cached_bytes, index_key};
-use crate::pricing::rank::{Block, Rank};
-use crate::pricing::{Drafter, KvGroup};
+use crate::catalog::{Attention, CacheKind, Node, Op};
+use crate::context::{cached_bytes, index_key};
+use crate::rank::{Block, Rank};
+use crate::{Drafter, KvGroup};
 
 /// The engine visits each group, so a graph of absurd proportions must not make too many.
 const MAX_GROUPS: f64 = 256.0;

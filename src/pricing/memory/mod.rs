@@ -15,10 +15,11 @@ mod weights;
 pub use budget::Memory;
 pub use layout::Store;
 
+use fleetwarp_base::InputError;
+
 use super::catalog::GIB;
 use super::rank::Rank;
 use super::{ContextCap, GraphMode, KvGroup, KvSizing, Quantity};
-use crate::base::InputError;
 use layout::{Layout, Stores};
 use profiler::Profiler;
 use refusal::Refusal;

@@ -3,7 +3,7 @@
 //! It loads the weights, runs its largest step on dummy input, samples from it, and takes what that
 //! used from the share that it may claim (`determine_available_memory` in `v1/worker/gpu_worker.py`).
 
-use crate::pricing::rank::Rank;
+use crate::rank::Rank;
 
 /// The first minor release in which an architecture gets the second model runner, where that is
 /// before others of its kind do (`DEFAULT_V2_MODEL_RUNNER_ARCHITECTURES` in `config/vllm.py`).

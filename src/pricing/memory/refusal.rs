@@ -1,9 +1,10 @@
 //! Why vLLM would not start, and a setting with which it would.
 
+use fleetwarp_base::InputError;
+
 use super::{Fit, MAX_KV_TOKENS, gib};
-use crate::base::InputError;
-use crate::pricing::checks;
-use crate::pricing::rank::Rank;
+use crate::checks;
+use crate::rank::Rank;
 
 // The furthest that a remedy may go. Beyond these an engine is of little use, or at risk.
 const MAX_TP: u32 = 64;

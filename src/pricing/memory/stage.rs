@@ -1,7 +1,7 @@
 //! The part of a model that one GPU holds.
 
-use crate::pricing::catalog::Speculator;
-use crate::pricing::rank::{Block, Rank};
+use crate::catalog::Speculator;
+use crate::rank::{Block, Rank};
 
 /// One pipeline stage.
 pub(super) struct Stage<'a> {

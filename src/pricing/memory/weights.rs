@@ -2,9 +2,9 @@
 
 use super::experts;
 use super::stage::Stage;
-use crate::pricing::catalog::{Attention, Node, Op};
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::rank::{Block, Rank};
+use crate::catalog::{Attention, Node, Op};
+use crate::laws::ACTIVATION_BYTES;
+use crate::rank::{Block, Rank};
 
 pub(super) fn weight_bytes(rank: &Rank, stage: &Stage) -> f64 {
     let graph = rank.graph();

@@ -4,16 +4,17 @@
 //! `lora/utils.py:232`), in 16 bits. Tensor parallelism leaves whole the side of each pair of
 //! matrices that the layer's own weights have whole (`lora/layers/base_linear.py`).
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::{RowKernel, RowLaw};
-use crate::base::InputError;
-use crate::pricing::catalog::{Dtype, Node, Op, WeightFormat};
-use crate::pricing::cost::tally;
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::laws::gemm::{GemmLaw, Matrix};
-use crate::pricing::laws::routing::Routing;
-use crate::pricing::rank::Rank;
-use crate::pricing::{Deployment, Quantity};
-use crate::warp::SimDuration;
+use crate::catalog::{Dtype, Node, Op, WeightFormat};
+use crate::cost::tally;
+use crate::laws::ACTIVATION_BYTES;
+use crate::laws::gemm::{GemmLaw, Matrix};
+use crate::laws::routing::Routing;
+use crate::rank::Rank;
+use crate::{Deployment, Quantity};
 
 /// The values that vLLM's `max_lora_rank` can take (`config/lora.py`).
 const SLOT_RANKS: [u32; 9] = [1, 8, 16, 32, 64, 128, 256, 320, 512];

@@ -1,12 +1,13 @@
 //! The kernels that every token passes through: linear layers, elementwise work and lookups.
 
+use fleetwarp_base::InputError;
+
 use super::{RowKernel, RowLaw};
-use crate::base::InputError;
-use crate::pricing::catalog::{Elementwise, Gather, Gemm, Node, Split, WeightFormat};
-use crate::pricing::laws::gemm::{GemmLaw, Matrix};
-use crate::pricing::links::Group;
-use crate::pricing::rank::{Block, Rank};
-use crate::pricing::{Cost, Quantity};
+use crate::catalog::{Elementwise, Gather, Gemm, Node, Split, WeightFormat};
+use crate::laws::gemm::{GemmLaw, Matrix};
+use crate::links::Group;
+use crate::rank::{Block, Rank};
+use crate::{Cost, Quantity};
 
 pub(super) fn gemm(
     rank: &Rank,

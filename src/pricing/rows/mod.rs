@@ -6,6 +6,8 @@ mod moe;
 
 pub use adapters::AdapterPricer;
 
+use fleetwarp_base::InputError;
+
 use super::catalog::{Collective, Emit, Node, Op};
 use super::cost::{Ledger, tally};
 use super::laws::collective;
@@ -15,7 +17,6 @@ use super::laws::routing::Routing;
 use super::links::{Exchange, Group};
 use super::rank::{Block, Rank};
 use super::{Cost, Quantity};
-use crate::base::InputError;
 use dense::{elementwise, gather, gemm, has_mhc_law, is_in_fused_mhc, mhc};
 use moe::{dispatch, experts};
 

@@ -1,16 +1,17 @@
 //! The kernels of a mixture of experts.
 
+use fleetwarp_base::InputError;
+
 use super::{RowKernel, RowLaw};
-use crate::base::InputError;
-use crate::pricing::catalog::{Collective, Experts, Node, WeightFormat};
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::laws::collective::CollectiveLaw;
-use crate::pricing::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};
-use crate::pricing::laws::gemm::{GemmLaw, Matrix};
-use crate::pricing::laws::routing::Routing;
-use crate::pricing::links::{Exchange, Group};
-use crate::pricing::rank::{Block, Rank};
-use crate::pricing::{DispatchBackend, GraphMode, Quantity};
+use crate::catalog::{Collective, Experts, Node, WeightFormat};
+use crate::laws::ACTIVATION_BYTES;
+use crate::laws::collective::CollectiveLaw;
+use crate::laws::experts::{ExpertShape, RampedExpertLaw, TiledExpertLaw};
+use crate::laws::gemm::{GemmLaw, Matrix};
+use crate::laws::routing::Routing;
+use crate::links::{Exchange, Group};
+use crate::rank::{Block, Rank};
+use crate::{DispatchBackend, GraphMode, Quantity};
 
 /// The routed experts, and the shared ones, which are an ordinary MLP.
 pub(super) fn experts(

@@ -1,7 +1,8 @@
 //! A column of counts.
 
+use fleetwarp_warp::journal::{Journal, Scratch, UndoVec, rollback_fields};
+
 use super::EndpointSet;
-use crate::warp::journal::{Journal, Scratch, UndoVec, rollback_fields};
 
 /// A count for each endpoint, whose least and greatest are known without a pass over them.
 #[derive(Debug)]

@@ -13,11 +13,11 @@ pub use counts::Counts;
 pub use labels::LabelColumn;
 pub use set::EndpointSet;
 
-use super::spec::Labels;
-use super::spec::ROLE_LABEL;
+use fleetwarp_warp::journal::{Fixed, Journal, Scratch, Undo, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+
+use super::spec::{Labels, ROLE_LABEL};
 use super::tokens::LedgerId;
-use crate::warp::journal::{Fixed, Journal, Scratch, Undo, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
 use changes::Changes;
 
 /// What never changes about an endpoint.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::Turn;
+
 use super::policy::{FairnessPolicy, FlowId, OrderingPolicy, UsageLimitPolicy};
 use super::queues::Backlog;
-use crate::router::sender::Sender;
-use crate::warp::SimDuration;
-use crate::workload::Turn;
+use crate::sender::Sender;
 
 pub struct FlowConfig {
     pub limit: Backlog,

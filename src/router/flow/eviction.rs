@@ -2,10 +2,9 @@
 
 use std::cmp::Reverse;
 
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
 use smallvec::SmallVec;
-
-use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
 
 const MOST_IN_A_ROUND: usize = 2;
 /// A round whose victims have not ended by now no longer holds back the next.

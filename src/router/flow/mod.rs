@@ -20,12 +20,13 @@ pub use policy::{Entrant, FairnessPolicy, FlowId, OrderingPolicy, Usage, UsageLi
 pub use queues::{Backlog, BandQueues, Head, Waiting};
 pub use standings::{Service, Standing};
 
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Request;
+
 use super::Sent;
 use super::memory::Memory;
 use super::sender::Sender;
-use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Request;
 use eviction::Evictor;
 use queues::Queues;
 use standings::Standings;

@@ -1,11 +1,12 @@
 //! The kinds of plugin that steer flow control.
 
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Request;
+
 use super::queues::{BandQueues, Head};
 use super::standings::Standing;
-use crate::router::memory::{Memory, MemoryMut};
-use crate::router::sender::Sender;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Request;
+use crate::memory::{Memory, MemoryMut};
+use crate::sender::Sender;
 
 /// Names a flow: a tenant, or an agent's session. Tenants' numbers are in their names' order.
 pub type FlowId = u64;

@@ -1,12 +1,13 @@
 //! The requests that wait: one queue for each flow of each band.
 
-use super::policy::FlowId;
-use super::standings::Standings;
-use crate::warp::SimTime;
-use crate::warp::journal::{
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{
     Journal, Undo, UndoMap, UndoOrderedMap, UndoSlab, UndoVec, rollback_fields,
 };
-use crate::workload::Request;
+use fleetwarp_workload::Request;
+
+use super::policy::FlowId;
+use super::standings::Standings;
 
 /// A request's body is taken to have this many bytes for each token, as llm-d itself estimates.
 const BYTES_PER_TOKEN: u64 = 4;
@@ -191,7 +192,7 @@ impl BandQueues<'_> {
     pub fn heads_from(&self, flow: FlowId) -> impl Iterator<Item = Head> + Clone {
         let mut next = flow;
         std::iter::from_fn(move || {
-            crate::base::work::count();
+            fleetwarp_base::work::count();
             let head = self.queues.head(self.queues.first_from(self.band, next)?);
             next = head.flow + 1;
             Some(head)

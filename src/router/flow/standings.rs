@@ -6,9 +6,10 @@
 
 use std::cmp::Reverse;
 
+use fleetwarp_warp::journal::{Journal, UndoOrderedMap, UndoSlab, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimTime, digest};
+
 use super::policy::FlowId;
-use crate::warp::journal::{Journal, UndoOrderedMap, UndoSlab, UndoVec, rollback_fields};
-use crate::warp::{SimTime, digest};
 
 /// What a flow's score is made of.
 #[derive(Clone, Copy, Debug)]
@@ -126,7 +127,7 @@ impl Standings {
     }
 
     fn search(&self, node: u32, score: &impl Fn(Service, SimTime) -> f64, best: &mut Claim) {
-        crate::base::work::count();
+        fleetwarp_base::work::count();
         let Node { standing, children, .. } = &self.nodes[node];
         let own = standing.extremes().claim(score);
         if own > *best {

@@ -13,6 +13,8 @@ mod scorers;
 
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+
 use super::flow::{FairnessPolicy, OrderingPolicy, UsageLimitPolicy};
 use super::policy::{
     Admitter, Decider, Detector, EndpointFilter, Filter, LoadScorer, Observer, Picker,
@@ -21,7 +23,6 @@ use super::policy::{
 use super::prefix::PrefixProducer;
 use super::saturation::Sensor;
 use super::tokens::TokenRule;
-use crate::base::InputError;
 
 /// The roles that a plugin plays. One that changes no decision has none.
 pub type Built = Result<Vec<Role>, InputError>;

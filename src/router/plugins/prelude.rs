@@ -6,20 +6,20 @@ pub use serde::Deserialize;
 pub use serde::de::IgnoredAny;
 
 pub use super::{Built, Role};
-pub use crate::base::InputError;
-pub use crate::router::Route;
-pub use crate::router::decision::Decision;
-pub use crate::router::endpoints::{EndpointSet, Endpoints, Stage};
-pub use crate::router::flow::{
+pub use crate::Route;
+pub use crate::decision::Decision;
+pub use crate::endpoints::{EndpointSet, Endpoints, Stage};
+pub use crate::flow::{
     BandQueues, Entrant, FairnessPolicy, FlowId, Head, OrderingPolicy, Service, Standing, Usage,
     UsageLimitPolicy,
 };
-pub use crate::router::memory::{Memory, MemoryMut};
-pub use crate::router::policy::*;
-pub use crate::router::prefix::PrefixId;
-pub use crate::router::ranking::Ranked;
-pub use crate::router::scores::Scores;
-pub use crate::router::spec::GoDuration;
-pub use crate::router::tokens::LedgerId;
-pub use crate::router::wiring::Setup;
-pub use crate::warp::{SimDuration, SimTime};
+pub use crate::memory::{Memory, MemoryMut};
+pub use crate::policy::*;
+pub use crate::prefix::PrefixId;
+pub use crate::ranking::Ranked;
+pub use crate::scores::Scores;
+pub use crate::spec::GoDuration;
+pub use crate::tokens::LedgerId;
+pub use crate::wiring::Setup;
+pub use fleetwarp_base::InputError;
+pub use fleetwarp_warp::{SimDuration, SimTime};

@@ -1,8 +1,9 @@
 //! Every plugin type that is known, and what is done with it.
 
-use super::{Built, admission, affinity, filters, flow, handlers, pickers, producers, scorers};
-use crate::router::wiring::Setup;
 use Support::{Alpha, Stable};
+
+use super::{Built, admission, affinity, filters, flow, handlers, pickers, producers, scorers};
+use crate::wiring::Setup;
 
 /// The types that llm-d supplies when a configuration needs one and declares none.
 pub const PREFIX_PRODUCER: &str = "approx-prefix-cache-producer";

@@ -6,12 +6,13 @@ pub mod precise;
 use std::fmt::Debug;
 use std::ops::Range;
 
+use fleetwarp_engine::KvEvent;
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{Journal, Rollback};
+use fleetwarp_workload::Prompt;
+
 use super::Route;
 use super::endpoints::Endpoints;
-use crate::engine::KvEvent;
-use crate::warp::SimTime;
-use crate::warp::journal::{Journal, Rollback};
-use crate::workload::Prompt;
 
 /// Names the matches of one prefix producer.
 #[derive(Clone, Copy, Debug)]

@@ -1,12 +1,12 @@
 //! The `flowControl` block, with llm-d's defaults filled in.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 
 use super::RouterSpec;
 use super::scalars::{GoDuration, Quantity};
 use super::wiring_blocks::RefKeys;
-use crate::base::InputError;
-use crate::warp::SimDuration;
 
 const DEFAULT_TTL: SimDuration = SimDuration::from_micros(60_000_000);
 const BAND_REQUESTS: u64 = 5_000;

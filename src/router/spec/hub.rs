@@ -1,7 +1,8 @@
 //! What sets a hub's configuration apart from that of a router of instances.
 
+use fleetwarp_base::InputError;
+
 use super::RouterSpec;
-use crate::base::InputError;
 
 const HUB_PREFIX: &str = "multicluster-";
 /// The ends of the other types' names that need to know nothing of an endpoint.

@@ -22,8 +22,8 @@ pub use picker_config::{KIND, PluginSpec, ProfileSpec, flow_control_gate};
 pub use scalars::{GoDuration, truth};
 pub use selector::{HOSTNAME_LABEL, Labels, ROLE_LABEL, Selector, check_label};
 
-use crate::base::InputError;
-use crate::warp::SimDuration;
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
 
 /// llm-d's default scrape period, to which it also raises any shorter one.
 pub const MIN_SCRAPE_PERIOD: SimDuration = SimDuration::from_micros(50_000);

@@ -1,12 +1,12 @@
 //! Spellings of earlier router releases. Those that llm-d v0.7 reads are translated with a warning,
 //! and those that it does not are refused.
 
+use fleetwarp_base::{InputError, yaml};
 use serde::Deserialize;
 use serde_yaml::{Mapping, Value};
 
 use super::wiring_blocks::{RefKeys, RequestHandlerKeys};
 use super::{PluginSpec, RouterSpec};
-use crate::base::{InputError, yaml};
 
 const PREFIX_SCORER: &str = "prefix-cache-scorer";
 const PREFIX_PRODUCER: &str = "approx-prefix-cache-producer";

@@ -1,5 +1,6 @@
 //! The `EndpointPickerConfig` document, read as strictly as llm-d reads it.
 
+use fleetwarp_base::{InputError, yaml};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_yaml::{Mapping, Value};
@@ -8,7 +9,6 @@ use super::flow_control::FlowControlKeys;
 use super::scalars::truth;
 use super::wiring_blocks::{DataLayerKeys, RefKeys, RequestHandlerKeys};
 use super::{RouterSpec, Rules, older};
-use crate::base::{InputError, yaml};
 
 pub const KIND: &str = "EndpointPickerConfig";
 
@@ -126,7 +126,7 @@ impl RouterSpec {
         plugin.ok_or_else(|| self.undeclared(place, name))
     }
 
-    pub(in crate::router) fn undeclared(&self, place: &str, name: &str) -> InputError {
+    pub(crate) fn undeclared(&self, place: &str, name: &str) -> InputError {
         let remedy = "declare it under `plugins` or correct the name";
         self.error(place, format!("no plugin is named `{name}`"), remedy)
     }

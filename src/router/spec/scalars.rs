@@ -2,13 +2,12 @@
 
 use std::str::FromStr;
 
+use fleetwarp_base::yaml::text_of;
+use fleetwarp_base::{duration, number};
+use fleetwarp_warp::SimDuration;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_yaml::Value;
-
-use crate::base::yaml::text_of;
-use crate::base::{duration, number};
-use crate::warp::SimDuration;
 
 /// llm-d does not start with any other unit, nor with a space.
 const GO_UNITS: [&str; 8] = ["ns", "us", "\u{b5}s", "\u{3bc}s", "ms", "s", "m", "h"];
@@ -69,7 +68,7 @@ pub fn truth(text: &str) -> Option<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::yaml;
+    use fleetwarp_base::yaml;
 
     #[test]
     fn durations_and_quantities_are_read_as_go_and_kubernetes_read_them() {

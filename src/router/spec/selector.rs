@@ -148,8 +148,8 @@ impl Requirement {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::base::testing::assert_refused;
-    use crate::base::yaml;
+    use fleetwarp_base::testing::assert_refused;
+    use fleetwarp_base::yaml;
 
     #[test]
     fn a_selector_matches_as_kubernetes_does() {

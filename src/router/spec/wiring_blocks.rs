@@ -1,12 +1,12 @@
 //! The `dataLayer` and `requestHandler` blocks, which say what feeds the plugins.
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::scalars::GoDuration;
 use super::{PluginSpec, RouterSpec};
-use crate::base::{InputError, yaml};
-use crate::warp::SimDuration;
 
 const METRICS_SOURCES: [&str; 2] = ["metrics-data-source", "multicluster-metrics-data-source"];
 const PASSTHROUGH_PARSER: &str = "passthrough-parser";

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::router::flow::Usage;
+use crate::flow::Usage;
 
 const LEVELS: [(&str, &str); 4] = [
     ("host", "kubernetes.io/hostname"),
@@ -18,7 +18,7 @@ const NOW: SimTime = SimTime::from_micros(1_000_000);
 #[test]
 #[ignore = "reads ../shared/data"]
 fn every_case_of_llm_ds_own_tests_passes() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data/llm-d/scorer-cases.json");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/llm-d/scorer-cases.json");
     let file: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let cases = file["cases"].as_array().unwrap();
     for case in cases {

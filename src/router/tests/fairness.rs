@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use fleetwarp_base::work;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::*;
-use crate::base::work;
 
 const STANDARD: u32 = 0;
 const CRITICAL: u32 = 2;

@@ -1,9 +1,9 @@
 //! The router's caches against computing everything afresh, and its state against rollback.
 
+use fleetwarp_warp::journal::Rollback;
 use proptest::prelude::*;
 
 use super::*;
-use crate::warp::journal::Rollback;
 
 const CONFIGS: &[&str] = &[
     "plugins: [{type: prefix-cache-scorer}, {type: active-request-scorer}, {type: queue-scorer}]",

@@ -7,13 +7,13 @@ mod incremental;
 mod policies;
 mod wiring;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::{Client, ContentId, Segment};
 use proptest::prelude::*;
 
 use super::spec::{Labels, RouterSpec};
 use super::*;
-use crate::base::{InputError, yaml};
-use crate::warp::SimDuration;
-use crate::workload::{Client, ContentId, Segment};
 
 const CACHE: CacheInfo = CacheInfo { block_size: 16, blocks: 1_001, cpu_tokens: 0 };
 /// The classes and tenants of the clients that requests can come from.

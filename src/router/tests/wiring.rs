@@ -1,7 +1,7 @@
 //! What is injected, and what is refused.
 
 use super::*;
-use crate::router::plugins::registry;
+use crate::plugins::registry;
 
 #[test]
 fn a_bad_configuration_is_refused_with_its_place() {

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::plugins::{Wiring, role};
-use crate::base::InputError;
-use crate::router::flow::{Backlog, Band, FlowConfig};
-use crate::router::plugins::{Role, registry};
-use crate::router::saturation::Sensor;
-use crate::router::sender::Sender;
-use crate::router::spec::{BandSpec, FlowControlSpec};
-use crate::warp::SimDuration;
+use crate::flow::{Backlog, Band, FlowConfig};
+use crate::plugins::{Role, registry};
+use crate::saturation::Sensor;
+use crate::sender::Sender;
+use crate::spec::{BandSpec, FlowControlSpec};
 
 pub fn build(
     wiring: &mut Wiring,

@@ -10,6 +10,9 @@ use std::sync::Arc;
 
 pub use setup::Setup;
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::endpoints::{Endpoint, Endpoints};
 use super::flow::FlowConfig;
 use super::plugins::{Role, registry};
@@ -20,8 +23,6 @@ use super::saturation::Sensor;
 use super::sender::Sender;
 use super::spec::RouterSpec;
 use super::tokens::TokenRule;
-use crate::base::InputError;
-use crate::warp::SimDuration;
 use plugins::{Wiring, role};
 
 /// The policy of every router of a run. It holds no state.

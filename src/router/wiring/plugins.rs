@@ -3,16 +3,16 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
 use serde_yaml::Mapping;
 
 use super::{Reads, Setup};
-use crate::base::InputError;
-use crate::router::plugins::Role;
-use crate::router::plugins::registry::{self, Support};
-use crate::router::prefix::{PrefixId, PrefixProducer};
-use crate::router::saturation::Sensor;
-use crate::router::spec::RouterSpec;
-use crate::router::tokens::TokenRule;
+use crate::plugins::Role;
+use crate::plugins::registry::{self, Support};
+use crate::prefix::{PrefixId, PrefixProducer};
+use crate::saturation::Sensor;
+use crate::spec::RouterSpec;
+use crate::tokens::TokenRule;
 
 /// A function that takes one kind of role's content out of a role.
 macro_rules! role {

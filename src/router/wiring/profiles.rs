@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+
 use super::plugins::{Wiring, role};
-use crate::base::InputError;
-use crate::router::plugins::{Role, registry};
-use crate::router::policy::{Picker, ProfileHandler};
-use crate::router::profile::{FilterEntry, Profile, Weighted};
-use crate::router::ranking::{FULL_POINTS, Weight};
-use crate::router::spec::RouterSpec;
+use crate::plugins::{Role, registry};
+use crate::policy::{Picker, ProfileHandler};
+use crate::profile::{FilterEntry, Profile, Weighted};
+use crate::ranking::{FULL_POINTS, Weight};
+use crate::spec::RouterSpec;
 
 const MAX_WEIGHT: f64 = 1e9;
 

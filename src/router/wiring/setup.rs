@@ -4,18 +4,18 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_warp::SimDuration;
 use serde::de::DeserializeOwned;
 
 use super::plugins::{Wiring, enlist, role};
 use super::{Reads, profiles};
-use crate::base::{InputError, yaml};
-use crate::router::plugins::{Role, registry};
-use crate::router::policy::{Decider, ProfileId};
-use crate::router::prefix::{PrefixId, PrefixProducer};
-use crate::router::saturation::Sensor;
-use crate::router::sender::Header;
-use crate::router::tokens::{LedgerId, TokenRule};
-use crate::warp::SimDuration;
+use crate::plugins::{Role, registry};
+use crate::policy::{Decider, ProfileId};
+use crate::prefix::{PrefixId, PrefixProducer};
+use crate::saturation::Sensor;
+use crate::sender::Header;
+use crate::tokens::{LedgerId, TokenRule};
 
 /// A `key` is a path within the plugin's `parameters`, for messages.
 pub struct Setup<'a, 'spec> {

@@ -1,10 +1,10 @@
 //! ScaledObjects and HPAs, from their text to a rule or a message.
 
-use super::change_files::ONE;
-use super::change_files::{RUNNING, SPLIT, assemble, check, scaled_object};
-use crate::fleet::scaling::{Aggregate, MetricType, Rule, ScaledObject, Series};
+use fleetwarp_fleet::scaling::{Aggregate, MetricType, Rule, ScaledObject, Series};
+use fleetwarp_warp::SimDuration;
+
+use super::change_files::{ONE, RUNNING, SPLIT, assemble, check, scaled_object};
 use crate::tests::fleet::change_files::Planned;
-use crate::warp::SimDuration;
 
 fn querying(query: &str) -> String {
     let metadata = serde_json::json!({"query": query, "threshold": "1", "serverAddress": "x"});

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scaling::Plan;
+use fleetwarp_warp::SimDuration;
+
 use crate::cli::parse_run;
-use crate::fleet::run::Run;
-use crate::fleet::scaling::Plan;
-use crate::warp::SimDuration;
 
 pub const ONE: &str = "--scenario llama-8b-single-h100";
 pub const SPLIT: &str = "--scenario llama-70b-pd-h100";

@@ -1,7 +1,7 @@
+use fleetwarp_base::testing::third_party;
 use serde_json::Value;
 
 use super::harness::{check_identity, results};
-use crate::base::testing::third_party;
 
 const LOOP: &str = "--scenario llama-70b-4096-h100 --num-instances 5 --concurrency 24 \
     --num-requests 200 --prefix-tokens 100 --output-tokens 30 --output-tokens-stdev 20";

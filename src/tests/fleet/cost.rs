@@ -1,12 +1,12 @@
 //! Cost and the fleet's size, from logs that are written by hand.
 
+use fleetwarp_fleet::report::{Detail, Report};
+use fleetwarp_fleet::scaling::{Census, Change, ChangeKind};
+use fleetwarp_formats::results::Layout;
+use fleetwarp_warp::{Executor, SimTime};
 use serde_json::{Value, json};
 
 use super::harness::assemble;
-use crate::fleet::report::{Detail, Report};
-use crate::fleet::scaling::{Census, Change, ChangeKind};
-use crate::formats::results::Layout;
-use crate::warp::{Executor, SimTime};
 
 const SHORT: &str = "--num-requests 200 --rate 50 --prompt-tokens 200 --output-tokens 20";
 

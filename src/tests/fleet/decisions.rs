@@ -1,13 +1,13 @@
 //! Decision traces of whole fleets.
 
+use fleetwarp_fleet::processes::Tracing;
+use fleetwarp_fleet::report::Detail;
+use fleetwarp_fleet::run::{Outcome, Run};
+use fleetwarp_formats::results::Layout;
+use fleetwarp_warp::Executor;
 use serde_json::Value;
 
 use super::harness::{assemble, forcing_rollbacks};
-use crate::fleet::processes::Tracing;
-use crate::fleet::report::Detail;
-use crate::fleet::run::{Outcome, Run};
-use crate::formats::results::Layout;
-use crate::warp::Executor;
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 6 --num-requests 150 \
     --rate 300 --prefix-tokens 128 --prompt-tokens 200 --prompt-tokens-stdev 50 \
@@ -28,8 +28,13 @@ fn trace(run: &Run, executor: &Executor, detail: Detail) -> (Value, Vec<Value>, 
     let Outcome { results, rows, .. } =
         run.execute_logging(executor, detail, &|_| (), None, &mut log).unwrap();
     Layout::Json { per_instance: false }.write(&results, &mut json).unwrap();
-    crate::formats::results::write_metrics_file(&results, rows.unwrap(), run.clients(), &mut file)
-        .unwrap();
+    fleetwarp_formats::results::write_metrics_file(
+        &results,
+        rows.unwrap(),
+        run.clients(),
+        &mut file,
+    )
+    .unwrap();
     let [json, file]: [Value; 2] = [json, file].map(|it| serde_json::from_slice(&it).unwrap());
     (json, lines, file["requests"].clone())
 }

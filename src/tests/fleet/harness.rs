@@ -1,13 +1,13 @@
 //! Whole fleets under every executor. To cover a new feature, add its flags to [`FLEETS`].
 
+use fleetwarp_fleet::report::Detail;
+use fleetwarp_fleet::run::{Execution, ExecutorChoice, Run, Verdict};
+use fleetwarp_formats::results::{Layout, write_metrics_file};
+use fleetwarp_warp::{Executor, SimDuration, Stats, TimeWarp};
 use proptest::prelude::*;
 use serde_json::Value;
 
 use crate::cli::parse_run;
-use crate::fleet::report::Detail;
-use crate::fleet::run::{Execution, ExecutorChoice, Run, Verdict};
-use crate::formats::results::{Layout, write_metrics_file};
-use crate::warp::{Executor, SimDuration, Stats, TimeWarp};
 
 pub const EVERYTHING: Detail = Detail {
     instance_latencies: true,
@@ -61,9 +61,9 @@ pub fn outputs(run: &Run, executor: &Executor) -> ([String; 5], Stats) {
     let mut file = Vec::new();
     write_metrics_file(&outcome.results, outcome.rows.unwrap(), run.clients(), &mut file).unwrap();
     let mut timeline = Vec::new();
-    outcome
-        .timeline
-        .inspect(|rows| crate::formats::results::write_timeline_csv(rows, &mut timeline).unwrap());
+    outcome.timeline.inspect(|rows| {
+        fleetwarp_formats::results::write_timeline_csv(rows, &mut timeline).unwrap()
+    });
     (
         [json, blis, table, file, timeline].map(|bytes| String::from_utf8(bytes).unwrap()),
         outcome.stats,
@@ -152,11 +152,11 @@ fn a_lone_request_takes_its_steps_and_its_hops() {
         --prompt-tokens-stdev 0 --output-tokens 3 --output-tokens-stdev 0 --network-latency 1000";
     let fleet = assemble(flags).fleet;
     let price = |batch| fleet.pools[0].steps.price(&batch).micros();
-    let prefills = &[crate::pricing::PrefillChunk { scheduled: 100, computed: 0 }];
-    let prefill = price(crate::pricing::BatchShape { prefills, ..Default::default() });
+    let prefills = &[fleetwarp_pricing::PrefillChunk { scheduled: 100, computed: 0 }];
+    let prefill = price(fleetwarp_pricing::BatchShape { prefills, ..Default::default() });
     let decodes = [101, 102].map(|decode_context| {
         let (decodes, decode_tokens) = (1, 1);
-        price(crate::pricing::BatchShape {
+        price(fleetwarp_pricing::BatchShape {
             decodes,
             decode_tokens,
             decode_context,

@@ -1,12 +1,12 @@
 //! The router and the tiers that a trace's header records.
 
+use fleetwarp_base::testing::{assert_refused, folder_with};
+use fleetwarp_fleet::run::Run;
 use serde_json::json;
 use tempfile::TempDir;
 
 use super::harness::{assemble, results};
-use crate::base::testing::{assert_refused, folder_with};
 use crate::cli::parse_run;
-use crate::fleet::run::Run;
 use crate::tests::built_in;
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 3 --set router=null";

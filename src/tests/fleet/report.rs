@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::testing::third_party;
+use fleetwarp_fleet::report::{Detail, Latency, Metric, Report};
+use fleetwarp_warp::Executor;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::harness::{assemble, check_identity, outputs, results};
-use crate::base::testing::third_party;
-use crate::fleet::report::{Detail, Latency, Metric, Report};
-use crate::warp::Executor;
 
 const SPEC: &str = "
 num_requests: 240
@@ -285,4 +285,11 @@ fn stdout_has_the_lines_that_blis_printed() {
         found.drain(anomalies..anomalies + 8);
     }
     assert_eq!(found, expected);
+}
+
+#[test]
+fn a_fleet_that_serves_nothing_has_no_fitness() {
+    let flags = "--scenario llama-8b-single-h100 --set pools.0.engine.max_model_len=64 \
+        --prompt-tokens 900 --prompt-tokens-stdev 0 --num-requests 5 --fitness-weights p99_ttft:1";
+    assert_eq!(results(flags).0["fitness"]["score"], 0.0);
 }

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::testing::{folder_with, third_party};
+use fleetwarp_fleet::run::Run;
+use fleetwarp_warp::{Executor, Process};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::harness::{assemble, check_identity, forcing_rollbacks, outputs, results};
-use crate::base::InputError;
-use crate::base::testing::{folder_with, third_party};
 use crate::cli::parse_run;
-use crate::fleet::run::Run;
-use crate::warp::{Executor, Process};
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 5";
 const SPLIT: &str = "--scenario llama-70b-pd-h100";

@@ -1,12 +1,12 @@
 //! Router configurations in front of whole fleets.
 
+use fleetwarp_base::testing::folder_with;
+use fleetwarp_fleet::report::Detail;
+use fleetwarp_warp::Executor;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::harness::{assemble, check_identity, results};
-use crate::base::testing::folder_with;
-use crate::fleet::report::Detail;
-use crate::warp::Executor;
 
 /// Two tenants of sheddable sessions that share prefixes, and critical single requests.
 const MIXED: &str = "

@@ -1,10 +1,9 @@
 //! The saturation detectors, from their settings to their report.
 
+use fleetwarp_fleet::report::{Saturation, SaturationSpec};
+use fleetwarp_formats::results::write_saturation_report;
+use fleetwarp_formats::saturation;
 use serde_json::{Value, json};
-
-use crate::fleet::report::{Saturation, SaturationSpec};
-use crate::formats::results::write_saturation_report;
-use crate::formats::saturation;
 
 fn spec(names: &str, config: &str) -> Result<SaturationSpec, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -72,5 +71,5 @@ fn every_verdict_of_a_recorded_blis_run_is_reproduced() {
     let requests = metrics["requests"].as_array().unwrap().iter();
     let requests = requests.map(|row| (micros(row, "arrived_at", 1e6), micros(row, "e2e_ms", 1e3)));
     let ours = report(&spec("composite,threshold,backlog-drift", "").unwrap(), requests);
-    crate::base::testing::assert_json_close(&ours, &read("saturation"), "report");
+    fleetwarp_base::testing::assert_json_close(&ours, &read("saturation"), "report");
 }

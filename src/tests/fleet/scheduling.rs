@@ -1,11 +1,11 @@
 //! The order in which instances take their requests.
 
+use fleetwarp_fleet::run::Run;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
 use super::harness::{check_identity, results};
 use crate::cli::parse_run;
-use crate::fleet::run::Run;
 
 const ONE_AT_A_TIME: &str = "--num-instances 1 --set pools.0.engine.max_num_seqs=1";
 

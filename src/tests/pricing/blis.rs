@@ -1,7 +1,8 @@
 //! BLIS's catalog and registry, against the figures that BLIS publishes.
 
+use fleetwarp_base::testing::third_party;
+
 use super::*;
-use crate::base::testing::third_party;
 
 fn their_library() -> Library {
     Library::open(Some(&third_party("blis/catalog")), Some(&third_party("blis/registry"))).unwrap()

@@ -1,11 +1,11 @@
 //! The formats in which a deployment holds and multiplies its weights.
 
+use fleetwarp_base::testing::{assert_refused, folder_with};
+use fleetwarp_pricing::catalog::{Dtype, KvFormat, WeightFormat};
+use fleetwarp_pricing::laws::gemm::Arithmetic;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::base::testing::{assert_refused, folder_with};
-use crate::pricing::catalog::{Dtype, KvFormat, WeightFormat};
-use crate::pricing::laws::gemm::Arithmetic;
 use crate::tests::built_in;
 
 /// Llama 3.1 8B with `declared` in an `hf_quant_config.json` beside its config.

@@ -1,7 +1,8 @@
 //! Deployments that vLLM has no kernel for, each beside its nearest that starts.
 
+use fleetwarp_base::testing::assert_refused;
+
 use super::{FLEET, load};
-use crate::base::testing::assert_refused;
 
 /// Each case is further settings, and a part of the refusal or nothing.
 #[track_caller]

@@ -1,8 +1,9 @@
 //! The laws against figures worked by hand, on a toy model whose constants are round.
 
+use fleetwarp_base::testing::assert_refused;
+
 use super::toy::{CHUNK, per_layer, prefill, toy};
 use super::*;
-use crate::base::testing::assert_refused;
 
 /// 50 decodes at a context of 100. A layer has 0.2 of traffic, 120 + 2 of GEMM, 3 + 500 of
 /// attention and 56 of all-reduce; the head has 122 + 56; the host has 52 + 7.

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use fleetwarp_base::testing::assert_refused;
+
 use super::*;
-use crate::base::testing::assert_refused;
 
 #[test]
 fn a_stated_budget_and_the_cache_format_set_the_blocks() {

@@ -1,7 +1,8 @@
 //! Each part of a GPU's memory, against figures that vLLM printed or that its source gives.
 
+use fleetwarp_pricing::catalog::GIB;
+
 use super::*;
-use crate::pricing::catalog::GIB;
 
 /// The settings of the llm-d authors' start-up logs.
 const LOGGED: &str = "engine_version=0.19.0 @max_model_len=8192 @gpu_memory_utilization=0.95";

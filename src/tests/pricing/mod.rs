@@ -14,10 +14,10 @@ mod start_up_logs;
 mod toy;
 mod transfers;
 
-use crate::base::InputError;
-use crate::formats::Catalog;
-use crate::formats::scenario::{Edit, Library, ScenarioFile, Sources};
-use crate::pricing::*;
+use fleetwarp_base::InputError;
+use fleetwarp_formats::Catalog;
+use fleetwarp_formats::scenario::{Edit, Library, ScenarioFile, Sources};
+use fleetwarp_pricing::*;
 
 const FLEET: &str = "llama-70b-4096-h100";
 const SINGLE: &str = "llama-8b-single-h100";

@@ -1,9 +1,10 @@
 //! The ops that a dense model with full attention lacks, against figures worked by hand.
 
+use fleetwarp_base::testing::assert_refused;
+use fleetwarp_pricing::laws::routing::Routing;
+
 use super::toy::*;
 use super::*;
-use crate::base::testing::assert_refused;
-use crate::pricing::laws::routing::Routing;
 
 #[test]
 fn a_few_tokens_touch_only_some_experts() {

@@ -1,9 +1,10 @@
 //! Each kind of parallelism, against figures worked by hand. A collective of `b` bytes takes
 //! `6 + b / 2000`.
 
+use fleetwarp_base::testing::assert_refused;
+
 use super::toy::*;
 use super::*;
-use crate::base::testing::assert_refused;
 
 const DP: &str = "pools.0.parallel.dp=2";
 const EP: &str = "pools.0.parallel.enable_expert_parallel=true";

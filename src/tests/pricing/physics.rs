@@ -2,11 +2,11 @@
 
 use std::sync::LazyLock;
 
+use fleetwarp_pricing::catalog::{Dtype, KvFormat, Op, Platform, WeightFormat};
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
-use crate::pricing::catalog::{Dtype, KvFormat, Op, Platform, WeightFormat};
 
 static CATALOG: LazyLock<Catalog> = LazyLock::new(|| Catalog::open(None).unwrap());
 

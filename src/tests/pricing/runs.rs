@@ -1,10 +1,10 @@
 //! Whole runs of models whose caches and drafters differ from a plain decoder's.
 
+use fleetwarp_base::testing::{assert_refused, third_party};
+use fleetwarp_fleet::run::Run;
 use serde_json::Value;
 
-use crate::base::testing::{assert_refused, third_party};
 use crate::cli::parse_run;
-use crate::fleet::run::Run;
 use crate::tests::fleet::harness::{check_identity, results};
 
 const FLEET: &str = "--scenario llama-70b-4096-h100 --set pools.0.engine.max_num_seqs=16 \

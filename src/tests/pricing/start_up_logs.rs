@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use fleetwarp_base::testing::third_party;
+use fleetwarp_pricing::catalog::GIB;
+use fleetwarp_pricing::release::Release;
+
 use super::*;
-use crate::base::testing::third_party;
-use crate::pricing::catalog::GIB;
-use crate::pricing::release::Release;
 
 type Row = HashMap<String, String>;
 

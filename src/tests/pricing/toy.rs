@@ -1,7 +1,8 @@
 //! A model and a chip whose constants are round, so that their figures can be worked by hand.
 
+use fleetwarp_base::testing::folder_with;
+
 use super::*;
-use crate::base::testing::folder_with;
 
 /// A million FLOPs and a million bytes a microsecond.
 const CHIP: &str = "{Provenance: derived, TFlopsPeak: 1, BwPeakTBs: 1, MemoryGiB: 60, \

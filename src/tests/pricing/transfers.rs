@@ -1,8 +1,9 @@
 //! Moves of KV cache. A token of the fleet's model has 327,680 bytes.
 
+use fleetwarp_base::testing::assert_refused;
+
 use super::toy::{ATTENTION, variant};
 use super::*;
-use crate::base::testing::assert_refused;
 
 fn with_tp(tp: u32) -> PricedPool {
     build(FLEET, &[&format!("pools.0.parallel.tp={tp}"), "pools.0.replicas=1"]).unwrap()

@@ -1,17 +1,17 @@
 use std::path::Path;
 
+use fleetwarp_fleet::run::Run;
+use fleetwarp_formats::agentic::AgenticOptions;
+use fleetwarp_formats::trace::agents::*;
+use fleetwarp_formats::trace::v2::write_lines;
+use fleetwarp_workload::Client;
+use fleetwarp_workload::agentic::AgenticSpec;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::replay::{FLEET, spans};
 use super::testing::*;
-use crate::fleet::run::Run;
-use crate::formats::agentic::AgenticOptions;
-use crate::formats::trace::agents::*;
-use crate::formats::trace::v2::write_lines;
 use crate::tests::fleet::harness::{check_identity, results};
-use crate::workload::Client;
-use crate::workload::agentic::AgenticSpec;
 
 /// A main agent's three calls, and between the last two a sub-agent's two.
 pub fn weka_session(id: u32) -> Value {
@@ -34,7 +34,7 @@ fn options(input: &Path, format: Format) -> ConvertOptions {
 }
 
 /// The requests that a conversion replays as.
-fn converted(options: &ConvertOptions) -> Vec<crate::workload::Request> {
+fn converted(options: &ConvertOptions) -> Vec<fleetwarp_workload::Request> {
     let (trace, folder) = (convert(options).unwrap(), tempfile::tempdir().unwrap());
     let file = |name| std::fs::File::create(folder.path().join(name)).unwrap();
     trace.header.write(file("t.yaml")).unwrap();
@@ -125,7 +125,7 @@ fn otel_spans_have_either_generation_of_names() {
     assert!(warnings.ends_with("line 1: a span that failed is left out (1 in all)"));
 
     let format = Format::Otel(SpanOptions::default());
-    let max_think = Some(crate::warp::SimDuration::from_micros(15_000_000));
+    let max_think = Some(fleetwarp_warp::SimDuration::from_micros(15_000_000));
     let sent = converted(&ConvertOptions { max_think, ..options(file.path(), format) });
     assert_eq!((sent[1].arrival.micros(), common_tokens(&sent[0], &sent[1])), (15_000_000, 50));
 }
@@ -134,7 +134,7 @@ fn otel_spans_have_either_generation_of_names() {
 #[ignore = "reads ../shared/data"]
 fn the_public_recordings_have_their_known_totals() {
     let converted_totals = |path: &Path, format| {
-        let row = |it: &crate::workload::Request| (0, it.prompt.tokens(), it.output_tokens);
+        let row = |it: &fleetwarp_workload::Request| (0, it.prompt.tokens(), it.output_tokens);
         totals(&Vec::from_iter(converted(&options(path, format)).iter().map(row)))
     };
     let (weka, main_agents) = (shared_data("traces/weka"), (183, 12_893_935, 104_310));
@@ -242,7 +242,7 @@ fn the_benchmark_checks_its_corpus_and_its_descriptor() {
 fn the_catalogs_descriptor_is_read() {
     let descriptor = Some(shared_data("blis/catalog/workloads/agentx-mvp.yaml"));
     let text = weka_session(0).to_string();
-    let folder = crate::base::testing::folder_with(&[("traces.jsonl", &text)]);
+    let folder = fleetwarp_base::testing::folder_with(&[("traces.jsonl", &text)]);
     let sha256 = Some(Sha256::digest(&text).iter().map(|byte| format!("{byte:02x}")).collect());
     let (corpus_folder, concurrency) = (Some(folder.path().to_owned()), Some(1));
     let flags =

@@ -1,9 +1,9 @@
 use std::fmt::Write;
 
+use fleetwarp_formats::table::CountColumn;
 use proptest::prelude::*;
 
 use super::testing::*;
-use crate::formats::table::CountColumn;
 
 const HEADER: &str = "TIMESTAMP,ContextTokens,GeneratedTokens\n";
 const CLEAN: &str = "TIMESTAMP,ContextTokens,GeneratedTokens

@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::fmt::Write;
 
+use fleetwarp_fleet::scenario::Traffic;
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::Turn;
+use fleetwarp_workload::trace::*;
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
 use super::testing::*;
-use crate::fleet::scenario::Traffic;
 use crate::tests::fleet::harness::{check_identity, results};
-use crate::warp::SimDuration;
-use crate::workload::Turn;
-use crate::workload::trace::*;
 
 pub const FLEET: &str = "--scenario llama-70b-4096-h100 --num-instances 4";
 
@@ -61,7 +61,7 @@ fn staggered_copies_go_round_the_trace_from_even_steps() {
 fn with_a_peak(peak_s: std::ops::Range<f64>, rate: f64, decimals: usize) -> NamedTempFile {
     let (mut text, mut now_s) = ("time_s,isl,osl\n".to_owned(), 0.0);
     for draw in 0u64.. {
-        let uniform = (crate::warp::digest::of(draw) >> 11) as f64 / (1u64 << 53) as f64;
+        let uniform = (fleetwarp_warp::digest::of(draw) >> 11) as f64 / (1u64 << 53) as f64;
         now_s -= uniform.ln() / rate;
         if now_s > 600.0 {
             break;

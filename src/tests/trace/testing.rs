@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_workload::{Request, Workload};
 use tempfile::NamedTempFile;
-
-use crate::base::InputError;
-use crate::workload::{Request, Workload};
 
 /// Arrival in microseconds, prompt tokens, output tokens.
 pub type Replayed = (u64, u32, u32);
@@ -24,10 +23,10 @@ pub fn shared_data(path: &str) -> PathBuf {
 pub fn open(path: &Path, flags: &str) -> Result<Workload, InputError> {
     let flags = format!("--scenario any --trace {} {flags}", path.display());
     let options = crate::cli::parse_run(&flags)?;
-    let crate::formats::scenario::TrafficSources::Trace(trace) = options.traffic else {
+    let fleetwarp_formats::scenario::TrafficSources::Trace(trace) = options.traffic else {
         unreachable!()
     };
-    Ok(crate::formats::trace::read(&trace)?.demand(Some(0), options.horizon)?.workload)
+    Ok(fleetwarp_formats::trace::read(&trace)?.demand(Some(0), options.horizon)?.workload)
 }
 
 pub fn requests(path: &Path, flags: &str) -> Vec<Request> {

@@ -1,8 +1,9 @@
 //! Times: their spellings, their units, and those that have lost digits.
 
+use fleetwarp_formats::trace::TimeUnit;
+use fleetwarp_formats::trace::log::{DateOrder, Numbers, TimeColumn};
+
 use super::testing::*;
-use crate::formats::trace::TimeUnit;
-use crate::formats::trace::log::{DateOrder, Numbers, TimeColumn};
 
 /// A table with `times` under the name `column`.
 fn log(column: &str, times: &[&str]) -> String {

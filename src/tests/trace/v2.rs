@@ -1,7 +1,8 @@
+use fleetwarp_formats::trace::v2::*;
+use fleetwarp_workload::trace::Line;
+use fleetwarp_workload::{Client, Request};
+
 use super::testing::*;
-use crate::formats::trace::v2::*;
-use crate::workload::trace::Line;
-use crate::workload::{Client, Request};
 
 const HEADER: &str = "trace_version: 3\ntime_unit: microseconds\nmode: generated\n";
 const COLUMNS: &str = "request_id,session_id,round_index,prefix_group,prefix_length,input_tokens,\
@@ -74,7 +75,7 @@ fn bad_pairs_are_refused() {
 fn labels_stay_text_in_a_spreadsheet_and_come_back_whole() {
     let (id, tenant_id, model) = ("=cmd()".to_owned(), "'+1".to_owned(), "'a, \"b\"".to_owned());
     let clients = [Client { id, tenant_id, model, ..Client::default() }];
-    let (mut lines, mut text) = (crate::base::spill::TapeWriter::default(), Vec::new());
+    let (mut lines, mut text) = (fleetwarp_base::spill::TapeWriter::default(), Vec::new());
     lines.push(&Line { input_tokens: 1, output_tokens: 1, ..Line::default() }).unwrap();
     write_lines(&lines.finish().unwrap(), &clients, &mut text).unwrap();
     assert!(String::from_utf8_lossy(&text).contains("\n0,'=cmd(),''+1,"));

@@ -2,19 +2,19 @@ mod ranking;
 
 use std::collections::HashMap;
 
+use fleetwarp_base::testing::folder_with;
+use fleetwarp_fleet::run::Run;
+use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_formats::scenario::Library;
+use fleetwarp_formats::serving_table::{Conditions, Row, RowReader, ServingTable};
+use fleetwarp_plan::validate::{Experiments, Prediction, Validation, Verdict};
+use fleetwarp_pricing::catalog::Dtype;
+use fleetwarp_pricing::{EngineSettings, GraphMode};
+use fleetwarp_warp::Executor;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::base::testing::folder_with;
-use crate::fleet::run::Run;
-use crate::fleet::scenario::Scenario;
-use crate::formats::scenario::Library;
-use crate::formats::serving_table::{Conditions, Row, RowReader, ServingTable};
-use crate::plan::validate::{Experiments, Prediction, Validation, Verdict};
-use crate::pricing::catalog::Dtype;
-use crate::pricing::{EngineSettings, GraphMode};
 use crate::tests::fleet::harness::{forcing_rollbacks, outputs};
-use crate::warp::Executor;
 
 const CLOSED: &str = "load=closed concurrency=4 num_requests=12";
 const STAGED: &str = "load=open stages=5@4;400@0.5 prefix_tokens=400 prefix_groups=2";
@@ -173,7 +173,7 @@ fn a_row_that_cannot_be_simulated_is_skipped_and_counts_as_wholly_wrong() {
     let table: Vec<_> = table.iter().map(String::as_str).chain([CLOSED]).collect();
     let (rows, mut out) = (rows(&table), Vec::new());
     let json = Validation { rows: &rows, verdicts: &verdicts(&rows) }.to_json();
-    crate::base::json::write_pretty(&json, &mut out).unwrap();
+    fleetwarp_base::json::write_pretty(&json, &mut out).unwrap();
     let json: Value = serde_json::from_slice(&out).unwrap();
     for (row, (_, reason)) in cases.iter().enumerate() {
         assert!(json["rows"][row]["skipped"].as_str().unwrap().contains(reason), "{json}");

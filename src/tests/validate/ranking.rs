@@ -1,7 +1,8 @@
 //! The routing policies of llm-d's benchmark, against the order in which the hardware put them.
 
+use fleetwarp_base::testing::third_party;
+
 use super::*;
-use crate::base::testing::third_party;
 
 /// Two policies count as ranked when the hardware's mean TTFTs differ by this factor.
 const CLEAR_GAP: f64 = 2.0;

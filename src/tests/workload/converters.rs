@@ -1,10 +1,11 @@
 //! Specs that are made of other files.
 
+use fleetwarp_base::testing::{assert_refused, folder_with, third_party};
+use fleetwarp_formats::workload::{Document, ServeGen};
+use fleetwarp_formats::{Catalog, Source};
+use fleetwarp_workload::spec::TokenShape;
+
 use super::*;
-use crate::base::testing::{assert_refused, folder_with, third_party};
-use crate::formats::workload::{Document, ServeGen};
-use crate::formats::{Catalog, Source};
-use crate::workload::spec::TokenShape;
 
 /// What a user gets who saves the printed spec and runs it.
 fn reread(document: &Document) -> WorkloadSpec {

@@ -2,11 +2,11 @@ mod converters;
 mod sessions;
 mod timing;
 
-use crate::base::InputError;
-use crate::formats::workload::parse;
-use crate::warp::SimTime;
-use crate::workload::spec::WorkloadSpec;
-use crate::workload::*;
+use fleetwarp_base::InputError;
+use fleetwarp_formats::workload::parse;
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::spec::WorkloadSpec;
+use fleetwarp_workload::*;
 
 const TOKENS: &str = "{type: gaussian, params: {mean: 256, std_dev: 64, min: 16, max: 1024}}";
 

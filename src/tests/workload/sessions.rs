@@ -1,9 +1,10 @@
 //! Multi-turn clients.
 
+use fleetwarp_warp::SimDuration;
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_workload::session::{Reply, Sessions};
+
 use super::*;
-use crate::warp::SimDuration;
-use crate::warp::journal::Journal;
-use crate::workload::session::{Reply, Sessions};
 
 fn chat(cap: u32, keys: &str, turns: &str) -> Vec<Request> {
     sent(&format!(

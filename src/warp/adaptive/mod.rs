@@ -8,11 +8,11 @@ mod planner;
 use std::time::{Duration, Instant};
 
 use fleetwarp_partitioner::{Assignment, Graph};
-use planner::{Plan, Planner, Stretch};
 
 use super::islands::{self, Schedule};
 use super::world::World;
 use super::{Ledger, Process, RunError, SimDuration, TimeWarp, optimistic, sequential};
+use planner::{Plan, Planner, Stretch};
 
 /// The settings of an adaptive run.
 #[derive(Clone, Debug)]

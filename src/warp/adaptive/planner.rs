@@ -8,7 +8,7 @@
 use std::time::Duration;
 
 use super::Adaptive;
-use crate::warp::SimDuration;
+use crate::SimDuration;
 
 /// The shortest stretch. Starting one takes time in proportion to the number of processes.
 const MIN_UNIT: Duration = Duration::from_millis(4);

@@ -202,7 +202,7 @@ impl SpeedupBound {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::warp::SimTime;
+    use crate::SimTime;
 
     /// Has each of `processes` run an event of 10 ns, which sends to `next` of it.
     fn profile(processes: u32, next: fn(u32) -> u32) -> (Profile, Graph) {

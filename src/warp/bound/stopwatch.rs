@@ -1,10 +1,11 @@
 //! Times pieces of work without the clock's own cost and without preemptions.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use crate::warp::meter::LONGEST_EVENT;
-use crate::warp::{BATCH_INPUTS, CommittedEvent, Input, OutsideError, Source, Stream};
+use crate::meter::LONGEST_EVENT;
+use crate::{BATCH_INPUTS, CommittedEvent, Input, OutsideError, Source, Stream};
 
 /// Sums times. Only one thread uses it, and it is atomic because inputs and streams are `Send`.
 pub(super) struct Stopwatch {

@@ -10,9 +10,9 @@ use std::ops::Range;
 
 use super::island::Island;
 use super::reader::{Reader, Slab};
-use crate::warp::event::Envelope;
-use crate::warp::ordered::{Backlog, Items};
-use crate::warp::{EventKey, Process, ReadAhead, RunError, SimDuration, SimTime};
+use crate::event::Envelope;
+use crate::ordered::{Backlog, Items};
+use crate::{EventKey, Process, ReadAhead, RunError, SimDuration, SimTime};
 
 /// Whatever a task needs goes with it, and comes back to the board afterwards.
 pub(super) enum Task<'a, P: Process, Row> {

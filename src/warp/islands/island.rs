@@ -3,11 +3,11 @@
 use std::collections::VecDeque;
 
 use super::{Activity, Schedule};
-use crate::warp::committed::Committed;
-use crate::warp::event::Envelope;
-use crate::warp::journal::Journal;
-use crate::warp::queue::{EventQueue, Pending};
-use crate::warp::{Context, Ledger, Message, Process, ProcessId, SimTime, digest};
+use crate::committed::Committed;
+use crate::event::Envelope;
+use crate::journal::Journal;
+use crate::queue::{EventQueue, Pending};
+use crate::{Context, Ledger, Message, Process, ProcessId, SimTime, digest};
 
 /// Where a process is.
 #[derive(Clone, Copy)]

@@ -1,9 +1,9 @@
 //! Reads the inputs in slabs, and sorts them by island.
 
 use super::Schedule;
-use crate::warp::event::Envelope;
-use crate::warp::inputs::InputReader;
-use crate::warp::{RunError, SimTime, prefetch};
+use crate::event::Envelope;
+use crate::inputs::InputReader;
+use crate::{RunError, SimTime, prefetch};
 
 /// A list holds at most this many inputs. All are of one size, so any can be used again.
 const LIST_INPUTS: usize = 256;

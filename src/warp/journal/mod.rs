@@ -74,24 +74,31 @@ pub trait Rollback {
 
 /// Implements [`Rollback`] for a struct by rolling back each field. Leaving a field out does not
 /// compile, and neither does a field that is not journaled, [`Fixed`] or [`Scratch`].
+#[macro_export]
 macro_rules! rollback_fields {
     ($name:ident $(<$($parameter:ident: $bound:path),+>)? { $($field:ident),* $(,)? }) => {
-        impl $(<$($parameter: $bound),+>)? $crate::warp::journal::Rollback
+        impl $(<$($parameter: $bound),+>)? $crate::journal::Rollback
             for $name $(<$($parameter),+>)?
         {
-            fn rollback(&mut self, _stamp: $crate::warp::journal::Stamp) {
+            fn rollback(&mut self, _stamp: $crate::journal::Stamp) {
                 let $name { $($field),* } = self;
-                $($crate::warp::journal::Rollback::rollback($field, _stamp);)*
+                $($crate::journal::Rollback::rollback($field, _stamp);)*
             }
         }
     };
 }
-pub(crate) use rollback_fields;
+pub use rollback_fields;
 
 /// A list of journaled parts. Its length is set when the process is built.
 impl<T: Rollback> Rollback for [T] {
     fn rollback(&mut self, stamp: Stamp) {
         self.iter_mut().for_each(|part| part.rollback(stamp));
+    }
+}
+
+impl<A: smallvec::Array<Item: Rollback>> Rollback for smallvec::SmallVec<A> {
+    fn rollback(&mut self, stamp: Stamp) {
+        self.as_mut_slice().rollback(stamp);
     }
 }
 

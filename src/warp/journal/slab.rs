@@ -91,7 +91,7 @@ impl<T> UndoSlab<T> {
     #[inline]
     pub fn prefetch(&self, key: u32) {
         if let Some(slot) = self.slots.get(key as usize) {
-            crate::warp::prefetch(slot);
+            crate::prefetch(slot);
         }
     }
 

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::TimeWarp;
 use super::history::Cursor;
-use crate::warp::world::Counts;
-use crate::warp::{EventKey, Process, ProcessId, SimDuration, SimTime};
+use crate::world::Counts;
+use crate::{EventKey, Process, ProcessId, SimDuration, SimTime};
 
 /// Each list is indexed by [`ProcessId`].
 pub(super) struct Directory {

@@ -5,7 +5,8 @@
 //! on. No event runs at or past the first unread input, so an input is never a straggler.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
@@ -13,8 +14,8 @@ use super::TimeWarp;
 use super::directory::Directory;
 use super::mail::{Outbox, Packet};
 use super::network::Network;
-use crate::warp::inputs::InputReader;
-use crate::warp::{RunError, SimTime};
+use crate::inputs::InputReader;
+use crate::{RunError, SimTime};
 
 /// How many slabs may lie ahead of GVT. This bounds the memory of inputs at any window.
 const SLABS_AHEAD: usize = 8;

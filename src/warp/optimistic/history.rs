@@ -6,12 +6,12 @@
 
 use std::ops::Range;
 
-use crate::warp::event::Sending;
-use crate::warp::journal::Stamp;
-use crate::warp::process::Output;
-use crate::warp::queue::Pending;
-use crate::warp::world::Counts;
-use crate::warp::{SimDuration, SimTime};
+use crate::event::Sending;
+use crate::journal::Stamp;
+use crate::process::Output;
+use crate::queue::Pending;
+use crate::world::Counts;
+use crate::{SimDuration, SimTime};
 
 /// One process's place in the history.
 pub(super) struct Cursor {

@@ -1,7 +1,7 @@
 //! What travels between workers.
 
-use crate::warp::SimTime;
-use crate::warp::event::Sending;
+use crate::SimTime;
+use crate::event::Sending;
 
 /// A message, or with `None` the anti-message that cancels it.
 pub(super) struct Packet<M> {

@@ -5,8 +5,8 @@
 
 use parking_lot::Mutex;
 
-use crate::warp::ordered::{Backlog, Items};
-use crate::warp::{RunError, SimTime, Stream};
+use crate::ordered::{Backlog, Items};
+use crate::{RunError, SimTime, Stream};
 
 /// With this many items waiting, a worker waits for the merger, and wakes whoever holds them up.
 const BACKLOG: usize = 1 << 14;

@@ -18,17 +18,16 @@ mod sync;
 mod window;
 mod worker;
 
+use super::inputs::InputReader;
+use super::threads::on_threads;
+use super::world::{Counts, World};
+use super::{Ledger, Process, ProcessId, RunError, SimDuration, SimTime};
 use directory::Directory;
 use feeder::Feeder;
 use mail::{Outbox, Packet};
 use merger::Merger;
 use network::Network;
 use worker::{Shared, Turn, Worker};
-
-use super::inputs::InputReader;
-use super::threads::on_threads;
-use super::world::{Counts, World};
-use super::{Ledger, Process, ProcessId, RunError, SimDuration, SimTime};
 
 /// The history that all workers together may hold, unless that leaves one less than the minimum.
 const HISTORY_BYTES: usize = 32 << 20;
@@ -50,7 +49,7 @@ pub struct TimeWarp {
     /// A worker whose history has reached this size runs only the events at GVT.
     pub worker_history_bytes: usize,
     /// Runs the workers on the calling thread instead, in bursts whose order this seed picks.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub interleaving: Option<u64>,
 }
 
@@ -63,7 +62,7 @@ impl TimeWarp {
             islands: Vec::new(),
             optimism,
             worker_history_bytes: (HISTORY_BYTES / workers).max(MIN_WORKER_HISTORY_BYTES),
-            #[cfg(test)]
+            #[cfg(any(test, feature = "testing"))]
             interleaving: None,
         }
     }
@@ -134,13 +133,13 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
 }
 
 /// Runs the workers until GVT reaches the end or one of them stops the run.
-#[cfg_attr(not(test), expect(unused_variables))]
+#[cfg_attr(not(any(test, feature = "testing")), expect(unused_variables))]
 fn drive<P: Process, L: Ledger<P::Record>>(
     workers: &mut [Worker<'_, '_, P, L>],
     network: &Network<P::Message>,
     options: &TimeWarp,
 ) -> Result<(), RunError> {
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     if let Some(seed) = options.interleaving {
         return interleave(workers, network, seed);
     }
@@ -162,7 +161,7 @@ fn work<P: Process, L: Ledger<P::Record>>(
 
 /// Lets one worker at a time run far ahead of the others, which forces stragglers. A blocked
 /// worker stays asleep exactly as long as its thread would, so a lost wake-up is caught here.
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 fn interleave<P: Process, L: Ledger<P::Record>>(
     workers: &mut [Worker<'_, '_, P, L>],
     network: &Network<P::Message>,

@@ -20,7 +20,7 @@ use crossbeam::utils::CachePadded;
 
 use super::mail::{Outbox, Packet, Parcel};
 use super::sync::{self, AtomicBool, AtomicU64, Condvar, Mutex};
-use crate::warp::SimTime;
+use crate::SimTime;
 
 /// Looks at the clocks this many times before falling asleep: a few microseconds.
 const SPINS: u32 = if cfg!(loom) { 1 } else { 200 };
@@ -195,7 +195,7 @@ impl<M> Network<M> {
     }
 
     /// Whether `worker`'s bell has rung since this was last asked.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn hears_bell(&self, worker: usize) -> bool {
         std::mem::take(&mut *self.mailboxes[worker].rung.lock())
     }

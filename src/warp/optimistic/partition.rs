@@ -12,14 +12,14 @@ use rustc_hash::FxHashSet;
 use super::directory::{Directory, LocalProcesses};
 use super::history::History;
 use super::mail::{Outbox, Packet};
-use crate::warp::committed::Committed;
-use crate::warp::event::{Envelope, Sending};
-use crate::warp::journal::Journal;
-use crate::warp::queue::EventQueue;
-use crate::warp::{Context, EventKey, Ledger, Message, Process, SimTime, digest, prefetch};
+use crate::committed::Committed;
+use crate::event::{Envelope, Sending};
+use crate::journal::Journal;
+use crate::queue::EventQueue;
+use crate::{Context, EventKey, Ledger, Message, Process, SimTime, digest, prefetch};
 
 /// Fewer cancelled messages than this are not worth a pass over the queue.
-const MIN_PURGE: usize = if cfg!(test) { 16 } else { 1 << 12 };
+const MIN_PURGE: usize = if cfg!(any(test, feature = "testing")) { 16 } else { 1 << 12 };
 
 pub(super) struct Partition<'s, P: Process> {
     worker: usize,

@@ -9,10 +9,10 @@
 
 use super::network::Network;
 use super::worker::Worker;
-use crate::warp::{Ledger, Process};
+use crate::{Ledger, Process};
 
 /// A worker has stalled if it rolls back this many events and commits none.
-const STALLED_EVENTS: u64 = if cfg!(test) { 64 } else { 1 << 12 };
+const STALLED_EVENTS: u64 = if cfg!(any(test, feature = "testing")) { 64 } else { 1 << 12 };
 
 /// A worker's counts of events when it last looked.
 #[derive(Default)]

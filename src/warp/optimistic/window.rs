@@ -3,7 +3,7 @@
 //! Too narrow a window leaves a worker idle, and too wide a one has its work rolled back. Rollbacks
 //! breed rollbacks, so the window shrinks fast and grows slowly. Only speed depends on it.
 
-use crate::warp::SimDuration;
+use crate::SimDuration;
 
 const INITIAL_MICROS: u64 = 1_000;
 const MAX_MICROS: u64 = 3_600_000_000;

@@ -9,10 +9,10 @@ use super::network::{Network, Sleeper};
 use super::partition::Partition;
 use super::stall::StallWatch;
 use super::window::Window;
-use crate::warp::committed::Committed;
-use crate::warp::meter::Meter;
-use crate::warp::queue::EventQueue;
-use crate::warp::{EventKey, Ledger, Process, RunError, SimDuration, SimTime, Stats};
+use crate::committed::Committed;
+use crate::meter::Meter;
+use crate::queue::EventQueue;
+use crate::{EventKey, Ledger, Process, RunError, SimDuration, SimTime, Stats};
 
 /// Fewer would spend more on shared cache lines; more would let mail and GVT grow stale.
 pub(super) const EVENTS_PER_TURN: usize = 128;

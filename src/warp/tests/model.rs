@@ -1,7 +1,7 @@
 //! A random model, and the means to run it and see all that it gives.
 
-use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
-use crate::warp::*;
+use crate::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+use crate::*;
 
 /// Everything about a random model.
 #[derive(Clone, Copy, Debug)]

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::*;
-use crate::warp::journal::{Fixed, Undo, rollback_fields};
+use crate::journal::{Fixed, Undo, rollback_fields};
 
 const HUSH: u8 = 0;
 const ALARM: u8 = 1;

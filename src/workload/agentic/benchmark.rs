@@ -3,17 +3,17 @@
 //! A lane joins its first session part-way, so that the fleet starts in a steady state. Its cache
 //! is first warmed with the prompts that the session had reached, each asking for one token.
 
+use fleetwarp_warp::{SimDuration, SimTime};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::{AgentSession, AgenticSpec};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::random::{Purpose, stream};
-use crate::workload::script::{Corpus, Opening, Phase};
-use crate::workload::session::Cutoff;
-use crate::workload::spec::WARMUP_PHASE;
-use crate::workload::trace::{Entry, Follower, RequestFactory, Row, Sending, TraceScale};
-use crate::workload::{Client, Request, Workload};
+use crate::random::{Purpose, stream};
+use crate::script::{Corpus, Opening, Phase};
+use crate::session::Cutoff;
+use crate::spec::WARMUP_PHASE;
+use crate::trace::{Entry, Follower, RequestFactory, Row, Sending, TraceScale};
+use crate::{Client, Request, Workload};
 
 /// The client of the requests that warm the cache.
 const WARMING_CLIENT: u32 = 1;

@@ -7,9 +7,10 @@ use std::sync::Arc;
 
 pub use session::{AgentSession, Call, MAIN_AGENT};
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::{DEFAULT_SEED, Demand};
-use crate::base::InputError;
-use crate::warp::{SimDuration, SimTime};
 
 /// The benchmark's own rules ask for at least this long a run.
 pub const DURATION_S: f64 = 900.0;

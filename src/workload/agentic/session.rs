@@ -1,7 +1,8 @@
 //! The calls that an agent and its sub-agents made, and which of them waited for which.
 
-use crate::warp::digest;
-use crate::workload::trace::{Entry, Follower, Row, quote_history};
+use fleetwarp_warp::digest;
+
+use crate::trace::{Entry, Follower, Row, quote_history};
 
 /// The agent that the user talks to.
 pub const MAIN_AGENT: usize = 0;

@@ -7,6 +7,7 @@
 #[cfg(test)]
 mod tests;
 
+use fleetwarp_warp::{SimDuration, SimTime};
 use rand::distr::Open01;
 use rand::{Rng, RngExt};
 use rand_chacha::ChaCha8Rng;
@@ -14,7 +15,6 @@ use rand_chacha::ChaCha8Rng;
 use super::request::Extra;
 use super::spec::{Gaps, Lengths, MAX_TOKENS, Prefix, TokenDistribution, TokenShape};
 use super::{Prompt, Request};
-use crate::warp::{SimDuration, SimTime};
 
 /// Draws from one random stream.
 pub struct Sampler {

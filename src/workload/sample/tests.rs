@@ -1,6 +1,6 @@
 use super::*;
-use crate::workload::random::{Purpose, stream};
-use crate::workload::spec::MAX_TOKENS;
+use crate::random::{Purpose, stream};
+use crate::spec::MAX_TOKENS;
 
 const DRAWS: usize = 50_000;
 

@@ -15,9 +15,10 @@ use std::sync::Arc;
 pub use player::{Cue, Player};
 pub use sender::{PromptCycle, Prompts, Sender};
 
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::Request;
 use super::spec::{Gaps, PhaseSpec, Users, WorkloadSpec};
-use crate::warp::{SimDuration, SimTime};
 
 /// Who sends, and in which phases.
 #[derive(Clone, Debug)]

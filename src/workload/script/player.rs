@@ -6,16 +6,16 @@
 
 use std::sync::Arc;
 
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime, digest};
 use rand::RngExt;
 use rand::distr::Open01;
 
 use super::{Arrivals, Corpus, Opening, Phase, Script};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime, digest};
-use crate::workload::random::{Purpose, stream};
-use crate::workload::sample::Sampler;
-use crate::workload::spec::Gaps;
-use crate::workload::{Request, Turn};
+use crate::random::{Purpose, stream};
+use crate::sample::Sampler;
+use crate::spec::Gaps;
+use crate::{Request, Turn};
 
 /// What a player is to do at some time. `turn` is that of a closed-loop user.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

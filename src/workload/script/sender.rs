@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use fleetwarp_warp::{SimDuration, SimTime};
 use rand::seq::SliceRandom;
 
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::random::{Purpose, stream};
-use crate::workload::sample::Sampler;
-use crate::workload::spec::{ClientSpec, Lengths, Prefix};
-use crate::workload::{ContentId, Prompt, Request, Segment, repeated};
+use crate::random::{Purpose, stream};
+use crate::sample::Sampler;
+use crate::spec::{ClientSpec, Lengths, Prefix};
+use crate::{ContentId, Prompt, Request, Segment, repeated};
 
 /// A sender's requests are numbered below this many bits of a stream's address.
 const TURN_BITS: u32 = 40;

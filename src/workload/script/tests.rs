@@ -1,11 +1,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::Journal;
+
 use super::*;
-use crate::warp::SimTime;
-use crate::warp::journal::Journal;
-use crate::workload::Request;
-use crate::workload::spec::{Lengths, TokenDistribution, TokenShape};
+use crate::Request;
+use crate::spec::{Lengths, TokenDistribution, TokenShape};
 
 const SECOND: SimDuration = SimDuration::from_micros(1_000_000);
 

@@ -3,8 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::spec::{Gaps, Lengths, RateCurve};
+use fleetwarp_warp::{SimDuration, SimTime};
+
+use crate::spec::{Gaps, Lengths, RateCurve};
 
 /// Every user holds memory for the whole run, so their number needs a bound.
 pub const MAX_USERS: u32 = 1 << 22;

@@ -3,7 +3,7 @@
 //! A client under a curve draws its gaps as if its rate were steady, on a clock that runs at the
 //! curve's factor. So any arrival process keeps its burstiness, and no draw is thrown away.
 
-use crate::warp::SimTime;
+use fleetwarp_warp::SimTime;
 
 /// Straight lines between points. After the last it repeats, or keeps its factor.
 #[derive(Debug, PartialEq)]

@@ -15,9 +15,9 @@ pub use gaps::Gaps;
 pub use lengths::{Lengths, MAX_TOKENS, Medium, TokenDistribution, TokenShape};
 pub use targets::{Target, Targets};
 
-use crate::base::InputError;
-use crate::base::bounded::within;
-use crate::warp::{SimDuration, SimTime};
+use fleetwarp_base::InputError;
+use fleetwarp_base::bounded::within;
+use fleetwarp_warp::{SimDuration, SimTime};
 
 /// The phase whose requests are left out of the measured window.
 pub const WARMUP_PHASE: &str = "warmup";

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_base::scalar::Real;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::base::scalar::Real;
-use crate::workload::Client;
+use crate::Client;
 
 /// The targets of each SLO class that has any.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]

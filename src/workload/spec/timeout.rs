@@ -1,7 +1,8 @@
 //! How long a client waits for a reply when nobody says.
 
+use fleetwarp_warp::SimDuration;
+
 use super::{Lengths, TokenDistribution, TokenShape};
-use crate::warp::SimDuration;
 
 /// BLIS's default.
 const LEAST_US: u64 = 300_000_000;

@@ -9,11 +9,12 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::io;
 
+use fleetwarp_base::spill::TapeReader;
+use fleetwarp_warp::SimTime;
+
 use super::{Entry, Extent, Recording, RequestFactory, Sending, TraceScale, stagger};
-use crate::base::spill::TapeReader;
-use crate::warp::SimTime;
-use crate::workload::Request;
-use crate::workload::session::Cutoff;
+use crate::Request;
+use crate::session::Cutoff;
 
 /// When a copy starts, how far into the trace, and at which offset of the tape.
 #[derive(Clone, Copy, Default)]

@@ -3,10 +3,10 @@
 use rand::seq::SliceRandom;
 
 use super::{Entry, RequestFactory, Sending};
-use crate::workload::Request;
-use crate::workload::random::{Purpose, stream};
-use crate::workload::script::{Corpus, Opening};
-use crate::workload::session::Cutoff;
+use crate::Request;
+use crate::random::{Purpose, stream};
+use crate::script::{Corpus, Opening};
+use crate::session::Cutoff;
 
 /// Goes round its sessions in order. Each lap has content of its own, and so misses the cache.
 #[derive(Debug)]

@@ -1,9 +1,9 @@
 //! A request with its outcome, as a run exports it and as a line of TraceV2 holds it.
 
+use fleetwarp_base::spill::Record;
 use serde::{Deserialize, Serialize};
 
-use crate::base::spill::Record;
-use crate::workload::Segment;
+use crate::Segment;
 
 /// Times are absolute microseconds, and 0 where there is none.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

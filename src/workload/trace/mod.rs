@@ -21,12 +21,13 @@ pub use row::{Entry, Follower, MAX_HASH_IDS, Row, quote_history};
 pub use stagger::gcd;
 pub use think::ThinkTime;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::spill::temporary_file_error;
+use fleetwarp_warp::SimTime;
+
 use super::lanes::END_OF_TIME;
 use super::script::Phase;
 use super::{DEFAULT_SEED, Demand, Request, Requests, Source, Workload};
-use crate::base::InputError;
-use crate::base::spill::temporary_file_error;
-use crate::warp::SimTime;
 use copies::{Copies, Start};
 use cycle::SessionCycle;
 

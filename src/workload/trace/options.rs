@@ -1,6 +1,6 @@
 //! How much of a trace is replayed.
 
-use crate::warp::SimDuration;
+use fleetwarp_warp::SimDuration;
 
 /// Each copy reads the trace through a buffer of its own.
 pub const MAX_COPIES: u32 = 1 << 14;

@@ -1,10 +1,11 @@
 //! A trace that has been read, whatever its format.
 
+use fleetwarp_base::spill::Tape;
+use fleetwarp_warp::SimTime;
+
 use super::Entry;
-use crate::base::spill::Tape;
-use crate::warp::SimTime;
-use crate::workload::Client;
-use crate::workload::spec::Targets;
+use crate::Client;
+use crate::spec::Targets;
 
 /// A trace whose every row is valid, in the order of replay. Any number of runs can share it.
 #[derive(Debug)]

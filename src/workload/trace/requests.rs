@@ -1,9 +1,10 @@
 //! Turns a trace's entries into the requests of one copy of it.
 
+use fleetwarp_warp::{SimDuration, SimTime, digest};
+
 use super::{Entry, Row, ThinkTime, TraceScale};
-use crate::warp::{SimDuration, SimTime, digest};
-use crate::workload::session::{Cutoff, Session, Step};
-use crate::workload::{ContentId, Prompt, Request, Segment, Turn};
+use crate::session::{Cutoff, Session, Step};
+use crate::{ContentId, Prompt, Request, Segment, Turn};
 
 /// What holds for all the requests made of a trace.
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,10 @@
 //! A trace's requests, whatever its format.
 
+use fleetwarp_base::spill::Record;
+use fleetwarp_warp::digest;
 use serde::{Deserialize, Serialize};
 
-use crate::base::spill::Record;
-use crate::warp::digest;
-use crate::workload::Segment;
+use crate::Segment;
 
 /// The most block hashes of one request: those of the longest context, in blocks of 16 tokens.
 pub const MAX_HASH_IDS: usize = 1 << 22;
@@ -118,4 +118,4 @@ impl Record for Entry {
     }
 }
 
-crate::base::spill::ordered_by!(Entry, |entry| (entry.first.time_us, entry.first.place));
+fleetwarp_base::spill::ordered_by!(Entry, |entry| (entry.first.time_us, entry.first.place));

@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
-use crate::base::{duration, number};
-use crate::warp::{SimDuration, digest};
-use crate::workload::Turn;
-use crate::workload::random::{Purpose, stream};
-use crate::workload::sample::Sampler;
+use fleetwarp_base::{duration, number};
+use fleetwarp_warp::{SimDuration, digest};
+
+use crate::Turn;
+use crate::random::{Purpose, stream};
+use crate::sample::Sampler;
 
 const SYNTAX: &str = "write constant:value=500ms or lognormal:mu=2.0,sigma=0.6,min=3s,max=30s";
 /// A day. A lognormal draw has no bound of its own.

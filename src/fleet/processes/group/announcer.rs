@@ -1,12 +1,13 @@
 //! Turns what an engine does into messages and records.
 
+use fleetwarp_engine::{Admission, Ending, Handle, Host, RemoteRead};
+use fleetwarp_pricing::BatchShape;
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_warp::{SimDuration, SimTime, digest};
+
 use super::handover::Handovers;
-use crate::engine::{Admission, Ending, Handle, Host, RemoteRead};
-use crate::fleet::processes::message::{End, Ticket};
-use crate::fleet::processes::{Context, Fleet, FleetMessage, HandoverRecord, Moment, Pool, Record};
-use crate::pricing::BatchShape;
-use crate::warp::journal::Journal;
-use crate::warp::{SimDuration, SimTime, digest};
+use crate::processes::message::{End, Ticket};
+use crate::processes::{Context, Fleet, FleetMessage, HandoverRecord, Moment, Pool, Record};
 
 /// Sets the draws of acceptance apart from other hashes of the seed and a request.
 const ACCEPTANCE_STREAM: u64 = u64::from_le_bytes(*b"accepted");

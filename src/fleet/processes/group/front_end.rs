@@ -5,15 +5,15 @@
 //! event of its own: it is held until the group's first event at or after its time. A timer is set
 //! only while a rank has no step to come.
 
+use fleetwarp_engine::Leg;
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoHeap, UndoSlab, rollback_fields};
+use fleetwarp_warp::{SimTime, prefetch};
+use fleetwarp_workload::Request;
 use smallvec::{SmallVec, smallvec};
 
 use super::{Group, Handover, PrefillOrder};
-use crate::engine::Leg;
-use crate::fleet::processes::message::Ticket;
-use crate::fleet::processes::{Context, Fleet, FleetMessage, Placement, Pool};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoHeap, UndoSlab, rollback_fields};
-use crate::warp::{SimTime, prefetch};
-use crate::workload::Request;
+use crate::processes::message::Ticket;
+use crate::processes::{Context, Fleet, FleetMessage, Placement, Pool};
 
 /// What a run changes in every pool's front end. `None` leaves a number to the pool's engine.
 #[derive(Clone, Copy, Debug, Default)]

@@ -6,14 +6,15 @@
 
 use std::sync::Arc;
 
+use fleetwarp_engine::{Handle, Leg, RemoteRead};
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoMap, rollback_fields};
+use fleetwarp_warp::{ProcessId, SimTime};
+use fleetwarp_workload::Request;
+
 use super::Group;
 use super::link::{Link, Sharing};
-use crate::engine::{Handle, Leg, RemoteRead};
-use crate::fleet::processes::message::Ticket;
-use crate::fleet::processes::{Context, Fleet, FleetMessage, HandoverRecord, Placement, Record};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoMap, rollback_fields};
-use crate::warp::{ProcessId, SimTime};
-use crate::workload::Request;
+use crate::processes::message::Ticket;
+use crate::processes::{Context, Fleet, FleetMessage, HandoverRecord, Placement, Record};
 
 /// A request for a prefiller.
 #[derive(Clone, Debug, Hash)]

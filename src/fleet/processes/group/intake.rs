@@ -1,12 +1,13 @@
 //! How requests enter a group's engines, and how routers take them back.
 
+use fleetwarp_engine::{Job, Leg};
+use fleetwarp_warp::digest;
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_workload::Request;
+
 use super::Group;
-use crate::engine::{Job, Leg};
-use crate::fleet::processes::message::{End, Ticket};
-use crate::fleet::processes::{Context, FleetMessage, Placement};
-use crate::warp::digest;
-use crate::warp::journal::Journal;
-use crate::workload::Request;
+use crate::processes::message::{End, Ticket};
+use crate::processes::{Context, FleetMessage, Placement};
 
 impl Group {
     pub(super) fn accept(

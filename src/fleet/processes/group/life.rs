@@ -4,14 +4,15 @@
 
 use std::sync::Arc;
 
+use fleetwarp_engine::{AdapterCounts, Engine, Gauges, TierCounts};
+use fleetwarp_warp::journal::{Journal, Undo, UndoVec, rollback_fields};
+
 use super::{Group, InstanceSummary};
-use crate::engine::{AdapterCounts, Engine, Gauges, TierCounts};
-use crate::fleet::processes::message::Ticket;
-use crate::fleet::processes::moment::RankLoad;
-use crate::fleet::processes::order::GroupOrder;
-use crate::fleet::processes::scrape::{Published, RankGauges};
-use crate::fleet::processes::{Context, Fleet, FleetMessage, Pool};
-use crate::warp::journal::{Journal, Undo, UndoVec, rollback_fields};
+use crate::processes::message::Ticket;
+use crate::processes::moment::RankLoad;
+use crate::processes::order::GroupOrder;
+use crate::processes::scrape::{Published, RankGauges};
+use crate::processes::{Context, Fleet, FleetMessage, Pool};
 
 #[derive(Debug)]
 pub(super) struct Life {

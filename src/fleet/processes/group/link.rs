@@ -1,8 +1,9 @@
 //! The network links of one rank's GPUs, which its transfers share equally.
 
-use crate::fleet::processes::{Context, FleetMessage};
-use crate::warp::journal::{Fixed, Journal, Undo, rollback_fields};
-use crate::warp::{ProcessId, SimDuration, SimTime};
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, rollback_fields};
+use fleetwarp_warp::{ProcessId, SimDuration, SimTime};
+
+use crate::processes::{Context, FleetMessage};
 
 /// A transfer with less than this left, in microseconds, has only rounding errors left.
 const NOTHING_US: f64 = 1e-3;

@@ -25,12 +25,13 @@ pub use handover::{Handover, PrefillOrder, TransferCounts};
 pub use summary::{InstanceSummary, Usage};
 pub use warmup::warm_up_until;
 
+use fleetwarp_engine::{Engine, EngineConfig};
+use fleetwarp_warp::journal::{Fixed, Journal, Renewable, Undo, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::message::Ticket;
 use super::scrape::{Published, ScrapeTimers};
 use super::{Context, Fleet, FleetMessage, Location, Pool};
-use crate::engine::{Engine, EngineConfig};
-use crate::warp::journal::{Fixed, Journal, Renewable, Rollback, Stamp, Undo, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
 use announcer::Announcer;
 use front_end::Renderers;
 use handover::Handovers;
@@ -72,12 +73,6 @@ rollback_fields!(Group {
 
 /// A lone rank lies within its process, where the executor prefetches it.
 type Ranks = SmallVec<[Rank; 1]>;
-
-impl Rollback for Ranks {
-    fn rollback(&mut self, stamp: Stamp) {
-        self.as_mut_slice().rollback(stamp);
-    }
-}
 
 /// One engine. The first rank of an instance keeps what its routers have been told, and the first
 /// of the ranks that step together keeps their clock.

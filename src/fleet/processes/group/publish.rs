@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fleetwarp_engine::Gauges;
+use fleetwarp_router::Load;
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::{Group, Rank};
-use crate::engine::Gauges;
-use crate::fleet::processes::scrape::RankGauges;
-use crate::fleet::processes::{Context, FleetMessage, Moment, RankLoad};
-use crate::router::Load;
-use crate::warp::journal::Journal;
-use crate::warp::{SimDuration, SimTime};
+use crate::processes::scrape::RankGauges;
+use crate::processes::{Context, FleetMessage, Moment, RankLoad};
 
 /// What routers have been told of an instance's adapters.
 #[derive(Clone, Debug, Default)]

@@ -1,8 +1,9 @@
 //! What a group's instances have to tell when the run has ended.
 
+use fleetwarp_engine::{AdapterCounts, Gauges, HeldTokens, TierCounts};
+use fleetwarp_warp::SimTime;
+
 use super::{Group, Rank, TransferCounts};
-use crate::engine::{AdapterCounts, Gauges, HeldTokens, TierCounts};
-use crate::warp::SimTime;
 
 /// One instance's counters, over all its ranks.
 #[derive(Clone, Debug, Default)]

@@ -1,12 +1,12 @@
 //! Steps whose time is more than one batch's price: ranks in lockstep, and pipeline stages.
 
+use fleetwarp_engine::Pass;
+use fleetwarp_pricing::BatchShape;
+use fleetwarp_warp::{SimDuration, SimTime};
 use smallvec::SmallVec;
 
 use super::Rank;
 use super::announcer::Announcer;
-use crate::engine::Pass;
-use crate::pricing::BatchShape;
-use crate::warp::{SimDuration, SimTime};
 
 /// When each pipeline stage is done with the batches scheduled so far.
 pub(super) type Stages = Vec<SimTime>;

@@ -3,11 +3,12 @@
 //! They change only in a group's events, so what they read before its first event after the warm-up
 //! is what the warm-up added.
 
+use fleetwarp_engine::TierCounts;
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+
 use super::{Group, InstanceSummary, Rank};
-use crate::engine::TierCounts;
-use crate::fleet::processes::FleetProcess;
-use crate::warp::journal::{Fixed, Journal, Undo, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
+use crate::processes::FleetProcess;
 
 #[derive(Debug)]
 pub(super) struct Warmup {

@@ -3,16 +3,17 @@
 //! Invariant: a request that has arrived and not ended is in exactly one place. It is in flow
 //! control, open on an instance, parked here, or on its way to another shard.
 
+use fleetwarp_router::{Route, Waiting};
+use fleetwarp_warp::journal::{Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime, digest};
+use fleetwarp_workload::{Request, Turn};
+
 use super::RouterShard;
 use super::gateway::unserved;
-use crate::fleet::processes::message::Ticket;
-use crate::fleet::processes::moment::Moment;
-use crate::fleet::processes::order::News;
-use crate::fleet::processes::{Context, FleetMessage, Outcome, Placement, RequestRecord};
-use crate::router::{Route, Waiting};
-use crate::warp::journal::{Journal, Undo, UndoMap, UndoOrderedMap, rollback_fields};
-use crate::warp::{SimDuration, SimTime, digest};
-use crate::workload::{Request, Turn};
+use crate::processes::message::Ticket;
+use crate::processes::moment::Moment;
+use crate::processes::order::News;
+use crate::processes::{Context, FleetMessage, Outcome, Placement, RequestRecord};
 
 /// What a refused connection takes. Without it, a closed loop would stop the clock.
 const REFUSAL: SimDuration = SimDuration::from_micros(1_000);

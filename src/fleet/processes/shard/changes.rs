@@ -3,16 +3,17 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use fleetwarp_pricing::Role;
+use fleetwarp_router::Route;
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+
 use super::RouterShard;
 use super::attempts::Attempts;
-use crate::fleet::processes::order::{News, RouterOrder};
-use crate::fleet::processes::scrape::RankGauges;
-use crate::fleet::processes::{Context, Fleet, FleetMessage};
-use crate::fleet::scaling::Plan;
-use crate::pricing::Role;
-use crate::router::Route;
-use crate::warp::SimTime;
-use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+use crate::processes::order::{News, RouterOrder};
+use crate::processes::scrape::RankGauges;
+use crate::processes::{Context, Fleet, FleetMessage};
+use crate::scaling::Plan;
 
 #[derive(Debug)]
 pub(super) struct Changes {

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use fleetwarp_engine::KvEvent;
+use fleetwarp_router::{Adapters, Endpoint, Load};
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::Journal;
+
 use super::RouterShard;
-use crate::engine::KvEvent;
-use crate::fleet::processes::scrape::ScrapeTimers;
-use crate::fleet::processes::{Ceiling, Context, Fleet, Record};
-use crate::router::{Adapters, Endpoint, Load};
-use crate::warp::SimTime;
-use crate::warp::journal::Journal;
+use crate::processes::scrape::ScrapeTimers;
+use crate::processes::{Ceiling, Context, Fleet, Record};
 
 pub(super) fn describe(fleet: &Fleet, shard: u32) -> Vec<Endpoint> {
     let router = fleet.topology.shard_process(shard);

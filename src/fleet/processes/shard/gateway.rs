@@ -1,15 +1,16 @@
 //! A request's way from its arrival to its dispatch: shed, queued or routed at once.
 
+use fleetwarp_router::{Admission, Cycle, Refusal, Route, Waiting};
+use fleetwarp_warp::journal::Journal;
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Request;
+
 use super::RouterShard;
-use crate::fleet::processes::message::Ticket;
-use crate::fleet::processes::moment::Moment;
-use crate::fleet::processes::{
+use crate::processes::message::Ticket;
+use crate::processes::moment::Moment;
+use crate::processes::{
     Ceiling, Context, FleetMessage, NO_INSTANCE, Outcome, Placement, Record, RequestRecord,
 };
-use crate::router::{self, Admission, Cycle, Refusal, Route, Waiting};
-use crate::warp::journal::Journal;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Request;
 
 impl RouterShard {
     /// Every request passes here once.
@@ -21,7 +22,7 @@ impl RouterShard {
         let rewritten = self.fleet.rewrites.apply(request, self.fleet.seed);
         let request = rewritten.as_ref().unwrap_or(request);
         if let Some(refusal) = &self.fleet.router.media_refusal
-            && router::has_media(request)
+            && fleetwarp_router::has_media(request)
         {
             return context.fail(format!("request_{} has media: {refusal}", request.id));
         }

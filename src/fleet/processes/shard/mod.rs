@@ -13,16 +13,17 @@ use std::sync::Arc;
 pub use attempts::Past;
 pub use overload::OPEN_REQUESTS;
 
+use fleetwarp_router::{Adapters, Route, Router, Sent};
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoSlab, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Request;
+
 use super::clients::Clients;
 use super::decisions::Tracer;
 use super::hub::CellGauges;
 use super::message::{End, Ticket};
 use super::moment::Moment;
 use super::{Context, Fleet, FleetMessage, Outcome, Record, RequestRecord};
-use crate::router::{Adapters, Route, Router, Sent};
-use crate::warp::journal::{Fixed, Journal, Undo, UndoSlab, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Request;
 use changes::Changes;
 
 #[derive(Debug)]

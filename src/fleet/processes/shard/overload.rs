@@ -4,7 +4,7 @@
 //! same request passes it under every executor.
 
 use super::RouterShard;
-use crate::fleet::processes::{Context, Fleet, Pool, Topology};
+use crate::processes::{Context, Fleet, Pool, Topology};
 
 /// An open request takes 400 to 650 bytes, and a run of a million requests never gets here.
 pub const OPEN_REQUESTS: u64 = 1 << 20;

@@ -1,13 +1,14 @@
 //! A shard's answers to the controller's polls.
 
+use fleetwarp_router::Seen;
+use fleetwarp_warp::SimTime;
+
 use super::RouterShard;
 use super::changes::Changes;
-use crate::fleet::processes::order::{News, Poll, Reading};
-use crate::fleet::processes::scrape::RankGauges;
-use crate::fleet::processes::{Context, RequestRecord};
-use crate::fleet::scaling::{Observation, PoolLoad};
-use crate::router::Seen;
-use crate::warp::SimTime;
+use crate::processes::order::{News, Poll, Reading};
+use crate::processes::scrape::RankGauges;
+use crate::processes::{Context, RequestRecord};
+use crate::scaling::{Observation, PoolLoad};
 
 impl RouterShard {
     pub(super) fn answer(&mut self, poll: Poll, context: &mut Context<'_>) {

@@ -1,9 +1,10 @@
 //! Attempts that will get no answer, because an instance or the router has ended.
 
+use fleetwarp_warp::journal::Journal;
+
 use super::RouterShard;
-use crate::fleet::processes::message::Ticket;
-use crate::fleet::processes::{Context, FleetMessage};
-use crate::warp::journal::Journal;
+use crate::processes::message::Ticket;
+use crate::processes::{Context, FleetMessage};
 
 impl RouterShard {
     /// Called when a part of the fleet has ended.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_workload::spec::Target;
 use serde::Serialize;
 
 use super::Class;
-use crate::fleet::report::Report;
-use crate::workload::spec::Target;
+use crate::report::Report;
 
 /// Over the classes that have targets.
 #[derive(Serialize)]
@@ -33,7 +33,7 @@ pub struct ClassGoodput {
 }
 
 impl Report {
-    pub(in crate::fleet::report) fn goodput(&self) -> Option<Goodput> {
+    pub(in crate::report) fn goodput(&self) -> Option<Goodput> {
         let classes = self.measure.classes.iter().zip(&self.totals.breakdown.classes);
         let (mut per_class, mut good, mut early, mut judged) = (BTreeMap::new(), 0, 0, 0);
         for ((name, class), target) in classes.zip(&self.measure.targets) {

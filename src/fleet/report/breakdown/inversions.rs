@@ -3,14 +3,14 @@
 
 use std::io;
 
+use fleetwarp_base::spill;
+use fleetwarp_warp::SimTime;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Pile;
-use crate::base::spill;
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::latency::Dense;
-use crate::warp::SimTime;
+use crate::processes::RequestRecord;
+use crate::report::latency::Dense;
 
 /// Above the rank of any latency.
 const RANKS: u32 = 1 << 16;

@@ -10,11 +10,12 @@ use std::io;
 pub use goodput::Goodput;
 pub use summary::{BreakdownFigures, ClassFigures, SessionFigures};
 
+use fleetwarp_base::spill::{self, Sorted, Sorter};
+
 use super::latency::{Fine, Latencies};
 use super::measure::{Measure, met};
 use super::throughput::Work;
-use crate::base::spill::{self, Sorted, Sorter};
-use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::processes::{Outcome, RequestRecord};
 use inversions::Inversions;
 use sessions::SessionTotals;
 

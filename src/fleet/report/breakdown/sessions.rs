@@ -6,15 +6,15 @@
 
 use std::io;
 
+use fleetwarp_base::spill;
+use fleetwarp_warp::SimTime;
+use fleetwarp_workload::Turn;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Pile;
-use crate::base::spill;
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::latency::{Fine, Latencies};
-use crate::warp::SimTime;
-use crate::workload::Turn;
+use crate::processes::RequestRecord;
+use crate::report::latency::{Fine, Latencies};
 
 /// How many sessions a worker follows in memory.
 const RECENT_SESSIONS: usize = 1 << 15;

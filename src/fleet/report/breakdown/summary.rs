@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::fleet::report::{Report, Spread};
+use crate::report::{Report, Spread};
 
 /// Each part is left out if the traffic has nothing to put in it.
 #[derive(Serialize)]
@@ -57,7 +57,7 @@ pub struct SessionFigures {
 }
 
 impl Report {
-    pub(in crate::fleet::report) fn breakdown(&self) -> BreakdownFigures<'_> {
+    pub(in crate::report) fn breakdown(&self) -> BreakdownFigures<'_> {
         let (measure, totals) = (&self.measure, &self.totals.breakdown);
         let classes = named(&measure.classes, &totals.classes, |class| {
             (class.arrivals > 0).then(|| ClassFigures {

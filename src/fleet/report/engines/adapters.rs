@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::ratio;
-use crate::fleet::processes::{Fleet, RequestRecord};
-use crate::fleet::report::Report;
-use crate::fleet::report::latency::{Coarse, Latencies};
-use crate::fleet::report::throughput::Work;
+use crate::processes::{Fleet, RequestRecord};
+use crate::report::Report;
+use crate::report::latency::{Coarse, Latencies};
+use crate::report::throughput::Work;
 
 pub(super) struct AdapterTotals {
     /// Each client's adapter, counted from 1.
@@ -62,7 +62,7 @@ impl AdapterTotals {
 
 impl Report {
     /// By id, for the adapters that requests have used.
-    pub(in crate::fleet::report) fn adapter_figures(&self) -> BTreeMap<String, AdapterFigures> {
+    pub(in crate::report) fn adapter_figures(&self) -> BTreeMap<String, AdapterFigures> {
         let Some(totals) = &self.totals.engines.adapters else { return BTreeMap::new() };
         let (mut all, seconds) = (BTreeMap::<u32, AdapterFigures>::new(), self.duration_s());
         for (adapter, served) in &totals.served {

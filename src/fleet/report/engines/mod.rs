@@ -13,7 +13,7 @@ pub use transfers::TransferFigures;
 
 use super::throughput::Work;
 use super::{Report, ratio};
-use crate::fleet::processes::{Fleet, Record, RequestRecord};
+use crate::processes::{Fleet, Record, RequestRecord};
 use adapters::AdapterTotals;
 use transfers::HandoverTotals;
 

@@ -1,12 +1,12 @@
 //! How hard each pool worked, which tells the one that limits a fleet.
 
+use fleetwarp_warp::SimDuration;
 use serde::Serialize;
 
 use super::ratio;
-use crate::fleet::processes::{InstanceSummary, Usage};
-use crate::fleet::report::{Cost, Deployment, Report};
-use crate::fleet::scaling::Census;
-use crate::warp::SimDuration;
+use crate::processes::{InstanceSummary, Usage};
+use crate::report::{Cost, Deployment, Report};
+use crate::scaling::Census;
 
 /// One pool, as far as the results tell of it.
 #[derive(Clone)]

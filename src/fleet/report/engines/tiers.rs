@@ -1,9 +1,9 @@
 //! What each offload tier stored and supplied.
 
+use fleetwarp_engine::TierCounts;
 use serde::Serialize;
 
 use super::{PoolFacts, Report, ratio};
-use crate::engine::TierCounts;
 
 /// One storage class, over all engines. The first entry is the GPUs' own cache.
 #[derive(Default, Serialize)]

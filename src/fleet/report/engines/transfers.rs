@@ -1,11 +1,11 @@
 //! Disaggregated requests: their prefills, their KV transfers and their first tokens.
 
+use fleetwarp_warp::SimTime;
 use serde::Serialize;
 
 use super::ratio;
-use crate::fleet::processes::{Fleet, HandoverRecord, TransferCounts};
-use crate::fleet::report::{Fine, Latencies, MainFigures, Report, Spread};
-use crate::warp::SimTime;
+use crate::processes::{Fleet, HandoverRecord, TransferCounts};
+use crate::report::{Fine, Latencies, MainFigures, Report, Spread};
 
 #[derive(Default)]
 pub(super) struct HandoverTotals {
@@ -105,13 +105,13 @@ impl Prefills {
 
 impl Report {
     /// How many prompts an instance computed for others.
-    pub(in crate::fleet::report) fn prefills(&self, instance: usize) -> u64 {
+    pub(in crate::report) fn prefills(&self, instance: usize) -> u64 {
         self.totals.engines.handovers.as_ref().map_or(0, |it| it.prefills[instance].count)
     }
 
     /// Counts an instance's prefills for others among its own requests, as BLIS does. The cluster
     /// counts each request once, with its decoder.
-    pub(in crate::fleet::report) fn with_prefills(
+    pub(in crate::report) fn with_prefills(
         &self,
         instance: usize,
         mut figures: MainFigures,

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::base::spill::{Sorter, Tape, TapeReader};
+use fleetwarp_base::spill::{Sorter, Tape, TapeReader};
 
 /// What was seen up to and including one event.
 #[derive(Clone, Copy, Debug, Default)]

@@ -10,7 +10,7 @@ use std::io;
 pub use spec::{Detector, PeakRateRule, SaturationSpec};
 
 use super::Rows;
-use crate::fleet::processes::{Outcome, RequestRecord};
+use crate::processes::{Outcome, RequestRecord};
 use detectors::{Level, Verdict, judge_for};
 use events::Events;
 

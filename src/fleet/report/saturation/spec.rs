@@ -1,8 +1,7 @@
 //! Which saturation detectors run, and their settings.
 
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
-
-use crate::warp::SimDuration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Detector {

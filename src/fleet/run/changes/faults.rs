@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::base::InputError;
-use crate::fleet::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
-use crate::fleet::nodes::NodeInventory;
-use crate::fleet::processes::Topology;
-use crate::fleet::scaling::{Fault, SlotPlan};
-use crate::warp::digest;
+use fleetwarp_base::InputError;
+use fleetwarp_warp::digest;
+
+use crate::faults::{FaultSpec, FaultsSpec, Onset, Unit, Which};
+use crate::nodes::NodeInventory;
+use crate::processes::Topology;
+use crate::scaling::{Fault, SlotPlan};
 
 /// The least mean time between the random failures of one entry, over all its units.
 const SHORTEST_GAP_US: u64 = 10_000;

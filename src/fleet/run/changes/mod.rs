@@ -10,17 +10,16 @@ mod startup;
 use std::ops::Range;
 use std::sync::Arc;
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::pools::Pools;
 use super::routers::Routers;
-use crate::base::InputError;
-use crate::fleet::faults::{FaultsSpec, Unit};
-use crate::fleet::nodes::NodeInventory;
-use crate::fleet::processes::{PoolSize, Topology};
-use crate::fleet::scaling::{
-    Delay, DrainPolicy, Plan, PoolPlan, Rule, ScalingPolicy, Series, SlotPlan,
-};
-use crate::fleet::scenario::{MAX_INSTANCES, Scenario};
-use crate::warp::SimDuration;
+use crate::faults::{FaultsSpec, Unit};
+use crate::nodes::NodeInventory;
+use crate::processes::{PoolSize, Topology};
+use crate::scaling::{Delay, DrainPolicy, Plan, PoolPlan, Rule, ScalingPolicy, Series, SlotPlan};
+use crate::scenario::{MAX_INSTANCES, Scenario};
 use node_pools::Lease;
 
 /// All of a fleet's changes that is settled before its routers are laid out.

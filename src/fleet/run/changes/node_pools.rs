@@ -2,13 +2,14 @@
 //!
 //! A node belongs to one pool for the whole run, so pools of one chip share out its node pool.
 
+use fleetwarp_base::InputError;
+use fleetwarp_pricing::catalog::GIB;
+use fleetwarp_warp::SimDuration;
+
 use super::Changes;
-use crate::base::InputError;
-use crate::fleet::nodes::PoolNodes;
-use crate::fleet::run::pools::Pools;
-use crate::fleet::scaling::{ClusterAutoscaler, NodePool, NodeRules, SlotPlan};
-use crate::pricing::catalog::GIB;
-use crate::warp::SimDuration;
+use crate::nodes::PoolNodes;
+use crate::run::pools::Pools;
+use crate::scaling::{ClusterAutoscaler, NodePool, NodeRules, SlotPlan};
 
 /// One pool's share of a node pool.
 #[derive(Clone, Copy)]

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use fleetwarp_base::InputError;
 use regex::Regex;
 
 use super::Changes;
-use crate::base::InputError;
-use crate::fleet::run::model_labels::is_spelling_of;
-use crate::fleet::scaling::query::Matcher;
-use crate::fleet::scaling::{Rule, ScaledObject};
+use crate::run::model_labels::is_spelling_of;
+use crate::scaling::query::Matcher;
+use crate::scaling::{Rule, ScaledObject};
 
 impl Changes<'_> {
     pub fn check_queries(&mut self) -> Result<(), InputError> {

@@ -1,11 +1,12 @@
 //! Gives each autoscaler its pools.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::SimDuration;
+
 use super::Changes;
-use crate::base::InputError;
-use crate::fleet::run::routers::Routers;
-use crate::fleet::scaling::{Autoscaler, MetricType, Rule, ScaledObject, Series, Trigger};
-use crate::fleet::scenario::{Autoscaling, Pool};
-use crate::warp::SimDuration;
+use crate::run::routers::Routers;
+use crate::scaling::{Autoscaler, MetricType, Rule, ScaledObject, Series, Trigger};
+use crate::scenario::{Autoscaling, Pool};
 
 const INTERVAL_FLAG: &str = "‹model_autoscaler_interval_us›";
 

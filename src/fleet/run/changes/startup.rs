@@ -3,10 +3,11 @@
 //! The two constants are fitted to the times from scaling up to a ready pod that llm-d publishes,
 //! in `guides/fast-model-actuation` and `guides/modelexpress-p2p`. `docs/autoscaling.md` lists them.
 
+use fleetwarp_warp::SimDuration;
+
 use super::Changes;
-use crate::fleet::run::pools::Pools;
-use crate::fleet::scaling::Delay;
-use crate::warp::SimDuration;
+use crate::run::pools::Pools;
+use crate::scaling::Delay;
 
 /// Starting the pod and vLLM, compiling the model, profiling it and capturing CUDA graphs.
 const ENGINE_START: SimDuration = SimDuration::from_micros(130_000_000);

@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 pub use rewrites::rewrite_models;
 
-use crate::base::InputError;
-use crate::fleet::nodes::NodeInventory;
-use crate::fleet::processes::{HubSetup, PoolSize, Topology};
-use crate::fleet::scenario::{RouterLayout, Routing, Scenario};
-use crate::router::spec::{Labels, RouterSpec};
-use crate::router::{RouterConfig, Sender};
-use crate::warp::SimDuration;
-use crate::workload::Client;
+use fleetwarp_base::InputError;
+use fleetwarp_router::spec::{Labels, RouterSpec};
+use fleetwarp_router::{RouterConfig, Sender};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::Client;
+
+use crate::nodes::NodeInventory;
+use crate::processes::{HubSetup, PoolSize, Topology};
+use crate::scenario::{RouterLayout, Routing, Scenario};
 
 /// Each replica keeps a row for each instance, and each row takes a few hundred bytes.
 const MAX_REPLICA_ROWS: u64 = 1 << 24;

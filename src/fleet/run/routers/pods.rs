@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::base::InputError;
-use crate::fleet::nodes::NodeInventory;
-use crate::fleet::processes::Topology;
-use crate::fleet::scenario::{Pool, Scenario};
-use crate::pricing::Role;
-use crate::router::spec::{HOSTNAME_LABEL, Labels, ROLE_LABEL, RouterSpec};
+use fleetwarp_base::InputError;
+use fleetwarp_pricing::Role;
+use fleetwarp_router::spec::{HOSTNAME_LABEL, Labels, ROLE_LABEL, RouterSpec};
+
+use crate::nodes::NodeInventory;
+use crate::processes::Topology;
+use crate::scenario::{Pool, Scenario};
 
 const SERVING_LABEL: &str = "llm-d.ai/inference-serving";
 const RACK_LABEL: &str = "topology.kubernetes.io/rack";

@@ -4,10 +4,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::fleet::lora::LoraSpec;
-use crate::fleet::processes::Rewrites;
-use crate::router::spec::RouterSpec;
-use crate::workload::Client;
+use fleetwarp_router::spec::RouterSpec;
+use fleetwarp_workload::Client;
+
+use crate::lora::LoraSpec;
+use crate::processes::Rewrites;
 
 /// Gives each client that is rewritten its first target, and appends a copy for each other one.
 /// Also gives each such client's target, by its index.

@@ -3,10 +3,10 @@ mod quantisation;
 mod shapes;
 mod sizes;
 
+use fleetwarp_base::InputError;
 use serde_json::{Value, json};
 
-use crate::base::InputError;
-use crate::formats::Source;
+use crate::Source;
 
 /// A small model of `architecture`, with `changes` laid over it.
 fn config(architecture: &str, changes: Value) -> Value {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use fleetwarp_base::testing::third_party;
+use fleetwarp_pricing::catalog::ModelGraph;
+
 use super::sizes::billions;
 use super::*;
-use crate::base::testing::third_party;
-use crate::formats::Catalog;
-use crate::formats::catalog::ModelFiles;
-use crate::formats::testing::{SINGLE, load};
-use crate::pricing::catalog::ModelGraph;
+use crate::Catalog;
+use crate::catalog::ModelFiles;
+use crate::testing::{SINGLE, load};
 
 fn folders() -> Vec<String> {
     let entries = std::fs::read_dir(third_party("hf-configs")).unwrap().flatten();
@@ -18,7 +19,7 @@ fn folders() -> Vec<String> {
 
 fn published(folder: &str) -> Result<Value, InputError> {
     let files = ModelFiles::read(&third_party(&format!("hf-configs/{folder}/config.json")))?;
-    crate::formats::hf::graph(&files).map(|graph| serde_json::to_value(graph).unwrap())
+    crate::hf::graph(&files).map(|graph| serde_json::to_value(graph).unwrap())
 }
 
 /// The graph that a run uses for a scenario's `model`.

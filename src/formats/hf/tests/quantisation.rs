@@ -1,8 +1,9 @@
 //! The format that each module ends up in.
 
+use fleetwarp_base::testing::{assert_refused, folder_with};
+
 use super::*;
-use crate::base::testing::{assert_refused, folder_with};
-use crate::formats::catalog::ModelFiles;
+use crate::catalog::ModelFiles;
 
 fn quantised(architecture: &str, quantisation: Value) -> Result<Value, InputError> {
     derive(architecture, json!({"quantization_config": quantisation}))
@@ -184,7 +185,7 @@ fn a_file_beside_the_config_declares_what_the_config_does_not() {
     let global = |name: &str, own: Value, beside: &str, declared: Value| {
         let config = config("LlamaForCausalLM", json!({"quantization_config": own})).to_string();
         let folder = folder_with(&[(name, &config), (beside, &declared.to_string())]);
-        let graph = crate::formats::hf::graph(&ModelFiles::read(&folder.path().join(name))?)?;
+        let graph = crate::hf::graph(&ModelFiles::read(&folder.path().join(name))?)?;
         let key = |key| graph["global"][key].as_str().unwrap_or("auto");
         Ok::<_, InputError>(format!("{} {}", key("weight_dtype"), key("kv_cache_dtype")))
     };

@@ -1,7 +1,8 @@
 //! Which layers a config gives, what absent keys mean, and what is refused.
 
+use fleetwarp_base::testing::assert_refused;
+
 use super::*;
-use crate::base::testing::assert_refused;
 
 /// A character for each layer: `x` where `test` holds.
 fn marks(architecture: &str, changes: Value, test: impl Fn(&[Value]) -> bool) -> String {
@@ -138,7 +139,7 @@ fn bad_values_are_refused_at_their_key() {
 
 #[test]
 fn a_number_that_only_python_writes_troubles_only_a_key_that_is_read() {
-    let config = crate::formats::testing::built_in("catalog/models/qwen3-8b/config.json");
+    let config = crate::testing::built_in("catalog/models/qwen3-8b/config.json");
     let with = |keys: &str| derive_text(&config.replacen('{', keys, 1));
     assert_eq!(with(r#"{"time_step_limit": [0.0, Infinity],"#), with("{"));
     let error = with(r#"{"max_window_layers": NaN,"#).unwrap_err().to_string();

@@ -1,7 +1,7 @@
 //! Derived graphs against the sizes that others publish.
 
 use super::*;
-use crate::formats::testing::built_in;
+use crate::testing::built_in;
 
 fn catalog_model(name: &str) -> Value {
     derive_text(&built_in(&format!("catalog/models/{name}/config.json"))).unwrap()

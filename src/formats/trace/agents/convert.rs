@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::spill::{Tape, TapeWriter, temporary_file_error};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::agentic::{AgentSession, Call};
+use fleetwarp_workload::trace::{Line, Status};
+
 use super::{Files, Format};
-use crate::base::InputError;
-use crate::base::spill::{Tape, TapeWriter, temporary_file_error};
-use crate::formats::table::shown;
-use crate::formats::trace::v2::Header;
-use crate::warp::SimDuration;
-use crate::workload::agentic::{AgentSession, Call};
-use crate::workload::trace::{Line, Status};
+use crate::table::shown;
+use crate::trace::v2::Header;
 
 pub struct ConvertOptions {
     pub input: PathBuf,

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
+use fleetwarp_base::InputError;
+use fleetwarp_workload::agentic::AgentCorpus;
 use sha2::{Digest, Sha256};
 
 use super::{Files, Format};
-use crate::base::InputError;
-use crate::workload::agentic::AgentCorpus;
 
 /// Refuses a file that has not the sum `expected`.
 pub fn read_corpus(path: &Path, expected: Option<String>) -> Result<AgentCorpus, InputError> {

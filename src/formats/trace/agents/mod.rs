@@ -15,13 +15,14 @@ pub use convert::{ConvertOptions, convert};
 pub use corpus::read_corpus;
 pub use otel::SpanOptions;
 
+use fleetwarp_base::InputError;
+use fleetwarp_workload::agentic::AgentSession;
+
 use super::builder::RecordingBuilder;
 use super::files::Files;
 use super::row_warnings::RowWarnings;
-use crate::base::InputError;
-use crate::formats::table::JsonObjects;
-use crate::formats::trace::ReplayOptions;
-use crate::workload::agentic::AgentSession;
+use crate::table::JsonObjects;
+use crate::trace::ReplayOptions;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Format {

@@ -2,11 +2,10 @@
 
 use std::fmt;
 
+use fleetwarp_base::number::Number;
+use fleetwarp_workload::trace::MAX_HASH_IDS;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-
-use crate::base::number::Number;
-use crate::workload::trace::MAX_HASH_IDS;
 
 #[derive(Clone, Copy)]
 pub struct Whole(pub u64);

@@ -1,15 +1,15 @@
 //! OpenTelemetry spans that follow the conventions for generative AI.
 
+use fleetwarp_base::number::Number;
+use fleetwarp_workload::agentic::{AgentSession, Call, MAIN_AGENT};
+use fleetwarp_workload::spec::MAX_TOKENS;
+use fleetwarp_workload::trace::Row;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Problem, SessionWarnings};
-use crate::base::number::Number;
-use crate::formats::trace::builder::ZERO_TOKENS;
-use crate::formats::trace::log::iso_8601_us;
-use crate::workload::agentic::{AgentSession, Call, MAIN_AGENT};
-use crate::workload::spec::MAX_TOKENS;
-use crate::workload::trace::Row;
+use crate::trace::builder::ZERO_TOKENS;
+use crate::trace::log::iso_8601_us;
 
 /// Each count's current name, its older one, and the messages that it counts.
 const INPUT: [&str; 3] =

@@ -1,14 +1,14 @@
 //! WEKA's recordings of coding agents, with a hash for each block of a prompt.
 
+use fleetwarp_base::number::Number;
+use fleetwarp_workload::agentic::{AgentSession, Call, MAIN_AGENT};
+use fleetwarp_workload::spec::MAX_TOKENS;
+use fleetwarp_workload::trace::Row;
 use serde::Deserialize;
 
 use super::number::{HashIds, Whole};
 use super::{Problem, SessionWarnings};
-use crate::base::number::Number;
-use crate::formats::trace::builder::ZERO_TOKENS;
-use crate::workload::agentic::{AgentSession, Call, MAIN_AGENT};
-use crate::workload::spec::MAX_TOKENS;
-use crate::workload::trace::Row;
+use crate::trace::builder::ZERO_TOKENS;
 
 const BLOCK_TOKENS: u32 = 64;
 /// Beyond Unix time today, and well within what a count of microseconds holds.

@@ -1,12 +1,12 @@
 //! Finds what a log's columns hold from their names.
 
+use fleetwarp_base::InputError;
 use jiff::tz::TimeZone;
 
 use super::date::zone_named;
 use super::timestamp::Numbers;
-use crate::base::InputError;
-use crate::formats::table::{Records, plain_name};
-use crate::formats::trace::{ColumnOptions, TimeUnit};
+use crate::table::{Records, plain_name};
+use crate::trace::{ColumnOptions, TimeUnit};
 
 /// Each role's usual names, and then those that count only if a log has none of the usual ones.
 const TIMES: [&str; 2] = [

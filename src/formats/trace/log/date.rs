@@ -5,7 +5,7 @@ use jiff::fmt::strtime::BrokenDownTime;
 use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
 
-use crate::formats::table::BadCell;
+use crate::table::BadCell;
 
 const UNKNOWN_ZONE: BadCell = BadCell {
     problem: "has a time zone that is not known, or that several places share",

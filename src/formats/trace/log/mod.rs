@@ -8,16 +8,18 @@ mod stamps;
 mod timestamp;
 mod usage;
 
+use fleetwarp_base::InputError;
+
 use super::builder::RecordingBuilder;
-use crate::base::InputError;
-use crate::formats::table::TextFile;
-use crate::formats::trace::{ColumnOptions, ReplayOptions};
+use crate::table::TextFile;
+use crate::trace::{ColumnOptions, ReplayOptions};
 
 pub use date::{DateOrder, iso_8601_us};
 use rows::LogRows;
 use spacing::Spacing;
 use stamps::Stamps;
 use timestamp::UNIX_TIME_US;
+
 pub use timestamp::{Numbers, TimeColumn};
 
 /// Dates such as 01/02/2024 are tried in each order. A file is accepted if only one order fits all

@@ -1,17 +1,18 @@
 //! Reads a log's rows in the file's order.
 
+use fleetwarp_base::InputError;
+use fleetwarp_warp::digest;
+use fleetwarp_workload::trace::{MAX_HASH_IDS, Row};
+
 use super::columns::Columns;
 use super::date::DateOrder;
 use super::timestamp::TimeColumn;
 use super::usage::Usage;
-use crate::base::InputError;
-use crate::formats::table::{BadCell, ROUNDED, Records, TextFile, looks_rounded};
-use crate::formats::trace::ColumnOptions;
-use crate::formats::trace::builder::RecordingBuilder;
-use crate::formats::trace::labels::Labels;
-use crate::formats::trace::rounds::{Chat, Round};
-use crate::warp::digest;
-use crate::workload::trace::{MAX_HASH_IDS, Row};
+use crate::table::{BadCell, ROUNDED, Records, TextFile, looks_rounded};
+use crate::trace::ColumnOptions;
+use crate::trace::builder::RecordingBuilder;
+use crate::trace::labels::Labels;
+use crate::trace::rounds::{Chat, Round};
 
 /// How data frames write a missing id, and Bailian a missing parent.
 const NO_ID: [&str; 6] = ["-1", "-1.0", "nan", "null", "none", "n/a"];

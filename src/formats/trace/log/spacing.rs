@@ -1,8 +1,9 @@
 //! Finds times that are each readable, but that together cannot be a log's.
 
+use fleetwarp_workload::trace::gcd;
+
 use super::timestamp::{TimeColumn, UNIX_TIME_US};
-use crate::formats::trace::TimeUnit;
-use crate::workload::trace::gcd;
+use crate::trace::TimeUnit;
 
 const DAY_US: i64 = 86_400_000_000;
 /// Ten minutes, of which a minute and the powers of ten up to 100 s are factors.

@@ -3,7 +3,7 @@
 use super::date::DateOrder::{DayMonthYear, MonthDayYear};
 use super::spacing::Spacing;
 use super::timestamp::{Numbers, TimeColumn};
-use crate::formats::table::{Records, plain_name};
+use crate::table::{Records, plain_name};
 
 /// A longer cell is prose, and costly to try in every layout.
 const LONGEST_STAMP: usize = 80;

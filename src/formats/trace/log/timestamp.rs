@@ -1,11 +1,11 @@
 //! Reads a log's times, which are dates or numbers, and finds what only the whole column shows.
 
+use fleetwarp_base::number::{grouped, marked};
 use jiff::tz::TimeZone;
 
 use super::date::{DateOrder, Written};
-use crate::base::number::{grouped, marked};
-use crate::formats::table::BadCell;
-use crate::formats::trace::TimeUnit;
+use crate::table::BadCell;
+use crate::trace::TimeUnit;
 
 const NOT_A_TIME: BadCell = BadCell {
     problem: "is not a date and time",

@@ -3,9 +3,10 @@
 //! Some fields are a part of the main count and others come on top of it. `docs/traces.md` lists
 //! them, with their sources.
 
-use crate::base::InputError;
-use crate::formats::table::{CountColumn, Records, is_missing, plain_name};
-use crate::workload::spec::MAX_TOKENS;
+use fleetwarp_base::InputError;
+use fleetwarp_workload::spec::MAX_TOKENS;
+
+use crate::table::{CountColumn, Records, is_missing, plain_name};
 
 /// Anthropic's and Bedrock's, which their `input_tokens` leaves out.
 const CACHE_ON_TOP: [&str; 5] = [

@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_fleet::offload::OffloadSpec;
+use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 use serde_yaml::{Mapping, Value};
 
 use super::LineReader;
 use super::replay::header_beside;
-use crate::base::{InputError, yaml};
-use crate::fleet::offload::OffloadSpec;
-use crate::formats::Source;
-use crate::formats::router::EppFlags;
-use crate::formats::table::TextFile;
-use crate::formats::trace::ReplayOptions;
-use crate::warp::SimDuration;
+use crate::Source;
+use crate::router::EppFlags;
+use crate::table::TextFile;
+use crate::trace::ReplayOptions;
 
 /// An hour, as for the flags of the same meaning.
 const MAX_DELAY_US: u64 = 3_600_000_000;
@@ -75,8 +75,7 @@ impl RecordedFleet {
             .or_else(|| header_beside(trace).filter(|it| may_head(it, &trace.path)));
         let Some(path) = path.filter(|path| path.is_file()) else { return Ok(None) };
         let origin = path.display().to_string();
-        let header =
-            crate::formats::read_text(&path).and_then(|text| yaml::parse::<Value>(&origin, &text));
+        let header = crate::read_text(&path).and_then(|text| yaml::parse::<Value>(&origin, &text));
         let Some(header) = header.ok().filter(|it| it.get("trace_version").is_some()) else {
             return Ok(None);
         };
@@ -160,7 +159,7 @@ fn offload(
         keys.shift_remove("block_size");
     }
     let file = Mapping::from_iter([("kv_offload".into(), keys.into())]);
-    crate::formats::offload::read(
+    crate::offload::read(
         &Source { origin: origin.to_owned(), text: to_text(&file.into()) },
         warnings,
     )

@@ -3,15 +3,15 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use fleetwarp_base::{InputError, yaml};
+use fleetwarp_warp::{SimDuration, SimTime};
+use fleetwarp_workload::Client;
+use fleetwarp_workload::spec::Targets;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::fleet::RouterKeys;
-use crate::base::{InputError, yaml};
-use crate::formats::trace::TimeUnit;
-use crate::warp::{SimDuration, SimTime};
-use crate::workload::Client;
-use crate::workload::spec::Targets;
+use crate::trace::TimeUnit;
 
 const WRITTEN_VERSION: u32 = 3;
 const ACCUMULATE: &str = "accumulate";
@@ -99,7 +99,7 @@ type AnnexClient = ([String; 7], Option<u64>, bool);
 
 impl Header {
     pub fn read(path: &Path) -> Result<Header, InputError> {
-        let (origin, text) = (path.display(), crate::formats::read_text(path)?);
+        let (origin, text) = (path.display(), crate::read_text(path)?);
         let keys: Keys = yaml::parse(&origin, &text)?;
         let error = |key, problem: String, remedy| InputError::new(&origin, key, problem, remedy);
         if !(2..=4).contains(&keys.trace_version) {

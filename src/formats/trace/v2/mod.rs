@@ -25,5 +25,5 @@ fn session_number(name: &str) -> u64 {
     let digits = name.strip_prefix(SESSION_PREFIX).filter(|it| *it == "0" || !it.starts_with('0'));
     digits
         .and_then(|it| it.parse().ok())
-        .unwrap_or_else(|| crate::warp::digest::of(name.as_bytes()))
+        .unwrap_or_else(|| fleetwarp_warp::digest::of(name.as_bytes()))
 }

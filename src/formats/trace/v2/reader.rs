@@ -1,15 +1,14 @@
 //! Reads the lines of a TraceV2 CSV file, finding its columns by name.
 
+use fleetwarp_base::{InputError, number};
+use fleetwarp_warp::SimDuration;
+use fleetwarp_workload::trace::{Line, Status};
+use fleetwarp_workload::{Client, Segment};
+
 use super::columns::{COLUMNS, Column};
-use crate::base::{InputError, number};
-use crate::formats::table::{
-    BadCell, CountColumn, Records, TextFile, plain_name, restore_text, whole,
-};
-use crate::formats::trace::TimeUnit;
-use crate::formats::trace::labels::Labels;
-use crate::warp::SimDuration;
-use crate::workload::trace::{Line, Status};
-use crate::workload::{Client, Segment};
+use crate::table::{BadCell, CountColumn, Records, TextFile, plain_name, restore_text, whole};
+use crate::trace::TimeUnit;
+use crate::trace::labels::Labels;
 
 const REQUIRED: [Column; 4] = [Column::Id, Column::Input, Column::Output, Column::Arrival];
 /// Leaves room to number the requests of every copy.

@@ -2,19 +2,19 @@
 
 use std::path::PathBuf;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::spill::{Sorter, temporary_file_error};
+use fleetwarp_workload::Segment;
+use fleetwarp_workload::spec::MAX_TOKENS;
+use fleetwarp_workload::trace::{Line, Row};
 use rustc_hash::FxHashMap;
 
 use super::{Header, LineReader, session_number};
-use crate::base::InputError;
-use crate::base::spill::{Sorter, temporary_file_error};
-use crate::formats::inputs::consulted;
-use crate::formats::table::TextFile;
-use crate::formats::trace::builder::RecordingBuilder;
-use crate::formats::trace::rounds::Round;
-use crate::formats::trace::{ReplayOptions, SessionMode};
-use crate::workload::Segment;
-use crate::workload::spec::MAX_TOKENS;
-use crate::workload::trace::{Line, Row};
+use crate::inputs::consulted;
+use crate::table::TextFile;
+use crate::trace::builder::RecordingBuilder;
+use crate::trace::rounds::Round;
+use crate::trace::{ReplayOptions, SessionMode};
 
 /// September 2001. A later time is read off a clock, and not counted from the start of a run.
 const UNIX_TIME_US: u64 = 1_000_000_000_000_000;

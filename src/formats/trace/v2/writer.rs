@@ -3,11 +3,12 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use fleetwarp_base::spill::Tape;
+use fleetwarp_workload::Client;
+use fleetwarp_workload::trace::Line;
+
 use super::columns::{COLUMNS, Column};
-use crate::base::spill::Tape;
-use crate::formats::table::as_text;
-use crate::workload::Client;
-use crate::workload::trace::Line;
+use crate::table::as_text;
 
 pub fn write_lines(lines: &Tape<Line>, clients: &[Client], out: impl Write) -> io::Result<()> {
     let mut is_needed: Vec<bool> =

@@ -2,6 +2,8 @@
 
 mod native;
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::{Real, Whole};
 use serde::Deserialize;
 use serde_yaml::{Mapping, Value};
 
@@ -9,8 +11,6 @@ use super::arrival::RATES;
 use super::document::mapping;
 use super::place::Place;
 use super::tokens::TOKENS;
-use crate::base::InputError;
-use crate::base::scalar::{Real, Whole};
 
 /// Each user of each stage is written out, and takes some kilobytes while it is read.
 const MAX_CLIENTS: u64 = 100_000;

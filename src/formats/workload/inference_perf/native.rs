@@ -6,6 +6,8 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use fleetwarp_base::scalar::{Real, Seed, Text, Whole};
+use fleetwarp_base::{InputError, yaml};
 use serde::Deserialize;
 use serde_yaml::{Mapping, Value};
 
@@ -13,9 +15,7 @@ use super::super::document::mapping;
 use super::super::place::Place;
 use super::super::tokens::TOKENS;
 use super::{Benchmark, Stage, constant};
-use crate::base::scalar::{Real, Seed, Text, Whole};
-use crate::base::{InputError, yaml};
-use crate::formats::workload::Document;
+use crate::workload::Document;
 
 const INERT_KEYS: &[&str] = &[
     "base_seed",

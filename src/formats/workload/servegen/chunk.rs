@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use crate::base::InputError;
-use crate::base::number::amount;
-use crate::formats::inputs::consulted;
+use fleetwarp_base::InputError;
+use fleetwarp_base::number::amount;
+
+use crate::inputs::consulted;
 
 pub const DAY_S: u64 = 86_400;
 
@@ -61,7 +62,7 @@ pub fn read_all(folder: &Path) -> Result<Vec<Chunk>, InputError> {
 }
 
 fn read_slots(path: &Path) -> Result<Vec<Slot>, InputError> {
-    let text = crate::formats::read_text(path)?;
+    let text = crate::read_text(path)?;
     let mut rows = csv::ReaderBuilder::new();
     let delimiter = [b';', b'\t'].into_iter().find(|mark| text.as_bytes().contains(mark));
     rows.delimiter(delimiter.unwrap_or(b','))
@@ -114,7 +115,7 @@ fn slot(row: &csv::StringRecord, has_decimal_commas: bool) -> Result<Slot, Strin
 fn read_lengths(path: &Path) -> Result<BTreeMap<u64, Histograms>, InputError> {
     let remedy = "give the file as ServeGen publishes it";
     let periods: BTreeMap<u64, BTreeMap<String, String>> =
-        serde_json::from_str(&crate::formats::read_text(path)?)
+        serde_json::from_str(&crate::read_text(path)?)
             .map_err(|error| InputError::new(path.display(), "", error, remedy))?;
     let mut lengths = BTreeMap::new();
     for (start_s, texts) in periods {

@@ -8,6 +8,8 @@ mod chunk;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::InputError;
+use fleetwarp_base::scalar::Whole;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -18,9 +20,7 @@ use super::Document;
 use super::document::mapping;
 use super::entry::SLO_CLASSES;
 use super::place::Place;
-use crate::base::InputError;
-use crate::base::scalar::Whole;
-use crate::formats::inputs::consulted;
+use crate::inputs::consulted;
 use chunk::{Chunk, DAY_S, Histogram, Histograms, Slot};
 
 const SEED: u64 = 42;
@@ -39,7 +39,7 @@ pub struct ServeGen {
     pub period: Option<Period>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Period {
     Midnight,

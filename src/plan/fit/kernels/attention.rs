@@ -1,10 +1,11 @@
 //! Full and sliding-window attention.
 
+use fleetwarp_formats::op_timings::{Attention, OpTimings};
+use fleetwarp_formats::registry::draft::ATTENTION;
+use fleetwarp_pricing::laws::decode::{DecodeCall, DecodeLaw};
+use fleetwarp_pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};
+
 use super::{Fitter, Term, cache_format};
-use crate::formats::op_timings::{Attention, OpTimings};
-use crate::formats::registry::draft::ATTENTION;
-use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
-use crate::pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};
 
 /// A step's token budget, and a context, are rarely larger.
 pub const USUAL_TOKENS: f64 = 32_768.0;

@@ -1,10 +1,11 @@
 //! Exchanges within a node.
 
+use fleetwarp_formats::op_timings::{Collective, Timing};
+use fleetwarp_formats::registry::draft::COLLECTIVES;
+use fleetwarp_pricing::laws::ACTIVATION_BYTES;
+use fleetwarp_pricing::laws::collective::CollectiveLaw;
+
 use super::{Fitter, Term};
-use crate::formats::op_timings::{Collective, Timing};
-use crate::formats::registry::draft::COLLECTIVES;
-use crate::pricing::laws::ACTIVATION_BYTES;
-use crate::pricing::laws::collective::CollectiveLaw;
 
 /// From one token's activations to a full step's.
 const USUAL_BYTES: std::ops::RangeInclusive<f64> = 4096.0..=268_435_456.0;

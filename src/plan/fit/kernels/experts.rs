@@ -1,11 +1,12 @@
 //! Routed experts.
 
+use fleetwarp_formats::op_timings::{Experts, Timing};
+use fleetwarp_formats::registry::draft::PRIMITIVES;
+use fleetwarp_pricing::catalog::WeightFormat;
+use fleetwarp_pricing::laws::experts::{ExpertShape, TiledExpertLaw};
+use fleetwarp_pricing::laws::routing::{ExpertLoad, Routing};
+
 use super::{Fitter, Term, weight_format};
-use crate::formats::op_timings::{Experts, Timing};
-use crate::formats::registry::draft::PRIMITIVES;
-use crate::pricing::catalog::WeightFormat;
-use crate::pricing::laws::experts::{ExpertShape, TiledExpertLaw};
-use crate::pricing::laws::routing::{ExpertLoad, Routing};
 
 pub fn fit(fitter: &mut Fitter, timings: &[Timing<Experts>]) {
     let chip = fitter.chip;

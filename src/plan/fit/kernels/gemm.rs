@@ -1,11 +1,12 @@
 //! Linear layers.
 
+use fleetwarp_formats::op_timings::{Gemm, Timing};
+use fleetwarp_formats::registry::draft::PRIMITIVES;
+use fleetwarp_pricing::catalog::WeightFormat;
+use fleetwarp_pricing::laws::gemm::{Arithmetic, GemmLaw, Matrix, Ramp};
+
 use super::{Fitter, Term, weight_format};
-use crate::formats::op_timings::{Gemm, Timing};
-use crate::formats::registry::draft::PRIMITIVES;
-use crate::plan::validate::Spread;
-use crate::pricing::catalog::WeightFormat;
-use crate::pricing::laws::gemm::{Arithmetic, GemmLaw, Matrix, Ramp};
+use crate::validate::Spread;
 
 /// The weights of one GPU's part of a projection, in all but the smallest models.
 const USUAL_WEIGHTS: std::ops::RangeInclusive<f64> = 2_097_152.0..=536_870_912.0;

@@ -1,12 +1,13 @@
 //! Latent attention. Its timings are of a whole module, so the projections are priced and taken off.
 
+use fleetwarp_formats::op_timings::{LatentAttention, OpTimings, Timing};
+use fleetwarp_formats::registry::draft::ATTENTION;
+use fleetwarp_pricing::laws::decode::{DecodeCall, DecodeLaw};
+use fleetwarp_pricing::laws::gemm::{GemmLaw, Matrix};
+use fleetwarp_pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};
+
 use super::attention::{SHORT_CONTEXT, USUAL_TOKENS};
 use super::{Fitter, Term, cache_format, gemm};
-use crate::formats::op_timings::{LatentAttention, OpTimings, Timing};
-use crate::formats::registry::draft::ATTENTION;
-use crate::pricing::laws::decode::{DecodeCall, DecodeLaw};
-use crate::pricing::laws::gemm::{GemmLaw, Matrix};
-use crate::pricing::laws::prefill::{PrefillCall, TiledPrefillLaw, causal_pairs};
 
 // The sizes of the module that is timed.
 const HIDDEN: f64 = 7168.0;

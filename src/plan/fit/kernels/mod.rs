@@ -8,14 +8,14 @@ mod latent;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use fleetwarp_formats::op_timings::{OpTimings, Timing};
+use fleetwarp_formats::registry::draft::{Draft, Entry, rounded};
+use fleetwarp_pricing::catalog::{Chip, Dtype, WeightFormat};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::solver::{self, Unknown};
-use crate::formats::op_timings::{OpTimings, Timing};
-use crate::formats::registry::draft::{Draft, Entry, rounded};
-use crate::plan::validate::Spread;
-use crate::pricing::catalog::{Chip, Dtype, WeightFormat};
+use crate::validate::Spread;
 
 /// With fewer timings than this for each coefficient, a law would only be fitted to noise.
 const TIMINGS_A_TERM: usize = 3;

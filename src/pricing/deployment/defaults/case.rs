@@ -3,9 +3,9 @@
 use serde::Deserialize;
 
 use super::Row;
-use crate::pricing::catalog::{Dtype, GIB, Platform, WeightFormat};
-use crate::pricing::release::Release;
-use crate::pricing::{Deployment, DispatchBackend};
+use crate::catalog::{Dtype, GIB, Platform, WeightFormat};
+use crate::release::Release;
+use crate::{Deployment, DispatchBackend};
 
 /// The numbers of experts for each token that FlashInfer's one-sided kernels are built for
 /// (vLLM 0.35.0, `config/vllm.py:399`).

@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::{DcpBackend, DispatchBackend, GraphMode};
-use crate::pricing::catalog::KvFormat;
-use crate::pricing::release::Releases;
+use crate::catalog::KvFormat;
+use crate::release::Releases;
 use case::Feature;
 
 pub(super) use settings::complete;

@@ -1,15 +1,15 @@
 //! Fills in the settings that a pool leaves out, in the order in which they depend on each other.
 
+use fleetwarp_base::bounded::MAX_TOKENS;
 use serde::Serialize;
 
 use super::case::{Case, Feature};
 use super::{Basis, CaptureLimit, IfStated, Row, TABLE};
-use crate::base::bounded::MAX_TOKENS;
-use crate::pricing::catalog::{Dtype, KvFormat, ModelGraph, WeightFormat};
-use crate::pricing::deployment::engine_keys::{ContextLimit, EngineKeys, PerformanceMode};
-use crate::pricing::deployment::features::FloatDtype;
-use crate::pricing::deployment::settings::{Conflict, Override};
-use crate::pricing::{Deployment, EngineSettings, GraphMode, SchedulingPolicy};
+use crate::catalog::{Dtype, KvFormat, ModelGraph, WeightFormat};
+use crate::deployment::engine_keys::{ContextLimit, EngineKeys, PerformanceMode};
+use crate::deployment::features::FloatDtype;
+use crate::deployment::settings::{Conflict, Override};
+use crate::{Deployment, EngineSettings, GraphMode, SchedulingPolicy};
 
 /// Looks settings up, and keeps where each came from.
 struct Chooser<'a> {
@@ -29,9 +29,7 @@ macro_rules! choose {
     };
 }
 
-pub(in crate::pricing::deployment) fn complete(
-    deployment: &Deployment,
-) -> Result<EngineSettings, Conflict> {
+pub(in crate::deployment) fn complete(deployment: &Deployment) -> Result<EngineSettings, Conflict> {
     let (stated, keys, graph) =
         (&deployment.engine, &deployment.engine.keys, &*deployment.platform.graph);
     let quantization = stated.quantization.as_ref().and_then(|it| it.imposed_on(graph));

@@ -1,7 +1,7 @@
 //! Judges an endpoint full by what this router has in flight on it. As a filter it drops the full
 //! ones.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]

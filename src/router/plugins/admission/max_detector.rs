@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

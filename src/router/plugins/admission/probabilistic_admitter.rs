@@ -1,7 +1,7 @@
 //! Turns sheddable requests away with a chance that climbs steeply with the pool's scraped load.
 
 use super::utilization_detector::Thresholds;
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

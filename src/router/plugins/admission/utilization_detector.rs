@@ -1,6 +1,6 @@
 //! Judges an endpoint full by its scraped queue or KV usage. As a filter it drops the full ones.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]

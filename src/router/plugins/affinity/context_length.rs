@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 const UNLABELLED_SCORE: f64 = 0.5;
 

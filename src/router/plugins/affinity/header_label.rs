@@ -1,7 +1,7 @@
 //! Prefers the endpoints that have a label equal to one of the request's headers.
 
-use crate::router::plugins::prelude::*;
-use crate::router::sender::Header;
+use crate::plugins::prelude::*;
+use crate::sender::Header;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -1,6 +1,6 @@
 //! Prefers the endpoints that run the request's LoRA adapter, and then those with room for it.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct LoraAffinityScorer;
 

@@ -1,7 +1,7 @@
 //! Keeps a session's requests on one endpoint. Every session is taken to send its id or its token.
 
-use crate::router::flow::round_up;
-use crate::router::plugins::prelude::*;
+use crate::flow::round_up;
+use crate::plugins::prelude::*;
 
 /// A client keeps its token for ever. This bounds the memory that stands in for the clients'.
 const TOKEN_LIFETIME: SimDuration = SimDuration::from_micros(3_600_000_000);

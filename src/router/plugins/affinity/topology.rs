@@ -1,8 +1,8 @@
 //! Keeps a disaggregated request's second endpoint close to its first.
 
-use crate::router::endpoints::LabelColumn;
-use crate::router::plugins::prelude::*;
-use crate::router::spec::HOSTNAME_LABEL;
+use crate::endpoints::LabelColumn;
+use crate::plugins::prelude::*;
+use crate::spec::HOSTNAME_LABEL;
 
 /// For sharing a host, a rack, a zone and a region.
 const SCORES: [f64; 4] = [1.0, 0.2, 0.05, 0.02];

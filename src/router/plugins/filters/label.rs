@@ -1,8 +1,8 @@
 //! Keeps the pods that have certain labels.
 
-use crate::router::Endpoint;
-use crate::router::plugins::prelude::*;
-use crate::router::spec::Selector;
+use crate::Endpoint;
+use crate::plugins::prelude::*;
+use crate::spec::Selector;
 
 struct LabelFilter<Test>(Test);
 

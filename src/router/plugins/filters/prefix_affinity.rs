@@ -1,6 +1,6 @@
 //! Keeps the endpoints that hold most of the prompt, unless the wait there is too much longer.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]

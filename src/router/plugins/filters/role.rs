@@ -1,7 +1,7 @@
 //! Keeps the pods whose role label lets them do one stage of a request.
 
 use super::label::by_labels;
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 pub fn decode(setup: &mut Setup) -> Built {
     serving(setup, Stage::Decode)

@@ -1,6 +1,6 @@
 //! Keeps the endpoints whose load is at or under every one of some limits.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

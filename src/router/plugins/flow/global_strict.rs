@@ -1,6 +1,6 @@
 //! Ignores flows: serves the request that the ordering policy puts first in the whole band.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct GlobalStrict;
 

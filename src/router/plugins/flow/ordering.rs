@@ -1,6 +1,6 @@
 //! The orders in which a flow's requests can leave its queue.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 /// A request that has no such time comes last.
 struct DueAt(fn(&Entrant) -> Option<SimTime>);

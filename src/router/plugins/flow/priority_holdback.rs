@@ -1,6 +1,6 @@
 //! Lowers the ceiling in a straight line from the highest band to the lowest.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -1,6 +1,6 @@
 //! Serves the flow that has had the least service, with some regard for how long its head waited.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]

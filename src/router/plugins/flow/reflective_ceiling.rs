@@ -1,6 +1,6 @@
 //! Serves a lower band on fewer and fewer cycles as saturation nears 1.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct ReflectiveCeiling;
 

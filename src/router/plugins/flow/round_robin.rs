@@ -1,6 +1,6 @@
 //! Serves a band's flows in turn.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 /// Its memory holds the flow that each band served last.
 struct RoundRobin;

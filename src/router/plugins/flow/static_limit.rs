@@ -1,6 +1,6 @@
 //! Gives every band the same ceiling.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

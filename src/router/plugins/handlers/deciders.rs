@@ -1,6 +1,6 @@
 //! Decide whether a request is prefilled, or encoded, away from its decode endpoint.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct Always;
 struct WithMedia;
@@ -49,7 +49,7 @@ impl Decider for Always {
 
 impl Decider for WithMedia {
     fn disaggregates(&self, decision: &Decision, _: u32) -> bool {
-        crate::router::has_media(decision.request)
+        crate::has_media(decision.request)
     }
 }
 

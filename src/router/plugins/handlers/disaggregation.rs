@@ -1,7 +1,7 @@
 //! Picks a decode endpoint and, if a decider agrees, another to prefill for it.
 
-use crate::router::plugins::prelude::*;
-use crate::router::plugins::registry::PREFIX_PRODUCER;
+use crate::plugins::prelude::*;
+use crate::plugins::registry::PREFIX_PRODUCER;
 
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase", default)]

@@ -1,7 +1,7 @@
 //! Runs the one profile that a header of the request names.
 
-use crate::router::plugins::prelude::*;
-use crate::router::sender::Header;
+use crate::plugins::prelude::*;
+use crate::sender::Header;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -1,8 +1,8 @@
 //! `pd-profile-handler`, the decode-first handler of older releases.
 
 use super::disaggregation::DecodeFirst;
-use crate::router::plugins::prelude::*;
-use crate::router::plugins::registry::PREFIX_PRODUCER;
+use crate::plugins::prelude::*;
+use crate::plugins::registry::PREFIX_PRODUCER;
 
 const DEFAULT_DECIDER: &str = "prefix-based-pd-decider";
 

@@ -1,6 +1,6 @@
 //! Runs the only profile.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct SingleProfileHandler(ProfileId);
 

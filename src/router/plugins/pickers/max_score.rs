@@ -1,6 +1,6 @@
 //! Picks the endpoint with the highest total.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct MaxScorePicker {
     /// Takes tied endpoints in turn, and not at random.

@@ -1,6 +1,6 @@
 //! Picks at random: uniformly, or in proportion to the totals.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct RandomPicker;
 struct WeightedRandomPicker;

@@ -1,7 +1,7 @@
 //! Tells scorers which endpoints were sent a prompt's leading blocks. The engines never correct it.
 
-use crate::router::plugins::prelude::*;
-use crate::router::prefix::approximate::{Settings, Sizing};
+use crate::plugins::prelude::*;
+use crate::prefix::approximate::{Settings, Sizing};
 
 const DEFAULT_CAPACITY: u32 = 31_250;
 

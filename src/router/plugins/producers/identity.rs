@@ -1,6 +1,6 @@
 //! Plugins that copy an id out of a request. A simulated request's only id is its session's.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 pub fn session_id(setup: &mut Setup) -> Built {
     #[derive(Deserialize)]

@@ -1,7 +1,7 @@
 //! Counts the requests and tokens that this router has in flight on each endpoint.
 
-use crate::router::plugins::prelude::*;
-use crate::router::tokens::{OutputEstimate, TokenRule};
+use crate::plugins::prelude::*;
+use crate::tokens::{OutputEstimate, TokenRule};
 
 const DEFAULT_OUTPUT_RATIO: f64 = 1.5;
 

@@ -2,7 +2,7 @@
 
 use serde_yaml::Value;
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 pub fn build(setup: &mut Setup) -> Built {
     let parameters: Value = setup.parameters()?;

@@ -4,9 +4,9 @@ use std::num::{NonZeroU32, NonZeroUsize};
 
 use serde_yaml::Value;
 
-use crate::router::plugins::prelude::*;
-use crate::router::prefix::precise::Settings;
-use crate::router::spec::Selector;
+use crate::plugins::prelude::*;
+use crate::prefix::precise::Settings;
+use crate::spec::Selector;
 
 const DEFAULT_BLOCK_SIZE: u32 = 16;
 const DEFAULT_HOLDERS: usize = 10;

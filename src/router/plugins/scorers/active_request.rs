@@ -1,6 +1,6 @@
 //! Prefers the endpoints to which this router has the fewest requests in flight.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]

@@ -1,6 +1,6 @@
 //! Prefers the endpoints with the most free KV cache, as scraped.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct KvCacheUtilizationScorer;
 

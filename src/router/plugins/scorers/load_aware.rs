@@ -1,6 +1,6 @@
 //! Gives an empty queue 0.5, and less as the scraped queue nears a threshold.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 const DEFAULT_THRESHOLD: i64 = 128;
 

@@ -1,6 +1,6 @@
 //! Prefers the endpoints that have seen a request's media. Text scores 0 everywhere.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 struct MediaCacheScorer;
 

@@ -1,6 +1,6 @@
 //! Spreads prompts that nobody holds: each goes to the endpoint that least recently got one.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 const DEFAULT_LRU_SIZE: i64 = 1024;
 

@@ -1,7 +1,7 @@
 //! Prefers the endpoints that the router believes to hold the most of the prompt.
 
-use crate::router::plugins::prelude::*;
-use crate::router::plugins::producers::precise_prefix;
+use crate::plugins::prelude::*;
+use crate::plugins::producers::precise_prefix;
 
 const DEFAULT_SCALE_TOKENS: f64 = 8192.0;
 

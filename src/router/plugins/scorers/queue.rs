@@ -1,7 +1,7 @@
 //! Prefers the endpoints with the fewest waiting, or running, requests as scraped.
 
-use crate::router::endpoints::Counts;
-use crate::router::plugins::prelude::*;
+use crate::endpoints::Counts;
+use crate::plugins::prelude::*;
 
 struct Fewest<Column>(Column);
 

@@ -1,6 +1,6 @@
 //! Prefers the endpoints that would have the fewest tokens in flight with this request added.
 
-use crate::router::plugins::prelude::*;
+use crate::plugins::prelude::*;
 
 const DEFAULT_THRESHOLD_TOKENS: i64 = 4_194_304;
 

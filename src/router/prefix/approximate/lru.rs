@@ -4,7 +4,7 @@
 //! A node also counts the anonymous blocks between it and the next, so those of many requests
 //! merge as the pieces between them move away.
 
-use crate::warp::journal::{Journal, UndoSlab, UndoVec, rollback_fields};
+use fleetwarp_warp::journal::{Journal, UndoSlab, UndoVec, rollback_fields};
 
 #[derive(Debug)]
 pub struct Lrus {

@@ -12,12 +12,13 @@ mod tests;
 
 use std::ops::Range;
 
+use fleetwarp_warp::digest;
+use fleetwarp_warp::journal::{Fixed, Journal, UndoLists, rollback_fields};
+use fleetwarp_workload::Prompt;
+
 use super::{PrefixIndex, PrefixMatch, PrefixProducer, Query};
-use crate::router::endpoints::Endpoints;
-use crate::router::{CacheInfo, Route};
-use crate::warp::digest;
-use crate::warp::journal::{Fixed, Journal, UndoLists, rollback_fields};
-use crate::workload::Prompt;
+use crate::endpoints::Endpoints;
+use crate::{CacheInfo, Route};
 use lru::{Lrus, Oldest};
 
 /// The router never cuts a prompt finer than this.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use proptest::prelude::*;
 
 use super::*;
-use crate::router::tests::{prompts, query};
+use crate::tests::{prompts, query};
 
 const ENDPOINTS: u32 = 3;
 
@@ -80,7 +80,7 @@ proptest! {
 
 #[test]
 fn the_index_does_not_grow_with_the_number_of_requests() {
-    use crate::workload::{ContentId, Segment};
+    use fleetwarp_workload::{ContentId, Segment};
 
     let (mut index, mut found) = (index(10_000, 100), PrefixMatch::default());
     for request in 0..50_000 {

@@ -5,11 +5,10 @@
 
 use std::ops::Range;
 
+use fleetwarp_engine::Tier;
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{Journal, Scratch, UndoLists, rollback_fields};
 use smallvec::SmallVec;
-
-use crate::engine::Tier;
-use crate::warp::SimTime;
-use crate::warp::journal::{Journal, Scratch, UndoLists, rollback_fields};
 
 /// A chain, with the size of the blocks whose positions it is listed by.
 pub type ChainKey = (u64, u32);

@@ -9,15 +9,15 @@ mod tests;
 
 use std::ops::Range;
 
+use fleetwarp_engine::{KvEvent, prompt_chains};
+use fleetwarp_warp::journal::{Fixed, Journal, UndoHeap, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime};
 use smallvec::SmallVec;
 
 use super::{PrefixIndex, PrefixMatch, PrefixProducer, Query};
-use crate::engine::{KvEvent, prompt_chains};
-use crate::router::Route;
-use crate::router::endpoints::Endpoints;
-use crate::router::spec::Selector;
-use crate::warp::journal::{Fixed, Journal, UndoHeap, rollback_fields};
-use crate::warp::{SimDuration, SimTime};
+use crate::Route;
+use crate::endpoints::Endpoints;
+use crate::spec::Selector;
 use holders::{ChainKey, Entry, Evidence, Holder, HolderTable, Holders};
 
 /// The settings of a `precise-prefix-cache-producer`.

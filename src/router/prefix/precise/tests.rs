@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use fleetwarp_engine::Tier;
+use fleetwarp_workload::Prompt;
 use proptest::prelude::*;
 
 use super::*;
-use crate::engine::Tier;
-use crate::router::tests::prompts;
-use crate::workload::Prompt;
+use crate::tests::prompts;
 
 const ENDPOINTS: u32 = 4;
 const BLOCK: u32 = 32;
@@ -82,7 +82,7 @@ proptest! {
             }
             index.look_up(query, &mut found);
             for endpoint in 0..ENDPOINTS {
-                let on = |holders| crate::router::prefix::blocks_on(holders, endpoint);
+                let on = |holders| crate::prefix::blocks_on(holders, endpoint);
                 prop_assert_eq!((on(&found.holders), on(found.cached())), model.prefix(&prompt, endpoint, time));
             }
         }
@@ -91,12 +91,12 @@ proptest! {
 
 #[test]
 fn a_block_forgets_its_oldest_holder_and_a_match_is_in_the_routers_blocks() {
-    let prompt = crate::router::tests::shared_prompt(1, 5 * BLOCK, 100);
+    let prompt = crate::tests::shared_prompt(1, 5 * BLOCK, 100);
     let (mut index, mut found) = (index(2 * BLOCK), PrefixMatch::default());
     let (chain, _) = prompt_chains(&prompt, 0, BLOCK).into_iter().next().unwrap();
     let event = KvEvent { chain, start: 0, end: 5, tier: Tier::Gpu, stored: true };
     let overflows = [0, 1, 2, 3].map(|it| index.heard(&Journal::off(), SimTime::ZERO, it, &event));
     assert_eq!(overflows, [false, false, false, true]);
-    index.look_up(crate::router::tests::query(&prompt), &mut found);
+    index.look_up(crate::tests::query(&prompt), &mut found);
     assert_eq!((found.total_blocks, found.holders), (4, vec![(1, 2), (2, 2), (3, 2)]));
 }

@@ -1,5 +1,6 @@
+use fleetwarp_fleet::processes::Outcome;
+
 use super::*;
-use crate::fleet::processes::Outcome;
 use crate::tests::fleet::harness::check_identity;
 
 const QUICK: &str = "detection_delay: 500ms, loading_delay: 1s, retries: {backoff: 100ms}";

@@ -6,15 +6,15 @@ mod ranks;
 mod scaling;
 mod timeline;
 
+use fleetwarp_base::testing::folder_with;
+use fleetwarp_fleet::processes::RequestRecord;
+use fleetwarp_fleet::report::{Detail, TimelineRow};
+use fleetwarp_formats::results::Layout;
+use fleetwarp_warp::{Executor, SimDuration};
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::harness::{EVERYTHING, assemble};
-use crate::base::testing::folder_with;
-use crate::fleet::processes::RequestRecord;
-use crate::fleet::report::{Detail, TimelineRow};
-use crate::formats::results::Layout;
-use crate::warp::{Executor, SimDuration};
 
 /// Two instances to a node, and four to a rack.
 const FLEET: &str = "--scenario llama-70b-4096-h100 --set cluster.gpus_per_rack=16";

@@ -9,7 +9,7 @@ fn fixed(flags: &str) -> Case {
 fn its_rows_agree_with_the_requests() {
     let ran =
         fixed("--rate 150 --set pools.0.engine.max_num_seqs=8 --slo-ttft default=500ms").run();
-    let row_of = |time: crate::warp::SimTime| (time.micros() / ROW.micros()) as usize;
+    let row_of = |time: fleetwarp_warp::SimTime| (time.micros() / ROW.micros()) as usize;
     for (index, row) in ran.timeline.iter().enumerate() {
         let count = |is_counted: &dyn Fn(&RequestRecord) -> bool| {
             ran.requests.iter().filter(|request| is_counted(request)).count() as u64
@@ -41,7 +41,7 @@ fn it_changes_no_result_and_is_the_same_under_forced_rollbacks() {
     let csv = |executor: &Executor| {
         let (detail, mut out) = (Detail { timeline: Some(ROW), ..Detail::default() }, Vec::new());
         let timeline = run.execute(executor, detail, None).unwrap().timeline.unwrap();
-        crate::formats::results::write_timeline_csv(&timeline, &mut out).unwrap();
+        fleetwarp_formats::results::write_timeline_csv(&timeline, &mut out).unwrap();
         String::from_utf8(out).unwrap()
     };
     let expected = csv(&Executor::Sequential);

@@ -1,6 +1,7 @@
+use fleetwarp_warp::Executor;
+
 use super::*;
 use crate::tests::fleet::harness::outputs;
-use crate::warp::Executor;
 
 const FLEET: &str = "--scenario llama-70b-pd-h100";
 /// Room for about two thousand tokens in each pool.

@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use fleetwarp_base::testing::third_party;
+
 use super::*;
-use crate::base::testing::third_party;
 
 fn yaml_files(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());

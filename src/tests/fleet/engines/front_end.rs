@@ -1,8 +1,9 @@
 //! Prompts queue for the threads that tokenise them.
 
+use fleetwarp_warp::Executor;
+
 use super::*;
 use crate::tests::fleet::harness::outputs;
-use crate::warp::Executor;
 
 const ONE: &str = "--scenario llama-8b-single-h100";
 const UNLIMITED: &str = "--renderer-num-workers 0";
@@ -55,7 +56,7 @@ fn the_fixed_latency_occupies_no_thread_and_stays_lookahead() {
     assert!(at(&results(&flags).1, "responses_per_sec") > 350.0);
     let lookahead = |more| {
         let processes = assemble(&format!("{flags} {more}")).fleet.processes();
-        processes.iter().map(crate::warp::Process::lookahead).collect::<Vec<_>>()
+        processes.iter().map(fleetwarp_warp::Process::lookahead).collect::<Vec<_>>()
     };
     assert_eq!(lookahead(""), lookahead(UNLIMITED));
 }

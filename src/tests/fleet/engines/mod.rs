@@ -8,13 +8,13 @@ mod front_end;
 mod offload;
 mod parallelism;
 
+use fleetwarp_base::testing::{assert_refused, folder_with};
+use fleetwarp_fleet::run::Run;
 use serde_json::Value;
 use tempfile::TempDir;
 
 use super::harness::{assemble, check_identity, results};
-use crate::base::testing::{assert_refused, folder_with};
 use crate::cli::parse_run;
-use crate::fleet::run::Run;
 
 const SHORT: &str = "--prefix-tokens 100 --prompt-tokens 200 --prompt-tokens-stdev 100 \
     --prompt-tokens-max 400 --output-tokens 20 --output-tokens-stdev 10 --output-tokens-max 60";

@@ -55,9 +55,9 @@ fn a_pipeline_overlaps_the_chunks_of_a_prompt_but_not_the_tokens_of_a_reply() {
         let flags = format!("{DENSE} {STAGES} {lone} {sync}");
         let (fleet, run) = (assemble(&flags).fleet, json(&flags));
         let steps = &fleet.pools[0].steps;
-        let prefills = &[crate::pricing::PrefillChunk { scheduled: 2048, computed: 3072 }];
+        let prefills = &[fleetwarp_pricing::PrefillChunk { scheduled: 2048, computed: 3072 }];
         let chunk_ms = steps
-            .price(&crate::pricing::BatchShape { prefills, ..Default::default() })
+            .price(&fleetwarp_pricing::BatchShape { prefills, ..Default::default() })
             .micros() as f64
             / 1e3;
         // Four chunks through four stages take seven stages' time.

@@ -1,7 +1,8 @@
+use fleetwarp_fleet::scaling::ChangeKind;
+use fleetwarp_warp::SimDuration;
+
 use super::{Life, Rig, at, fleet_of};
-use crate::fleet::scaling::ChangeKind;
 use crate::tests::fleet::change_files::node_pool;
-use crate::warp::SimDuration;
 
 fn rig(flags: &str, faults: &str) -> Rig {
     Rig::new(flags, &[("--faults", &format!("loading_delay: 10s\nfaults: [{faults}]"))])

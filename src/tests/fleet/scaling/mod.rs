@@ -9,13 +9,14 @@ mod properties;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::change_files::assemble;
-use crate::fleet::scaling::{
+use fleetwarp_fleet::scaling::{
     Census, ChangeKind, Command, Manager, Observation, Orders, Plan, PoolLoad,
 };
+use fleetwarp_warp::journal::{Journal, Rollback};
+use fleetwarp_warp::{SimDuration, SimTime};
+
+use super::change_files::assemble;
 use crate::tests::fleet::change_files::Planned;
-use crate::warp::journal::{Journal, Rollback};
-use crate::warp::{SimDuration, SimTime};
 
 /// What the fleet knows of a replica or a router shard.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,12 +1,12 @@
 //! Random loads, faults and stray answers, with each call made, undone and made again.
 
+use fleetwarp_fleet::scaling::{NodeState, State};
+use fleetwarp_warp::SimDuration;
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::{Life, Rig};
-use crate::fleet::scaling::{NodeState, State};
 use crate::tests::fleet::change_files::{Planned, RUNNING, assemble, node_pool, scaled_object};
-use crate::warp::SimDuration;
 
 /// Each with the GPUs of its nodes. They have two pools, several instances in a replica, and
 /// replicas of two nodes.

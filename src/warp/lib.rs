@@ -9,7 +9,7 @@
 //! - Rows reach the [`Stream`] in key order over all processes.
 
 mod adaptive;
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 mod audit;
 mod bound;
 mod committed;

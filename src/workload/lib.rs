@@ -20,8 +20,9 @@ use std::sync::Arc;
 pub use request::{ContentId, Prompt, Request, Segment, Turn};
 pub use spec::Client;
 
-use crate::base::InputError;
-use crate::warp::{ReadAhead, SimDuration, SimTime};
+use fleetwarp_base::InputError;
+use fleetwarp_warp::{ReadAhead, SimDuration, SimTime};
+
 use agentic::AgenticSpec;
 use generate::Generator;
 use script::{Arrivals, Phase, Script};

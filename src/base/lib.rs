@@ -9,7 +9,7 @@ mod origin;
 pub mod scalar;
 pub mod setting;
 pub mod spill;
-#[cfg(test)]
+#[cfg(any(test, feature = "testing"))]
 pub mod testing;
 pub mod work;
 pub mod yaml;

@@ -37,10 +37,11 @@ pub use membership::Seen;
 pub use sender::Sender;
 pub use wiring::{Reads, RouterConfig};
 
-use crate::engine::KvEvent;
-use crate::warp::SimTime;
-use crate::warp::journal::{Fixed, Journal, Scratch, Undo, UndoMap, rollback_fields};
-use crate::workload::{Prompt, Request, Turn};
+use fleetwarp_engine::KvEvent;
+use fleetwarp_warp::SimTime;
+use fleetwarp_warp::journal::{Fixed, Journal, Scratch, Undo, UndoMap, rollback_fields};
+use fleetwarp_workload::{Prompt, Request, Turn};
+
 use decision::Decision;
 use endpoints::Endpoints;
 use flow::FlowControl;

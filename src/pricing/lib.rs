@@ -41,7 +41,8 @@ pub use rows::AdapterPricer;
 pub use step::StepPricer;
 pub use transfer::{Handoff, Links, TierLink};
 
-use crate::base::InputError;
+use fleetwarp_base::InputError;
+
 use rank::Rank;
 
 /// All that a simulation needs to know of the instances of one pool.

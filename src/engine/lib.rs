@@ -33,8 +33,9 @@ pub use offload::{Channel, Offload, OffloadTier, TierCounts};
 pub use request::{Job, Leg};
 pub use schedule::Pass;
 
-use crate::warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
-use crate::warp::{SimDuration, SimTime, prefetch};
+use fleetwarp_warp::journal::{Fixed, Journal, Undo, UndoVec, rollback_fields};
+use fleetwarp_warp::{SimDuration, SimTime, prefetch};
+
 use adapters::Adapters;
 use batch::Pipeline;
 use connector::Connector;
