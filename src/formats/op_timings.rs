@@ -1,4 +1,5 @@
-//! Timings of single GPU operators, one CSV file for each. `docs/fit.md` describes the columns.
+//! Timings of single GPU operators, one CSV file for each. `docs/reference/measurements.md`
+//! describes the columns.
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,7 +1,7 @@
 //! Pure cost laws: a batch's time, a deployment's memory and a transfer's time.
 //!
-//! `docs/pricing.md` states the laws. They compute in microseconds and bytes, for one GPU, with
-//! `libm` and the arithmetic that IEEE 754 defines exactly, so that platforms agree.
+//! `docs/internals/pricing.md` states the laws. They compute in microseconds and bytes, for one
+//! GPU, with `libm` and the arithmetic that IEEE 754 defines exactly, so that platforms agree.
 //!
 //! `laws` prices one kernel call. `rows` and `context` turn a graph's nodes into such calls for one
 //! `rank`, a `pass` collects them, and `step` adds the passes up with the `host`'s part.

@@ -1,4 +1,4 @@
-# Written by `fleetwarp fit`: fit again, do not edit. docs/fit.md gives the method, and
+# Written by `fleetwarp fit`: fit again, do not edit. docs/internals/fit.md gives the method, and
 # docs/accuracy.md credits the measurements behind the built-in values.
 kind: CoefficientSet
 name: cost-model-attention

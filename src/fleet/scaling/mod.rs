@@ -1,4 +1,5 @@
-//! How a fleet changes: autoscaling, nodes and faults. `docs/autoscaling.md` has the rules.
+//! How a fleet changes: autoscaling, nodes and faults. `docs/reference/autoscaling.md` has the
+//! rules.
 //!
 //! The [`Manager`] is a journaled state machine, which is told the time and what routers have seen,
 //! and answers with commands. Its `fleet_state` holds the state of every replica and node,

@@ -1,5 +1,5 @@
 //! Runs a scripted case and lists every decision, in the format that `scripts/vllm_oracle.py`
-//! records from vLLM. `docs/engine.md` defines it.
+//! records from vLLM. `docs/internals/testing.md` defines it.
 
 mod case;
 #[cfg(test)]

@@ -244,7 +244,8 @@ fn read_set(Source { origin, text }: &Source) -> Result<Vec<Profile>, InputError
     }
     if document["format_version"].as_u64() != Some(FORMAT_VERSION) {
         let problem = format!("is not {FORMAT_VERSION}, and `kind` is not `{BLIS_KIND}`");
-        let remedy = format!("write the profiles as docs/scenarios.md shows, or {STATE_IT}");
+        let remedy =
+            format!("write the profiles as docs/reference/scenarios.md shows, or {STATE_IT}");
         return Err(InputError::new(origin, "format_version", problem, remedy));
     }
     let SetKeys { profiles, .. } = yaml::decode(origin, "", document)?;

@@ -1,7 +1,7 @@
 //! A table of measured serving runs: one row for each deployment, workload and load level.
 //!
 //! A row keeps how it was run apart from what was measured, so that a simulation cannot see the
-//! answer. `docs/validate.md` describes the columns.
+//! answer. `docs/reference/measurements.md` describes the columns.
 
 mod cells;
 mod checkpoint;

@@ -1,5 +1,5 @@
 //! Fits a registry to measurements: first each kernel's law to operator timings, and then what
-//! those cannot show to whole serving runs. `docs/fit.md` gives the method.
+//! those cannot show to whole serving runs. `docs/internals/fit.md` gives the method.
 
 mod factors;
 mod groups;

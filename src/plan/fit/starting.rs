@@ -6,7 +6,7 @@ use fleetwarp_pricing::catalog::Chip;
 
 /// The comment at the top of each set of a fit from scratch.
 pub const HEADING: &str = "\
-# Written by `fleetwarp fit`: fit again, do not edit. docs/fit.md gives the method, and
+# Written by `fleetwarp fit`: fit again, do not edit. docs/internals/fit.md gives the method, and
 # docs/accuracy.md credits the measurements behind the built-in values.
 ";
 

@@ -97,9 +97,11 @@ fn only_the_producers_that_are_read_run() {
 
 #[test]
 fn the_manual_lists_every_simulated_type() {
-    let manual =
-        [include_str!("../../../docs/router.md"), include_str!("../../../docs/flow-control.md")]
-            .concat();
+    let manual = [
+        include_str!("../../../docs/reference/router-plugins.md"),
+        include_str!("../../../docs/reference/flow-control.md"),
+    ]
+    .concat();
     let is_listed =
         |kind: &str| manual.contains(&format!("`{}`", kind.trim_start_matches("multicluster-")));
     assert_eq!(registry::simulated().filter(|kind| !is_listed(kind)).collect::<Vec<_>>(), [""; 0]);

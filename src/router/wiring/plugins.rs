@@ -79,7 +79,7 @@ impl<'a> Wiring<'a> {
             return Err(self.spec.error(&place, problem, "name its parts directly"));
         }
         let renamed = registry::renamed(kind);
-        let remedy = "remove it, or use a type that docs/router.md lists";
+        let remedy = "remove it, or use a type that docs/reference/router-plugins.md lists";
         let build = match registry::look_up(renamed.unwrap_or(kind)) {
             Ok(Support::Stable(build)) => build,
             Ok(Support::Alpha(build)) if renamed.is_some() => build,

@@ -1,7 +1,8 @@
 //! How long a replica takes from having its nodes to serving.
 //!
 //! The two constants are fitted to the times from scaling up to a ready pod that llm-d publishes,
-//! in `guides/fast-model-actuation` and `guides/modelexpress-p2p`. `docs/autoscaling.md` lists them.
+//! in `guides/fast-model-actuation` and `guides/modelexpress-p2p`. `docs/reference/autoscaling.md`
+//! lists them.
 
 use fleetwarp_warp::SimDuration;
 

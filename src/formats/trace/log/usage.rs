@@ -1,7 +1,7 @@
 //! Reads a row's tokens, which providers' usage logs split over several fields.
 //!
-//! Some fields are a part of the main count and others come on top of it. `docs/traces.md` lists
-//! them, with their sources.
+//! Some fields are a part of the main count and others come on top of it.
+//! `docs/reference/traces.md` lists them, with their sources.
 
 use fleetwarp_base::InputError;
 use fleetwarp_workload::spec::MAX_TOKENS;
