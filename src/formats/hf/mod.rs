@@ -21,7 +21,7 @@ mod tests;
 
 use std::cell::Cell;
 
-use regex::Regex;
+use regex_lite::Regex;
 use serde_json::{Map, Value, json};
 
 use self::attention::Mixer;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use fleetwarp_base::InputError;
-use regex::Regex;
+use regex_lite::Regex;
 
 use super::keys::Keys;
 
@@ -40,7 +40,8 @@ pub struct Patterns<T> {
     values: Vec<T>,
     /// Runs of a name's dotted words. A checkpoint may list one for each expert of each layer.
     runs: HashMap<String, usize>,
-    regexes: Vec<(Regex, usize)>,
+    /// Each with the text that all its matches start with, which spares most names the search.
+    regexes: Vec<(String, Regex, usize)>,
 }
 
 impl<T> Default for Patterns<T> {
@@ -52,10 +53,10 @@ impl<T> Default for Patterns<T> {
 impl<T: Copy> Patterns<T> {
     /// Adds `text`, which `key` lists: a regular expression after `re:`, a glob, or part of a name.
     pub fn add(&mut self, keys: &Keys, key: &str, text: &str, value: T) -> Result<(), InputError> {
-        let regex = match text.strip_prefix("re:") {
-            Some(regex) => regex.to_owned(),
-            None if text.contains(['*', '?', '[']) => glob_as_regex(text),
-            None => {
+        let (start, regex) = match (text.strip_prefix("re:"), text.split_once(['*', '?', '['])) {
+            (Some(regex), _) => ("", regex.to_owned()),
+            (None, Some((start, _))) => (start, glob_as_regex(text)),
+            (None, None) => {
                 self.add_run(text, value);
                 return Ok(());
             }
@@ -65,7 +66,7 @@ impl<T: Copy> Patterns<T> {
             let problem = format!("`{text}` cannot be read as a regular expression");
             keys.error(key, problem, "write it without look-around, or list the modules")
         })?;
-        self.regexes.push((regex, self.values.len()));
+        self.regexes.push((start.to_owned(), regex, self.values.len()));
         self.values.push(value);
         Ok(())
     }
@@ -82,8 +83,10 @@ impl<T: Copy> Patterns<T> {
     /// The value of the first pattern that matches any of `names`.
     pub fn find(&self, names: &[String]) -> Option<T> {
         let runs = names.iter().flat_map(|name| runs_of(name)).filter_map(|run| self.runs.get(run));
-        let matches = |(regex, _): &&(Regex, _)| names.iter().any(|name| regex.is_match(name));
-        let by_regex = self.regexes.iter().find(matches).map(|(_, index)| index);
+        let matches = |(start, regex, _): &&(String, Regex, _)| {
+            names.iter().any(|name| name.starts_with(start) && regex.is_match(name))
+        };
+        let by_regex = self.regexes.iter().find(matches).map(|(.., index)| index);
         runs.chain(by_regex).min().map(|index| self.values[*index])
     }
 }
@@ -102,7 +105,7 @@ fn glob_as_regex(glob: &str) -> String {
         '*' => ".*".to_owned(),
         '?' => ".".to_owned(),
         '[' | ']' | '-' | '!' => letter.to_string(),
-        _ => regex::escape(&letter.to_string()),
+        _ => regex_lite::escape(&letter.to_string()),
     };
     glob.chars().map(piece).collect::<String>().replace("[!", "[^") + r"(\.|$)"
 }

@@ -5,10 +5,8 @@ use std::sync::LazyLock;
 
 use Aggregate::{Avg, Max, Sum};
 use fleetwarp_base::duration;
-use fleetwarp_fleet::scaling::query::{
-    Aggregate, FLEET_LABELS, Matcher, OLD_KV_USAGE, Query, SERIES, Series,
-};
-use regex::Regex;
+use fleetwarp_fleet::scaling::query::{Aggregate, FLEET_LABELS, Matcher, OLD_KV_USAGE, Query, SERIES, Series};
+use regex_lite::Regex;
 
 /// Bounds the work of taking a query apart.
 const MAX_LENGTH: usize = 4096;

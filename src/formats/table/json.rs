@@ -185,8 +185,11 @@ mod tests {
     use super::*;
     use fleetwarp_base::testing::folder_with;
 
-    /// The line of each object with its `n`, or `None` if it is bad, and the most that was held.
-    fn read(text: &str) -> Result<(Vec<(u64, Option<f64>)>, usize), InputError> {
+    /// An object's line with its `n`, or `None` if it is bad.
+    type Found = (u64, Option<f64>);
+
+    /// The objects, and the most bytes that were held.
+    fn read(text: &str) -> Result<(Vec<Found>, usize), InputError> {
         let folder = folder_with(&[("input", text)]);
         let mut objects =
             JsonObjects::open(&TextFile::new(&folder.path().join("input"))?)?.unwrap();

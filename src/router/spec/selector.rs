@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex_lite::Regex;
 use serde::Deserialize;
 
 pub type Labels = BTreeMap<String, String>;
@@ -26,7 +26,7 @@ pub fn check_label(key: &str, value: &str) -> Result<(), String> {
 }
 
 fn pattern(text: &str) -> Regex {
-    Regex::new(&format!("(?-u){text}")).expect("the patterns are fixed")
+    Regex::new(text).expect("the patterns are fixed")
 }
 
 /// Matches the labels that meet all of its requirements.

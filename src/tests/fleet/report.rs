@@ -256,10 +256,10 @@ fn shed_requests_are_listed_by_class_and_count_against_it() {
 
 /// The text from the cluster's block on, with each number replaced by its decimal places.
 fn layout(stdout: &str) -> Vec<String> {
-    let figure = regex::Regex::new(r"([=: ])\d+(\.\d+)?").unwrap();
+    let figure = regex_lite::Regex::new(r"([=: ])\d+(\.\d+)?").unwrap();
     let lines = stdout.lines().skip_while(|line| !line.contains("\"cluster\""));
     let shape = |line: &str| {
-        let places = |found: &regex::Captures| {
+        let places = |found: &regex_lite::Captures| {
             let places = found.get(2).filter(|_| !line.contains('"')).map_or(0, |it| it.len());
             format!("{}#{places}", &found[1])
         };
