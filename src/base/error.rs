@@ -31,6 +31,11 @@ impl InputError {
         }
     }
 
+    /// Whether it is charged to this file or flag.
+    pub(super) fn is_from(&self, origin: impl Display) -> bool {
+        self.origin == shortened(origin)
+    }
+
     /// The key path or line at fault.
     pub fn place(&self) -> &str {
         &self.place

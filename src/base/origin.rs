@@ -66,7 +66,8 @@ impl Origin {
 
     /// Charges an error about a key to the edit that gave the key, if one did.
     pub fn blame(&self, error: InputError) -> InputError {
-        match self.edit_of(error.place()) {
+        // Another file, such as a set of coefficients, may have a key of the same name.
+        match self.edit_of(error.place()).filter(|_| error.is_from(self)) {
             Some(edit) => error.with_origin(edit),
             None => error,
         }
