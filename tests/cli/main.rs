@@ -12,6 +12,7 @@ mod library;
 mod limits;
 mod list;
 mod overwrites;
+mod pinned;
 mod planning;
 mod report;
 mod results;
