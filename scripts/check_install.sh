@@ -16,7 +16,7 @@ shorten=()
 if [[ $# == 2 && $1 == --debug ]]; then
     mkdir -p "$2"
     build=(--debug --target-dir "$(cd "$2" && pwd)")
-    build+=(--config profile.dev.package.fleetwarp.opt-level=0)
+    build+=(--config profile.dev.opt-level=0)
     shorten=(--num-requests 2000)
 elif [[ $# != 0 ]]; then
     echo "usage: $0 [--debug TARGET_DIR]" >&2
@@ -33,7 +33,7 @@ install_from_git() {
         --git "file://$work/clone" fleetwarp
 }
 
-# The partitioner is patched in, as a registry would supply it.
+# The other crates are patched in, as a registry would supply them.
 install_from_packages() {
     (cd "$work/clone" && cargo package --quiet --locked --no-verify --target-dir "$work/packaged")
     mkdir "$work/unpacked"
@@ -41,11 +41,13 @@ install_from_packages() {
         echo "$(basename "$crate"): $(($(wc -c <"$crate") / 1024)) KiB"
         tar -xzf "$crate" -C "$work/unpacked"
     done
-    local partitioner=("$work"/unpacked/fleetwarp-partitioner-*) main=("$work"/unpacked/fleetwarp-[0-9]*)
-    local patch="patch.crates-io.fleetwarp-partitioner.path='${partitioner[0]}'"
-    # Changes that one entry of the lock file, so that every other version stays as packaged.
-    cargo update --quiet --config "$patch" --manifest-path "${main[0]}/Cargo.toml" --workspace
-    cargo install --quiet --locked --root "$work/packages" "${build[@]}" --config "$patch" \
+    local main=("$work"/unpacked/fleetwarp-[0-9]*) patches=() folder
+    for folder in "$work"/unpacked/fleetwarp-[a-z]*; do
+        patches+=(--config "patch.crates-io.$(basename "${folder%-*}").path='$folder'")
+    done
+    # Changes those entries of the lock file alone, so that every other version stays as packaged.
+    cargo update --quiet "${patches[@]}" --manifest-path "${main[0]}/Cargo.toml" --workspace
+    cargo install --quiet --locked --root "$work/packages" "${build[@]}" "${patches[@]}" \
         --path "${main[0]}"
 }
 

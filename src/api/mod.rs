@@ -71,7 +71,7 @@ impl Scenario {
         let execution =
             Execution { choice: ExecutorChoice::Auto, threads: threads.get(), optimism: None };
         let outcome = run.execute(&run.executor(&execution), Detail::default(), None);
-        Ok(Report(outcome.map_err(Error::of)?.results))
+        Ok(Report(outcome.map_err(Error::of)?.report))
     }
 }
 

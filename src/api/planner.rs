@@ -9,7 +9,7 @@ use fleetwarp_plan::search::{Rules, Search};
 use fleetwarp_plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use fleetwarp_plan::study::{Axis, Grid};
 use fleetwarp_plan::trial::{
-    Cores, Estimate, Fleet, Judge, Judgement, Listener, SEEDS, SLO_WINDOW, Target, TrialError,
+    Cores, Estimate, FleetSize, Judge, Judgement, Listener, SEEDS, SLO_WINDOW, Target, TrialError,
     Verdict,
 };
 use parking_lot::Mutex;
@@ -183,7 +183,7 @@ fn parse(targets: &[&str]) -> Result<Vec<Target>, Error> {
 struct Warnings(Mutex<BTreeSet<String>>);
 
 impl Warnings {
-    fn plan(&self, fleet: &Fleet, judgement: &Judgement, targets: &[Target]) -> Plan {
+    fn plan(&self, fleet: &FleetSize, judgement: &Judgement, targets: &[Target]) -> Plan {
         let verdict = Verdict { fleet, judgement, targets };
         let warnings = verdict.cautions().into_iter().chain(self.0.lock().clone());
         let mut scenario = judgement.scenario.resized(&fleet.counts());

@@ -32,7 +32,7 @@ impl InputError {
     }
 
     /// Whether it is charged to this file or flag.
-    pub(super) fn is_from(&self, origin: impl Display) -> bool {
+    pub fn is_from(&self, origin: impl Display) -> bool {
         self.origin == shortened(origin)
     }
 

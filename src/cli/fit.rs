@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use fleetwarp_base::InputError;
 use fleetwarp_formats::op_timings::OpTimings;
 use fleetwarp_formats::serving_table::ServingTable;
-use fleetwarp_plan::fit::{Fit, Runs};
+use fleetwarp_plan::fit::{Fit, ServingRows};
 use indicatif::ProgressBar;
 
 use super::flags::LibraryFlags;
@@ -38,7 +38,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let warnings = timings.warnings.iter().chain(table.iter().flat_map(|table| &table.warnings));
     warnings.for_each(|warning| tell(format_args!("warning: {warning}")));
     let runs = match (&table, &args.hf_configs) {
-        (Some(table), Some(hf_configs)) => Some(Runs { rows: &table.rows, hf_configs }),
+        (Some(table), Some(hf_configs)) => Some(ServingRows { rows: &table.rows, hf_configs }),
         (Some(_), None) => {
             return Err("serving runs need --hf-configs; name the models' folder".into());
         }

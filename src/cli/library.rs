@@ -61,7 +61,7 @@ fn run(flags: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Simulated
     let executor =
         run.executor(&Execution { choice: ExecutorChoice::Auto, threads, optimism: None });
     let detail = Detail { instance_latencies: per_instance, ..Detail::default() };
-    let results = run.execute(&executor, detail, None)?.results;
+    let results = run.execute(&executor, detail, None)?.report;
     Ok(Simulated {
         json: results.to_json(),
         warnings: results.warnings().iter().map(|it| as_flags(it)).collect(),

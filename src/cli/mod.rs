@@ -17,6 +17,8 @@ mod library;
 mod list;
 mod output;
 mod progress;
+#[cfg(test)]
+mod reference;
 mod replay;
 mod request_outputs;
 mod run;

@@ -75,23 +75,23 @@ pub fn simulate(
     };
     let stats = RunStats::new(&run, &outcome.stats, start.elapsed());
 
-    outcome.results.late_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
+    outcome.report.late_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
     // Each output is attempted, so that one full disk does not lose the others.
-    let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.results);
+    let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.report);
     let printed = output::print(|out| match results.layout() {
         Layout::Table { per_instance } => {
-            summary_page(&outcome.results, per_instance).map_text(as_flags).write_text(out)
+            summary_page(&outcome.report, per_instance).map_text(as_flags).write_text(out)
         }
-        layout => layout.write(&outcome.results, out),
+        layout => layout.write(&outcome.report, out),
     });
     let listed = outputs.write(&run, outcome.rows.as_ref(), outcome.arrivals);
     let saved = metrics_file.zip(outcome.rows).map_or(Ok(()), |(file, rows)| {
-        file.write(|out| write_metrics_file(&outcome.results, rows, run.clients(), out))
+        file.write(|out| write_metrics_file(&outcome.report, rows, run.clients(), out))
     });
     let charted = (timeline_file.zip(outcome.timeline.as_ref()))
         .map_or(Ok(()), |(file, timeline)| file.write(|out| write_timeline_csv(timeline, out)));
     let drawn = report_file.zip(outcome.timeline).map_or(Ok(()), |(file, timeline)| {
-        file.write_run(RunCharts::new(outcome.results, intervals, &timeline)?)
+        file.write_run(RunCharts::new(outcome.report, intervals, &timeline)?)
     });
     let counted = stats.save(stats_file);
     if let Some(bound) = &stats.speedup_bound {

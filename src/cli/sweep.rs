@@ -7,7 +7,7 @@ use fleetwarp_fleet::report::SCHEMA_VERSION;
 use fleetwarp_formats::Source;
 use fleetwarp_formats::page::{Page, printable};
 use fleetwarp_plan::study::Grid;
-use fleetwarp_plan::sweep::{Journals, RowFormat, Shard, Sweep};
+use fleetwarp_plan::sweep::{Journals, RowFormat, Sweep, SweepPart};
 use fleetwarp_plan::trial::Listener;
 use serde_json::json;
 
@@ -35,7 +35,7 @@ pub struct Args {
     output: PathBuf,
     /// Simulate only part I of N, counting from 0, for a later --merge
     #[arg(long, value_name = "I/N", group = "mode", conflicts_with = "report")]
-    shard: Option<Shard>,
+    shard: Option<SweepPart>,
     /// Simulate nothing: write the rows of the runs that the shards have finished
     #[arg(long, group = "mode")]
     merge: bool,
@@ -70,7 +70,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     if args.merge {
         sweep.fall_back_on_version_1(|known| version_1::of_each_run(&study, known))?;
     }
-    let shard = args.shard.unwrap_or(Shard::WHOLE);
+    let shard = args.shard.unwrap_or(SweepPart::WHOLE);
     let pending = if args.merge { Vec::new() } else { sweep.pending(shard) };
     study.keep_inputs(pending.iter().copied())?;
     let console = Console::new("runs", pending.len());
@@ -93,7 +93,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
 
 fn sum_up(
     sweep: &Sweep,
-    shard: Shard,
+    shard: SweepPart,
     simulated: usize,
     written: &Path,
     format: Format,

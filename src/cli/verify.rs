@@ -50,12 +50,12 @@ pub fn main(args: Args) -> Result<(), Failure> {
             Verdict::Differs(difference) => return Err(difference.into()),
         };
     let (stats, digest) =
-        (RunStats::new(&run, &subject.stats, start.elapsed()), subject.results.event_digest);
+        (RunStats::new(&run, &subject.stats, start.elapsed()), subject.report.event_digest);
     stats.save(stats_file)?;
     super::tell(format_args!("Compared {stats}."));
 
-    outputs.judge(reference.rows.as_ref(), &mut reference.results)?;
-    outputs.judge(subject.rows.as_ref(), &mut subject.results)?;
+    outputs.judge(reference.rows.as_ref(), &mut reference.report)?;
+    outputs.judge(subject.rows.as_ref(), &mut subject.report)?;
     outputs.write(&run, reference.rows.as_ref(), reference.arrivals.take())?;
     if let Some((file, timeline)) = timeline_file.zip(reference.timeline.as_ref()) {
         file.write(|out| write_timeline_csv(timeline, out))?;
@@ -88,12 +88,12 @@ fn fingerprint(run: &Run, outcome: Outcome, metrics: &mut dyn Write) -> io::Resu
     let mut hasher = DefaultHasher::new();
     let mut text = Hashing { hasher: &mut hasher, copy: &mut io::sink() };
     for layout in [Layout::Blis, Layout::Json { per_instance: true }] {
-        layout.write(&outcome.results, &mut text)?;
+        layout.write(&outcome.report, &mut text)?;
     }
     outcome.timeline.map_or(Ok(()), |timeline| write_timeline_csv(&timeline, &mut text))?;
     if let Some(rows) = outcome.rows {
         let mut out = BufWriter::new(Hashing { hasher: &mut hasher, copy: metrics });
-        write_metrics_file(&outcome.results, rows, run.clients(), &mut out)?;
+        write_metrics_file(&outcome.report, rows, run.clients(), &mut out)?;
         out.flush()?;
     }
     Ok(hasher.finish())

@@ -151,6 +151,38 @@ pub enum ConfigError {
     BudgetTooSmall { room: u32, needed: u32, what: &'static str },
 }
 
+/// A plain engine with vLLM's usual limits on an H100, and nothing added.
+impl Default for EngineConfig {
+    fn default() -> EngineConfig {
+        EngineConfig {
+            block_size: 16,
+            num_gpu_blocks: 28_000,
+            max_num_seqs: 1024,
+            max_num_active_seqs: None,
+            max_num_batched_tokens: 8192,
+            max_num_scheduled_tokens: None,
+            max_model_len: 8192,
+            long_prefill_token_threshold: 0,
+            long_prefill_token_threshold_adaptive: false,
+            watermark: 0.0,
+            reserve_full_isl: true,
+            enable_chunked_prefill: true,
+            enable_prefix_caching: true,
+            async_scheduling: true,
+            policy: Policy::FCFS,
+            speculation: None,
+            kv_groups: vec![KvGroup::Full],
+            context_caps: Vec::new(),
+            pipeline_stages: 1,
+            pp_microbatch_min_tokens: 0,
+            transfers_kv: false,
+            offload: None,
+            lora: None,
+            kv_events: false,
+        }
+    }
+}
+
 impl EngineConfig {
     /// The engine of each rank of a deployment, without tiers or adapters.
     pub fn of(deployment: &Deployment, priced: &PricedPool) -> Result<EngineConfig, InputError> {

@@ -29,8 +29,10 @@ impl Source {
 
     /// Reads the file at `path`, which starts from `base`. Messages name it by `path` alone.
     pub fn read_in(base: &Path, path: &Path) -> Result<Source, InputError> {
-        let origin = path.display().to_string();
-        let text = read_text(&base.join(path)).map_err(|error| error.with_origin(&origin))?;
+        let (origin, whole) = (path.display().to_string(), base.join(path));
+        let renamed =
+            |it: InputError| if it.is_from(whole.display()) { it.with_origin(&origin) } else { it };
+        let text = read_text(&whole).map_err(renamed)?;
         Ok(Source { origin, text })
     }
 }

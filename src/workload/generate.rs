@@ -90,7 +90,7 @@ impl Generator {
                 let conversation =
                     sender.converse(self.spec.seed, client, Arc::clone(lengths), rounds);
                 let request = self.sessions.open(conversation, self.next_id, self.now);
-                self.next_id += request.session().map_or(0, |session| session.len() - 1);
+                self.next_id += request.session().map_or(0, |session| session.requests() - 1);
                 request
             }
         };

@@ -120,7 +120,7 @@ impl Session {
     }
 
     /// The most requests that it sends, the first included.
-    pub fn len(&self) -> u64 {
+    pub fn requests(&self) -> u64 {
         match self {
             Session::Planned(plan) => plan.steps.len() as u64,
             Session::Generated(conversation) => conversation.rounds.count.into(),
@@ -134,7 +134,7 @@ impl Eq for Session {}
 /// Each later request is hashed as it is sent.
 impl Hash for Session {
     fn hash<H: Hasher>(&self, hasher: &mut H) {
-        self.len().hash(hasher);
+        self.requests().hash(hasher);
     }
 }
 

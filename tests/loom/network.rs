@@ -20,10 +20,8 @@ mod sync;
 mod time;
 
 mod warp {
-    pub(crate) use crate::time::SimTime;
-    pub(crate) mod event {
-        pub(crate) use crate::event::Sending;
-    }
+
+    pub(crate) mod event {}
 }
 
 use std::sync::Arc;

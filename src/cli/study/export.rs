@@ -9,7 +9,7 @@ use fleetwarp_formats::page::printable;
 use fleetwarp_formats::scenario::PortableScenario;
 use fleetwarp_plan::search::{Candidate, Exported, Search};
 use fleetwarp_plan::study::Study;
-use fleetwarp_plan::trial::{Fleet, Growth};
+use fleetwarp_plan::trial::{FleetSize, Growth};
 use fleetwarp_pricing::Role;
 
 use super::file::{FLAGS_WITH_KEYS, Setting, StudyFile};
@@ -20,7 +20,7 @@ const REPLACED: [&str; 3] = ["scenario", "scenarios", "num-instances"];
 const FOLDER_FLAGS: [&str; 2] = ["catalog", "registry"];
 
 /// What to add to the traffic's flags to `run` a fleet, under `traffic` if its load was changed.
-pub fn run_flags(fleet: &Fleet, traffic: Option<&Traffic>) -> Vec<String> {
+pub fn run_flags(fleet: &FleetSize, traffic: Option<&Traffic>) -> Vec<String> {
     let count = |(index, pool): (usize, &Pool)| match pool.deployment.role {
         Role::Colocated if fleet.pools.len() > 1 => format!("--set={}", replicas((index, pool))),
         Role::Colocated => format!("--num-instances={}", pool.replicas),
@@ -41,7 +41,7 @@ fn replicas((index, pool): (usize, &Pool)) -> String {
 }
 
 /// The values of `--set` that make the cluster hold the fleet.
-fn growth(fleet: &Fleet) -> Vec<String> {
+fn growth(fleet: &FleetSize) -> Vec<String> {
     let Some(Growth { pool_nodes, nodes, fabric }) = fleet.growth() else { return Vec::new() };
     let pools =
         pool_nodes.iter().enumerate().map(|(index, it)| format!("pools.{index}.nodes={it}"));

@@ -6,7 +6,6 @@ use fleetwarp_workload::{ContentId, Prompt, Segment};
 use proptest::prelude::*;
 
 use super::*;
-use crate::tests::default_config;
 
 const BLOCK_SIZE: u32 = 2;
 const MAX_TOKENS: u32 = 40;
@@ -123,7 +122,7 @@ fn cache_of(blocks: u32, groups: u32) -> KvCache {
         num_gpu_blocks: blocks + 1,
         max_model_len: 1 << 20,
         kv_groups: vec![KvGroup::Full; groups as usize],
-        ..default_config()
+        ..EngineConfig::default()
     })
 }
 

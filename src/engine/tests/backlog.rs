@@ -7,7 +7,7 @@ use super::*;
 fn with_adapters(adapters: usize, capacity: u32) -> EngineConfig {
     let adapter = Adapter { rank: 8, load_time: SimDuration::ZERO, step_overhead: 0.0 };
     let lora = Lora { capacity, adapters: vec![adapter; adapters], kernels: None };
-    EngineConfig { lora: Some(Arc::new(lora)), ..default_config() }
+    EngineConfig { lora: Some(Arc::new(lora)), ..EngineConfig::default() }
 }
 
 /// Runs an engine until it is idle, and returns the tags in the order that they were admitted.
@@ -42,7 +42,7 @@ fn requests_that_wait_for_a_slot_are_not_visited_in_every_step() {
 #[test]
 fn a_long_queue_is_searched_for_deadlines_the_more_seldom() {
     let (mut engine, requests) =
-        (engine_with(&EngineConfig { max_num_seqs: 1, ..default_config() }), 50_000);
+        (engine_with(&EngineConfig { max_num_seqs: 1, ..EngineConfig::default() }), 50_000);
     for tag in 0..requests {
         let abort_at = SimTime::from_micros(10_000 * u64::from(tag));
         engine.add(&Journal::off(), Job { abort_at, ..anonymous_job(tag, 10, 5_000) });
@@ -54,7 +54,7 @@ fn a_long_queue_is_searched_for_deadlines_the_more_seldom() {
 
 #[test]
 fn a_job_is_cancelled_by_its_name_until_it_ends() {
-    let (journal, config) = (&Journal::off(), Arc::new(default_config()));
+    let (journal, config) = (&Journal::off(), Arc::new(EngineConfig::default()));
     let mut engine = Engine::with_names(config, |tag: u32| u64::from(tag) + 100);
     (0..3).for_each(|tag| engine.add(journal, anonymous_job(tag, 10, 5)));
     assert_eq!([101, 1].map(|name| engine.cancel(journal, name)), [true, false]);

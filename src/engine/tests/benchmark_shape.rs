@@ -53,7 +53,7 @@ struct Fleet {
 
 impl Fleet {
     fn new(engines: usize, names_outputs: bool) -> Fleet {
-        Fleet::with_config(default_config(), engines, names_outputs)
+        Fleet::with_config(EngineConfig::default(), engines, names_outputs)
     }
 
     fn with_config(config: EngineConfig, engines: usize, names_outputs: bool) -> Fleet {
@@ -110,14 +110,14 @@ fn variants() -> [(&'static str, EngineConfig); 4] {
     let windowed = vec![KvGroup::Window { tokens: 128 }, KvGroup::Full];
     let recurrent = [vec![KvGroup::Recurrent; 3], vec![KvGroup::Full]].concat();
     [
-        ("plain", default_config()),
-        ("speculating", EngineConfig { speculation: Some(speculation), ..default_config() }),
+        ("plain", EngineConfig::default()),
+        ("speculating", EngineConfig { speculation: Some(speculation), ..EngineConfig::default() }),
         (
             "windowed",
             EngineConfig {
                 kv_groups: windowed,
                 context_caps: vec![ContextCap::Most(128)],
-                ..default_config()
+                ..EngineConfig::default()
             },
         ),
         (
@@ -126,7 +126,7 @@ fn variants() -> [(&'static str, EngineConfig); 4] {
                 kv_groups: recurrent,
                 block_size: 512,
                 num_gpu_blocks: 2000,
-                ..default_config()
+                ..EngineConfig::default()
             },
         ),
     ]

@@ -164,7 +164,7 @@ fn a_decoder_reads_what_it_lacks_and_computes_one_token() {
         prompt: Prompt { named: [segment(1, 64)].into(), anonymous_tokens: 36 },
         ..anonymous_job(tag, 0, 2)
     };
-    let config = EngineConfig { transfers_kv: true, ..default_config() };
+    let config = EngineConfig { transfers_kv: true, ..EngineConfig::default() };
     let (calls, _) = calls_of(config, vec![(0, job(0)), (20, job(1))]);
     let read = calls.iter().filter_map(|call| match call {
         Call::ReadRemote { tokens, .. } => Some(*tokens),
@@ -184,7 +184,7 @@ fn hits_by_tier(tiers: Vec<OffloadTier>) -> Vec<u64> {
         num_gpu_blocks: 42,
         max_model_len: 400,
         offload: offload(tiers),
-        ..default_config()
+        ..EngineConfig::default()
     };
     let (_, engine) = calls_of(config, (0..8).map(|tag| (tag as usize * 50, job(tag))).collect());
     engine.tier_counts().map(|counts| counts.hit).collect()
@@ -201,7 +201,7 @@ fn a_prompt_is_reloaded_from_the_first_tier_that_still_has_it() {
 #[test]
 fn a_request_waits_for_a_slot_while_later_ones_pass_it() {
     let job = |tag, adapter| (0, Job { adapter, ..anonymous_job(tag, 50, 2) });
-    let config = EngineConfig { lora: lora(1), async_scheduling: false, ..default_config() };
+    let config = EngineConfig { lora: lora(1), async_scheduling: false, ..EngineConfig::default() };
     let (calls, engine) = calls_of(config, vec![job(0, 1), job(1, 2), job(2, 1), job(3, 0)]);
     let firsts: BTreeSet<_> = (calls.iter())
         .filter_map(|call| match *call {

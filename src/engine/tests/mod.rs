@@ -11,36 +11,6 @@ use fleetwarp_workload::{ContentId, Prompt, Segment};
 
 use super::*;
 
-/// An H100's defaults.
-pub(super) fn default_config() -> EngineConfig {
-    EngineConfig {
-        block_size: 16,
-        num_gpu_blocks: 28_000,
-        max_num_seqs: 1024,
-        max_num_active_seqs: None,
-        max_num_batched_tokens: 8192,
-        max_num_scheduled_tokens: None,
-        max_model_len: 8192,
-        long_prefill_token_threshold: 0,
-        long_prefill_token_threshold_adaptive: false,
-        watermark: 0.0,
-        reserve_full_isl: true,
-        enable_chunked_prefill: true,
-        enable_prefix_caching: true,
-        async_scheduling: true,
-        policy: Policy::FCFS,
-        speculation: None,
-        kv_groups: vec![KvGroup::Full],
-        context_caps: Vec::new(),
-        pipeline_stages: 1,
-        pp_microbatch_min_tokens: 0,
-        transfers_kv: false,
-        offload: None,
-        lora: None,
-        kv_events: false,
-    }
-}
-
 /// A job that shares nothing and declares the length of its output.
 fn anonymous_job(tag: u32, prompt_tokens: u32, output_tokens: u32) -> Job<u32> {
     Job {

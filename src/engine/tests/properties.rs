@@ -102,7 +102,7 @@ fn random_config(rng: &mut ChaCha8Rng, may_speculate: bool) -> EngineConfig {
             kv_groups: random_groups(rng),
             context_caps: (0..rng.random_range(0..3)).map(|_| random_cap(rng)).collect(),
             pipeline_stages: [1, 1, 1, 1, 2, 4][rng.random_range(0..6)],
-            ..default_config()
+            ..EngineConfig::default()
         };
         let one_request = config.kv_sizing().blocks_for_request(&config.kv_groups, max_model_len);
         config.num_gpu_blocks = 1 + rng.random_range(one_request..one_request * 6) as u32;

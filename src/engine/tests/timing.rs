@@ -22,7 +22,7 @@ fn decode(context: u64) -> Call {
 
 #[test]
 fn deadlines_that_lie_far_apart_each_abort_their_job_at_the_next_step() {
-    let (mut engine, journal) = (engine_with(&default_config()), Journal::off());
+    let (mut engine, journal) = (engine_with(&EngineConfig::default()), Journal::off());
     let deadlines_s = [9, 1, 30, 4, 4, 2, 12];
     for (tag, seconds) in (0..).zip(deadlines_s) {
         let abort_at = SimTime::from_micros(seconds * 1_000_000);
@@ -41,7 +41,7 @@ fn deadlines_that_lie_far_apart_each_abort_their_job_at_the_next_step() {
 
 #[test]
 fn a_lone_job_gets_its_tokens_as_its_batches_end() {
-    let config = EngineConfig { async_scheduling: false, ..default_config() };
+    let config = EngineConfig { async_scheduling: false, ..EngineConfig::default() };
     let expected = [
         Call::Admitted(7, Admission { hit_tokens: 0, looked_up_tokens: 50, resumed: false }),
         Call::Priced { decodes: (0, 0, 0), prefills: vec![(50, 0)] },
@@ -59,7 +59,8 @@ fn a_lone_job_gets_its_tokens_as_its_batches_end() {
 #[test]
 fn async_scheduling_wastes_a_batch_only_on_a_stop_that_it_cannot_foresee() {
     for (max_tokens, has_wasted_batch) in [(3, false), (9, true)] {
-        let calls = drain(&default_config(), [Job { max_tokens, ..anonymous_job(7, 50, 3) }]);
+        let calls =
+            drain(&EngineConfig::default(), [Job { max_tokens, ..anonymous_job(7, 50, 3) }]);
         assert!(calls.contains(&Call::Ended {
             tag: 7,
             at: 1352,
@@ -74,12 +75,12 @@ fn async_scheduling_wastes_a_batch_only_on_a_stop_that_it_cannot_foresee() {
 fn an_abort_acts_at_the_first_step_that_is_not_before_it() {
     let job = Job { abort_at: SimTime::from_micros(1300), ..anonymous_job(7, 50, 90) };
     let ended = Call::Ended { tag: 7, at: 1352, emitted: 3, why: Ending::Aborted };
-    assert_eq!(drain(&default_config(), [job]).last(), Some(&ended));
+    assert_eq!(drain(&EngineConfig::default(), [job]).last(), Some(&ended));
 }
 
 #[test]
 fn jobs_with_the_same_tag_are_separate_jobs() {
-    let calls = drain(&default_config(), [anonymous_job(7, 50, 5), anonymous_job(7, 50, 5)]);
+    let calls = drain(&EngineConfig::default(), [anonymous_job(7, 50, 5), anonymous_job(7, 50, 5)]);
     assert_eq!(
         calls.iter().filter(|call| matches!(call, Call::Ended { emitted: 5, .. })).count(),
         2
@@ -88,7 +89,7 @@ fn jobs_with_the_same_tag_are_separate_jobs() {
 
 #[test]
 fn a_preempted_job_finds_its_own_anonymous_blocks() {
-    let config = EngineConfig { num_gpu_blocks: 9, max_model_len: 128, ..default_config() };
+    let config = EngineConfig { num_gpu_blocks: 9, max_model_len: 128, ..EngineConfig::default() };
     let calls = drain(&config, [anonymous_job(0, 60, 10), anonymous_job(1, 60, 10)]);
     // The first job took the last of the second one's four blocks.
     let resumption = Admission { hit_tokens: 48, looked_up_tokens: 65, resumed: true };
@@ -97,8 +98,10 @@ fn a_preempted_job_finds_its_own_anonymous_blocks() {
 
 #[test]
 fn a_decode_counts_up_to_each_cap() {
-    let config =
-        EngineConfig { context_caps: [53, 22].map(ContextCap::Most).into(), ..default_config() };
+    let config = EngineConfig {
+        context_caps: [53, 22].map(ContextCap::Most).into(),
+        ..EngineConfig::default()
+    };
     let calls = drain(&config, [anonymous_job(0, 50, 6), anonymous_job(1, 20, 6)]);
     let sums: Vec<_> = calls.into_iter().filter(|call| matches!(call, Call::Capped(_))).collect();
     let expected = [[0, 0], [72, 43], [74, 44], [76, 44], [77, 44], [78, 44]];
@@ -107,7 +110,8 @@ fn a_decode_counts_up_to_each_cap() {
 
 #[test]
 fn a_decode_counts_only_its_own_chunk() {
-    let config = EngineConfig { context_caps: vec![ContextCap::Chunk(26)], ..default_config() };
+    let config =
+        EngineConfig { context_caps: vec![ContextCap::Chunk(26)], ..EngineConfig::default() };
     let calls = drain(&config, [anonymous_job(0, 50, 6), anonymous_job(1, 20, 6)]);
     let sums: Vec<_> = calls.into_iter().filter(|call| matches!(call, Call::Capped(_))).collect();
     let expected = [0, 25 + 21, 26 + 22, 1 + 23, 2 + 24, 3 + 25];
@@ -116,7 +120,7 @@ fn a_decode_counts_only_its_own_chunk() {
 
 #[test]
 fn only_the_last_chunk_of_a_prompt_samples() {
-    let config = EngineConfig { max_num_batched_tokens: 20, ..default_config() };
+    let config = EngineConfig { max_num_batched_tokens: 20, ..EngineConfig::default() };
     let mut calls = drain(&config, [anonymous_job(0, 50, 2)]);
     calls.retain(|call| matches!(call, Call::SamplingPrefills { .. }));
     assert_eq!(calls, [Call::SamplingPrefills { count: 1, context: 50 }]);
@@ -128,7 +132,7 @@ fn a_pipeline_spreads_a_light_load_of_prompts_over_its_stages() {
         let config = EngineConfig {
             pipeline_stages: 2,
             pp_microbatch_min_tokens: least,
-            ..default_config()
+            ..EngineConfig::default()
         };
         let jobs = (0..).zip(prompts).map(|(tag, tokens)| anonymous_job(tag, *tokens, 1));
         let tokens = |call| match call {

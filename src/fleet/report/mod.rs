@@ -60,7 +60,7 @@ pub const SCHEMA_VERSION: u32 = 1;
 pub struct Report {
     /// A hash of every simulated event. Two runs of one release that share it did the same.
     pub event_digest: u64,
-    pub deployment: Deployment,
+    pub deployment: FleetFacts,
     pub provenance: Provenance,
     pub measure: Arc<Measure>,
     pub totals: Totals,
@@ -96,7 +96,7 @@ impl fmt::Debug for Report {
 
 /// What was simulated, as far as the results tell of it.
 #[derive(Clone)]
-pub struct Deployment {
+pub struct FleetFacts {
     pub scenario: String,
     pub model: String,
     /// How the routers are laid out, in words.

@@ -14,7 +14,7 @@ use super::routers::{Routers, rewrite_models};
 use super::{Run, adapters, steady_loop, steady_rate};
 use crate::policy::PolicySpec;
 use crate::processes::{Fleet, Pool, Reports};
-use crate::report::{Deployment, Measure, ModelLabels};
+use crate::report::{FleetFacts, Measure, ModelLabels};
 use crate::scaling::Plan;
 use crate::scenario::Scenario;
 
@@ -138,7 +138,7 @@ fn deployment(
     model_labels: ModelLabels,
     pools: &Pools,
     plan: Option<&Plan>,
-) -> Deployment {
+) -> FleetFacts {
     let (mut facts, mut starts_ready) =
         (pools.facts(), vec![true; routers.topology.groups().count()]);
     if let Some(plan) = plan {
@@ -154,7 +154,7 @@ fn deployment(
         }
     }
     let service = &scenario.service;
-    Deployment {
+    FleetFacts {
         scenario: scenario.name.clone(),
         model: service.model.clone(),
         routers: routers.describe(),

@@ -9,7 +9,7 @@ impl Run {
     /// Runs on this thread, and shows `visit` each request that ends, in commit order.
     pub fn for_each_request(
         &self,
-        visit: impl FnMut(RequestRecord) + Send,
+        visit: &mut (dyn FnMut(RequestRecord) + Send),
     ) -> Result<(), RunError> {
         let requests = self.workload.requests().map_err(OutsideError::from)?;
         let simulation = Simulation {

@@ -3,7 +3,7 @@
 use fleetwarp_warp::{SimDuration, SimTime};
 
 use super::Run;
-use crate::report::{Deployment, Measure};
+use crate::report::{FleetFacts, Measure};
 use crate::scaling::Census;
 
 /// Both leave room for replicas that take minutes to start.
@@ -82,7 +82,7 @@ impl Run {
         self.fleet.unserved_clients.get(client as usize) != Some(&true)
     }
 
-    pub fn deployment(&self) -> &Deployment {
+    pub fn deployment(&self) -> &FleetFacts {
         &self.deployment
     }
 

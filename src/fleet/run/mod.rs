@@ -27,7 +27,7 @@ use super::processes::{
     read_arrival_note, warm_up_until,
 };
 use super::report::{
-    Arrivals, Deployment, Detail, Measure, Provenance, Report, RowSorter, Rows, Tally, Timeline,
+    Arrivals, Detail, FleetFacts, Measure, Provenance, Report, RowSorter, Rows, Tally, Timeline,
     TimelineWriter, Totals,
 };
 
@@ -37,7 +37,7 @@ pub struct Run {
     workload: Workload,
     /// Whether its traffic is a rate whose length nobody gave.
     pub has_default_length: bool,
-    deployment: Deployment,
+    deployment: FleetFacts,
     provenance: Provenance,
     measure: Arc<Measure>,
     pub warnings: Vec<String>,
@@ -45,7 +45,7 @@ pub struct Run {
 
 /// What one execution of a run produced.
 pub struct Outcome {
-    pub results: Report,
+    pub report: Report,
     /// Present if the detail asked for them.
     pub rows: Option<Rows>,
     pub arrivals: Option<Arrivals>,
@@ -144,7 +144,7 @@ impl Run {
             tallies[0].add_request(request);
             stream.row(request)?;
         }
-        let results = Report {
+        let report = Report {
             deployment: self.deployment.clone(),
             provenance: self.provenance.clone(),
             measure: Arc::clone(&self.measure),
@@ -158,7 +158,7 @@ impl Run {
         };
         let rows = stream.rows.map(RowSorter::finish).transpose().map_err(cannot_spill)?;
         let timeline = stream.timeline.map(TimelineWriter::finish).transpose()?;
-        Ok(Outcome { results, rows, timeline, arrivals: stream.arrivals, stats: finished.stats })
+        Ok(Outcome { report, rows, timeline, arrivals: stream.arrivals, stats: finished.stats })
     }
 }
 

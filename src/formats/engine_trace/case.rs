@@ -116,7 +116,6 @@ impl Settings {
                 .long_prefill_token_threshold_adaptive
                 .unwrap_or(false),
             watermark: self.watermark.unwrap_or(0.0),
-            pp_microbatch_min_tokens: 0,
             reserve_full_isl: self.scheduler_reserve_full_isl.unwrap_or(true),
             enable_chunked_prefill: self.enable_chunked_prefill,
             enable_prefix_caching: self.enable_prefix_caching,
@@ -124,12 +123,9 @@ impl Settings {
             policy: self.policy,
             speculation,
             kv_groups: self.kv_groups.clone().unwrap_or_else(|| vec![KvGroup::Full]),
-            context_caps: Vec::new(),
             pipeline_stages: self.pipeline_parallel_size.unwrap_or(1),
             transfers_kv: self.transfer_steps.is_some(),
-            offload: None,
-            lora: None,
-            kv_events: false,
+            ..EngineConfig::default()
         })
     }
 }

@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 
 use Aggregate::{Avg, Max, Sum};
 use fleetwarp_base::duration;
-use fleetwarp_fleet::scaling::query::{Aggregate, FLEET_LABELS, Matcher, OLD_KV_USAGE, Query, SERIES, Series};
+use fleetwarp_fleet::scaling::query::{
+    Aggregate, FLEET_LABELS, Matcher, OLD_KV_USAGE, Query, SERIES, Series,
+};
 use regex_lite::Regex;
 
 /// Bounds the work of taking a query apart.

@@ -3,7 +3,7 @@
 use fleetwarp_base::InputError;
 use fleetwarp_base::spill::temporary_file_error;
 use fleetwarp_fleet::report::{
-    Deployment, InstanceLoad, Intervals, Latency, PoolFacts, Rental, Report, Timeline,
+    FleetFacts, InstanceLoad, Intervals, Latency, PoolFacts, Rental, Report, Timeline,
 };
 use fleetwarp_warp::{SimDuration, SimTime};
 
@@ -89,7 +89,7 @@ impl RunCharts {
 
     fn assumptions(&self) -> Vec<Fact> {
         let (figures, deployment) = (self.report.figures(), &self.report.deployment);
-        let Deployment { scenario, model, .. } = deployment;
+        let FleetFacts { scenario, model, .. } = deployment;
         let routers = summary::routers(deployment);
         let Rental { mean_gpus, most_gpus, usd_per_hour } = self.report.rental();
         let mean = if mean_gpus < most_gpus as f64 { " on average" } else { "" };

@@ -3,7 +3,7 @@
 use fleetwarp_fleet::processes::Outcome;
 use fleetwarp_fleet::report::Statistic::{Mean, Percentile};
 use fleetwarp_fleet::report::{
-    ClassFigures, Cost, Deployment, Extent, Figures, Latency, MainFigures, ModelLabels,
+    ClassFigures, Cost, Extent, Figures, FleetFacts, Latency, MainFigures, ModelLabels,
     PoolFigures, Report, SessionFigures, TraceSummary,
 };
 use fleetwarp_fleet::scaling::{Census, Change};
@@ -58,7 +58,7 @@ pub(super) fn machines(figures: &Figures) -> String {
 
 /// The routers, with their configuration if the fleet did not name it.
 pub(super) fn routers(
-    Deployment { routers, router_config, is_default_router, .. }: &Deployment,
+    FleetFacts { routers, router_config, is_default_router, .. }: &FleetFacts,
 ) -> String {
     match is_default_router {
         true => format!("{routers}, running the default {router_config}"),
@@ -152,7 +152,7 @@ fn cost(cost: Cost) -> String {
     format!("{:.2} GPU-hours{total}{prices}", cost.gpu_hours)
 }
 
-fn model_labels(Deployment { model, model_labels, .. }: &Deployment) -> Option<String> {
+fn model_labels(FleetFacts { model, model_labels, .. }: &FleetFacts) -> Option<String> {
     let ModelLabels { served, unserved } = model_labels;
     let parts = [(served, format!("served by {model}")), (unserved, "not served".into())];
     let parts = parts.iter().filter(|(labels, _)| !labels.is_empty());

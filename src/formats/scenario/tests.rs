@@ -151,7 +151,8 @@ fn a_harmless_key_warns_once_unless_it_asks_for_what_is_simulated() {
 
 #[test]
 fn the_last_scrape_interval_wins() {
-    let flags = "router.epp_flags=[--refresh-metrics-interval=1s, -refreshMetricsInterval, 0.2s]";
+    let flags =
+        "router.epp_flags=[--refresh-metrics-interval=1s, --refresh-metrics-interval, 0.2s]";
     let router = load(SINGLE, &[flags]).unwrap().router.inputs.read().unwrap();
     assert_eq!(router.scrape_period.micros(), 200_000);
 }

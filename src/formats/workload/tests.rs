@@ -1,3 +1,4 @@
+use fleetwarp_base::testing::as_flags;
 use fleetwarp_warp::{SimDuration, SimTime};
 use fleetwarp_workload::spec::*;
 
@@ -203,7 +204,7 @@ fn flag_errors_name_the_flag() {
             "--output-tokens-max: ",
         ),
     ] {
-        let message = flags.spec().unwrap_err().to_string();
+        let message = as_flags(&flags.spec().unwrap_err().to_string());
         assert!(message.starts_with(flag), "{message}");
     }
 }

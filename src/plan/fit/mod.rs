@@ -30,14 +30,14 @@ pub struct Fit<'a> {
     /// Its registry is where the fit starts.
     pub library: &'a Library,
     pub timings: &'a OpTimings,
-    pub runs: Option<Runs<'a>>,
+    pub runs: Option<ServingRows<'a>>,
     /// Takes nothing from `registry` for the sets that a fit writes.
     pub from_scratch: bool,
 }
 
 /// Measured serving runs.
 #[derive(Clone, Copy)]
-pub struct Runs<'a> {
+pub struct ServingRows<'a> {
     pub rows: &'a [Row],
     pub hf_configs: &'a Path,
 }
@@ -94,7 +94,7 @@ impl Fit<'_> {
 
     fn adjust(
         &self,
-        runs: Runs,
+        runs: ServingRows,
         chips: &[Chip],
         draft: Draft,
         simulated: &(dyn Fn() + Sync),

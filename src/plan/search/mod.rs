@@ -8,7 +8,7 @@ use fleetwarp_formats::Source;
 
 use super::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use super::study::Grid;
-use super::trial::{Cores, Fleet, Judge, Judgement, Target, TrialError, Verdict};
+use super::trial::{Cores, FleetSize, Judge, Judgement, Target, TrialError, Verdict};
 
 /// Gives the configuration at a point of the grid, on a cluster that may grow.
 pub type Scenarios<'a> = &'a (dyn Fn(usize) -> Result<Scenario, InputError> + Sync);
@@ -45,7 +45,7 @@ pub struct Search<'a> {
 pub struct Candidate {
     /// Its place in the space.
     pub point: usize,
-    pub fleet: Fleet,
+    pub fleet: FleetSize,
     pub judgement: Judgement,
 }
 
@@ -191,7 +191,7 @@ fn screen(
         }
         return Ok(Candidate { point, fleet, judgement: judgement.clone() });
     }
-    let fleet = Fleet::of(scenario);
+    let fleet = FleetSize::of(scenario);
     check_size(fleet.gpus())?;
     let judgement = judge.screen(&scenario.resized(&fleet.counts()), cores)?;
     // An autoscaler may have grown it.

@@ -3,7 +3,7 @@
 
 use super::prober::{Point, Prober, Seeds};
 use super::{Found, Obstacle};
-use crate::trial::{Fleet, Judgement, TrialError};
+use crate::trial::{FleetSize, Judgement, TrialError};
 
 const GROWTH: u32 = 4;
 /// With fewer requests than this on an instance, they hardly slow each other.
@@ -39,7 +39,7 @@ pub fn fewest(prober: &Prober, most: u32, only: Option<usize>) -> Result<Found, 
 
 /// Each pool's instances when the largest that is varied has `count`. Colocated pools keep their
 /// proportions.
-fn counts(fleet: &Fleet, only: Option<usize>, count: u32) -> Vec<u32> {
+fn counts(fleet: &FleetSize, only: Option<usize>, count: u32) -> Vec<u32> {
     let mut counts = fleet.counts();
     let largest = counts.iter().copied().max().unwrap_or(1);
     let in_proportion = |stated: u32| {

@@ -15,7 +15,9 @@ use fleetwarp_base::InputError;
 use fleetwarp_fleet::scenario::{Routing, Scenario, Traffic};
 use fleetwarp_formats::page::counted;
 
-use super::trial::{Cores, Fleet, Judge, Judgement, Listener, Target, TrialError, check_resizable};
+use super::trial::{
+    Cores, FleetSize, Judge, Judgement, Listener, Target, TrialError, check_resizable,
+};
 use prober::{Point, Prober};
 use rival::Rival;
 
@@ -57,7 +59,7 @@ enum Obstacle {
 pub type Routers<'a> = &'a dyn Fn(&str) -> Result<Routing, InputError>;
 
 /// Says how to run a fleet, and the traffic if its load was changed, as the caller's users would.
-pub type RunFlags<'a> = &'a dyn Fn(&Fleet, Option<&Traffic>) -> Vec<String>;
+pub type RunFlags<'a> = &'a dyn Fn(&FleetSize, Option<&Traffic>) -> Vec<String>;
 
 type Found = Result<Point, Obstacle>;
 
@@ -65,7 +67,7 @@ type Found = Result<Point, Obstacle>;
 pub struct Sizing<'a> {
     question: Question,
     targets: &'a [Target],
-    fleet: Fleet,
+    fleet: FleetSize,
     /// For each pool, the instances that a rack takes with it. All are 0 unless one is to be down.
     spares: Vec<u32>,
     found: Found,
@@ -81,7 +83,7 @@ pub struct Sizing<'a> {
 
 /// The fleet to deploy and how it fares, or if there is none, the one that came closest.
 pub struct Answer {
-    pub fleet: Fleet,
+    pub fleet: FleetSize,
     pub judgement: Judgement,
     /// The load that it takes, over the traffic's own.
     pub rate_scale: f64,
@@ -110,7 +112,7 @@ impl<'a> Sizing<'a> {
         judge: Judge<'a>,
         cores: Cores,
     ) -> Result<Sizing<'a>, TrialError> {
-        let fleet = Fleet::of(scenario);
+        let fleet = FleetSize::of(scenario);
         let spares = match question.rack_down {
             true => fleet.instances_in_a_rack()?,
             false => vec![0; fleet.pools.len()],
@@ -178,7 +180,7 @@ impl<'a> Sizing<'a> {
     }
 
     /// The fleet to deploy and how it fares, or if there is none, the one that came closest.
-    pub fn outcome(&self) -> (Fleet, &Judgement) {
+    pub fn outcome(&self) -> (FleetSize, &Judgement) {
         let (point, judgement) = self.closest();
         (self.deployed(point), judgement)
     }
@@ -190,7 +192,7 @@ impl<'a> Sizing<'a> {
     }
 
     /// A probe in which no rack fails stands for a fleet that has already lost one.
-    fn deployed(&self, point: &Point) -> Fleet {
+    fn deployed(&self, point: &Point) -> FleetSize {
         let down = self.spares.iter().map(|it| if point.rack_fails_at.is_some() { 0 } else { *it });
         let counts = point.instances.iter().zip(down).map(|(up, down)| up + down);
         self.fleet.resized(&counts.collect::<Vec<_>>())
@@ -215,7 +217,7 @@ impl<'a> Sizing<'a> {
 /// Refuses a question in which something that was typed could not be kept to.
 fn check_variable(
     scenario: &Scenario,
-    fleet: &Fleet,
+    fleet: &FleetSize,
     most: u32,
     only: Option<usize>,
 ) -> Result<(), InputError> {
@@ -240,7 +242,7 @@ fn check_variable(
 }
 
 /// What a rack leaves of each pool whose size is given. The others keep their stated counts.
-fn survivors(fleet: &Fleet, lost: &[u32], goal: Goal) -> Result<Vec<u32>, InputError> {
+fn survivors(fleet: &FleetSize, lost: &[u32], goal: Goal) -> Result<Vec<u32>, InputError> {
     let left = |(pool, (count, lost)): (usize, (u32, &u32))| match goal {
         Goal::FewestInstances { only, .. } if only.is_none_or(|it| it == pool) => Ok(count),
         _ if *lost == 0 || count > *lost => Ok(count - lost),

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::prober::Point;
 use super::{Answer, Goal, Obstacle, RunFlags, Sizing};
-use crate::trial::{Fleet, Judgement, Target, Verdict};
+use crate::trial::{FleetSize, Judgement, Target, Verdict};
 
 /// A probe that is over a limit by more than this factor would flatten the rest of the curve.
 const MOST_DRAWN_EXCESS: f64 = 8.0;
@@ -69,7 +69,7 @@ impl Sizing<'_> {
         }
     }
 
-    pub(super) fn answer(&self, fleet: &Fleet, judgement: &Judgement) -> String {
+    pub(super) fn answer(&self, fleet: &FleetSize, judgement: &Judgement) -> String {
         let rate = Some(judgement.requests_per_s()).filter(|rate| rate.is_finite());
         let load = match (judgement.scenario.service.traffic.concurrency(), rate) {
             (Some(users), _) => counted(users.into(), "concurrent user"),
@@ -130,7 +130,11 @@ impl Sizing<'_> {
         if self.has_answer() { cautions } else { Vec::new() }
     }
 
-    pub(super) fn verdict<'v>(&'v self, fleet: &'v Fleet, judgement: &'v Judgement) -> Verdict<'v> {
+    pub(super) fn verdict<'v>(
+        &'v self,
+        fleet: &'v FleetSize,
+        judgement: &'v Judgement,
+    ) -> Verdict<'v> {
         Verdict { fleet, judgement, targets: self.targets }
     }
 

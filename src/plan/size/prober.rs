@@ -6,7 +6,7 @@ use fleetwarp_fleet::scenario::Scenario;
 use fleetwarp_warp::SimTime;
 use parking_lot::Mutex;
 
-use crate::trial::{Cores, Fleet, Judge, Judgement, TrialError, rack_outage};
+use crate::trial::{Cores, FleetSize, Judge, Judgement, TrialError, rack_outage};
 
 /// The rate doubles in this many steps, each of about 1%.
 pub const RATE_STEPS_IN_A_DOUBLING: i64 = 64;
@@ -33,7 +33,7 @@ pub enum Seeds {
 
 pub struct Prober<'a> {
     pub judge: Judge<'a>,
-    pub fleet: &'a Fleet,
+    pub fleet: &'a FleetSize,
     pub scenario: &'a Scenario,
     cores: Cores,
     judged: Mutex<BTreeMap<Point, Judgement>>,
@@ -55,7 +55,7 @@ impl<'a> Prober<'a> {
     pub fn new(
         judge: Judge<'a>,
         scenario: &'a Scenario,
-        fleet: &'a Fleet,
+        fleet: &'a FleetSize,
         cores: Cores,
     ) -> Prober<'a> {
         Prober { judge, fleet, scenario, cores, judged: Mutex::default() }

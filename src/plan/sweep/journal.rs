@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::filing::SettingsHash;
 use super::stored::Stored;
-use super::{Fingerprint, Shard};
+use super::{Fingerprint, SweepPart};
 
 /// A line of version 1 has one hash for its settings and files, and does not tell builds apart.
 const FORMAT_VERSION: u64 = 2;
@@ -182,7 +182,7 @@ impl Journals {
         &self.folder
     }
 
-    pub(super) fn writer(&self, shard: Shard) -> Result<Writer, InputError> {
+    pub(super) fn writer(&self, shard: SweepPart) -> Result<Writer, InputError> {
         let path = self.folder.join(format!("{shard}.{EXTENSION}"));
         if path.metadata().is_ok_and(|found| found.permissions().readonly()) {
             let remedy = "make it writable, or choose another ‹output›";

@@ -50,7 +50,7 @@ pub struct Sweep<'a> {
 
 /// One of several equal parts of a sweep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shard {
+pub struct SweepPart {
     index: usize,
     count: usize,
 }
@@ -107,19 +107,19 @@ impl<'a> Sweep<'a> {
         };
         self.chosen = self.settings.iter().map(choose).collect();
         // They are inputs of this sweep even if it simulates nothing.
-        let read = self.runs(Shard::WHOLE).filter_map(|run| self.filed(run));
+        let read = self.runs(SweepPart::WHOLE).filter_map(|run| self.filed(run));
         let read = BTreeSet::from_iter(read.flat_map(|filed| filed.inputs.keys()));
         read.into_iter()
             .try_for_each(|path| inputs::before_reading(&self.study.folder().join(path)))
     }
 
-    pub fn runs(&self, shard: Shard) -> impl Iterator<Item = usize> {
+    pub fn runs(&self, shard: SweepPart) -> impl Iterator<Item = usize> {
         // Dealt in turn, since neighbours in a grid tend to cost the same.
         (shard.index..self.grid.points()).step_by(shard.count)
     }
 
     /// The runs of `shard` that have no results: those not yet tried, and those that failed.
-    pub fn pending(&self, shard: Shard) -> Vec<usize> {
+    pub fn pending(&self, shard: SweepPart) -> Vec<usize> {
         self.runs(shard)
             .filter(|&run| !matches!(self.entry(run), Some(Entry::Results(_))))
             .collect()
@@ -127,7 +127,11 @@ impl<'a> Sweep<'a> {
 
     /// Simulates the pending runs of `shard`, and again any whose files changed meanwhile, so that
     /// all rows are of the same files. Gives how many runs that was. A run's own failure is no error.
-    pub fn simulate(&mut self, shard: Shard, listener: &dyn Listener) -> Result<usize, InputError> {
+    pub fn simulate(
+        &mut self,
+        shard: SweepPart,
+        listener: &dyn Listener,
+    ) -> Result<usize, InputError> {
         let journal = self.journals.writer(shard)?;
         let (mut runs, mut simulated) = (self.pending(shard), BTreeSet::new());
         for _ in 0..MAX_PASSES {
@@ -156,7 +160,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// Each run of `shard` that failed, and why.
-    pub fn failures(&self, shard: Shard) -> impl Iterator<Item = (usize, &str)> {
+    pub fn failures(&self, shard: SweepPart) -> impl Iterator<Item = (usize, &str)> {
         self.runs(shard).filter_map(|run| match self.entry(run) {
             Some(Entry::Error(error)) => Some((run, error.as_str())),
             _ => None,
@@ -165,7 +169,7 @@ impl<'a> Sweep<'a> {
 
     /// Every run's row, if every run has been tried.
     pub fn rows(&self) -> Result<Rows<'_>, InputError> {
-        let runs = || self.runs(Shard::WHOLE);
+        let runs = || self.runs(SweepPart::WHOLE);
         let missing: Vec<usize> = runs().filter(|&run| self.entry(run).is_none()).collect();
         let Some(first) = missing.first() else {
             let entries = runs().filter_map(|run| self.entry(run)).collect();
@@ -215,22 +219,22 @@ impl<'a> Sweep<'a> {
     }
 }
 
-impl Shard {
-    pub const WHOLE: Shard = Shard { index: 0, count: 1 };
+impl SweepPart {
+    pub const WHOLE: SweepPart = SweepPart { index: 0, count: 1 };
 }
 
-impl FromStr for Shard {
+impl FromStr for SweepPart {
     type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Shard, Self::Err> {
+    fn from_str(text: &str) -> Result<SweepPart, Self::Err> {
         match text.split_once('/').map(|(index, count)| (index.parse(), count.parse())) {
-            Some((Ok(index), Ok(count))) if index < count => Ok(Shard { index, count }),
+            Some((Ok(index), Ok(count))) if index < count => Ok(SweepPart { index, count }),
             _ => Err("write I/N, with I from 0 to N - 1: the first of four shards is 0/4"),
         }
     }
 }
 
-impl fmt::Display for Shard {
+impl fmt::Display for SweepPart {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "{}-of-{}", self.index, self.count)
     }

@@ -3,7 +3,7 @@
 use fleetwarp_fleet::report::Latency;
 use fleetwarp_formats::page::Fact;
 
-use super::Fleet;
+use super::FleetSize;
 use super::target::Target;
 
 // The median error of each mean latency, in percent. A test holds them to `docs/accuracy.md`.
@@ -24,7 +24,7 @@ pub fn model_assumption() -> Fact {
 }
 
 /// `None` where no error has been measured. A percentile is given that of the mean.
-pub(super) fn model_error_pct(target: &Target, fleet: &Fleet) -> Option<f64> {
+pub(super) fn model_error_pct(target: &Target, fleet: &FleetSize) -> Option<f64> {
     Some(match target.latency()? {
         Latency::Ttft if fleet.is_disaggregated() => DISAGGREGATED_TTFT_ERROR_PCT,
         Latency::Ttft => TTFT_ERROR_PCT,

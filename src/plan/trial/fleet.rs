@@ -9,7 +9,7 @@ use fleetwarp_formats::page::counted;
 use fleetwarp_pricing::Role;
 
 #[derive(Clone, Debug)]
-pub struct Fleet {
+pub struct FleetSize {
     pub scenario: String,
     /// Their `nodes` are the scenario's, which their instances may not fit on.
     pub pools: Vec<Pool>,
@@ -25,11 +25,11 @@ pub struct Growth {
     pub fabric: Option<String>,
 }
 
-impl Fleet {
+impl FleetSize {
     /// The fleet that `scenario` asks for, whether or not its cluster holds it.
-    pub fn of(scenario: &Scenario) -> Fleet {
+    pub fn of(scenario: &Scenario) -> FleetSize {
         let Routing { shards, layout, .. } = scenario.service.routing;
-        Fleet {
+        FleetSize {
             scenario: scenario.name.clone(),
             pools: scenario.service.pools.clone(),
             cluster: scenario.cluster.clone(),
@@ -38,7 +38,7 @@ impl Fleet {
     }
 
     /// The same pools with these numbers of instances.
-    pub fn resized(&self, instances: &[u32]) -> Fleet {
+    pub fn resized(&self, instances: &[u32]) -> FleetSize {
         let mut fleet = self.clone();
         fleet.pools.iter_mut().zip(instances).for_each(|(pool, &count)| pool.replicas = count);
         fleet
@@ -119,7 +119,7 @@ impl Fleet {
 }
 
 /// Such as `3 instances on 12 x h100`.
-impl fmt::Display for Fleet {
+impl fmt::Display for FleetSize {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, pool) in self.pools.iter().enumerate() {
             let noun = match pool.deployment.role {

@@ -21,7 +21,7 @@ pub use accuracy::model_assumption;
 pub use changes::{check_resizable, rack_outage};
 pub use cores::Cores;
 pub use estimate::Estimate;
-pub use fleet::{Fleet, Growth};
+pub use fleet::{FleetSize, Growth};
 pub use judge::{Finding, Judge, Judgement, SEEDS, SLO_WINDOW};
 pub use observe::Counts;
 pub use present::Verdict;
@@ -65,7 +65,7 @@ fn pass_on_warnings(run: &Run, listener: &dyn Listener) {
 }
 
 pub fn simulate(run: &Run, cores: Cores, visitor: Option<Visitor>) -> Result<Report, TrialError> {
-    Ok(execute(run, cores, Detail::default(), visitor)?.results)
+    Ok(execute(run, cores, Detail::default(), visitor)?.report)
 }
 
 /// Simulates `run` for its charts.
@@ -75,7 +75,7 @@ pub fn chart(run: &Run, cores: Cores) -> Result<RunCharts, TrialError> {
     let detail = Detail { timeline, ..Detail::default() };
     let outcome = execute(run, cores, detail, Some(&mut intervals.visitor()))?;
     let timeline = outcome.timeline.expect("a timeline was asked for");
-    Ok(RunCharts::new(outcome.results, intervals, &timeline)?)
+    Ok(RunCharts::new(outcome.report, intervals, &timeline)?)
 }
 
 fn execute(

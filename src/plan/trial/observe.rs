@@ -115,7 +115,7 @@ impl<'a> Observer<'a> {
         );
         match outcome {
             Err(RunError::Outside(error)) if error.is::<Hopeless>() => Ok(None),
-            outcome => Ok(Some(self.conclude(&outcome?.results))),
+            outcome => Ok(Some(self.conclude(&outcome?.report))),
         }
     }
 

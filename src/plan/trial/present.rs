@@ -6,7 +6,7 @@ use indicatif::HumanCount;
 use serde_json::{Value, json};
 
 use super::accuracy::model_error_pct;
-use super::fleet::Fleet;
+use super::fleet::FleetSize;
 use super::judge::Judgement;
 use super::observe::Counts;
 use super::target::Target;
@@ -14,7 +14,7 @@ use super::target::Target;
 /// A fleet, and how it fared.
 #[derive(Clone, Copy)]
 pub struct Verdict<'a> {
-    pub fleet: &'a Fleet,
+    pub fleet: &'a FleetSize,
     pub judgement: &'a Judgement,
     pub targets: &'a [Target],
 }

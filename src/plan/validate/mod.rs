@@ -157,7 +157,7 @@ impl Experiment {
         let run = run.map_err(|error| error.to_string())?;
         let mut tallies: Vec<(&Range<u64>, Tally)> =
             spans.map(|ids| (ids, Tally::default())).collect();
-        run.for_each_request(|request| {
+        run.for_each_request(&mut |request| {
             let reporting = tallies.iter_mut().filter(|(ids, _)| ids.contains(&request.id));
             reporting.for_each(|(_, tally)| tally.add(&request));
         })

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use fleetwarp_base::testing::as_flags;
 use fleetwarp_fleet::run::Run;
 use fleetwarp_fleet::scaling::Plan;
 use fleetwarp_warp::SimDuration;
@@ -24,7 +25,7 @@ pub fn assemble(flags: &str, files: &[(&str, &str)]) -> Result<Run, String> {
     }
     parse_run(&flags)
         .and_then(|sources| Run::new(&sources.load()?))
-        .map_err(|error| error.to_string())
+        .map_err(|error| as_flags(&error.to_string()))
 }
 
 pub trait Planned {

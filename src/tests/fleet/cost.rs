@@ -18,7 +18,7 @@ fn results(flags: &str) -> Report {
         None,
     )
     .unwrap()
-    .results
+    .report
 }
 
 fn text(results: &Report, layout: Layout) -> String {

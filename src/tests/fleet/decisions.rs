@@ -25,7 +25,7 @@ const TRACED: Detail = Detail {
 fn trace(run: &Run, executor: &Executor, detail: Detail) -> (Value, Vec<Value>, Value) {
     let (mut lines, mut json, mut file) = (Vec::new(), Vec::new(), Vec::new());
     let mut log = |line: &[u8]| lines.push(serde_json::from_slice(line).unwrap());
-    let Outcome { results, rows, .. } =
+    let Outcome { report: results, rows, .. } =
         run.execute_logging(executor, detail, &|_| (), None, &mut log).unwrap();
     Layout::Json { per_instance: false }.write(&results, &mut json).unwrap();
     fleetwarp_formats::results::write_metrics_file(

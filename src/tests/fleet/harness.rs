@@ -54,12 +54,12 @@ pub fn outputs(run: &Run, executor: &Executor) -> ([String; 5], Stats) {
         [Layout::Json { per_instance }, Layout::Blis, Layout::Table { per_instance }].map(
             |layout| {
                 let mut out = Vec::new();
-                layout.write(&outcome.results, &mut out).unwrap();
+                layout.write(&outcome.report, &mut out).unwrap();
                 out
             },
         );
     let mut file = Vec::new();
-    write_metrics_file(&outcome.results, outcome.rows.unwrap(), run.clients(), &mut file).unwrap();
+    write_metrics_file(&outcome.report, outcome.rows.unwrap(), run.clients(), &mut file).unwrap();
     let mut timeline = Vec::new();
     outcome.timeline.inspect(|rows| {
         fleetwarp_formats::results::write_timeline_csv(rows, &mut timeline).unwrap()

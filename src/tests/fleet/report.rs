@@ -71,7 +71,7 @@ fn every_figure_survives_undo_and_forced_rollbacks() {
 
 fn report(spec: &str, more: &str) -> Report {
     let run = assemble(&flags(spec, more).0);
-    run.execute(&Executor::Sequential, Detail::default(), None).unwrap().results
+    run.execute(&Executor::Sequential, Detail::default(), None).unwrap().report
 }
 
 #[test]

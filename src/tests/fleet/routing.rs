@@ -136,7 +136,7 @@ fn count(value: &Value) -> u64 {
 
 fn warnings(setting: &Setting) -> String {
     let outcome = assemble(&setting.flags).execute(&Executor::Sequential, Detail::default(), None);
-    outcome.unwrap().results.router_warnings().concat()
+    outcome.unwrap().report.router_warnings().concat()
 }
 
 #[test]
@@ -283,7 +283,7 @@ fn a_gate_that_stays_open_costs_no_events() {
         let outcome = assemble(&setting.flags)
             .execute(&Executor::Sequential, Detail::default(), None)
             .unwrap();
-        (outcome.stats.worker_events, outcome.results.event_digest)
+        (outcome.stats.worker_events, outcome.report.event_digest)
     };
     assert_eq!(events("flowControl"), events(""));
 }

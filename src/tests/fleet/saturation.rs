@@ -1,5 +1,6 @@
 //! The saturation detectors, from their settings to their report.
 
+use fleetwarp_base::testing::as_flags;
 use fleetwarp_fleet::report::{Saturation, SaturationSpec};
 use fleetwarp_formats::results::write_saturation_report;
 use fleetwarp_formats::saturation;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 fn spec(names: &str, config: &str) -> Result<SaturationSpec, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, config).unwrap();
-    saturation::read(names, Some(file.path()), None).map_err(|error| error.to_string())
+    saturation::read(names, Some(file.path()), None).map_err(|error| as_flags(&error.to_string()))
 }
 
 /// The report on requests with these arrivals and end-to-end times, in microseconds.

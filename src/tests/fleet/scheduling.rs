@@ -1,5 +1,6 @@
 //! The order in which instances take their requests.
 
+use fleetwarp_base::testing::as_flags;
 use fleetwarp_fleet::run::Run;
 use serde_json::Value;
 use tempfile::NamedTempFile;
@@ -88,7 +89,7 @@ fn older_blocks_are_refused() {
         let flags =
             format!("--scenario llama-8b-single-h100 --policy-config {}", policy.path().display());
         let run = parse_run(&flags).and_then(|sources| Run::new(&sources.load()?));
-        let message = run.err().unwrap().to_string();
+        let message = as_flags(&run.err().unwrap().to_string());
         assert!(message.contains(expected), "{message}");
     }
 }

@@ -1,5 +1,6 @@
 use std::path::Path;
 
+use fleetwarp_base::testing::as_flags;
 use fleetwarp_fleet::run::Run;
 use fleetwarp_formats::agentic::AgenticOptions;
 use fleetwarp_formats::trace::agents::*;
@@ -223,7 +224,7 @@ fn the_benchmark_checks_its_corpus_and_its_descriptor() {
     let refusal = |corpus: &tempfile::NamedTempFile, more: &str| {
         let run = crate::cli::parse_run(&benchmark_flags(corpus, more))
             .and_then(|sources| Run::new(&sources.load()?));
-        run.err().unwrap().to_string()
+        as_flags(&run.err().unwrap().to_string())
     };
     let (corpus, descriptor) =
         (weka_corpus(2), saved("replay: {concurrency: 2, max_context_length: 300}"));

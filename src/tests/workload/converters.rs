@@ -55,7 +55,7 @@ fn one_stage_has_an_exact_count_and_several_have_their_rates() {
 #[test]
 fn a_chat_benchmark_gives_each_user_one_session() {
     let sent = sent(&benchmark("{rate: 2, duration: 5}", "enable_multi_turn_chat: true"));
-    let rounds: u64 = sent.iter().map(|first| first.session().unwrap().len()).sum();
+    let rounds: u64 = sent.iter().map(|first| first.session().unwrap().requests()).sum();
     assert_eq!((sent.len(), rounds), (4, 10));
 }
 

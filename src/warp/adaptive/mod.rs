@@ -3,7 +3,7 @@
 //!
 //! The clock decides all this, and so it varies from run to run. The results cannot.
 
-mod planner;
+mod tuner;
 
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use fleetwarp_partitioner::{Assignment, Graph};
 use super::islands::{self, Schedule};
 use super::world::World;
 use super::{Ledger, Process, RunError, SimDuration, TimeWarp, optimistic, sequential};
-use planner::{Plan, Planner, Stretch};
+use tuner::{Plan, Stretch, Tuner};
 
 /// The settings of an adaptive run.
 #[derive(Clone, Debug)]
@@ -52,7 +52,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         world.stats.island_events = world.events();
         return Ok(());
     }
-    let mut planner = Planner::new(options, world.processes.len());
+    let mut tuner = Tuner::new(options, world.processes.len());
     let mut placer = Placer { graph: options.graph.clone(), assignment: None };
     if !options.may_use_fewer {
         world.make_room_for(options.threads);
@@ -61,7 +61,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
         let (clock, from, events_before) = (Instant::now(), world.next_time(), world.events());
         let loads = (events_before > 0).then(|| world.meter.loads());
         world.meter.fade();
-        let plan = planner.plan(loads.as_deref().map_or(usize::MAX, most_workers));
+        let plan = tuner.plan(loads.as_deref().map_or(usize::MAX, most_workers));
         let reached = match plan {
             Plan::Sequential { length } => {
                 run_sequentially(world, length)?;
@@ -76,7 +76,7 @@ pub(super) fn run<P: Process, L: Ledger<P::Record>>(
                 until
             }
         };
-        planner.observe(Stretch {
+        tuner.observe(Stretch {
             is_parallel: matches!(plan, Plan::TimeWarp { .. }),
             wall: clock.elapsed(),
             events: world.events() - events_before,

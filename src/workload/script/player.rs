@@ -206,7 +206,7 @@ impl State {
             return None;
         };
         self.next_session += 1;
-        self.next_id += first.session().map_or(1, |session| session.len());
+        self.next_id += first.session().map_or(1, |session| session.requests());
         Some(first)
     }
 

@@ -135,7 +135,7 @@ impl Trace {
         let mut sent = all;
         let end_us = extent.period_us() + copies::last_delay_us(&self.starts);
         if self.horizon <= SimTime::ZERO + scale.duration(end_us) {
-            let count = |first: Request| first.session().map_or(1, |session| session.len());
+            let count = |first: Request| first.session().map_or(1, |session| session.requests());
             sent = self.requests()?.map(|request| request.map(count)).sum::<Result<_, _>>()?;
         }
         let cut = format!("{origin}: the horizon leaves out {} of {all} requests", all - sent);

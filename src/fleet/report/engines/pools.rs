@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::ratio;
 use crate::processes::{InstanceSummary, Usage};
-use crate::report::{Cost, Deployment, Report};
+use crate::report::{Cost, FleetFacts, Report};
 use crate::scaling::Census;
 
 /// One pool, as far as the results tell of it.
@@ -46,7 +46,7 @@ pub struct PoolFigures {
     pub cost: Cost,
 }
 
-impl Deployment {
+impl FleetFacts {
     pub fn pool_of(&self, instance: usize) -> &PoolFacts {
         &self.pools[self.topology.location(instance as u32).pool as usize]
     }

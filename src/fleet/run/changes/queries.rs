@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use fleetwarp_base::InputError;
 use regex_lite::Regex;
 
-use crate::run::model_labels::is_spelling_of;
-use crate::scaling::{Rule, ScaledObject};
-use crate::scaling::query::Matcher;
 use super::Changes;
+use crate::run::model_labels::is_spelling_of;
+use crate::scaling::query::Matcher;
+use crate::scaling::{Rule, ScaledObject};
 
 impl Changes<'_> {
     pub fn check_queries(&mut self) -> Result<(), InputError> {

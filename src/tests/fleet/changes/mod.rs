@@ -48,9 +48,9 @@ impl Case {
         let detail = Detail { timeline: Some(ROW), ..EVERYTHING };
         let outcome = assemble(&self.flags).execute(&Executor::Sequential, detail, None).unwrap();
         let mut json = Vec::new();
-        Layout::Json { per_instance: true }.write(&outcome.results, &mut json).unwrap();
+        Layout::Json { per_instance: true }.write(&outcome.report, &mut json).unwrap();
         Ran {
-            missed_fault: outcome.results.missed_fault(),
+            missed_fault: outcome.report.missed_fault(),
             json: serde_json::from_slice(&json).unwrap(),
             requests: outcome.rows.unwrap().requests().map(Result::unwrap).collect(),
             timeline: outcome.timeline.unwrap().rows().map(Result::unwrap).collect(),

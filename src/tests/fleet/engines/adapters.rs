@@ -82,5 +82,5 @@ fn adapters_that_are_unknown_or_do_not_fit_are_refused() {
     check_refused(&fleet(&LORA.replace("a2", "b2"), WITH_LORA).1, &["lora.yaml", "lacks `a2`"]);
     let flags = format!("{WITH_LORA} --lora-adapter-capacity 999");
     check_refused(&fleet(LORA, &flags).1, &["adapter_capacity", "too little memory"]);
-    assert!(assemble(&fleet(LORA, "").1).warnings.iter().any(|it| it.contains("--lora-config")));
+    assert!(assemble(&fleet(LORA, "").1).warnings.iter().any(|it| it.contains("‹lora_config›")));
 }

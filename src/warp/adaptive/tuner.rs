@@ -41,7 +41,7 @@ pub(super) struct Stretch {
     pub span: SimDuration,
 }
 
-pub(super) struct Planner<'a> {
+pub(super) struct Tuner<'a> {
     options: &'a Adaptive,
     unit: Duration,
     elapsed: Duration,
@@ -58,12 +58,12 @@ pub(super) struct Planner<'a> {
     lost_s: f64,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> Tuner<'a> {
     pub fn new(options: &'a Adaptive, processes: usize) -> Self {
         let unit = MIN_UNIT.max(UNIT_PER_PROCESS * processes as u32);
         let credit_s =
             2.0 * unit.as_secs_f64() + CREDIT_PER_INPUT_S * options.expected_inputs as f64;
-        Planner {
+        Tuner {
             options,
             unit,
             elapsed: Duration::ZERO,
@@ -182,9 +182,9 @@ mod tests {
             slack: SimDuration::from_micros(15_000),
             expected_inputs: (total / 10.0) as u64,
         };
-        let (mut planner, mut done, mut most) = (Planner::new(&options, 500), 0.0, 1);
+        let (mut tuner, mut done, mut most) = (Tuner::new(&options, 500), 0.0, 1);
         while done < total {
-            let (events, start_s, pace) = match planner.plan(usize::MAX) {
+            let (events, start_s, pace) = match tuner.plan(usize::MAX) {
                 Plan::Sequential { length } => {
                     let pace = if done == 0.0 { first_pace } else { 1.0 };
                     (length.as_secs_f64() / EVENT_S / pace, 0.0, pace)
@@ -196,14 +196,14 @@ mod tests {
             };
             let events = events.min(total - done).ceil();
             done += events;
-            planner.observe(Stretch {
+            tuner.observe(Stretch {
                 is_parallel: start_s > 0.0,
                 wall: Duration::from_secs_f64(start_s + events * EVENT_S * pace),
                 events: events as u64,
                 span: SimDuration::from_micros_f64(events / events_a_micro),
             });
         }
-        (planner.elapsed.as_secs_f64() / sequential_s, most)
+        (tuner.elapsed.as_secs_f64() / sequential_s, most)
     }
 
     #[test]
