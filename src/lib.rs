@@ -43,3 +43,8 @@ pub use api::{Comparison, Error, Plan, Planner, Report, Scenario, ScenarioBuilde
 pub use cli::{Simulated, main, simulate};
 pub use fleetwarp_fleet::report::{Latency, Metric, Statistic};
 pub use fleetwarp_plan::trial::Estimate;
+
+/// Compiles the guide's example.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/guides/library.md")]
+struct Guide;

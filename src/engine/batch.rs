@@ -19,6 +19,7 @@ pub(super) struct Budget {
 
 impl Budget {
     /// The most tokens that one more request can get.
+    #[inline]
     pub fn room(self) -> u32 {
         self.tokens.min(self.inputs.saturating_sub(self.drafter_slots))
     }

@@ -296,6 +296,7 @@ impl EngineConfig {
         self.pipeline_stages + u32::from(self.async_scheduling)
     }
 
+    #[inline]
     pub(super) fn draft_tokens(&self) -> u32 {
         self.speculation.as_ref().map_or(0, |speculation| speculation.tokens.into())
     }
@@ -329,6 +330,7 @@ impl EngineConfig {
     }
 
     /// The most tokens that one of `requests` running and waiting requests gets in a batch.
+    #[inline]
     pub(super) fn chunk_cap(&self, requests: u32) -> u32 {
         match self.long_prefill_token_threshold {
             threshold if threshold == 0 || requests <= 1 => u32::MAX,

@@ -52,6 +52,7 @@ impl Prompt {
         self.named.iter().map(|segment| segment.tokens).sum()
     }
 
+    #[inline]
     pub fn tokens(&self) -> u32 {
         self.named_tokens() + self.anonymous_tokens
     }

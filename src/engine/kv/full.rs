@@ -73,6 +73,7 @@ impl FullTable {
     }
 
     /// Puts the keyed blocks that a lookup could name where it finds them.
+    #[inline]
     fn index(&mut self, journal: &Journal, pool: &mut BlockPool, content: &Content, group: usize) {
         for span in content.spans(self.indexes_private) {
             let end = span.end.min(self.keyed);

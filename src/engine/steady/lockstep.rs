@@ -43,6 +43,7 @@ impl Contexts {
     }
 
     /// `change` is 1 for a member that joins and -1 for one that leaves.
+    #[inline]
     pub fn count(&mut self, start: Start, change: i32) {
         self.members = self.members.wrapping_add_signed(change);
         self.offsets += i64::from(change) * start.offset();
@@ -124,6 +125,7 @@ impl Lockstep {
         self.count(journal, start, caps, -1);
     }
 
+    #[inline]
     fn count(&mut self, journal: &Journal, start: Start, caps: &[ContextCap], change: i32) {
         let phase = (-start.offset()).rem_euclid(self.crossings.len() as i64);
         let crossings = self.crossings.edit(journal, phase as usize);

@@ -53,8 +53,8 @@ pub fn node_pool(keys: &str) -> String {
 #[track_caller]
 pub fn check(flags: &str, flag: &str, cases: &[(&str, &str)]) {
     for (text, expected) in cases {
-        let said =
-            assemble(flags, &[(flag, text)]).map_or_else(|it| it, |it| it.warnings.join("\n"));
+        let said = assemble(flags, &[(flag, text)])
+            .map_or_else(|it| it, |it| as_flags(&it.warnings.join("\n")));
         assert!(said.contains(expected), "{text}\n{said}");
     }
 }
