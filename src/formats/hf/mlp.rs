@@ -89,7 +89,7 @@ fn mixture(nodes: &mut Nodes, style: Experts) -> Result<(), InputError> {
     }
     let node = json!({"op": "GroupedGEMM", "role": "experts", "n": width, "k": hidden,
         "experts": experts, "top_k": picks});
-    nodes.weighted(node, routed_experts(style))?;
+    nodes.gemm(node, routed_experts(style))?;
     nodes.collective("All2All", "moe_dispatch_combine", "expert_parallel");
     nodes.collective("AllReduce", "mlp_out", "tensor_parallel_unless_sp_moe");
     Ok(())

@@ -33,7 +33,7 @@ use self::modules::Module;
 pub use self::name::named_format;
 use fleetwarp_base::InputError;
 
-use self::nodes::{Linear, Nodes, Split};
+use self::nodes::{Nodes, Split};
 use self::quantisation::Quantisation;
 use super::Source;
 use super::catalog::ModelFiles;
@@ -219,12 +219,12 @@ impl<'a> Model<'a> {
     fn head(&self) -> Result<Vec<Value>, InputError> {
         let mut nodes = Nodes::new(self, String::new());
         nodes.residual_norm("final_norm");
-        nodes.fixed_gemm(self.lm_head()?, self.format_of("", &Module::single("lm_head"))?);
+        nodes.fixed_gemm(self.lm_head("lm_head")?, self.format_of("", &Module::single("lm_head"))?);
         Ok(nodes.list)
     }
 
-    fn lm_head(&self) -> Result<Linear, InputError> {
-        Ok(Split::Column.linear("lm_head", self.hidden, self.keys.size("vocab_size")?))
+    fn lm_head(&self, role: &str) -> Result<Value, InputError> {
+        Ok(Split::Column.linear(role, self.hidden, self.keys.size("vocab_size")?))
     }
 
     /// Multi-token prediction: each draft pass joins the last hidden state to the token's
@@ -250,7 +250,7 @@ impl<'a> Model<'a> {
         before.fixed_gemm(split.linear("eh_proj", 2 * self.hidden, self.hidden), self.unquantised);
         let mut after = Nodes::new(self, String::new());
         after.residual_norm("draft_final_norm");
-        let mut head = nodes::gemm(Linear { role: "draft_lm_head", ..self.lm_head()? });
+        let mut head = self.lm_head("draft_lm_head")?;
         head["aliases"] = json!("head.lm_head");
         after.list.push(head);
         let mut speculator = json!({

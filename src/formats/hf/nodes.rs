@@ -1,6 +1,7 @@
 //! Collects the nodes of one layer, each with the weight format of its module.
 
 use fleetwarp_base::InputError;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Model;
@@ -11,25 +12,18 @@ use super::modules::Module;
 const ACTIVATION: u64 = 2;
 
 /// How tensor parallelism divides a linear layer.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Split {
     Column,
     Row,
     Replicated,
 }
 
-/// The shape of a linear layer.
-#[derive(Clone, Copy)]
-pub struct Linear {
-    pub role: &'static str,
-    pub inputs: u64,
-    pub outputs: u64,
-    pub split: Split,
-}
-
 impl Split {
-    pub fn linear(self, role: &'static str, inputs: u64, outputs: u64) -> Linear {
-        Linear { role, inputs, outputs, split: self }
+    /// The node of a linear layer, still without its weights' format.
+    pub fn linear(self, role: &str, inputs: u64, outputs: u64) -> Value {
+        json!({"op": "GEMM", "role": role, "n": outputs, "k": inputs, "tp": self})
     }
 }
 
@@ -46,20 +40,14 @@ impl<'a> Nodes<'a> {
         Nodes { model, scope, list: Vec::new() }
     }
 
-    /// A linear layer in the format of the checkpoint's `module`.
-    pub fn gemm(&mut self, linear: Linear, module: Module) -> Result<(), InputError> {
-        self.weighted(gemm(linear), module)
-    }
-
     /// A linear layer that vLLM keeps in `format` whatever the quantisation.
-    pub fn fixed_gemm(&mut self, linear: Linear, format: Format) {
-        let mut node = gemm(linear);
+    pub fn fixed_gemm(&mut self, mut node: Value, format: Format) {
         format.state_in(&mut node);
         self.list.push(node);
     }
 
     /// A node with the weights of `module`. It states their format unless that is the model's.
-    pub fn weighted(&mut self, mut node: Value, module: Module) -> Result<(), InputError> {
+    pub fn gemm(&mut self, mut node: Value, module: Module) -> Result<(), InputError> {
         let format = self.model.format_of(&self.scope, &module)?;
         if format != self.model.main_format() {
             format.state_in(&mut node);
@@ -92,13 +80,4 @@ impl<'a> Nodes<'a> {
         self.list
             .push(json!({"op": "Elementwise", "role": role, "bytes_per_token": bytes, "tp": tp}));
     }
-}
-
-pub fn gemm(linear: Linear) -> Value {
-    let tp = match linear.split {
-        Split::Column => "column",
-        Split::Row => "row",
-        Split::Replicated => "replicated",
-    };
-    json!({"op": "GEMM", "role": linear.role, "n": linear.outputs, "k": linear.inputs, "tp": tp})
 }
