@@ -7,7 +7,7 @@ use fleetwarp_fleet::report::{
 };
 use fleetwarp_warp::{SimDuration, SimTime};
 
-use super::gauges::Gauges;
+use super::gauges::{self, Sample};
 use super::over_time;
 use super::summary::{self, LATENCIES, how_many};
 use crate::page::{
@@ -25,7 +25,7 @@ pub struct RunCharts {
     pub name: String,
     pub(super) report: Report,
     pub(super) intervals: Intervals,
-    pub(super) gauges: Gauges,
+    pub(super) gauges: Vec<Sample>,
 }
 
 impl RunCharts {
@@ -47,7 +47,7 @@ impl RunCharts {
         let requests = report.latencies(Latency::Ttft).count();
         intervals.coarsen_to((requests / REQUESTS_IN_AN_INTERVAL).clamp(32, 128) as usize);
         let gauges =
-            Gauges::of(timeline).map_err(|error| temporary_file_error("‹report›", error))?;
+            gauges::samples(timeline).map_err(|error| temporary_file_error("‹report›", error))?;
         Ok(RunCharts { name: String::new(), report, intervals, gauges })
     }
 

@@ -6,9 +6,6 @@ use fleetwarp_fleet::report::{Timeline, TimelineRow};
 
 const MOST_SAMPLES: usize = 160;
 
-/// The gauges of a run, at even steps of time.
-pub(super) struct Gauges(Vec<Sample>);
-
 /// Some neighbouring rows. Instances are at their worst among them, and the rest are means, which
 /// are not numbers where no row has the figure.
 pub(super) struct Sample {
@@ -24,21 +21,16 @@ pub(super) struct Sample {
     pub failed_instances: f64,
 }
 
-impl Gauges {
-    pub fn of(timeline: &Timeline) -> io::Result<Gauges> {
-        let count = timeline.rows().try_fold(0usize, |count, row| row.map(|_| count + 1))?;
-        let (mut rows, mut samples) = (timeline.rows(), Vec::<Sample>::new());
-        loop {
-            let neighbours = rows.by_ref().take(count.div_ceil(MOST_SAMPLES));
-            let neighbours = neighbours.collect::<io::Result<Vec<_>>>()?;
-            let Some(last) = neighbours.last() else { return Ok(Gauges(samples)) };
-            let start_s = samples.last().map_or(0.0, |it| it.time_s);
-            samples.push(Sample::of(&neighbours, start_s, last.time_s));
-        }
-    }
-
-    pub fn samples(&self) -> &[Sample] {
-        &self.0
+/// The gauges of a run, at even steps of time.
+pub(super) fn samples(timeline: &Timeline) -> io::Result<Vec<Sample>> {
+    let count = timeline.rows().try_fold(0usize, |count, row| row.map(|_| count + 1))?;
+    let (mut rows, mut samples) = (timeline.rows(), Vec::<Sample>::new());
+    loop {
+        let neighbours = rows.by_ref().take(count.div_ceil(MOST_SAMPLES));
+        let neighbours = neighbours.collect::<io::Result<Vec<_>>>()?;
+        let Some(last) = neighbours.last() else { return Ok(samples) };
+        let start_s = samples.last().map_or(0.0, |it| it.time_s);
+        samples.push(Sample::of(&neighbours, start_s, last.time_s));
     }
 }
 

@@ -116,7 +116,7 @@ impl RunCharts {
     }
 
     fn gauge(&self, what: &str, figure: fn(&Sample) -> f64) -> Series {
-        self.series(what, self.gauges.samples().iter().map(|it| (it.time_s, figure(it))))
+        self.series(what, self.gauges.iter().map(|it| (it.time_s, figure(it))))
     }
 
     fn in_flight(&self) -> Series {

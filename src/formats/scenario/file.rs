@@ -18,12 +18,13 @@ use super::cluster::{self, ClusterKeys};
 use super::edits::Edited;
 use super::pool::{self, PoolKeys, Shared, TransferKeys};
 use super::reader::Reader;
-use super::router_block::{RouterDelays, RouterKeys, RouterSetup};
+use super::router_block::{RouterKeys, RouterSetup};
 use super::speculation::AcceptanceKeys;
 use super::{Library, Sources, unmodelled};
 use crate::Source;
 use crate::catalog::ModelFiles;
 use crate::offload::OffloadKeys;
+use crate::trace::v2::RouterDelays;
 
 /// The newest `format_version` that this build reads.
 const FORMAT_VERSION: u64 = 1;

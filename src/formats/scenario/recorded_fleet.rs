@@ -8,7 +8,6 @@ use fleetwarp_fleet::scenario::Pool;
 use serde_yaml::Value;
 
 use super::edits::Edited;
-use super::router_block::RouterDelays;
 use super::{ScenarioFile, Sources, TrafficSources, engines};
 use crate::Source;
 use crate::router::{ConfigFlag, EppFlags};
@@ -24,8 +23,7 @@ pub(super) fn adopt(sources: &Sources, file: &mut ScenarioFile) -> Result<(), In
     };
     let mut replaced = |key| warnings.push(format!("{origin}: {key}: is replaced by the flags"));
     if let Some(router) = router {
-        let RecordedRouter { gateway_latency, kv_event_delay, scrape_jitter, .. } = router;
-        file.recorded_delays = RouterDelays { gateway_latency, kv_event_delay, scrape_jitter };
+        file.recorded_delays = router.delays;
         let typed = EppFlags::typed("‹epp_flag›", "", &sources.router.epp_flags)?;
         let stated = &file.router.inputs;
         let has_config = stated.flags.config.is_some() || !stated.configs.is_empty();

@@ -4,7 +4,6 @@ use fleetwarp_base::InputError;
 use fleetwarp_base::bounded::Int;
 use fleetwarp_fleet::scenario::{MAX_INSTANCES, RouterLayout};
 use fleetwarp_router::spec::Rules;
-use fleetwarp_warp::SimDuration;
 use serde::Deserialize;
 
 use super::reader::Reader;
@@ -20,13 +19,6 @@ pub struct RouterSetup {
     pub layout: Option<RouterLayout>,
     pub inputs: RouterInputs,
     pub hub_config: Option<Source>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct RouterDelays {
-    pub gateway_latency: Option<SimDuration>,
-    pub kv_event_delay: Option<SimDuration>,
-    pub scrape_jitter: Option<SimDuration>,
 }
 
 #[derive(Default, Deserialize)]

@@ -41,6 +41,11 @@ pub struct RecordedFleet {
 pub struct RecordedRouter {
     pub flags: EppFlags,
     pub manifests: Vec<Source>,
+    pub delays: RouterDelays,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RouterDelays {
     pub gateway_latency: Option<SimDuration>,
     pub scrape_jitter: Option<SimDuration>,
     pub kv_event_delay: Option<SimDuration>,
@@ -117,9 +122,11 @@ impl RouterKeys {
         Ok(RecordedRouter {
             flags,
             manifests: manifests.collect::<Result<_, _>>()?,
-            gateway_latency: delay("gateway_latency_us", self.gateway_latency_us)?,
-            scrape_jitter: delay("scrape_jitter_us", self.scrape_jitter_us)?,
-            kv_event_delay: delay("kv_event_delay_us", self.kv_event_delay_us)?,
+            delays: RouterDelays {
+                gateway_latency: delay("gateway_latency_us", self.gateway_latency_us)?,
+                scrape_jitter: delay("scrape_jitter_us", self.scrape_jitter_us)?,
+                kv_event_delay: delay("kv_event_delay_us", self.kv_event_delay_us)?,
+            },
         })
     }
 }

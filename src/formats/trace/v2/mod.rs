@@ -7,7 +7,7 @@ mod reader;
 mod replay;
 mod writer;
 
-pub use fleet::{RecordedFleet, RecordedRouter};
+pub use fleet::{RecordedFleet, RecordedRouter, RouterDelays};
 pub use header::Header;
 pub use reader::LineReader;
 pub(super) use replay::read;
