@@ -152,15 +152,6 @@ struct SkewKeys {
     _source: Option<String>,
 }
 
-impl RoutingKeys {
-    fn skew(self) -> Option<ExpertSkew> {
-        self.value.map(|value| ExpertSkew {
-            tokens: value.token_imbalance.0,
-            experts: value.expert_imbalance.map_or(1.0, |skew| skew.0),
-        })
-    }
-}
-
 impl ScenarioFile {
     /// Finds, edits, reads and checks the file that `sources` names.
     pub fn load(sources: &Sources, library: &Library) -> Result<ScenarioFile, InputError> {
@@ -203,7 +194,10 @@ impl ScenarioFile {
             release,
             cluster: &keys.cluster,
             coefficients: keys.coefficients.as_deref(),
-            expert_skew: keys.routing.and_then(RoutingKeys::skew),
+            expert_skew: keys.routing.and_then(|routing| routing.value).map(|value| ExpertSkew {
+                tokens: value.token_imbalance.0,
+                experts: value.expert_imbalance.map_or(1.0, |skew| skew.0),
+            }),
             acceptance,
             library,
         };

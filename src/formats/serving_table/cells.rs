@@ -28,7 +28,7 @@ pub struct Cells {
     columns: HashMap<&'static str, (usize, CountColumn)>,
     decimals: Decimals,
     seen_short_row: bool,
-    warnings: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 impl Cells {
@@ -66,10 +66,6 @@ impl Cells {
 
     pub fn check_shape(&self) -> Result<(), InputError> {
         self.table.check_shape()
-    }
-
-    pub fn into_warnings(self) -> Vec<String> {
-        self.warnings
     }
 
     pub fn error(&self, problem: impl Display, remedy: impl Display) -> InputError {

@@ -97,7 +97,7 @@ impl ServingTable {
         if rows.is_empty() {
             return Err(InputError::new(file.origin(), "", "has no rows", "add a run to it"));
         }
-        Ok(ServingTable { rows, warnings: cells.into_warnings() })
+        Ok(ServingTable { rows, warnings: cells.warnings })
     }
 }
 

@@ -8,9 +8,7 @@ use super::json_rows::JsonRows;
 use super::{BadCell, CountColumn, Table, TextFile};
 
 /// Rows of named cells. A cell that a row lacks reads as empty.
-pub struct Records(Source);
-
-enum Source {
+pub enum Records {
     Delimited(Table),
     Json(JsonRows),
 }
@@ -22,39 +20,39 @@ impl Records {
         is_header: impl Fn(&[String]) -> bool,
     ) -> Result<Option<Records>, InputError> {
         Ok(match Table::find(file, is_header)? {
-            Some(table) => Some(Records(Source::Delimited(table))),
-            None => JsonRows::open(file)?.map(|rows| Records(Source::Json(rows))),
+            Some(table) => Some(Records::Delimited(table)),
+            None => JsonRows::open(file)?.map(Records::Json),
         })
     }
 
     /// The columns, as messages quote them.
     pub fn names(&self) -> Vec<String> {
-        match &self.0 {
-            Source::Delimited(table) => table.names().collect(),
-            Source::Json(rows) => rows.names(),
+        match self {
+            Records::Delimited(table) => table.names().collect(),
+            Records::Json(rows) => rows.names(),
         }
     }
 
     /// How many columns there are. JSON gains one with each new key.
     pub fn width(&self) -> usize {
-        match &self.0 {
-            Source::Delimited(table) => table.width(),
-            Source::Json(rows) => rows.width(),
+        match self {
+            Records::Delimited(table) => table.width(),
+            Records::Json(rows) => rows.width(),
         }
     }
 
     /// Makes a line that ends before any of `columns` an error.
     pub fn require(&mut self, columns: &[usize]) {
-        if let Source::Delimited(table) = &mut self.0 {
+        if let Records::Delimited(table) = self {
             table.require(columns);
         }
     }
 
     /// JSON's numbers are written as those of a file with commas are.
     pub fn delimiter(&self) -> u8 {
-        match &self.0 {
-            Source::Delimited(table) => table.delimiter(),
-            Source::Json(_) => b',',
+        match self {
+            Records::Delimited(table) => table.delimiter(),
+            Records::Json(_) => b',',
         }
     }
 
@@ -64,9 +62,9 @@ impl Records {
 
     /// Names the parts of the file that were not read, given the columns that were.
     pub fn warnings(&self, origin: &str, is_used: impl Fn(usize, &str) -> bool) -> Vec<String> {
-        let mut warnings = match &self.0 {
-            Source::Delimited(table) => table.warnings(),
-            Source::Json(rows) => rows.objects.warnings(),
+        let mut warnings = match self {
+            Records::Delimited(table) => table.warnings(),
+            Records::Json(rows) => rows.objects.warnings(),
         };
         let names = self.names().into_iter().enumerate();
         let unused = names.filter(|(column, name)| !name.is_empty() && !is_used(*column, name));
@@ -81,21 +79,21 @@ impl Records {
 
     /// Moves to the next row. False at the end.
     pub fn advance(&mut self) -> Result<bool, InputError> {
-        match &mut self.0 {
-            Source::Delimited(table) => table.advance(),
-            Source::Json(rows) => rows.advance(),
+        match self {
+            Records::Delimited(table) => table.advance(),
+            Records::Json(rows) => rows.advance(),
         }
     }
 
     /// Whether the current line ends before the header does.
     pub fn is_short(&self) -> bool {
-        matches!(&self.0, Source::Delimited(table) if table.is_short())
+        matches!(self, Records::Delimited(table) if table.is_short())
     }
 
     pub fn line(&self) -> u64 {
-        match &self.0 {
-            Source::Delimited(table) => table.line(),
-            Source::Json(rows) => rows.objects.line(),
+        match self {
+            Records::Delimited(table) => table.line(),
+            Records::Json(rows) => rows.objects.line(),
         }
     }
 
@@ -104,9 +102,9 @@ impl Records {
         column: usize,
         parse: impl FnOnce(&str) -> Result<T, BadCell>,
     ) -> Result<T, InputError> {
-        match &self.0 {
-            Source::Delimited(table) => table.parse_at(column, parse),
-            Source::Json(rows) => rows.parse_at(column, parse),
+        match self {
+            Records::Delimited(table) => table.parse_at(column, parse),
+            Records::Json(rows) => rows.parse_at(column, parse),
         }
     }
 
@@ -123,18 +121,20 @@ impl Records {
     /// Replaces `text` with the cell as it was written, marks at its ends included.
     pub fn copy_text(&self, column: Option<usize>, text: &mut String) {
         text.clear();
-        match (&self.0, column) {
+        match (self, column) {
             (_, None) => {}
-            (Source::Delimited(table), Some(column)) => text.push_str(table.text_at(column).trim()),
-            (Source::Json(rows), Some(column)) => text.push_str(rows.text_at(column)),
+            (Records::Delimited(table), Some(column)) => {
+                text.push_str(table.text_at(column).trim())
+            }
+            (Records::Json(rows), Some(column)) => text.push_str(rows.text_at(column)),
         }
     }
 
     /// An error about the current row, or before the first about the header.
     pub fn error(&self, problem: impl Display, remedy: impl Display) -> InputError {
-        match &self.0 {
-            Source::Delimited(table) => table.error(problem, remedy),
-            Source::Json(rows) => rows.objects.error(problem, remedy),
+        match self {
+            Records::Delimited(table) => table.error(problem, remedy),
+            Records::Json(rows) => rows.objects.error(problem, remedy),
         }
     }
 }

@@ -14,7 +14,7 @@ pub struct Labels {
     /// Those of the row being read.
     pub current: Client,
     numbers: FxHashMap<Client, u32>,
-    clients: Vec<Client>,
+    pub clients: Vec<Client>,
 }
 
 impl Labels {
@@ -56,10 +56,6 @@ impl Labels {
             warning("prefix_group", |client| &client.prefix_group),
         ];
         warnings.into_iter().flatten().collect()
-    }
-
-    pub fn into_clients(self) -> Vec<Client> {
-        self.clients
     }
 }
 

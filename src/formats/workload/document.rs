@@ -7,7 +7,6 @@ use fleetwarp_base::scalar::Text;
 use fleetwarp_base::{InputError, yaml};
 use serde_yaml::{Mapping, Value};
 
-use super::entry::renamed_class;
 use super::place::Place;
 use super::{inference_perf, servegen};
 
@@ -106,7 +105,11 @@ fn upgrade(keys: &mut Mapping, top: &Place) -> Result<(), InputError> {
     for list in LISTS {
         for (index, entry) in entries(keys, list).enumerate() {
             let Some(Value::String(class)) = entry.get_mut("slo_class") else { continue };
-            let Some(renamed) = renamed_class(class) else { continue };
+            let renamed = match class.as_str() {
+                "realtime" => "critical",
+                "interactive" => "standard",
+                _ => continue,
+            };
             let place = top.key(list).index(index).key("slo_class");
             place.warn(format!("`{class}` is a version 1 name, read as `{renamed}`"));
             *class = renamed.to_owned();

@@ -106,15 +106,6 @@ pub struct Entry<'a> {
 /// The prefix groups named so far.
 pub type Groups = HashMap<String, Prefix>;
 
-/// The present name of a class of version 1.
-pub fn renamed_class(class: &str) -> Option<&'static str> {
-    match class {
-        "realtime" => Some("critical"),
-        "interactive" => Some("standard"),
-        _ => None,
-    }
-}
-
 impl<'a> Entry<'a> {
     pub fn client(keys: &'a EntryKeys, place: Place<'a>) -> Result<Entry<'a>, InputError> {
         let of_cohorts = [

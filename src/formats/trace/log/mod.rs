@@ -26,7 +26,7 @@ pub use timestamp::{Numbers, TimeColumn};
 /// its rows, or if those that fit give the same arrivals.
 pub fn read(file: &TextFile, options: &ReplayOptions) -> Result<RecordingBuilder, InputError> {
     let mut best = Pass::over(file, options, DateOrder::MonthDayYear)?;
-    if best.reader.times.order_mattered() {
+    if best.reader.times.order_mattered {
         for order in [DateOrder::DayMonthYear, DateOrder::YearMonthDay] {
             let other = Pass::over(file, options, order)?;
             if best.error.is_none() && other.error.is_none() {
@@ -141,7 +141,7 @@ impl Pass {
         let mut builder = self.builder;
         builder.warnings = warnings;
         if columns.has_labels() {
-            builder.clients = labels.into_clients();
+            builder.clients = labels.clients;
         }
         Ok(builder)
     }

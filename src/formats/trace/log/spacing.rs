@@ -59,7 +59,7 @@ impl Spacing {
         // Rows that are out of order show their ties by outnumbering the possible times.
         let ties = self.repeats.max(self.rows.saturating_sub(self.span_us() / self.step_us + 1));
         let cause = match (self.step_us >= ROUNDED_US, ties) {
-            (true, 1..) if times.has_exponents() => "as a spreadsheet does in scientific notation",
+            (true, 1..) if times.has_exponents => "as a spreadsheet does in scientific notation",
             (true, 2..) if self.has_whole_minutes(times) => {
                 "as when a spreadsheet drops the seconds"
             }

@@ -66,10 +66,12 @@ pub struct TimeColumn {
     /// The zone that the column's name gives.
     zone: Option<TimeZone>,
     delimiter: u8,
-    order_mattered: bool,
+    /// Whether any cell so far might read differently in another [`DateOrder`].
+    pub(super) order_mattered: bool,
     zoned: Option<bool>,
     counted: Option<bool>,
-    has_exponents: bool,
+    /// Whether any cell so far was written like `1.7105E+12`.
+    pub(super) has_exponents: bool,
     /// The last number, while all could be whole ones with thousands separators.
     last_whole_us: Option<i64>,
     /// Whether such a number had the mark that does not go with the file's delimiter.
@@ -100,16 +102,6 @@ impl TimeColumn {
     /// Whether the cells are numbers of a known unit, and not dates or bare Unix time.
     pub fn is_counted(&self) -> bool {
         self.counted == Some(true)
-    }
-
-    /// Whether any cell so far might read differently in another [`DateOrder`].
-    pub fn order_mattered(&self) -> bool {
-        self.order_mattered
-    }
-
-    /// Whether any cell so far was written like `1.7105E+12`.
-    pub fn has_exponents(&self) -> bool {
-        self.has_exponents
     }
 
     /// Whether the cells were taken for milliseconds on the strength of Mooncake's keys alone.

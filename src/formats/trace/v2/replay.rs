@@ -53,7 +53,7 @@ pub fn read(
     rows.read_all(origin)?;
     let RowReader { reader, mut builder, .. } = rows;
     builder.warnings.extend(reader.warnings(origin));
-    builder.clients = reader.labels.into_clients();
+    builder.clients = reader.labels.clients;
     Ok(Some(builder))
 }
 
