@@ -39,7 +39,8 @@ fn trace_steps(config: EngineConfig, case: &Case, max_bytes: usize) -> Result<St
     let (scripts, lag) = (&case.requests, u64::from(case.engine.transfer_steps.unwrap_or(0)));
     let usable_blocks = config.usable_blocks();
     let mut engine = Engine::new(Arc::new(config));
-    let mut recorder = Recorder::new(scripts);
+    let (places, unfinished) = (vec![0; scripts.len()], scripts.len());
+    let mut recorder = Recorder { scripts, places, unfinished, ..Recorder::default() };
     let mut arrivals = scripts.iter().peekable();
     let (journal, mut json, mut now) = (Journal::off(), String::new(), 0);
     while recorder.unfinished > 0 || engine.gauges().used_blocks > 0 {
@@ -89,6 +90,7 @@ struct Step {
 }
 
 /// Plays the model, and collects one step's decisions.
+#[derive(Default)]
 struct Recorder<'a> {
     scripts: &'a [Script],
     /// Each request's latest place, by id.
@@ -107,20 +109,7 @@ enum Transfer {
     Out(Handle),
 }
 
-impl<'a> Recorder<'a> {
-    fn new(scripts: &'a [Script]) -> Self {
-        let places = vec![0; scripts.len()];
-        Recorder {
-            scripts,
-            places,
-            unfinished: scripts.len(),
-            step: Step::default(),
-            transfers: VecDeque::new(),
-            transfers_end: 0,
-            reading: HashSet::new(),
-        }
-    }
-
+impl Recorder<'_> {
     fn take_step(&mut self) -> Step {
         let mut step = std::mem::take(&mut self.step);
         for list in [&mut step.scheduled, &mut step.drafts, &mut step.admitted, &mut step.emitted] {

@@ -42,6 +42,7 @@ struct SharedPrefixKeys {
 }
 
 /// A benchmark, from either kind of file.
+#[derive(Default)]
 struct Benchmark {
     stages: Vec<Stage>,
     /// Whether each stage sends just rate x seconds requests, or that many on average.

@@ -189,16 +189,13 @@ impl DataKeys {
                     "input_distribution": read("input_distribution", &self.input_distribution)?,
                     "output_distribution": read("output_distribution", &self.output_distribution)?,
                 };
-                let (prompts, users_a_prompt, prefix_tokens, chat) = (1, 1, 0, None);
                 Ok(Benchmark {
                     stages,
                     exact_counts: true,
-                    prompts,
-                    users_a_prompt,
-                    prefix_tokens,
-                    repeats: false,
+                    prompts: 1,
+                    users_a_prompt: 1,
                     common,
-                    chat,
+                    ..Benchmark::default()
                 })
             }
             other => Err(place.key("type").error(
