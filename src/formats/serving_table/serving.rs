@@ -4,6 +4,7 @@ use fleetwarp_base::InputError;
 
 use super::Labels;
 use super::cells::Cells;
+use super::traffic::items;
 use crate::table::BadCell;
 
 const MAX_WIDTH: u32 = 1 << 8;
@@ -143,8 +144,7 @@ fn refuse_unsimulated(cells: &mut Cells) -> Result<(), InputError> {
 
 /// Splits `name=value;...`. A name alone is a switch that is on.
 fn pairs(cell: &str) -> Vec<(String, String)> {
-    let items = cell.split(';').map(str::trim).filter(|item| !item.is_empty());
-    let items = items.map(|item| item.split_once('=').unwrap_or((item, "true")));
+    let items = items(cell).map(|item| item.split_once('=').unwrap_or((item, "true")));
     let name = |name: &str| name.trim().trim_start_matches('-').to_owned();
     items.map(|(key, value)| (name(key), value.trim().to_owned())).collect()
 }

@@ -192,7 +192,7 @@ fn lengths(cells: &mut Cells, side: &str, shared: u32) -> Result<TokenDistributi
     Ok(TokenDistribution { shape: TokenShape::Uniform, min: least - shared, max: most - shared })
 }
 
-fn items(cell: &str) -> impl Iterator<Item = &str> {
+pub(super) fn items(cell: &str) -> impl Iterator<Item = &str> {
     cell.split(';').map(str::trim).filter(|item| !item.is_empty())
 }
 

@@ -8,6 +8,7 @@ use fleetwarp_workload::spec::{Lengths, Users};
 use fleetwarp_workload::{ContentId, Prompt, Request, Segment, Workload};
 
 use super::{Conditions, Load, Requests, Sharing, Stage, TraceRequest, Traffic};
+use crate::trace::cached::first_tokens;
 
 impl Traffic {
     pub fn workload(&self, seed: u64) -> Workload {
@@ -70,12 +71,8 @@ fn replayed(trace: &[TraceRequest]) -> Vec<Request> {
     let mut requests: Vec<Request> = Vec::with_capacity(trace.len());
     for (id, row) in (0..).zip(trace) {
         let mut prompt = Prompt::default();
-        if let Some((parent, mut shared)) = row.parent {
-            for segment in &requests[parent].prompt.named {
-                let tokens = segment.tokens.min(shared);
-                shared -= tokens;
-                prompt.named.push(Segment { tokens, ..*segment });
-            }
+        if let Some((parent, shared)) = row.parent {
+            prompt.named.extend(first_tokens(&requests[parent].prompt.named, shared));
         }
         let tokens = row.input_tokens - prompt.named_tokens();
         prompt.named.push(Segment { content: ContentId(id), tokens });

@@ -125,7 +125,7 @@ impl Linker {
     }
 }
 
-fn first_tokens(segments: &[Segment], mut left: u32) -> Vec<Segment> {
+pub fn first_tokens(segments: &[Segment], mut left: u32) -> Vec<Segment> {
     let cut = |segment: &Segment| {
         let tokens = segment.tokens.min(left);
         left -= tokens;

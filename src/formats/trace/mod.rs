@@ -5,7 +5,7 @@
 
 pub mod agents;
 mod builder;
-mod cached;
+pub(crate) mod cached;
 mod files;
 mod labels;
 pub mod log;

@@ -155,8 +155,6 @@ impl Params<'_> {
 
     fn take(&mut self, key: &str, range: RangeInclusive<f64>) -> Result<f64, InputError> {
         let place = self.place.key(key);
-        let value =
-            self.unread.remove(key).ok_or_else(|| place.error("is missing", "add the key"))?;
-        place.within(value, range)
+        place.within(*place.required(&self.unread.remove(key))?, range)
     }
 }
