@@ -101,24 +101,16 @@ impl Keys {
     }
 
     fn check(&self, origin: &str) -> Result<(), InputError> {
+        let error =
+            |place: &str, problem, remedy| Err(InputError::new(origin, place, problem, remedy));
         if self.adapters.is_empty() {
-            return Err(InputError::new(
-                origin,
-                "lora.adapters",
-                "is empty",
-                "list one, with its `id` and `rank`",
-            ));
+            return error("lora.adapters", "is empty", "list one, with its `id` and `rank`");
         }
         let mut ids = HashSet::from([""]);
         match self.adapters.iter().position(|adapter| !ids.insert(&adapter.id)) {
             Some(index) => {
                 let place = format!("lora.adapters[{index}].id");
-                Err(InputError::new(
-                    origin,
-                    place,
-                    "is empty or taken",
-                    "give each adapter its own",
-                ))
+                error(&place, "is empty or taken", "give each adapter its own")
             }
             None => Ok(()),
         }

@@ -104,7 +104,7 @@ impl EppFlags {
         strict: bool,
     ) -> Result<EppFlags, InputError> {
         let at = if place.is_empty() { origin.to_owned() } else { format!("{origin}: {place}") };
-        let error = |problem: String, remedy| InputError::new(origin, place, problem, remedy);
+        let error = |problem: String, remedy: &str| InputError::new(origin, place, problem, remedy);
         let mut flags = EppFlags::default();
         let mut words = words.iter().map(String::as_str).peekable();
         while let Some(word) = words.next() {
@@ -118,12 +118,7 @@ impl EppFlags {
             match flags.set(&at, name, value) {
                 Ok(true) if name.contains(char::is_uppercase) => {
                     let remedy = format!("write `--{}`", hyphenated(name));
-                    return Err(InputError::new(
-                        origin,
-                        place,
-                        format!("`{name}` {IS_DROPPED}"),
-                        remedy,
-                    ));
+                    return Err(error(format!("`{name}` {IS_DROPPED}"), &remedy));
                 }
                 Ok(true) => {}
                 Ok(false) if strict => {
