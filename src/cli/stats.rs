@@ -6,8 +6,8 @@ use std::time::Duration;
 use fleetwarp_base::json::write_pretty;
 use fleetwarp_fleet::report::SCHEMA_VERSION;
 use fleetwarp_fleet::run::Run;
+use fleetwarp_formats::page::grouped;
 use fleetwarp_warp::{Limit, SpeedupBound, Stats};
-use indicatif::HumanCount;
 use serde::Serialize;
 
 use super::Failure;
@@ -81,12 +81,12 @@ impl RunStats {
 
 impl fmt::Display for RunStats {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (events, threads) = (HumanCount(self.events_committed), self.threads);
+        let (events, threads) = (grouped(self.events_committed), self.threads);
         write!(out, "{events} events in {:.2} s ({}", self.wall_s, self.executor)?;
         if threads > 1 && self.executor != "sequential" {
             write!(out, ", {threads} threads")?;
             if self.executor == "time-warp" {
-                write!(out, ", {} rolled back", HumanCount(self.events_rolled_back))?;
+                write!(out, ", {} rolled back", grouped(self.events_rolled_back))?;
             }
         }
         write!(out, ")")

@@ -5,7 +5,7 @@ use std::fmt;
 use fleetwarp_base::InputError;
 use fleetwarp_fleet::nodes::NodeInventory;
 use fleetwarp_fleet::scenario::{Cluster, Pool, RouterLayout, Routing, Scenario};
-use fleetwarp_formats::page::counted;
+use fleetwarp_formats::page::{counted, grouped};
 use fleetwarp_pricing::Role;
 
 #[derive(Clone, Debug)]
@@ -126,14 +126,9 @@ impl fmt::Display for FleetSize {
                 Role::Colocated => "instance".to_owned(),
                 role => format!("{} instance", role.name()),
             };
-            let (instances, gpus) =
-                (counted(pool.replicas.into(), &noun), indicatif::HumanCount(pool.gpus()));
-            write!(
-                out,
-                "{}{instances} on {gpus} x {}",
-                if index > 0 { " and " } else { "" },
-                pool.deployment.hardware
-            )?;
+            let (instances, gpus) = (counted(pool.replicas.into(), &noun), grouped(pool.gpus()));
+            let joint = if index > 0 { " and " } else { "" };
+            write!(out, "{joint}{instances} on {gpus} x {}", pool.deployment.hardware)?;
         }
         Ok(())
     }

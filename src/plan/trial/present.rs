@@ -1,8 +1,7 @@
 //! A judgement as JSON and in words, for `size` and `search` alike.
 
 use fleetwarp_fleet::scenario::Pool;
-use fleetwarp_formats::page::{Block, Fact, counted, dollars, rounded};
-use indicatif::HumanCount;
+use fleetwarp_formats::page::{Block, Fact, counted, dollars, grouped, rounded};
 use serde_json::{Value, json};
 
 use super::accuracy::model_error_pct;
@@ -92,7 +91,7 @@ impl Verdict<'_> {
     pub fn subject(self) -> String {
         match self.mean_gpus().zip(self.most_gpus()).filter(|_| self.judgement.is_elastic) {
             Some((mean, most)) => {
-                format!("{} GPUs on average ({} at most)", rounded(mean), HumanCount(most))
+                format!("{} GPUs on average ({} at most)", rounded(mean), grouped(most))
             }
             None => self.fleet.to_string(),
         }
@@ -156,7 +155,7 @@ impl Verdict<'_> {
             ("Measured", self.measured()),
         ];
         let windows = self.targets.iter().enumerate().filter_map(|(index, target)| {
-            let [start, end] = self.worst_window(index)?.map(|it| HumanCount(it as u64));
+            let [start, end] = self.worst_window(index)?.map(|it| grouped(it as u64));
             Some(format!("{start} to {end} s for {target}"))
         });
         let windows = windows.collect::<Vec<_>>().join("; ");
@@ -217,8 +216,7 @@ impl Verdict<'_> {
         let seeds = counted(self.judgement.observations.len() as u64, "seed");
         match self.judgement.window {
             Some(it) => {
-                let [measured, warmup] =
-                    [it.measured_s, it.warmup_s].map(|it| HumanCount(it as u64));
+                let [measured, warmup] = [it.measured_s, it.warmup_s].map(|it| grouped(it as u64));
                 format!("{measured} s after a warm-up of {warmup} s, on {seeds}")
             }
             None => format!("the traffic as it is given, on {seeds}"),
