@@ -18,7 +18,7 @@ pub fn execute(
     visitor: Option<Visitor>,
 ) -> Result<(Outcome, Result<(), Failure>), Failure> {
     let execute = |log: &mut (dyn FnMut(&[u8]) + Send)| {
-        progress::showing(run, |bar| run.execute_logging(executor, detail, bar, visitor, log))
+        progress::showing(run, |bar| run.execute_watched(executor, detail, bar, None, visitor, log))
     };
     let Some((file, tracing)) = file.zip(detail.decisions) else {
         return Ok((execute(&mut |_| ())?, Ok(())));

@@ -80,11 +80,11 @@ impl RequestOutputs {
 /// The header of the trace that `run` exports.
 fn trace_header(run: &Run) -> Header {
     Header {
-        mode: if run.is_recorded() { "replayed" } else { "generated" }.to_owned(),
+        mode: if run.workload.is_recorded() { "replayed" } else { "generated" }.to_owned(),
         seed: Some(run.seed()),
         horizon: Some(run.horizon()).filter(|horizon| *horizon != SimTime::NEVER),
         clients: run.clients().to_vec(),
-        targets: run.measure().class_targets(),
+        targets: run.measure.class_targets(),
         ..Header::default()
     }
 }

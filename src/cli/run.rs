@@ -49,7 +49,7 @@ pub fn simulate(
     let outputs = RequestOutputs::check(&results.requests)?;
     let run = assemble(fleet, traffic)?;
 
-    let deployment = run.deployment();
+    let deployment = &run.deployment;
     // The other layouts say so themselves, and with one instance a router has no choice to make.
     if results.layout() == Layout::Blis
         && deployment.is_default_router

@@ -111,7 +111,7 @@ impl Bound {
             critical_path_share: bound.critical_path_share,
             arrivals_share: bound.input_share,
             ordered_output_share: bound.output_share,
-            busiest_process: run.process_name(bound.busiest_process),
+            busiest_process: run.fleet.process_name(bound.busiest_process),
             busiest_process_share: bound.busiest_process_share,
             bounds: rows.collect(),
         }

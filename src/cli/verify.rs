@@ -45,7 +45,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let executor = run.executor(&execution);
     let everything = Detail { instance_latencies: true, rows: true, ..args.results.detail() };
     let [mut reference, mut subject] =
-        match progress::showing(&run, |bar| run.verify(&executor, everything, bar))? {
+        match progress::showing(&run, |bar| run.compare(&run, &executor, everything, bar))? {
             Verdict::SameEvents(outcomes) => *outcomes,
             Verdict::Differs(difference) => return Err(difference.into()),
         };

@@ -34,12 +34,12 @@ use super::report::{
 /// A checked run, which can be executed any number of times.
 pub struct Run {
     pub fleet: Arc<Fleet>,
-    workload: Workload,
+    pub workload: Workload,
     /// Whether its traffic is a rate whose length nobody gave.
     pub has_default_length: bool,
-    deployment: FleetFacts,
+    pub deployment: FleetFacts,
     provenance: Provenance,
-    measure: Arc<Measure>,
+    pub measure: Arc<Measure>,
     pub warnings: Vec<String>,
 }
 
@@ -73,32 +73,17 @@ impl Run {
         self.workload.expected_requests()
     }
 
-    pub fn kv_capacity_tokens(&self) -> u64 {
-        self.deployment.kv_capacity_tokens()
-    }
-
     pub fn execute(
         &self,
         executor: &Executor,
         detail: Detail,
         visitor: Option<Visitor>,
     ) -> Result<Outcome, RunError> {
-        self.execute_logging(executor, detail, &|_| (), visitor, &mut |_| ())
+        self.execute_watched(executor, detail, &|_| (), None, visitor, &mut |_| ())
     }
 
     /// Also tells of its progress, and gives `log` the line of each traced decision, in commit order.
-    pub fn execute_logging(
-        &self,
-        executor: &Executor,
-        detail: Detail,
-        progress: Progress,
-        visitor: Option<Visitor>,
-        log: Log,
-    ) -> Result<Outcome, RunError> {
-        self.execute_watched(executor, detail, progress, None, visitor, log)
-    }
-
-    fn execute_watched(
+    pub fn execute_watched(
         &self,
         executor: &Executor,
         detail: Detail,

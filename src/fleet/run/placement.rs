@@ -4,7 +4,7 @@
 //! speed and nothing else. Islands are a promise, which the kernel checks.
 
 use fleetwarp_partitioner::Graph;
-use fleetwarp_warp::{Adaptive, Executor, ProcessId, SimDuration};
+use fleetwarp_warp::{Adaptive, Executor, SimDuration};
 
 use super::Run;
 use crate::processes::Location;
@@ -56,11 +56,6 @@ impl Run {
             slack: self.fleet.shortest_step,
             expected_inputs: self.expected_requests().unwrap_or(0),
         })
-    }
-
-    /// A process's name in messages.
-    pub fn process_name(&self, process: ProcessId) -> String {
-        self.fleet.process_name(process)
     }
 
     /// The cell of each router and group, unless a script has the cells' routers talk. A fleet with

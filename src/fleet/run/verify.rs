@@ -18,16 +18,7 @@ pub enum Verdict {
 }
 
 impl Run {
-    /// Compares `other` with the sequential executor.
-    pub fn verify(
-        &self,
-        other: &Executor,
-        detail: Detail,
-        progress: Progress,
-    ) -> Result<Verdict, RunError> {
-        self.compare(self, other, detail, progress)
-    }
-
+    /// Compares `subject` under `executor` with this run under the sequential executor.
     pub fn compare(
         &self,
         subject: &Run,

@@ -16,7 +16,7 @@ impl Length {
     /// `None` unless it was chosen for `run`.
     pub fn of(run: &Run) -> Option<Length> {
         let requests = run.expected_requests().filter(|_| run.has_default_length)?;
-        Some(Length { requests, horizon: run.horizon(), measured_from: run.measure().start })
+        Some(Length { requests, horizon: run.horizon(), measured_from: run.measure.start })
     }
 
     pub fn impose(self, scenario: &mut Scenario) {

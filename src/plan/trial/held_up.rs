@@ -53,7 +53,8 @@ impl<'a> HeldUp<'a> {
     }
 
     pub fn add(&mut self, request: &RequestRecord, fate: Fate) {
-        let Some((closed_loop, users)) = self.run.closed_loop_of(request.client) else { return };
+        let client = request.client as usize;
+        let Some((closed_loop, users)) = self.run.workload.closed_loop_of(client) else { return };
         let pause_us = if fate == Fate::Lost { PAUSE_US } else { 0.0 };
         let end = request.end.min(self.run.horizon());
         let taken_us = (end - request.arrival).micros() as f64 + pause_us;

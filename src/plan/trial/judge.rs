@@ -91,7 +91,7 @@ impl Judge<'_> {
         self.targets.iter().try_for_each(|target| target.check(&run))?;
         let (window, seen) = match is_steady(scenario, &run) {
             true => self.settle(scenario, window, cores)?,
-            false => (None, self.observe(&run, run.measure().start..SimTime::NEVER, cores)?),
+            false => (None, self.observe(&run, run.measure.start..SimTime::NEVER, cores)?),
         };
         let observations = Vec::from_iter(seen);
         self.check_samples(&observations)?;
@@ -103,8 +103,8 @@ impl Judge<'_> {
             scenario: scenario.clone(),
             first_seed: run.seed(),
             router: RouterName {
-                name: run.deployment().router_config.clone(),
-                is_default: run.deployment().is_default_router,
+                name: run.deployment.router_config.clone(),
+                is_default: run.deployment.is_default_router,
             },
             is_elastic: run.is_elastic(),
             window,
@@ -128,7 +128,7 @@ impl Judge<'_> {
                 Some(window) => self.settle(&scenario, window, cores).map(|(_, seen)| seen),
                 None => {
                     let run = assemble(&scenario, self.listener)?;
-                    self.observe(&run, run.measure().start..SimTime::NEVER, cores)
+                    self.observe(&run, run.measure.start..SimTime::NEVER, cores)
                 }
             }
         })?;

@@ -23,7 +23,7 @@ pub struct Meter<'a> {
 
 impl<'a> Meter<'a> {
     pub fn new(target: &'a Target, run: &'a Run, window: Option<SimDuration>) -> Meter<'a> {
-        let is_judged = |class| target.latency().is_some() || run.measure().has_target(class);
+        let is_judged = |class| target.latency().is_some() || run.measure.has_target(class);
         let counts =
             run.clients().iter().map(|it| target.covers(it) && is_judged(it.class())).collect();
         Meter { target, run, counts, whole: Sample::default(), slices: window.map(Slices::new) }
@@ -51,7 +51,7 @@ impl<'a> Meter<'a> {
             None => {
                 // A request that is still open is judged on what it has shown so far.
                 let so_far = RequestRecord { outcome: Outcome::Completed, ..*request };
-                (None, self.run.measure().is_good(&so_far) != Some(true))
+                (None, self.run.measure.is_good(&so_far) != Some(true))
             }
         };
         Reading { latency, is_lost, is_miss }

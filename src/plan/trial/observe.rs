@@ -138,7 +138,7 @@ impl<'a> Observer<'a> {
     }
 
     fn is_measured(&self, request: &RequestRecord) -> bool {
-        self.span.contains(&request.arrival) && !self.run.measure().is_warmup(request)
+        self.span.contains(&request.arrival) && !self.run.measure.is_warmup(request)
     }
 
     fn add_omitted(&mut self) {
@@ -192,7 +192,7 @@ impl<'a> Observer<'a> {
             output_tokens_per_s: results.get(Metric::TokenThroughput).unwrap_or(0.0),
             is_ramping: self.has_sessions && Trend::of_arrivals(&self.intervals, start).is_rising(),
             lifetime: SimDuration::from_micros_f64(1e3 * self.lifetimes.percentile_ms(99.0)),
-            session_duration: self.run.session_duration(mean_lifetime),
+            session_duration: self.run.workload.session_duration(mean_lifetime),
         }
     }
 }

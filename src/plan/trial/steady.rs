@@ -16,14 +16,14 @@ const LEAST_OUTAGE_S: f64 = 300.0;
 /// An autoscaler and the user's faults have times of their own, as a trace does.
 pub(super) fn is_steady(scenario: &Scenario, run: &Run) -> bool {
     let has_faults = scenario.faults.as_ref().is_some_and(|spec| !spec.faults.is_empty());
-    run.is_steady() && !run.is_elastic() && !has_faults
+    run.workload.is_steady() && !run.is_elastic() && !has_faults
 }
 
 /// Refuses a spec whose own end comes before its peak. An end that is set chooses the stretch to judge.
 pub(super) fn check_reaches_its_peak(scenario: &Scenario, run: &Run) -> Result<(), InputError> {
     let Some(traffic) = scenario.service.traffic.synthetic() else { return Ok(()) };
     let cap = traffic.requests.filter(|cap| *cap > 0);
-    let Some((spec, end)) = run.missed_peak(cap, scenario.horizon) else { return Ok(()) };
+    let Some((spec, end)) = run.workload.missed_peak(cap, scenario.horizon) else { return Ok(()) };
     let problem = "its `num_requests` or `horizon` ends the traffic before its peak, so the \
                    fleet would be judged on a lighter load";
     let remedy = format!(

@@ -43,7 +43,7 @@ impl Target {
             let remedy = format!("choose one of {}", Vec::from_iter(classes).join(", "));
             return Err(InputError::new("‹slo›", self, "no request has that class", remedy));
         }
-        let has_goals = |client: &Client| run.measure().has_target(client.class());
+        let has_goals = |client: &Client| run.measure.has_target(client.class());
         if self.metric == Metric::Attainment && !covered.any(has_goals) {
             let remedy = "give them by ‹slo_ttft›, ‹slo_itl› or ‹slo_e2e›, or in the workload spec";
             return Err(InputError::new(

@@ -166,7 +166,7 @@ impl Experiment {
         let verdicts = tallies.into_iter().map(|(ids, tally)| {
             Ok(Prediction {
                 latencies: tally.means(ids.end.saturating_sub(ids.start))?,
-                kv_capacity_tokens: run.kv_capacity_tokens(),
+                kv_capacity_tokens: run.deployment.kv_capacity_tokens(),
                 notes: [self.notes.as_slice(), &run.warnings].concat(),
             })
         });

@@ -26,7 +26,7 @@ fn trace(run: &Run, executor: &Executor, detail: Detail) -> (Value, Vec<Value>, 
     let (mut lines, mut json, mut file) = (Vec::new(), Vec::new(), Vec::new());
     let mut log = |line: &[u8]| lines.push(serde_json::from_slice(line).unwrap());
     let Outcome { report: results, rows, .. } =
-        run.execute_logging(executor, detail, &|_| (), None, &mut log).unwrap();
+        run.execute_watched(executor, detail, &|_| (), None, None, &mut log).unwrap();
     Layout::Json { per_instance: false }.write(&results, &mut json).unwrap();
     fleetwarp_formats::results::write_metrics_file(
         &results,

@@ -64,7 +64,7 @@ fn one_cell_of_the_disaggregated_benchmark_is_healthy() {
     let whole = assemble(fleet);
     assert_eq!(
         (
-            whole.deployment().pools.iter().map(|pool| pool.at_start.paid_gpus).sum::<u64>(),
+            whole.deployment.pools.iter().map(|pool| pool.at_start.paid_gpus).sum::<u64>(),
             &whole.warnings[..]
         ),
         (4096, &[][..])
