@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::flags::TargetFlags;
 use super::output::OutputFile;
-use super::{Failure, tell};
+use super::{Failure, tell, warn};
 
 const OF_A_TRACE: [&str; 4] = ["trace_header", "trace_data", "sim_results", "itl_data"];
 
@@ -83,7 +83,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
         hit_rate_tolerance_pp: args.hit_rate_tolerance_pp,
         ttft_mape_threshold: args.ttft_mape_threshold,
     })?;
-    calibration.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    calibration.warnings.iter().for_each(warn);
     deliver(&calibration, report)
 }
 

@@ -9,7 +9,7 @@ use fleetwarp_plan::trial::Listener;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 
-use super::tell;
+use super::warn;
 
 /// A study can have a warning of its own for each of many runs.
 const MAX_WARNINGS: usize = 20;
@@ -52,7 +52,7 @@ impl Listener for Console {
         if warned.len() <= MAX_WARNINGS && warned.insert(warning.to_owned()) {
             let text =
                 if warned.len() > MAX_WARNINGS { "further ones are left out" } else { warning };
-            self.bar.suspend(|| tell(format_args!("warning: {}", printable(text))));
+            self.bar.suspend(|| warn(printable(text)));
         }
     }
 

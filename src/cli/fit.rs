@@ -10,7 +10,7 @@ use indicatif::ProgressBar;
 
 use super::flags::LibraryFlags;
 use super::study::AnswerFlags;
-use super::{Failure, answer, output, tell};
+use super::{Failure, answer, output, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +36,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let library = args.library.open()?;
     let (timings, table) = read(&args.measurements)?;
     let warnings = timings.warnings.iter().chain(table.iter().flat_map(|table| &table.warnings));
-    warnings.for_each(|warning| tell(format_args!("warning: {warning}")));
+    warnings.for_each(warn);
     let runs = match (&table, &args.hf_configs) {
         (Some(table), Some(hf_configs)) => Some(ServingRows { rows: &table.rows, hf_configs }),
         (Some(_), None) => {
@@ -65,7 +65,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     bar.finish_and_clear();
     let fitted = fitted?;
 
-    fitted.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    fitted.warnings.iter().for_each(warn);
     let sets = fitted.sets.iter();
     let files = sets.map(|(name, set)| (subfolder.join(format!("{name}.yaml")), set.as_str()));
     output::write_together("--out", files)?;

@@ -11,7 +11,7 @@ use fleetwarp_formats::scenario::Library;
 use serde_json::{Value, json};
 
 use super::study::Format;
-use super::{Failure, answer, tell};
+use super::{Failure, answer, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -53,7 +53,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let sections: Vec<Section> = kinds.iter().map(|kind| kind.section(&library)).collect();
     for entry in sections.iter().flat_map(|(_, entries)| entries) {
         if let Err(error) = &entry.facts {
-            tell(format_args!("warning: {}", printable(&error.to_string())));
+            warn(printable(&error.to_string()));
         }
     }
     let page = Page::of(vec![Block::Group(sections.iter().map(table).collect())]);

@@ -151,6 +151,10 @@ fn complete(shell: clap_complete::Shell) -> Result<(), Failure> {
     output::print(|out| out.write_all(&script))
 }
 
+fn warn(warning: impl std::fmt::Display) {
+    tell(format_args!("warning: {warning}"));
+}
+
 /// Writes a line to stderr. Unlike `eprintln!`, it does not panic if that is closed.
 fn tell(line: std::fmt::Arguments) {
     let line = spelling::as_flags(&line.to_string());

@@ -13,7 +13,7 @@ use fleetwarp_warp::SimTime;
 use super::flags::RequestFlags;
 use super::output::{self, OutputFile};
 use super::trace_pair::TracePair;
-use super::{Failure, tell};
+use super::{Failure, warn};
 
 pub struct RequestOutputs {
     csv: Option<OutputFile>,
@@ -34,9 +34,7 @@ impl RequestOutputs {
         let (config, window) = (flags.saturation_config.as_deref(), flags.saturation_final_window);
         let names = flags.detectors.as_deref();
         let detectors = names.map(|names| saturation::read(names, config, window)).transpose()?;
-        for warning in detectors.iter().flat_map(|spec| &spec.warnings) {
-            tell(format_args!("warning: {warning}"));
-        }
+        detectors.iter().flat_map(|spec| &spec.warnings).for_each(warn);
         Ok(RequestOutputs { csv, results, trace, detectors, verdicts })
     }
 

@@ -17,7 +17,7 @@ use super::output::{self, OutputFile};
 use super::request_outputs::RequestOutputs;
 use super::spelling::as_flags;
 use super::stats::RunStats;
-use super::{Failure, decision_log, tell};
+use super::{Failure, decision_log, tell, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,7 +75,7 @@ pub fn simulate(
     };
     let stats = RunStats::new(&run, &outcome.stats, start.elapsed());
 
-    outcome.report.late_warnings().iter().for_each(|it| tell(format_args!("warning: {it}")));
+    outcome.report.late_warnings().iter().for_each(warn);
     // Each output is attempted, so that one full disk does not lose the others.
     let judged = outputs.judge(outcome.rows.as_ref(), &mut outcome.report);
     let printed = output::print(|out| match results.layout() {
@@ -106,6 +106,6 @@ pub fn simulate(
 pub fn assemble(fleet: FleetFlags, traffic: TrafficSources) -> Result<Run, Failure> {
     let run = Run::new(&fleet.sources(traffic)?.load()?)?;
     Reservation::check_all()?;
-    run.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    run.warnings.iter().for_each(warn);
     Ok(run)
 }

@@ -15,7 +15,7 @@ use super::answer::{self, ReportFile};
 use super::console::Console;
 use super::output::{self, OutputFile};
 use super::study::{self, SearchFile, SeedFlags, StudyFlags, WindowFlags};
-use super::{Failure, tell};
+use super::{Failure, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -110,9 +110,7 @@ fn save(exported: &[Exported], folder: &Path) -> Result<(), Failure> {
     let earlier = (exported.len() + 1..).map(|rank| folder.join(study::file_name(rank)));
     for path in earlier.take_while(|path| path.exists()) {
         let path = printable(&path.display().to_string());
-        tell(format_args!(
-            "warning: {path}: is left from an earlier search, and is not on this front"
-        ));
+        warn(format_args!("{path}: is left from an earlier search, and is not on this front"));
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 
 use super::flags::LibraryFlags;
 use super::study::AnswerFlags;
-use super::{Failure, answer, tell};
+use super::{Failure, answer, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +30,7 @@ pub struct Args {
 pub fn main(args: Args) -> Result<(), Failure> {
     let library = args.library.open()?;
     let table = ServingTable::read(&args.table)?;
-    table.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    table.warnings.iter().for_each(warn);
     let experiments = Experiments::prepare(&table.rows, &args.hf_configs, &library)?;
 
     let bar = ProgressBar::new(experiments.runs() as u64);
@@ -39,7 +39,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
 
     let validation = Validation { rows: &table.rows, verdicts: &verdicts };
     for (note, rows) in validation.notes() {
-        tell(format_args!("warning: {note} (rows: {rows})"));
+        warn(format_args!("{note} (rows: {rows})"));
     }
     answer::print(args.answer.format, &validation.page(args.per_row), &validation.to_json())
 }

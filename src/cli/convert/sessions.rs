@@ -9,7 +9,7 @@ use fleetwarp_workload::Client;
 
 use crate::cli::flags::duration;
 use crate::cli::trace_pair::TracePair;
-use crate::cli::{Failure, tell};
+use crate::cli::{Failure, tell, warn};
 
 #[derive(clap::Subcommand)]
 pub enum Format {
@@ -82,7 +82,7 @@ pub fn main(source: Format) -> Result<(), Failure> {
         max_think: Some(max_think).filter(|limit| *limit > SimDuration::ZERO),
         drop_subagents,
     })?;
-    converted.warnings.iter().for_each(|warning| tell(format_args!("warning: {warning}")));
+    converted.warnings.iter().for_each(warn);
     pair.write(&converted.header, &converted.lines, &[Client::default()])?;
     let (requests, sessions) = (converted.requests, converted.sessions);
     tell(format_args!("Wrote {pair} (sessions: {sessions}, requests: {requests})."));

@@ -6,7 +6,7 @@ use fleetwarp_formats::workload::{Document, Period, ServeGen, Spacing};
 use fleetwarp_formats::{Catalog, Source};
 
 use crate::cli::flags::{LibraryFlags, one_of};
-use crate::cli::{Failure, output, tell};
+use crate::cli::{Failure, output, warn};
 
 #[derive(clap::Subcommand)]
 pub enum Format {
@@ -71,8 +71,6 @@ pub fn main(format: Format) -> Result<(), Failure> {
 
 /// Prints a spec only if it can be run.
 pub fn print(document: &Document) -> Result<(), Failure> {
-    for warning in document.clone().validate()?.warnings {
-        tell(format_args!("warning: {warning}"));
-    }
+    document.clone().validate()?.warnings.iter().for_each(warn);
     output::print(|out| out.write_all(document.to_yaml().as_bytes()))
 }

@@ -10,7 +10,7 @@ use fleetwarp_pricing::PricedPool;
 
 use super::flags::ScenarioFlags;
 use super::study::Format;
-use super::{Failure, answer, tell};
+use super::{Failure, answer, warn};
 use facts::{Batch, Explanation, PoolFacts};
 
 /// The context of each decode, and the length of the prompt, in the steps shown by default.
@@ -56,7 +56,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
         explanation.pools.push(PoolFacts::new(deployment, &priced, &batches));
     }
     for warning in &explanation.warnings {
-        tell(format_args!("warning: {}", printable(warning)));
+        warn(printable(warning));
     }
     answer::print(args.format, &present::page(&explanation), &explanation)
 }

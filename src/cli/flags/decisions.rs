@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use fleetwarp_fleet::processes::Tracing;
 
 use crate::cli::output::OutputFile;
-use crate::cli::{Failure, tell};
+use crate::cli::{Failure, warn};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Decision traces")]
@@ -42,7 +42,7 @@ impl DecisionFlags {
 
     /// Warns of flags that have no effect, and checks the file that they name.
     pub fn check(&self) -> Result<Option<OutputFile>, Failure> {
-        self.warning().inspect(|warning| tell(format_args!("warning: {warning}")));
+        self.warning().into_iter().for_each(warn);
         OutputFile::check("--decisions-path", self.decisions_path.as_deref())
     }
 

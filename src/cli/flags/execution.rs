@@ -9,7 +9,7 @@ use fleetwarp_fleet::run::{Execution, ExecutorChoice};
 use fleetwarp_warp::SimDuration;
 
 use super::duration;
-use crate::cli::tell;
+use crate::cli::warn;
 
 pub const MAX_THREADS: u64 = 1 << 10;
 
@@ -53,7 +53,7 @@ impl ExecutionFlags {
             ExecutorFlag::TimeWarp => ExecutorChoice::TimeWarp,
         };
         if choice == ExecutorChoice::Sequential && self.optimism.is_some() {
-            tell(format_args!("warning: --optimism has no effect on the sequential executor"));
+            warn("--optimism has no effect on the sequential executor");
         }
         self.with(choice)
     }
