@@ -25,10 +25,6 @@ impl ReportFile {
         Ok(OutputFile::check("--report", path.as_deref())?.map(ReportFile))
     }
 
-    pub fn write_run(&self, run: RunCharts) -> Result<(), Failure> {
-        self.write(run.page(), &[run])
-    }
-
     /// The page gains the charts of `runs`.
     pub fn write(&self, mut page: Page, runs: &[RunCharts]) -> Result<(), Failure> {
         RunCharts::add_to(&mut page, runs);

@@ -64,7 +64,7 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    let report = OutputFile::check("--report", Some(&args.report))?;
+    let report = OutputFile::at("--report", &args.report)?;
     if let (Some(reference), Some(simulated)) = (&args.adapter_reference, &args.sim_metrics) {
         let (blind, threshold) = (args.sim_metrics_blind.as_deref(), args.adapter_mape_threshold);
         return deliver(&AdapterCalibration::of(reference, simulated, blind, threshold)?, report);
@@ -87,9 +87,9 @@ pub fn main(args: Args) -> Result<(), Failure> {
     deliver(&calibration, report)
 }
 
-fn deliver(found: &(impl Display + Serialize), report: Option<OutputFile>) -> Result<(), Failure> {
+fn deliver(found: &(impl Display + Serialize), report: OutputFile) -> Result<(), Failure> {
     tell(format_args!("{found}"));
-    report.map_or(Ok(()), |file| file.write(|out| write_pretty(found, out)))
+    report.write(|out| write_pretty(found, out))
 }
 
 fn not_negative(text: &str) -> Result<f64, String> {

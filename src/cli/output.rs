@@ -22,10 +22,14 @@ pub struct OutputFile {
 }
 
 impl OutputFile {
+    /// As [`OutputFile::at`], for a flag that may be left out.
+    pub fn check(flag: &'static str, path: Option<&Path>) -> Result<Option<OutputFile>, Failure> {
+        path.map(|path| OutputFile::at(flag, path)).transpose()
+    }
+
     /// Checks that the file can be written, so that a bad path fails before the run and not after.
     /// From here on it cannot be read as an input, or be another output.
-    pub fn check(flag: &'static str, path: Option<&Path>) -> Result<Option<OutputFile>, Failure> {
-        let Some(path) = path else { return Ok(None) };
+    pub fn at(flag: &'static str, path: &Path) -> Result<OutputFile, Failure> {
         let target = replaceable(path);
         let _reservation =
             target.as_ref().map(|it| Reservation::new(flag, path, it)).transpose()?;
@@ -41,7 +45,7 @@ impl OutputFile {
             let trial = Temporary::new(|| draft_beside(&target));
             trial.map_err(|error| file.failure(&error.kind().into()))?;
         }
-        Ok(Some(file))
+        Ok(file)
     }
 
     pub fn write<T>(
@@ -124,6 +128,14 @@ impl Write for Outlet<'_> {
     }
 }
 
+/// Writes `file`, if one was asked for.
+pub fn save(
+    file: &Option<OutputFile>,
+    content: impl FnOnce(&mut BufWriter<Outlet>) -> io::Result<()>,
+) -> Result<(), Failure> {
+    file.as_ref().map_or(Ok(()), |file| file.write(content))
+}
+
 /// Writes each text to its path: all of them, or none.
 pub fn write_together<'a>(
     flag: &'static str,
@@ -131,8 +143,7 @@ pub fn write_together<'a>(
 ) -> Result<(), Failure> {
     let mut drafts = Drafts::default();
     for (path, text) in texts {
-        let file = OutputFile::check(flag, Some(&path))?.expect("a path was given");
-        drafts.add(&file, |out| out.write_all(text.as_bytes()))?;
+        drafts.add(&OutputFile::at(flag, &path)?, |out| out.write_all(text.as_bytes()))?;
     }
     drafts.keep()
 }
@@ -151,8 +162,7 @@ pub fn check_in(
     folder: &Path,
     names: impl IntoIterator<Item = String>,
 ) -> Result<Vec<OutputFile>, Failure> {
-    let check = |name| OutputFile::check(flag, Some(&folder.join(name))).transpose();
-    names.into_iter().filter_map(check).collect()
+    names.into_iter().map(|name| OutputFile::at(flag, &folder.join(name))).collect()
 }
 
 /// Tells of every output that failed, so that no earlier file is taken for a new one.

@@ -44,10 +44,8 @@ impl RequestOutputs {
         let no_room = |error| temporary_file_error("--detectors", error);
         let saturation = Saturation::of(rows, spec).map_err(no_room)?;
         results.saturation = saturation.labels().map_err(no_room)?;
-        let write = |file: &OutputFile| {
-            file.write(|out| write_saturation_report(&saturation, &results.saturation, out))
-        };
-        self.verdicts.as_ref().map_or(Ok(()), write)
+        let labels = &results.saturation;
+        output::save(&self.verdicts, |out| write_saturation_report(&saturation, labels, out))
     }
 
     /// Each file is attempted, so that one failure does not lose the others.
@@ -58,14 +56,8 @@ impl RequestOutputs {
         arrivals: Option<Arrivals>,
     ) -> Result<(), Failure> {
         let (Some(rows), clients) = (rows, run.clients()) else { return Ok(()) };
-        let csv = self
-            .csv
-            .as_ref()
-            .map_or(Ok(()), |file| file.write(|out| write_requests_csv(rows, clients, out)));
-        let results = self
-            .results
-            .as_ref()
-            .map_or(Ok(()), |file| file.write(|out| write_replay_results(rows, clients, out)));
+        let csv = output::save(&self.csv, |out| write_requests_csv(rows, clients, out));
+        let results = output::save(&self.results, |out| write_replay_results(rows, clients, out));
         let trace = self.trace.as_ref().zip(arrivals).map_or(Ok(()), |(pair, arrivals)| {
             let lines = trace_lines(arrivals, rows, clients);
             let lines = lines.map_err(|error| temporary_file_error("--trace-output", error))?;

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::time::Instant;
 
+use fleetwarp_base::json::write_pretty;
 use fleetwarp_fleet::report::Intervals;
 use fleetwarp_fleet::run::{Run, Visitor};
 use fleetwarp_formats::Reservation;
@@ -91,9 +92,10 @@ pub fn simulate(
     let charted = (timeline_file.zip(outcome.timeline.as_ref()))
         .map_or(Ok(()), |(file, timeline)| file.write(|out| write_timeline_csv(timeline, out)));
     let drawn = report_file.zip(outcome.timeline).map_or(Ok(()), |(file, timeline)| {
-        file.write_run(RunCharts::new(outcome.report, intervals, &timeline)?)
+        let charts = RunCharts::new(outcome.report, intervals, &timeline)?;
+        file.write(charts.page(), &[charts])
     });
-    let counted = stats.save(stats_file);
+    let counted = output::save(&stats_file, |out| write_pretty(&stats, out));
     if let Some(bound) = &stats.speedup_bound {
         tell(format_args!("\n{bound}"));
     }

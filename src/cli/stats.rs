@@ -3,15 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
-use fleetwarp_base::json::write_pretty;
 use fleetwarp_fleet::report::SCHEMA_VERSION;
 use fleetwarp_fleet::run::Run;
 use fleetwarp_formats::page::grouped;
 use fleetwarp_warp::{Limit, SpeedupBound, Stats};
 use serde::Serialize;
-
-use super::Failure;
-use super::output::OutputFile;
 
 /// The `--run-stats` file.
 #[derive(Serialize)]
@@ -72,10 +68,6 @@ impl RunStats {
             worker_events: stats.worker_events.clone(),
             speedup_bound: stats.speedup_bound.as_ref().map(|bound| Bound::new(run, bound)),
         }
-    }
-
-    pub fn save(&self, file: Option<OutputFile>) -> Result<(), Failure> {
-        file.map_or(Ok(()), |file| file.write(|out| write_pretty(self, out)))
     }
 }
 

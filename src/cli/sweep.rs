@@ -58,7 +58,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     study.check_flags()?;
     let format = RowFormat::of(&args.output)?;
     (args.study, args.output) = (absolute(&args.study)?, absolute(&args.output)?);
-    let rows_file = OutputFile::check("--output", Some(&args.output))?;
+    let rows_file = OutputFile::at("--output", &args.output)?;
     let folder = Journals::folder_for(&args.output);
     args.flags.report = args.flags.report.map(absolute).transpose()?;
     if let Some(tasks) = args.slurm {
@@ -77,13 +77,13 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     sweep.warnings().for_each(|warning| console.warn(&warning));
     let simulated = if args.merge { 0 } else { sweep.simulate(shard, &console)? };
     console.finish();
-    if let Some(file) = rows_file.filter(|_| args.shard.is_none()) {
+    if args.shard.is_none() {
         let (rows, journals) = (sweep.rows()?, sweep.journals());
         if let Some(copy) = journals.keep_rows_of_other_build(&args.output)? {
             let copy = printable(&copy.display().to_string());
             tell(format_args!("The rows that another build wrote are kept in {copy}."));
         }
-        file.write(|out| rows.write(format, out))?;
+        rows_file.write(|out| rows.write(format, out))?;
         journals.claim_rows(sweep.build());
         report.map_or(Ok(()), |report| report.write(rows.page(), &[]))?;
     }

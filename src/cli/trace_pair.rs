@@ -18,20 +18,12 @@ pub struct TracePair {
 }
 
 impl TracePair {
-    /// The header's path and the data's.
-    fn paths(prefix: &Path) -> [PathBuf; 2] {
-        [".yaml", ".csv"].map(|extension| {
-            let mut path = prefix.as_os_str().to_owned();
-            path.push(extension);
-            path.into()
-        })
-    }
-
     /// Checks that both files can be written.
     pub fn check(prefix: &Path) -> Result<TracePair, Failure> {
-        let [header, data] = TracePair::paths(prefix).map(|path| {
-            let file = OutputFile::check("--trace-output", Some(&path))?;
-            Ok::<_, Failure>(file.expect("a path was given"))
+        let [header, data] = [".yaml", ".csv"].map(|extension| {
+            let mut path = prefix.as_os_str().to_owned();
+            path.push(extension);
+            OutputFile::at("--trace-output", Path::new(&path))
         });
         Ok(TracePair { prefix: prefix.to_owned(), header: header?, data: data? })
     }

@@ -51,7 +51,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
         };
     let (stats, digest) =
         (RunStats::new(&run, &subject.stats, start.elapsed()), subject.report.event_digest);
-    stats.save(stats_file)?;
+    output::save(&stats_file, |out| write_pretty(&stats, out))?;
     super::tell(format_args!("Compared {stats}."));
 
     outputs.judge(reference.rows.as_ref(), &mut reference.report)?;
