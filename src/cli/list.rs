@@ -1,8 +1,5 @@
 //! `fleetwarp list`: what a scenario or a flag can name.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-
 use clap::ValueEnum;
 use fleetwarp_fleet::report::SCHEMA_VERSION;
 use fleetwarp_formats::listing::{self, Entry};
@@ -10,6 +7,7 @@ use fleetwarp_formats::page::{Block, Page, printable};
 use fleetwarp_formats::scenario::Library;
 use serde_json::{Value, json};
 
+use super::flags::LibraryFlags;
 use super::study::Format;
 use super::{Failure, answer, warn};
 
@@ -18,12 +16,8 @@ pub struct Args {
     /// What to list [default: everything]
     #[arg(value_enum)]
     kind: Option<Kind>,
-    /// A catalog of models and chips, in place of the built-in one
-    #[arg(long, value_name = "DIR", env = "BLIS_CATALOG")]
-    catalog: Option<OsString>,
-    /// A registry of coefficients, in place of the built-in one
-    #[arg(long, value_name = "DIR")]
-    registry: Option<PathBuf>,
+    #[command(flatten)]
+    library: LibraryFlags,
     /// How to print the list
     #[arg(long, value_enum, default_value = "table")]
     format: Format,
@@ -47,8 +41,7 @@ enum Kind {
 type Section = (&'static str, Vec<Entry>);
 
 pub fn main(args: Args) -> Result<(), Failure> {
-    let catalog = args.catalog.as_ref().filter(|path| !path.is_empty()).map(Path::new);
-    let library = Library::open(catalog, args.registry.as_deref())?;
+    let library = args.library.open()?;
     let kinds = args.kind.as_ref().map_or(Kind::value_variants(), std::slice::from_ref);
     let sections: Vec<Section> = kinds.iter().map(|kind| kind.section(&library)).collect();
     for entry in sections.iter().flat_map(|(_, entries)| entries) {
