@@ -56,7 +56,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let judge = Judge { targets: &targets, seeds, slo_window, gives_up, listener: &console };
     let grid = &space.study.grid;
     let scenario = |point| {
-        let bad = |problem| InputError::new(&grid.origin, "", problem, "correct that setting");
+        let bad = |problem| space.study.error("", problem, "correct that setting");
         Sources { may_grow: true, ..space.study.sources(point).map_err(bad)? }.load()
     };
     let search = Search::run(grid, &scenario, space.rules, judge)?;
@@ -82,12 +82,11 @@ pub fn main(args: Args) -> Result<(), Failure> {
 }
 
 fn stated_targets(space: &SearchFile) -> Result<Vec<Target>, InputError> {
-    let origin = &space.study.grid.origin;
     if space.slo.is_empty() {
-        return Err(InputError::new(origin, "slo", "has no target", "list one, or pass --slo"));
+        return Err(space.study.error("slo", "has no target", "list one, or pass --slo"));
     }
     let parse = |(index, text): (usize, &String)| {
-        text.parse().map_err(|error| InputError::new(origin, format!("slo[{index}]"), text, error))
+        text.parse().map_err(|error| space.study.error(&format!("slo[{index}]"), text, error))
     };
     space.slo.iter().enumerate().map(parse).collect()
 }

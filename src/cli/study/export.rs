@@ -76,7 +76,7 @@ fn export_one(
     name: String,
     folder: &Path,
 ) -> Result<Exported, InputError> {
-    let error = |problem: String| InputError::new(&study.grid.origin, "", problem, "remove it");
+    let error = |problem: String| study.error("", problem, "remove it");
     let verb =
         if judgement.scenario.service.traffic.synthetic().is_some() { "run" } else { "replay" };
     let path = folder.join(&name).display().to_string();

@@ -1,12 +1,13 @@
 //! Study files: the settings that all runs share, and a grid of those that vary.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use fleetwarp_base::{InputError, yaml};
 use fleetwarp_formats::Source;
 use fleetwarp_plan::search::Rules;
-use fleetwarp_plan::study::{self, Grid};
+use fleetwarp_plan::study::{Axis, Grid};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_yaml::{Mapping, Value};
@@ -44,22 +45,12 @@ pub struct StudyFile {
     pub grid: Grid,
     pub folder: PathBuf,
     shared: Vec<Setting>,
-    axes: Vec<Axis>,
+    /// One for each axis of the grid.
+    axes: Vec<Choices>,
 }
 
-#[derive(Debug)]
-struct Axis {
-    pub name: String,
-    /// Never empty.
-    pub choices: Vec<Choice>,
-}
-
-#[derive(Debug)]
-struct Choice {
-    /// What results call it: the value itself, or the name of a group of settings.
-    pub label: serde_json::Value,
-    pub settings: Vec<Setting>,
-}
+/// For each label of an axis, the settings that it stands for.
+type Choices = Vec<Vec<Setting>>;
 
 /// A flag of `run` or `replay`, or a scenario key.
 #[derive(Debug)]
@@ -154,21 +145,17 @@ impl StudyFile {
         let reader = Reader { origin };
         let axes = reader.entries(place, axes)?.into_iter();
         let axes = axes.map(|(name, choices)| reader.axis(place, name, choices));
-        let axes: Vec<Axis> = axes.collect::<Result<_, _>>()?;
-        let points = axes.iter().try_fold(1usize, |all, axis| all.checked_mul(axis.choices.len()));
+        let (labelled, axes): (Vec<Axis>, Vec<Choices>) = axes.collect::<Result<_, _>>()?;
+        let points = axes.iter().try_fold(1usize, |all, choices| all.checked_mul(choices.len()));
         if points.is_none_or(|points| points > MAX_POINTS) {
             let problem = format!("has more than {MAX_POINTS} combinations");
             return Err(InputError::new(origin, place, problem, "split the study"));
         }
         let shared = reader.settings("run", run)?;
-        let labelled = |Axis { name, choices }: &Axis| study::Axis {
-            name: name.clone(),
-            labels: choices.iter().map(|choice| choice.label.clone()).collect(),
-        };
         let grid = Grid {
             origin: origin.to_owned(),
             shared: shared.iter().flat_map(Setting::arguments).collect(),
-            axes: axes.iter().map(labelled).collect(),
+            axes: labelled,
         };
         let folder = Path::new(origin).parent().map(Path::to_owned).unwrap_or_default();
         let file = StudyFile { grid, folder, shared, axes };
@@ -178,20 +165,15 @@ impl StudyFile {
     /// Refuses an axis that another setting would override, since its rows would be mislabelled.
     fn check_axes_take_effect(&self) -> Result<(), InputError> {
         for (index, axis) in self.axes.iter().enumerate() {
-            for own in axis.distinct_settings() {
-                let later = self.axes[index + 1..].iter().flat_map(Axis::distinct_settings);
-                let earlier = self.axes[..index].iter().flat_map(Axis::distinct_settings);
+            for own in distinct_settings(axis) {
+                let later = self.axes[index + 1..].iter().flat_map(distinct_settings);
+                let earlier = self.axes[..index].iter().flat_map(distinct_settings);
                 let repeated = later.clone().find(|it| it.name == own.name && own.name != "set");
                 let outranking =
                     || self.shared.iter().chain(earlier).chain(later).find(|it| it.outranks(own));
                 if let Some(other) = repeated.or_else(outranking) {
                     let problem = format!("is overridden by `{}`", other.place);
-                    return Err(InputError::new(
-                        &self.grid.origin,
-                        &own.place,
-                        problem,
-                        "remove one of the two",
-                    ));
+                    return Err(self.error(&own.place, problem, "remove one of the two"));
                 }
             }
         }
@@ -200,11 +182,8 @@ impl StudyFile {
 
     /// The settings in force at `point`. Of those for one flag, only the last is.
     pub fn in_force(&self, point: usize) -> Vec<&Setting> {
-        let varied = self
-            .axes
-            .iter()
-            .zip(self.grid.choices(point))
-            .flat_map(|(axis, at)| &axis.choices[at].settings);
+        let chosen = self.axes.iter().zip(self.grid.choices(point));
+        let varied = chosen.flat_map(|(choices, at)| &choices[at]);
         let all: Vec<&Setting> = self.shared.iter().chain(varied).collect();
         let last: BTreeMap<_, _> = all.iter().map(|it| (it.flag.as_deref(), &it.place)).collect();
         let in_force = |it: &&Setting| it.flag.is_none() || last[&it.flag.as_deref()] == &it.place;
@@ -217,18 +196,18 @@ impl StudyFile {
     }
 
     pub fn all_settings(&self) -> impl Iterator<Item = &Setting> {
-        let choices = self.axes.iter().flat_map(|axis| &axis.choices);
-        self.shared.iter().chain(choices.flat_map(|choice| &choice.settings))
+        self.shared.iter().chain(self.axes.iter().flatten().flatten())
+    }
+
+    pub fn error(&self, place: &str, problem: impl Display, remedy: impl Display) -> InputError {
+        InputError::new(&self.grid.origin, place, problem, remedy)
     }
 }
 
-impl Axis {
-    /// The first setting of each name among its choices.
-    fn distinct_settings(&self) -> impl Iterator<Item = &Setting> + Clone {
-        let mut seen = BTreeSet::new();
-        let settings = self.choices.iter().flat_map(|choice| &choice.settings);
-        settings.filter(move |setting| seen.insert(&setting.name))
-    }
+/// The first setting of each name among the choices.
+fn distinct_settings(choices: &Choices) -> impl Iterator<Item = &Setting> + Clone {
+    let mut seen = BTreeSet::new();
+    choices.iter().flatten().filter(move |setting| seen.insert(&setting.name))
 }
 
 impl Setting {
@@ -252,35 +231,37 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn axis(&self, parent: &str, name: String, choices: Value) -> Result<Axis, InputError> {
+    fn axis(
+        &self,
+        parent: &str,
+        name: String,
+        choices: Value,
+    ) -> Result<(Axis, Choices), InputError> {
         let place = format!("{parent}.{name}");
         if RESERVED_NAMES.contains(&name.as_str()) {
             return Err(self.error(&place, "is the name of a column of the results", "rename it"));
         }
         let plain = |value: Value| {
-            let label = self.json(&place, &value)?;
-            Ok(Choice { label, settings: vec![self.setting(parent, &name, value)?] })
+            Ok((self.json(&place, &value)?, vec![self.setting(parent, &name, value)?]))
         };
-        let choices: Result<Vec<Choice>, InputError> = match choices {
+        let group = |(label, settings): (String, Value)| {
+            let place = format!("{place}.{label}");
+            let settings = self.settings(&place, yaml::decode(&self.origin, &place, settings)?)?;
+            Ok((serde_json::Value::from(label), settings))
+        };
+        let labelled: Result<(Vec<_>, Choices), InputError> = match choices {
             Value::Sequence(values) => values.into_iter().map(plain).collect(),
             Value::Mapping(groups) => {
-                let groups = self.entries(&place, groups)?.into_iter();
-                groups.map(|(label, settings)| self.group(&place, label, settings)).collect()
+                self.entries(&place, groups)?.into_iter().map(group).collect()
             }
-            _ => Ok(Vec::new()),
+            _ => Ok(Default::default()),
         };
-        let choices = choices?;
+        let (labels, choices) = labelled?;
         if choices.is_empty() {
             let remedy = "give a list of values, or a map from names to groups of settings";
             return Err(self.error(&place, "has no choices", remedy));
         }
-        Ok(Axis { name, choices })
-    }
-
-    fn group(&self, axis: &str, label: String, settings: Value) -> Result<Choice, InputError> {
-        let place = format!("{axis}.{label}");
-        let settings = self.settings(&place, yaml::decode(&self.origin, &place, settings)?)?;
-        Ok(Choice { label: label.into(), settings })
+        Ok((Axis { name, labels }, choices))
     }
 
     fn settings(&self, place: &str, map: Mapping) -> Result<Vec<Setting>, InputError> {

@@ -168,15 +168,14 @@ pub fn is_setup_flag(name: &str) -> bool {
 impl StudyFile {
     /// Refuses a bad flag before anything is run.
     pub fn check_flags(&self) -> Result<(), InputError> {
-        let origin = &self.grid.origin;
         if let Some(bad) =
             self.all_settings().find(|it| !it.flag.as_deref().is_none_or(is_setup_flag))
         {
             let problem = "is not a flag of `run` or `replay` that decides a result";
             let remedy = "correct its spelling, or give a scenario key's whole path";
-            return Err(InputError::new(origin, &bad.place, problem, remedy));
+            return Err(self.error(&bad.place, problem, remedy));
         }
-        let bad = |problem| InputError::new(origin, "", problem, "correct that setting");
+        let bad = |problem| self.error("", problem, "correct that setting");
         self.grid.covering_points().try_for_each(|point| self.sources(point).map(drop).map_err(bad))
     }
 
@@ -190,12 +189,7 @@ impl StudyFile {
                 if let Some(flag) = Reservation::flag_of(&path) {
                     let problem = format!("is the file that {flag} would replace");
                     let remedy = format!("choose another {flag}");
-                    return Err(InputError::new(
-                        &self.grid.origin,
-                        &setting.place,
-                        problem,
-                        remedy,
-                    ));
+                    return Err(self.error(&setting.place, problem, remedy));
                 }
             }
         }
