@@ -77,8 +77,7 @@ fn export_one(
     folder: &Path,
 ) -> Result<Exported, InputError> {
     let error = |problem: String| study.error("", problem, "remove it");
-    let verb =
-        if judgement.scenario.service.traffic.synthetic().is_some() { "run" } else { "replay" };
+    let verb = if judgement.traffic().synthetic().is_some() { "run" } else { "replay" };
     let path = folder.join(&name).display().to_string();
     let mut words = Vec::from(["fleetwarp", verb, "--scenario", &path].map(str::to_owned));
     let mut edits = growth(fleet);

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Candidate, Exported, Search};
 use crate::study::label_text;
-use crate::trial::{Finding, Target, Verdict};
+use crate::trial::{Finding, Verdict};
 
 impl Search<'_> {
     /// `exported` is empty, or has an entry for each of the front.
@@ -158,15 +158,12 @@ impl Search<'_> {
             let gpus = verdict.mean_gpus().map(|gpus| (10.0 * gpus).round() / 10.0);
             row.push(gpus.map_or("-".to_owned(), |gpus| gpus.to_string()));
             row.push(verdict.cost_usd_per_hour().map_or("-".to_owned(), dollars));
-            row.extend(verdict.figures());
-            row.push(candidate.judgement.observations.len().to_string());
-            row.push(candidate.judgement.finding.in_words().to_owned());
+            row.extend(verdict.cells());
             row
         };
         let mut header: Vec<String> = self.grid.headings().collect();
         header.extend(["GPUs", "an hour"].map(String::from));
-        header.extend(self.targets.iter().map(Target::to_string));
-        header.extend(["seeds", "finding"].map(String::from));
+        header.extend(Verdict::headings(self.targets));
         Block::table(header, candidates.map(row))
     }
 

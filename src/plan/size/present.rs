@@ -25,7 +25,7 @@ impl Answer {
     }
 
     fn run_flags(&self, flags: RunFlags) -> Vec<String> {
-        let traffic = &self.judgement.scenario.service.traffic;
+        let traffic = self.judgement.traffic();
         flags(&self.fleet, (self.rate_scale != 1.0).then_some(traffic))
     }
 }
@@ -71,7 +71,7 @@ impl Sizing<'_> {
 
     pub(super) fn answer(&self, fleet: &FleetSize, judgement: &Judgement) -> String {
         let rate = Some(judgement.requests_per_s()).filter(|rate| rate.is_finite());
-        let load = match (judgement.scenario.service.traffic.concurrency(), rate) {
+        let load = match (judgement.traffic().concurrency(), rate) {
             (Some(users), _) => counted(users.into(), "concurrent user"),
             (None, Some(rate)) => format!("{} requests a second", rounded(rate)),
             (None, None) => "this traffic".to_owned(),
@@ -141,7 +141,7 @@ impl Sizing<'_> {
     /// What the search varied, and its unit.
     fn across(&self, point: &Point, judgement: &Judgement) -> (f64, &'static str) {
         let fleet = self.deployed(point);
-        match (self.question.goal, judgement.scenario.service.traffic.concurrency()) {
+        match (self.question.goal, judgement.traffic().concurrency()) {
             (Goal::HighestRate, Some(users)) => (users.into(), "concurrent users"),
             (Goal::HighestRate, None) => (judgement.requests_per_s(), "requests a second"),
             _ if fleet.pools.len() == 1 => (fleet.instances().into(), "instances"),
@@ -194,20 +194,13 @@ impl Sizing<'_> {
                 format!("{}{rack}", self.deployed(point)),
                 rounded(judgement.requests_per_s()),
             ];
-            row.extend(
-                judgement.scenario.service.traffic.concurrency().map(|users| users.to_string()),
-            );
-            row.extend(self.verdict(&fleet, judgement).figures());
-            row.push(judgement.observations.len().to_string());
-            row.push(judgement.finding.in_words().to_owned());
+            row.extend(judgement.traffic().concurrency().map(|users| users.to_string()));
+            row.extend(self.verdict(&fleet, judgement).cells());
             row
         };
         let mut header = vec!["Probe".to_owned(), "requests/s".to_owned()];
-        header.extend(
-            self.closest().1.scenario.service.traffic.concurrency().map(|_| "users".to_owned()),
-        );
-        header.extend(self.targets.iter().map(Target::to_string));
-        header.extend(["seeds", "finding"].map(String::from));
+        header.extend(self.closest().1.traffic().concurrency().map(|_| "users".to_owned()));
+        header.extend(Verdict::headings(self.targets));
         Block::table(header, self.probes.iter().map(row))
     }
 }

@@ -30,9 +30,9 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
             probe => probe?,
         };
         let is_lightest = probe.mean(|seen| seen.in_flight.mean) < idle
-            || ((probe.scenario.service.traffic.synthetic().is_some() || is_thinned)
+            || ((probe.traffic().synthetic().is_some() || is_thinned)
                 && probe.mean(|it| it.counts.requests as f64) < FEWEST_REQUESTS)
-            || probe.scenario.service.traffic.concurrency() == Some(1)
+            || probe.traffic().concurrency() == Some(1)
             || passes >= MOST_STEPS;
         if probe.meets() {
             break probe;
@@ -47,7 +47,7 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
         if only_waits_grow(prober, &passed, &heavier) {
             return Ok(Err(Obstacle::UnlimitedWait));
         } else if passes <= -MOST_STEPS
-            || heavier.scenario.service.traffic.copies() == Some(MAX_COPIES.into())
+            || heavier.traffic().copies() == Some(MAX_COPIES.into())
             || has_sent_everything(&passed, &heavier)
         {
             return Ok(Err(Obstacle::TooLittleTraffic));
@@ -62,12 +62,9 @@ pub fn highest(prober: &Prober, instances: &[u32]) -> Result<Found, TrialError> 
 /// Steps that round to the same number of users become the same point.
 pub fn point(scenario: &Scenario, instances: &[u32], steps: i64) -> Point {
     let mut point = Point { rate_steps: steps, ..Point::of(instances.to_vec()) };
-    if let Some((given, scaled)) = scenario
-        .service
-        .traffic
-        .concurrency()
-        .zip(scenario.service.traffic.scaled_concurrency(point.rate_scale()))
-    {
+    let traffic = &scenario.service.traffic;
+    let users = traffic.concurrency().zip(traffic.scaled_concurrency(point.rate_scale()));
+    if let Some((given, scaled)) = users {
         let doublings = libm::log2(f64::from(scaled) / f64::from(given));
         point.rate_steps = (doublings * RATE_STEPS_IN_A_DOUBLING as f64).round() as i64;
     }
@@ -84,7 +81,6 @@ fn only_waits_grow(prober: &Prober, before: &Judgement, after: &Judgement) -> bo
 fn has_sent_everything(before: &Judgement, after: &Judgement) -> bool {
     let [was, is] = [before, after].map(|probe| probe.mean(|seen| seen.in_flight.mean));
     after.window.is_none()
-        && after.scenario.service.traffic.concurrency()
-            > before.scenario.service.traffic.concurrency()
+        && after.traffic().concurrency() > before.traffic().concurrency()
         && was == is
 }

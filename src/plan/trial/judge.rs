@@ -5,7 +5,7 @@ use std::fmt;
 use fleetwarp_base::InputError;
 use fleetwarp_fleet::report::Losses;
 use fleetwarp_fleet::run::Run;
-use fleetwarp_fleet::scenario::Scenario;
+use fleetwarp_fleet::scenario::{Scenario, Traffic};
 use fleetwarp_formats::results::RunCharts;
 use fleetwarp_warp::{SimDuration, SimTime};
 use serde::Serialize;
@@ -210,6 +210,10 @@ impl Judge<'_> {
 impl Judgement {
     pub fn meets(&self) -> bool {
         self.finding == Finding::Meets
+    }
+
+    pub fn traffic(&self) -> &Traffic {
+        &self.scenario.service.traffic
     }
 
     /// The figure of the target at `index`. It is not a number if the run was given up.

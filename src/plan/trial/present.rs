@@ -50,7 +50,7 @@ impl Verdict<'_> {
             "router_config": judgement.router.name,
             "finding": judgement.finding,
             "requests_per_s": judgement.requests_per_s(),
-            "concurrency": judgement.scenario.service.traffic.concurrency(),
+            "concurrency": judgement.traffic().concurrency(),
             "lost_pct": 100.0 * judgement.lost_share(),
             "retried_pct": self.percent(|it| it.retried),
             "seeds": judgement.observations.len(),
@@ -103,12 +103,19 @@ impl Verdict<'_> {
             * self.judgement.mean(|it| count(&it.counts) as f64 / it.counts.requests.max(1) as f64)
     }
 
-    /// Each target's mean figure, for a row of a table.
-    pub fn figures(self) -> impl Iterator<Item = String> {
-        self.targets.iter().enumerate().map(move |(index, target)| {
+    /// The headings of [`Verdict::cells`].
+    pub fn headings(targets: &[Target]) -> impl Iterator<Item = String> {
+        targets.iter().map(Target::to_string).chain(["seeds", "finding"].map(String::from))
+    }
+
+    /// The end of its row in a table of fleets.
+    pub fn cells(self) -> impl Iterator<Item = String> {
+        let Judgement { observations, finding, .. } = self.judgement;
+        let figures = self.targets.iter().enumerate().map(move |(index, target)| {
             let mean = self.judgement.estimate(index).mean;
             if mean.is_nan() { "-".to_owned() } else { target.show(mean) }
-        })
+        });
+        figures.chain([observations.len().to_string(), finding.in_words().to_owned()])
     }
 
     pub fn target_table(self) -> Block {
