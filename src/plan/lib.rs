@@ -5,6 +5,7 @@ pub mod compare;
 pub mod fit;
 pub mod search;
 pub mod size;
+mod statistics;
 pub mod study;
 pub mod sweep;
 pub mod trial;

@@ -3,6 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::statistics::{mean, percentile};
+
 /// Each grade with the mean error that it stays under and the correlation that it exceeds.
 const GRADES: [(&str, f64, f64); 3] =
     [("excellent", 0.10, 0.95), ("good", 0.20, 0.85), ("fair", 0.35, 0.70)];
@@ -64,16 +66,6 @@ fn add_statistic(keys: &mut Map<String, Value>, name: &str, real: f64, simulated
     let share = if real == 0.0 { 0.0 } else { error.abs() / real };
     let names = ["real_#", "sim_#", "#_error", "#_percent_error"].map(|it| it.replace('#', name));
     keys.extend(names.into_iter().zip([real, simulated, error, share].map(Value::from)));
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len().max(1) as f64
-}
-
-fn percentile(sorted: &[f64], percent: f64) -> f64 {
-    let rank = percent / 100.0 * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[rank.floor() as usize], sorted[rank.ceil() as usize]);
-    below + rank.fract() * (above - below)
 }
 
 /// Pearson's, or 0 where it is not defined or rests on fewer than three pairs.

@@ -3,6 +3,8 @@
 use fleetwarp_fleet::report::Intervals;
 use fleetwarp_warp::SimTime;
 
+use crate::statistics::mean;
+
 /// Enough for a trend, and few enough that neighbours are nearly independent.
 const SLICES: usize = 12;
 /// How many standard errors from zero a slope must be to be more than chance.
@@ -37,7 +39,8 @@ impl Trend {
         if counts.len() < SLICES {
             return Trend { mean: mean(counts), ..Trend::default() };
         }
-        let slice = |index: usize| mean(&counts[part(counts.len(), SLICES, index)]);
+        let start = |index: usize| index * counts.len() / SLICES;
+        let slice = |index: usize| mean(&counts[start(index)..start(index + 1)]);
         let middle = (SLICES - 1) as f64 / 2.0;
         let points: Vec<_> =
             (0..SLICES).map(|index| (index as f64 - middle, slice(index))).collect();
@@ -49,14 +52,6 @@ impl Trend {
         let is_significant = slope > SIGNIFICANCE * standard_error;
         Trend { mean: level, rise: slope * SLICES as f64, is_significant }
     }
-}
-
-fn part(length: usize, parts: usize, index: usize) -> std::ops::Range<usize> {
-    index * length / parts..(index + 1) * length / parts
-}
-
-fn mean(values: &[f64]) -> f64 {
-    values.iter().sum::<f64>() / values.len().max(1) as f64
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use fleetwarp_formats::serving_table::{Conditions, Latencies, Load, Row, Traffic
 use serde::Serialize;
 
 use super::Verdict;
+use crate::statistics::percentile;
 
 /// What a row that has no prediction counts as, in percent.
 const SKIPPED_ERROR: f64 = 100.0;
@@ -133,12 +134,8 @@ impl Spread {
     pub fn of(errors: impl Iterator<Item = f64>) -> Option<Spread> {
         let mut sizes: Vec<f64> = errors.map(f64::abs).collect();
         sizes.sort_by(f64::total_cmp);
-        let last = sizes.len().checked_sub(1)?;
-        let at = |share: f64| {
-            let rank = share * last as f64;
-            let (below, above) = (sizes[rank as usize], sizes[rank.ceil() as usize]);
-            below + (above - below) * rank.fract()
-        };
-        Some(Spread { rows: sizes.len(), median_pct: at(0.5), p90_pct: at(0.9) })
+        let at = |percent| percentile(&sizes, percent);
+        let rows = sizes.len();
+        (rows > 0).then(|| Spread { rows, median_pct: at(50.0), p90_pct: at(90.0) })
     }
 }
