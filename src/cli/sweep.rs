@@ -78,7 +78,7 @@ pub fn main(mut args: Args) -> Result<(), Failure> {
     let simulated = if args.merge { 0 } else { sweep.simulate(shard, &console)? };
     console.finish();
     if args.shard.is_none() {
-        let (rows, journals) = (sweep.rows()?, sweep.journals());
+        let (rows, journals) = (sweep.rows()?, &sweep.journals);
         if let Some(copy) = journals.keep_rows_of_other_build(&args.output)? {
             let copy = printable(&copy.display().to_string());
             tell(format_args!("The rows that another build wrote are kept in {copy}."));

@@ -1,7 +1,5 @@
 //! What `explain` shows, in the shape of its JSON.
 
-use fleetwarp_fleet::report::SCHEMA_VERSION;
-use fleetwarp_formats::scenario::ScenarioFile;
 use fleetwarp_pricing::{
     BatchShape, Cost, Deployment, KvGroup, Memory, Method, Parallel, PrefillChunk, PricedPool,
     Setting,
@@ -10,7 +8,7 @@ use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Explanation {
-    schema_version: u32,
+    pub schema_version: u32,
     pub scenario: String,
     pub model: String,
     pub pools: Vec<PoolFacts>,
@@ -123,25 +121,6 @@ pub struct Coefficient {
     pub name: String,
     pub value: f64,
     pub method: Method,
-}
-
-impl Explanation {
-    pub fn new(scenario: &ScenarioFile) -> Explanation {
-        Explanation {
-            schema_version: SCHEMA_VERSION,
-            scenario: scenario.name.clone(),
-            model: scenario.model.clone(),
-            pools: Vec::new(),
-            warnings: scenario.warnings.clone(),
-        }
-    }
-
-    /// Adds those of `warnings` that no other pool has given.
-    pub fn warn(&mut self, warnings: &[String]) {
-        let new: Vec<_> =
-            warnings.iter().filter(|it| !self.warnings.contains(it)).cloned().collect();
-        self.warnings.extend(new);
-    }
 }
 
 impl PoolFacts {

@@ -4,6 +4,7 @@ mod facts;
 mod present;
 
 use fleetwarp_base::InputError;
+use fleetwarp_fleet::report::SCHEMA_VERSION;
 use fleetwarp_formats::page::printable;
 use fleetwarp_formats::scenario::ScenarioFile;
 use fleetwarp_pricing::PricedPool;
@@ -48,16 +49,20 @@ struct StepFlags {
 pub fn main(args: Args) -> Result<(), Failure> {
     let sources = args.scenario.sources()?;
     let scenario = ScenarioFile::load(&sources, &sources.library()?)?;
-    let mut explanation = Explanation::new(&scenario);
+    let (mut pools, mut warnings) = (Vec::new(), scenario.warnings);
     for deployment in scenario.pools.iter().map(|pool| &pool.deployment) {
         let priced = PricedPool::build(deployment)?;
         let batches = args.step.batches(&priced)?;
-        explanation.warn(&priced.warnings);
-        explanation.pools.push(PoolFacts::new(deployment, &priced, &batches));
+        let new = priced.warnings.iter().filter(|it| !warnings.contains(it));
+        warnings.extend(Vec::from_iter(new.cloned()));
+        pools.push(PoolFacts::new(deployment, &priced, &batches));
     }
-    for warning in &explanation.warnings {
+    for warning in &warnings {
         warn(printable(warning));
     }
+    let (scenario, model) = (scenario.name, scenario.model);
+    let explanation =
+        Explanation { schema_version: SCHEMA_VERSION, scenario, model, pools, warnings };
     answer::print(args.format, &present::page(&explanation), &explanation)
 }
 

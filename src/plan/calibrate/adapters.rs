@@ -114,7 +114,7 @@ impl ServerComparison {
                 twin::AWARE,
                 COMPARED.join(", ")
             );
-            return Err(InputError::new(measured.origin(), "", "has no figure", remedy));
+            return Err(InputError::new(&measured.origin, "", "has no figure", remedy));
         }
         let count = metrics.len() as f64;
         let mape = metrics.values().map(|gap| gap.percent_error / count).sum();

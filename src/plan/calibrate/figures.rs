@@ -13,7 +13,7 @@ use serde_json::Value;
 const REMEDY: &str = "give a JSON object as ‹metrics_path› writes it";
 
 pub struct Figures {
-    origin: String,
+    pub origin: String,
     keys: HashMap<String, Value>,
 }
 
@@ -39,10 +39,6 @@ impl Figures {
 
     pub fn has(&self, key: &str) -> bool {
         self.keys.contains_key(key)
-    }
-
-    pub fn origin(&self) -> &str {
-        &self.origin
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {

@@ -36,7 +36,7 @@ pub(super) struct Filed {
 /// Everything in a folder of journals.
 #[derive(Default)]
 pub struct Journals {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     pub(super) build: &'static str,
     /// This build's, in the order of their lines.
     outcomes: BTreeMap<SettingsHash, Vec<Filed>>,
@@ -176,10 +176,6 @@ impl Journals {
     /// Notes whose results the rows are. Failing to costs only a needless copy of them.
     pub fn claim_rows(&self, build: &str) {
         let _ = fs::write(self.folder.join(ROWS_BUILD), build);
-    }
-
-    pub(super) fn folder(&self) -> &Path {
-        &self.folder
     }
 
     pub(super) fn writer(&self, shard: SweepPart) -> Result<Writer, InputError> {

@@ -41,7 +41,7 @@ pub struct Sweep<'a> {
     grid: &'a Grid,
     study: &'a dyn Study,
     settings: Vec<SettingsHash>,
-    journals: Journals,
+    pub journals: Journals,
     /// For each run, which of the outcomes under its settings is of the files as they are.
     chosen: Vec<Option<usize>>,
     /// For each run, its line of version 1, if those are used in place of this build's outcomes.
@@ -181,11 +181,7 @@ impl<'a> Sweep<'a> {
              or another build"
         );
         let remedy = "run their shards again, or leave out ‹merge› to finish them here";
-        Err(InputError::new(self.journals.folder().display(), "", problem, remedy))
-    }
-
-    pub fn journals(&self) -> &Journals {
-        &self.journals
+        Err(InputError::new(self.journals.folder.display(), "", problem, remedy))
     }
 
     /// Gives nothing if a file changed while it was read.

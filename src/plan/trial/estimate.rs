@@ -29,11 +29,6 @@ impl Estimate {
         Estimate { mean, low: reach.map(|it| mean - it), high: reach.map(|it| mean + it) }
     }
 
-    /// The mean and the bounds that there are.
-    pub(crate) fn extent(&self) -> impl Iterator<Item = f64> {
-        [Some(self.mean), self.low, self.high].into_iter().flatten()
-    }
-
     pub(crate) fn bounds(&self) -> Option<(f64, f64)> {
         self.low.zip(self.high)
     }

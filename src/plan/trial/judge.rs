@@ -190,8 +190,9 @@ impl Judge<'_> {
 
     fn finding(&self, observations: &[Observation]) -> Finding {
         let is_clear = |(index, target): (usize, &Target)| {
-            let estimate = Estimate::of(observations.iter().map(|it| it.figures[index]));
-            estimate.extent().all(|figure| target.is_met(figure))
+            let Estimate { mean, low, high } =
+                Estimate::of(observations.iter().map(|it| it.figures[index]));
+            [Some(mean), low, high].into_iter().flatten().all(|figure| target.is_met(figure))
         };
         if observations.is_empty() {
             Finding::StoppedEarly

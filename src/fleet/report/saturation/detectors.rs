@@ -11,7 +11,8 @@ use super::{Detector, SaturationSpec};
 /// With this many samples a verdict has full confidence, and a trend in latency counts.
 const ENOUGH: u64 = 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "UPPERCASE")]
 pub enum Level {
     Stable,
     Backlogged,
@@ -52,12 +53,6 @@ impl Level {
 
     fn of(is_saturated: bool, is_overloaded: bool) -> Level {
         Level::ALL[usize::from(is_saturated) + usize::from(is_saturated && is_overloaded)]
-    }
-}
-
-impl Serialize for Level {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
     }
 }
 
