@@ -19,12 +19,14 @@ use crate::faults::{FaultsSpec, Unit};
 use crate::nodes::NodeInventory;
 use crate::processes::{PoolSize, Topology};
 use crate::scaling::{Delay, DrainPolicy, Plan, PoolPlan, Rule, ScalingPolicy, Series, SlotPlan};
-use crate::scenario::{MAX_INSTANCES, Scenario};
+use crate::scenario::{MAX_INSTANCES, Pool, Scenario};
 use node_pools::Lease;
 
 /// All of a fleet's changes that is settled before its routers are laid out.
 pub(super) struct Changes<'a> {
     scenario: &'a Scenario,
+    /// Its pools.
+    stated: &'a [Pool],
     /// The policy file's name, and its blocks.
     origin: &'a str,
     policy: &'a ScalingPolicy,
@@ -49,6 +51,7 @@ impl<'a> Changes<'a> {
         }
         let mut changes = Changes {
             scenario,
+            stated: &scenario.service.pools,
             origin: &policy.origin,
             policy: &policy.scaling,
             eviction_delay: (faults.as_ref())
@@ -82,7 +85,7 @@ impl<'a> Changes<'a> {
             }
             let slots =
                 pools.iter().map(|it| u64::from(self.sizes[*it as usize].groups)).sum::<u64>();
-            let first = &self.scenario.service.pools[pools[0] as usize];
+            let first = &self.stated[pools[0] as usize];
             let (origin, key) = match self.leases.is_empty() {
                 true => {
                     (self.scenario.origin.to_string(), format!("{}.nodes", first.deployment.place))
@@ -98,7 +101,7 @@ impl<'a> Changes<'a> {
                 let remedy = format!("lower it: at most {MAX_INSTANCES} engines are simulated");
                 return Err(InputError::new(origin, key, problem, remedy));
             }
-            let initial = pools.iter().map(|it| self.scenario.service.pools[*it as usize].replicas);
+            let initial = pools.iter().map(|it| self.stated[*it as usize].replicas);
             if most.map_or(slots == initial.map(u64::from).sum::<u64>(), |most| {
                 slots < u64::from(most)
             }) {
@@ -175,10 +178,7 @@ impl<'a> Changes<'a> {
             Rule::Hpa { object, .. } if object.sleep.is_some() => 0,
             Rule::Hpa { object, .. } => object.min_replicas,
         });
-        floors
-            .chain(self.scenario.service.pools.iter().map(|pool| pool.replicas))
-            .min()
-            .unwrap_or(0)
+        floors.chain(self.stated.iter().map(|pool| pool.replicas)).min().unwrap_or(0)
     }
 
     /// Every slot, and which nodes are up at the start. The initial replicas are dealt to the cells.
@@ -193,7 +193,7 @@ impl<'a> Changes<'a> {
             })
             .collect();
         let mut starts_up = vec![self.leases.is_empty(); self.nodes.count() as usize];
-        for (index, pool) in self.scenario.service.pools.iter().enumerate() {
+        for (index, pool) in self.stated.iter().enumerate() {
             let mut members: Vec<_> =
                 slots.iter_mut().filter(|it| it.pool as usize == index).collect();
             let cells = members.chunk_by_mut(|one, other| one.cell == other.cell);
@@ -223,7 +223,7 @@ impl<'a> Changes<'a> {
         slots: &[SlotPlan],
         places: &[Range<u32>],
     ) -> PoolPlan {
-        let pool = &self.scenario.service.pools[index];
+        let pool = &self.stated[index];
         let (loading, reloading) = self.loading_delays(index, pools);
         let members = (0..).zip(slots).filter(|(_, slot)| slot.pool as usize == index);
         let (nodes, instances) = (self.nodes.of_pool(index), self.sizes[index].instances_per_group);
@@ -248,7 +248,7 @@ impl<'a> Changes<'a> {
 
     fn gpu_hour_usd(&self, pool: usize) -> Option<f64> {
         let leased = self.leases.get(pool).and_then(|lease| lease.gpu_hour_usd);
-        leased.or(self.scenario.service.pools[pool].gpu_hour_usd)
+        leased.or(self.stated[pool].gpu_hour_usd)
     }
 }
 

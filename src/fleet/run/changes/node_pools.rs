@@ -21,19 +21,18 @@ pub(super) struct Lease {
 
 impl Changes<'_> {
     pub(super) fn lease_nodes(&mut self, pools: &Pools) -> Result<(), InputError> {
-        let (policy, scenario) = (self.policy, self.scenario);
-        if policy.node_pools.is_empty() {
+        if self.policy.node_pools.is_empty() {
             return Ok(());
         }
-        let mut leases = vec![None; scenario.service.pools.len()];
-        for (index, node_pool) in policy.node_pools.iter().enumerate() {
+        let mut leases = vec![None; self.stated.len()];
+        for (index, node_pool) in self.policy.node_pools.iter().enumerate() {
             let place = format!("node_pools[{index}]");
             let tenants = self.tenants(&place, node_pool, pools)?;
             for (pool, lease) in tenants.iter().zip(self.share_out(&place, node_pool, &tenants)?) {
                 leases[*pool] = Some(lease);
             }
         }
-        let leases = leases.into_iter().zip(&scenario.service.pools).map(|(lease, pool)| {
+        let leases = leases.into_iter().zip(self.stated).map(|(lease, pool)| {
             let problem =
                 format!("none has `{}`, the chip of `{}`", pool.deployment.hardware, pool.name);
             lease.ok_or_else(|| InputError::new(self.origin, "node_pools", problem, "add one"))
@@ -49,7 +48,7 @@ impl Changes<'_> {
         node_pool: &NodePool,
         pools: &Pools,
     ) -> Result<Vec<usize>, InputError> {
-        let (origin, stated) = (self.origin, &self.scenario.service.pools);
+        let (origin, stated) = (self.origin, self.stated);
         let has_chip =
             |it: &usize| stated[*it].deployment.hardware.eq_ignore_ascii_case(&node_pool.chip);
         let tenants: Vec<usize> = (0..stated.len()).filter(has_chip).collect();
@@ -75,12 +74,8 @@ impl Changes<'_> {
                     stated[pool].name
                 );
                 let remedy = "make it equal to `cluster.gpus_per_node`";
-                return Err(InputError::new(
-                    origin,
-                    format!("{place}.gpus_per_node"),
-                    problem,
-                    remedy,
-                ));
+                let key = format!("{place}.gpus_per_node");
+                return Err(InputError::new(origin, key, problem, remedy));
             }
             *nodes = leased;
         }
@@ -93,7 +88,7 @@ impl Changes<'_> {
         node_pool: &NodePool,
         tenants: &[usize],
     ) -> Result<Vec<Lease>, InputError> {
-        let stated = &self.scenario.service.pools;
+        let stated = self.stated;
         let scaler = self.policy.cluster_autoscaler.unwrap_or_else(|| implied_scaler(node_pool));
         let cap = scaler.max_nodes.unwrap_or(u32::MAX).max(node_pool.initial_nodes);
         let most = node_pool.max_nodes.min(cap.max(node_pool.min_nodes));
@@ -105,12 +100,8 @@ impl Changes<'_> {
             let problem =
                 format!("the initial instances need {need} nodes, and {most} are allowed");
             let remedy = "raise it, or start with fewer instances";
-            return Err(InputError::new(
-                self.origin,
-                format!("{place}.max_nodes"),
-                problem,
-                remedy,
-            ));
+            let key = format!("{place}.max_nodes");
+            return Err(InputError::new(self.origin, key, problem, remedy));
         }
         if need > initial {
             self.warnings.push(format!(
@@ -149,7 +140,7 @@ impl Changes<'_> {
         up: &mut [bool],
     ) {
         let Some(&Lease { initial_nodes, .. }) = self.leases.get(pool) else { return };
-        let stated = &self.scenario.service.pools[pool];
+        let stated = &self.stated[pool];
         let all_fit = self.nodes.pools[pool].needed_by(stated.replicas) <= initial_nodes;
         let nodes =
             slots.iter().flat_map(|it| it.nodes.clone().map(|node| (node, it.starts_taken)));

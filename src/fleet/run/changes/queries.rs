@@ -9,6 +9,7 @@ use super::Changes;
 use crate::run::model_labels::is_spelling_of;
 use crate::scaling::query::Matcher;
 use crate::scaling::{Rule, ScaledObject};
+use crate::scenario::Service;
 
 impl Changes<'_> {
     pub fn check_queries(&mut self) -> Result<(), InputError> {
@@ -22,11 +23,7 @@ impl Changes<'_> {
                 let remedy = format!("read `{new}`, or give the scenario its `engine_version`");
                 return Err(InputError::new(&object.origin, "", problem, remedy));
             }
-            self.warnings.extend(check_models(
-                object,
-                &service.model,
-                &service.served_model_names,
-            )?);
+            self.warnings.extend(check_models(object, service)?);
         }
         Ok(())
     }
@@ -35,11 +32,8 @@ impl Changes<'_> {
 /// An engine labels its series with the name that it serves, so another name matches none. A router
 /// labels them with the name in the request. As in a trace, that is taken for the fleet's model,
 /// with a warning, if it is the only one.
-fn check_models(
-    object: &ScaledObject,
-    model: &str,
-    served: &[String],
-) -> Result<Option<String>, InputError> {
+fn check_models(object: &ScaledObject, service: &Service) -> Result<Option<String>, InputError> {
+    let Service { model, served_model_names: served, .. } = service;
     let matchers = object.triggers.iter().flat_map(|trigger| {
         trigger.query.model_matchers().map(|it| (it, trigger.query.series.is_of_engines()))
     });

@@ -34,7 +34,7 @@ impl Changes<'_> {
     }
 
     fn add_analyzers(&mut self, settings: Autoscaler) {
-        let stated = &self.scenario.service.pools;
+        let stated = self.stated;
         let mut pools: Vec<u32> = (0..stated.len() as u32).collect();
         if self.scenario.service.is_disaggregated() {
             let rule = |pool| Rule::Analyzer { settings: settings.clone(), pools: vec![pool] };
@@ -51,7 +51,7 @@ impl Changes<'_> {
     }
 
     fn add_hpa(&mut self, object: ScaledObject) -> Result<(), InputError> {
-        let pools = &self.scenario.service.pools;
+        let pools = self.stated;
         let error = |problem: String, remedy: String| {
             InputError::new(&object.origin, "spec.scaleTargetRef.name", problem, remedy)
         };
