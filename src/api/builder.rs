@@ -42,6 +42,9 @@ impl ScenarioBuilder {
     pub fn build(self) -> Result<Scenario, Error> {
         let ScenarioBuilder { mut sources, synthetic, trace, trace_copies, error } = self;
         error.map_or(Ok(()), Err)?;
+        if sources.horizon == Some(SimTime::ZERO) {
+            return Err(Error::of("‹horizon›: nothing would run; give a time after 0"));
+        }
         let copies = trace_copies.unwrap_or(1.0);
         sources.traffic = match trace {
             _ if synthetic.rate.is_some() && synthetic.users.is_some() => {

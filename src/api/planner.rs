@@ -9,8 +9,8 @@ use fleetwarp_plan::search::{Rules, Search};
 use fleetwarp_plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use fleetwarp_plan::study::{Axis, Grid};
 use fleetwarp_plan::trial::{
-    Cores, Estimate, FleetSize, Judge, Judgement, Listener, SEEDS, SLO_WINDOW, Target, TrialError,
-    Verdict,
+    Cores, Estimate, FleetSize, Judge, Judgement, Listener, MOST_SEEDS, SEEDS, SLO_WINDOW, Target,
+    TrialError, Verdict,
 };
 use parking_lot::Mutex;
 
@@ -156,6 +156,9 @@ impl Planner {
         &self,
         work: impl FnOnce() -> Result<T, TrialError> + Send,
     ) -> Result<T, Error> {
+        if self.seeds > MOST_SEEDS {
+            return Err(Error::of(format!("‹seeds›: are too many; give at most {MOST_SEEDS}")));
+        }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.threads).build();
         pool.map_err(Error::of)?.install(work).map_err(Error::of)
     }

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use clap::Parser;
 use fleetwarp_base::InputError;
 use fleetwarp_formats::Reservation;
-use fleetwarp_formats::scenario::Sources;
+use fleetwarp_formats::scenario::{ScenarioFile, Sources};
 use fleetwarp_plan::compare::{Comparison, Variant};
 
 use super::answer::{self, ReportFile};
@@ -34,9 +34,13 @@ pub fn main(args: Args) -> Result<(), Failure> {
     let baseline = args.setup.sources()?;
     let others = args.against.iter().map(|flags| Ok((flags.as_str(), variant(flags, &baseline)?)));
     let others = others.collect::<Result<Vec<_>, InputError>>()?;
-    let mut variants = vec![Variant { name: "baseline".to_owned(), scenario: baseline.load()? }];
+    let library = baseline.library()?;
+    let file = ScenarioFile::load(&baseline, &library)?;
+    let scenario = baseline.merge(file.clone(), &library)?;
+    let mut variants = vec![Variant { name: "baseline".to_owned(), scenario }];
     for (name, sources) in others {
-        variants.push(Variant { name: name.to_owned(), scenario: sources.load_beside(&baseline)? });
+        let scenario = sources.load_beside(&variants[0].scenario, &file)?;
+        variants.push(Variant { name: name.to_owned(), scenario });
     }
     Reservation::check_all()?;
 

@@ -1,7 +1,7 @@
 //! `fleetwarp size`.
 
 use clap::value_parser;
-use fleetwarp_formats::scenario::Sources;
+use fleetwarp_formats::scenario::{ScenarioFile, Sources};
 use fleetwarp_plan::size::{Goal, MOST_INSTANCES, Question, Sizing};
 use fleetwarp_plan::trial::{Cores, Judge, Target};
 
@@ -41,7 +41,9 @@ pub struct Args {
 pub fn main(args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
     let sources = Sources { may_grow: true, ..args.setup.sources()? };
-    let scenario = sources.load()?;
+    let library = sources.library()?;
+    let file = ScenarioFile::load(&sources, &library)?;
+    let scenario = sources.merge(file.clone(), &library)?;
     let fewest = Goal::FewestInstances { most: args.max_instances, only: args.pool };
     let goal = if args.max_rate { Goal::HighestRate } else { fewest };
 
@@ -51,7 +53,7 @@ pub fn main(args: Args) -> Result<(), Failure> {
         Judge { targets: &args.slo, seeds, slo_window, gives_up: false, listener: &console };
     let question = Question { goal, rack_down: args.rack_down };
     let mut sizing = Sizing::find(question, &scenario, judge, Cores::all())?;
-    sizing.diagnose(&scenario, judge, &|name| sources.routing_under(name))?;
+    sizing.diagnose(&scenario, judge, &|name| sources.routing_under(name, file.clone()))?;
     console.finish();
 
     let page = sizing.page(&run_flags);

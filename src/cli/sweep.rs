@@ -54,10 +54,11 @@ pub struct Args {
 
 pub fn main(mut args: Args) -> Result<(), Failure> {
     let report = ReportFile::check(args.flags.report.as_deref())?;
-    let study = read_sweep(&Source::read(&args.study)?)?;
+    let mut study = read_sweep(&Source::read(&args.study)?)?;
     study.check_flags()?;
     let format = RowFormat::of(&args.output)?;
     (args.study, args.output) = (absolute(&args.study)?, absolute(&args.output)?);
+    study.folder = args.study.parent().map(Path::to_owned).unwrap_or_default();
     let rows_file = OutputFile::at("--output", &args.output)?;
     let folder = Journals::folder_for(&args.output);
     args.flags.report = args.flags.report.map(absolute).transpose()?;
@@ -123,8 +124,8 @@ fn submit(args: &Args, grid: &Grid, tasks: u32, folder: &Path) -> Result<(), Fai
     let program = text(&std::env::current_exe()?)?;
     let (study, output) = (text(&args.study)?, text(&args.output)?);
     let report = args.flags.report.as_deref().map(text).transpose()?;
-    let catalog =
-        std::env::var(CATALOG).map(|folder| ["env".into(), format!("{CATALOG}={folder}")]);
+    let catalog = std::env::var_os(CATALOG).and_then(|folder| absolute(folder).ok());
+    let catalog = catalog.map(|folder| ["env".into(), format!("{CATALOG}={}", folder.display())]);
     let sweep = [program, "sweep".into(), study, "--output".into(), output.clone()];
     let jobs = Jobs {
         sweep: catalog.into_iter().flatten().chain(sweep).collect(),

@@ -42,7 +42,7 @@ pub enum Chunk {
 }
 
 impl OffloadSpec {
-    /// The one tier of `--kv-cpu-blocks`.
+    /// One tier in the host's memory.
     pub fn cpu_blocks(blocks: u32) -> OffloadSpec {
         let tier = TierSpec::new(String::new(), HOST_MEMORY, Capacity::Blocks(blocks));
         OffloadSpec::of_tiers("‹kv_cpu_blocks›", vec![tier])

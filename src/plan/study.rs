@@ -18,7 +18,7 @@ pub trait Study: Sync {
     /// The settings at `point`, in words that are equal only if the settings are.
     fn settings(&self, point: usize) -> Vec<String>;
 
-    /// `message`, with the settings that it names spelled as the study spells them.
+    /// `message`, with the settings and files that it names spelled as the study spells them.
     fn respell(&self, message: &str) -> String;
 }
 

@@ -49,6 +49,7 @@ fn an_error_names_the_setting_and_no_flag() {
             r#"set("pools.0.engine.max_num_seqs")"#,
         ),
         (short().set("pools..x", 1), "key path"),
+        (short().horizon(Duration::ZERO), "`horizon`"),
         (short().trace("any.csv"), "`trace`"),
         (short().num_instances(0), "`num_instances`"),
         (Scenario::builder("nowhere"), "`scenario`"),
@@ -67,6 +68,7 @@ fn a_sized_fleet_is_the_least_that_meets_its_target() {
     assert!(count > 1 && plan.gpus == u64::from(count) && plan.figures[0].mean < 400.0, "{count}");
     let fewer = planner().max_rate(&scenario.with_instances(&[count - 1]).unwrap(), &target);
     assert!(fewer.unwrap().requests_per_s < 21.0);
+    assert!(Planner::default().seeds(NonZeroU64::MAX).size(&scenario, &target).is_err());
     assert!(!planner().size(&scenario, &["ttft_p90<1ms"]).unwrap_err().to_string().is_empty());
 }
 

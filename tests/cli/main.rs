@@ -20,6 +20,7 @@ mod run_length;
 mod sizing;
 mod specs;
 mod stored;
+mod studies;
 mod sweep;
 mod traces;
 mod traffic;

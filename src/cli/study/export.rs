@@ -17,7 +17,11 @@ use crate::cli::flags::edit;
 
 /// The flags that the file itself stands for.
 const REPLACED: [&str; 3] = ["scenario", "scenarios", "num-instances"];
-const FOLDER_FLAGS: [&str; 2] = ["catalog", "registry"];
+const FOLDER_FLAGS: [&str; 6] =
+    ["catalog", "registry", "trace", "trace-data", "corpus", "corpus-cache"];
+/// The starts of the flags that change a spec beside them, but replace a scenario's own.
+const CLIENT_FLAGS: [&str; 6] =
+    ["rate", "arrival", "concurrency", "prefix-tokens", "prompt-tokens", "output-tokens"];
 
 /// What to add to the traffic's flags to `run` a fleet, under `traffic` if its load was changed.
 pub fn run_flags(fleet: &FleetSize, traffic: Option<&Traffic>) -> Vec<String> {
@@ -80,6 +84,17 @@ fn export_one(
     let verb = if judgement.traffic().synthetic().is_some() { "run" } else { "replay" };
     let path = folder.join(&name).display().to_string();
     let mut words = Vec::from(["fleetwarp", verb, "--scenario", &path].map(str::to_owned));
+    let has_flag = |is_it: &dyn Fn(&str) -> bool| {
+        study.in_force(*point).iter().any(|it| it.flag.as_deref().is_some_and(is_it))
+    };
+    let is_of_client =
+        |flag: &str| flag != "rate-scale" && CLIENT_FLAGS.iter().any(|it| flag.starts_with(it));
+    let holds_spec = verb == "run" && !has_flag(&is_of_client);
+    let mut sources = study.sources(*point).map_err(error)?;
+    if let Some(folder) = sources.catalog.as_ref().filter(|_| !has_flag(&|flag| flag == "catalog"))
+    {
+        words.extend(["--catalog".to_owned(), folder.display().to_string()]);
+    }
     let mut edits = growth(fleet);
     edits.extend(fleet.pools.iter().enumerate().map(replicas));
     for setting in study.in_force(*point) {
@@ -87,17 +102,13 @@ fn export_one(
             continue;
         };
         let key = FLAGS_WITH_KEYS.iter().find(|(known, _)| *known == flag).map(|(_, key)| *key);
-        match (
-            key.filter(|key| *key != "workload.spec" || verb == "run"),
-            setting.values.as_slice(),
-        ) {
+        match (key.filter(|key| *key != "workload.spec" || holds_spec), setting.values.as_slice()) {
             (Some(key), [Some(value)]) => edits.push(format!("{key}={}", quoted(value))),
             _ => words.extend(portable(&study.folder, flag, setting)),
         }
     }
     let command = shlex::try_join(words.iter().map(String::as_str));
     let command = command.map_err(|problem| error(problem.to_string()))?;
-    let mut sources = study.sources(*point).map_err(error)?;
     sources.edits.extend(edits.iter().map(|it| edit(it)).collect::<Result<Vec<_>, _>>()?);
     let scenario = PortableScenario::of(&sources)?;
     let comment = printable(&command).replace(['\u{2028}', '\u{2029}'], " ");

@@ -5,7 +5,7 @@ mod file;
 pub mod version_1;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 use std::sync::LazyLock;
 
 use clap::{CommandFactory, Parser, ValueEnum, value_parser};
@@ -17,7 +17,7 @@ use fleetwarp_base::InputError;
 use fleetwarp_formats::Reservation;
 use fleetwarp_formats::scenario::Sources;
 use fleetwarp_plan::study::{Grid, Study};
-use fleetwarp_plan::trial::{SEEDS, SLO_WINDOW};
+use fleetwarp_plan::trial::{MOST_SEEDS, SEEDS, SLO_WINDOW};
 use fleetwarp_warp::SimDuration;
 
 use super::Failure;
@@ -65,7 +65,7 @@ pub struct StudyFlags {
 #[derive(clap::Args)]
 pub struct SeedFlags {
     /// How many seeds to repeat a run on, counting up from --seed
-    #[arg(long, value_name = "N", default_value_t = SEEDS, value_parser = value_parser!(u64).range(1..=1_000))]
+    #[arg(long, value_name = "N", default_value_t = SEEDS, value_parser = value_parser!(u64).range(1..=MOST_SEEDS))]
     pub seeds: u64,
 }
 
@@ -125,11 +125,21 @@ impl Study for StudyFile {
     }
 
     fn sources(&self, point: usize) -> Result<Sources, String> {
-        Ok(Sources { folder: self.folder.clone(), ..parse_setup(&self.arguments(point))? })
+        let arguments = self.arguments(point);
+        let mut sources = Sources { folder: self.folder.clone(), ..parse_setup(&arguments)? };
+        // The environment's catalog starts from the working directory, and not from the study.
+        if !arguments.iter().any(|it| it.starts_with("--catalog=")) {
+            sources.catalog = sources.catalog.map(|folder| absolute(&folder).unwrap_or(folder));
+        }
+        Ok(sources)
     }
 
     fn respell(&self, message: &str) -> String {
-        as_flags(message)
+        // Rows name files as the study does, wherever it lies.
+        match self.folder.parent().filter(|_| self.folder.is_absolute()) {
+            Some(_) => as_flags(&message.replace(&*self.folder.join("").to_string_lossy(), "")),
+            None => as_flags(message),
+        }
     }
 
     fn settings(&self, point: usize) -> Vec<String> {

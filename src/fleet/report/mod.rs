@@ -50,7 +50,7 @@ use fleetwarp_warp::SimTime;
 use super::processes::{DecisionSummary, InstanceSummary, Topology};
 use super::scaling::Change;
 
-/// The version of what fleetwarp defines: `--format json`, `--run-stats` and `--requests-csv`.
+/// The version of what fleetwarp defines: the JSON of answers and of an execution, and the requests' CSV.
 pub const SCHEMA_VERSION: u32 = 1;
 
 /// The result of one run. None of it depends on how the run was executed.

@@ -1,4 +1,4 @@
-//! Gives `--concurrency` a length when none was typed: long enough for steady figures.
+//! Gives a closed loop a length when none was set: long enough for steady figures.
 //!
 //! All users start together, so their first requests queue as no later ones do. How long that takes
 //! to pass depends on the fleet, and a short trial run measures it.

@@ -1,4 +1,4 @@
-//! Gives `--rate` a length when none was typed: the default number of requests if they give steady
+//! Gives a rate a length when none was set: the default number of requests if they give steady
 //! figures, and otherwise as long as the fleet takes to show its steady state or its overload.
 
 use fleetwarp_base::InputError;

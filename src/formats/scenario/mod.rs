@@ -39,7 +39,7 @@ pub use traffic::{SyntheticOptions, TrafficSources};
 
 use fleetwarp_base::InputError;
 use fleetwarp_fleet::report::MeasureOptions;
-use fleetwarp_fleet::scenario::{Routing, Scenario, Service};
+use fleetwarp_fleet::scenario::{Routing, Scenario, Service, Traffic};
 use fleetwarp_pricing::PricedPool;
 use fleetwarp_warp::SimTime;
 
@@ -92,18 +92,21 @@ impl Sources {
         self.merge(ScenarioFile::load(self, &library)?, &library)
     }
 
-    /// As [`Sources::load`], but the `workload` of the file of `other` stands for its own.
-    pub fn load_beside(&self, other: &Sources) -> Result<Scenario, InputError> {
-        let workload = ScenarioFile::load(other, &other.library()?)?.workload;
-        let library = self.library()?;
-        self.merge(ScenarioFile { workload, ..ScenarioFile::load(self, &library)? }, &library)
+    /// As [`Sources::load`], but with the traffic of `other`, which was merged from `its_file`.
+    pub fn load_beside(
+        &self,
+        other: &Scenario,
+        its_file: &ScenarioFile,
+    ) -> Result<Scenario, InputError> {
+        let (library, workload) = (self.library()?, its_file.workload.clone());
+        let file = ScenarioFile { workload, ..ScenarioFile::load(self, &library)? };
+        self.merge_with(file, &library, Some(&other.service.traffic))
     }
 
-    /// The routers that the scenario would have under the built-in configuration called `name`.
-    pub fn routing_under(&self, name: &str) -> Result<Routing, InputError> {
+    /// The routers that `file` would have under the built-in configuration called `name`.
+    pub fn routing_under(&self, name: &str, mut file: ScenarioFile) -> Result<Routing, InputError> {
         let mut sources = self.clone();
         sources.router.configs = vec![name.into()];
-        let mut file = ScenarioFile::load(&sources, &self.library()?)?;
         recorded_fleet::adopt(&sources, &mut file)?;
         routing::read(&sources, &mut file)
     }
@@ -115,7 +118,16 @@ impl Sources {
     }
 
     /// Lays the settings over a `file` that is already read.
-    pub fn merge(&self, mut file: ScenarioFile, library: &Library) -> Result<Scenario, InputError> {
+    pub fn merge(&self, file: ScenarioFile, library: &Library) -> Result<Scenario, InputError> {
+        self.merge_with(file, library, None)
+    }
+
+    fn merge_with(
+        &self,
+        mut file: ScenarioFile,
+        library: &Library,
+        traffic: Option<&Traffic>,
+    ) -> Result<Scenario, InputError> {
         recorded_fleet::adopt(self, &mut file)?;
         traffic::complete_acceptance(self, &mut file, library)?;
         engines::add_offload(self, &mut file, &library.catalog)?;
@@ -128,7 +140,9 @@ impl Sources {
         if !matches!(self.traffic, TrafficSources::Synthetic(_)) {
             file.pools.iter().try_for_each(|pool| PricedPool::build(&pool.deployment).map(drop))?;
         }
-        let traffic = traffic::read(self, &mut file, &library.catalog)?;
+        let traffic = traffic
+            .cloned()
+            .map_or_else(|| traffic::read(self, &mut file, &library.catalog), Ok)?;
         Ok(Scenario {
             provenance: super::results::provenance(self, &file),
             service: Service {

@@ -18,6 +18,7 @@ use super::target::Target;
 use super::window::Window;
 use super::{Cores, Listener, TrialError, assemble, chart, pass_on_warnings};
 
+pub const MOST_SEEDS: u64 = 1_000;
 /// The usual seeds and window of a [`Judge`].
 pub const SEEDS: u64 = 5;
 pub const SLO_WINDOW: SimDuration = SimDuration::from_micros(300_000_000);

@@ -22,7 +22,7 @@ pub use changes::{check_resizable, rack_outage};
 pub use cores::Cores;
 pub use estimate::Estimate;
 pub use fleet::{FleetSize, Growth};
-pub use judge::{Finding, Judge, Judgement, SEEDS, SLO_WINDOW};
+pub use judge::{Finding, Judge, Judgement, MOST_SEEDS, SEEDS, SLO_WINDOW};
 pub use observe::Counts;
 pub use present::Verdict;
 pub use target::Target;
