@@ -1,16 +1,17 @@
 //! The way that all JSON is written: as BLIS does, with whole floats that have no `.0`.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 use serde_json::ser::{CompactFormatter, Formatter, PrettyFormatter};
 use serde_json::{Serializer, Value};
 
 /// Writes `value`, indented by two, and a line end.
-pub fn write_pretty(value: &impl Serialize, mut out: impl Write) -> io::Result<()> {
-    let formatter = WholeFloats(PrettyFormatter::new());
+pub fn write_pretty(value: &impl Serialize, out: impl Write) -> io::Result<()> {
+    let (mut out, formatter) = (BufWriter::new(out), WholeFloats(PrettyFormatter::new()));
     value.serialize(&mut Serializer::with_formatter(&mut out, formatter))?;
-    out.write_all(b"\n")
+    out.write_all(b"\n")?;
+    out.flush()
 }
 
 /// Writes `value` on one line, without its end.

@@ -31,7 +31,7 @@ struct Cells<'a> {
     schema_version: u32,
 }
 
-pub fn write_timeline_csv(timeline: &Timeline, out: impl Write) -> io::Result<()> {
+pub fn write_timeline_csv(timeline: &Timeline, out: &mut dyn Write) -> io::Result<()> {
     let (mut out, mut rows) = (csv::Writer::from_writer(out), timeline.rows());
     // A run without requests still gets its header.
     let empty = TimelineRow { schema_version: SCHEMA_VERSION, ..TimelineRow::default() };
@@ -43,7 +43,7 @@ pub fn write_timeline_csv(timeline: &Timeline, out: impl Write) -> io::Result<()
 }
 
 /// A row for every request, whatever became of it, by arrival.
-pub fn write_requests_csv(rows: &Rows, clients: &[Client], out: impl Write) -> io::Result<()> {
+pub fn write_requests_csv(rows: &Rows, clients: &[Client], out: &mut dyn Write) -> io::Result<()> {
     let mut out = csv::WriterBuilder::new().has_headers(false).from_writer(out);
     out.write_record(COLUMNS.split(','))?;
     for request in rows.requests() {

@@ -41,7 +41,7 @@ pub fn write_metrics_file(
     report: &Report,
     rows: Rows,
     clients: &[Client],
-    out: impl Write,
+    out: &mut dyn Write,
 ) -> io::Result<()> {
     let (Figures { cluster, additions, engines, .. }, window) =
         (blis::figures(report), rows.window(report));

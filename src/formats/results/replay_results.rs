@@ -34,7 +34,11 @@ impl Record for ById {}
 
 ordered_by!(ById, |it| it.0.id);
 
-pub fn write_replay_results(rows: &Rows, clients: &[Client], out: impl Write) -> io::Result<()> {
+pub fn write_replay_results(
+    rows: &Rows,
+    clients: &[Client],
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut sorter = Sorter::new();
     for request in rows.requests() {
         let completed = Some(request?).filter(|request| request.outcome.is_completed());

@@ -39,7 +39,7 @@ fn converted(options: &ConvertOptions) -> Vec<fleetwarp_workload::Request> {
     let (trace, folder) = (convert(options).unwrap(), tempfile::tempdir().unwrap());
     let file = |name| std::fs::File::create(folder.path().join(name)).unwrap();
     trace.header.write(file("t.yaml")).unwrap();
-    write_lines(&trace.lines, &[Client::default()], file("t.csv")).unwrap();
+    write_lines(&trace.lines, &[Client::default()], &mut file("t.csv")).unwrap();
     requests(&folder.path().join("t.csv"), "")
 }
 

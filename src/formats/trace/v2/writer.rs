@@ -10,7 +10,7 @@ use fleetwarp_workload::trace::Line;
 use super::columns::{COLUMNS, Column};
 use crate::table::as_text;
 
-pub fn write_lines(lines: &Tape<Line>, clients: &[Client], out: impl Write) -> io::Result<()> {
+pub fn write_lines(lines: &Tape<Line>, clients: &[Client], out: &mut dyn Write) -> io::Result<()> {
     let mut is_needed: Vec<bool> =
         COLUMNS.iter().map(|(column, _)| !column.is_optional()).collect();
     for line in lines.read() {
