@@ -131,16 +131,7 @@ mod tests {
     /// Pools of replicas of `tp` GPUs, on nodes of 8 in racks of 4.
     fn inventory(pools: &[(u32, u32)]) -> NodeInventory {
         let pool = |&(count, tp): &(u32, u32)| {
-            let parallel = Parallel {
-                tp,
-                pp: 1,
-                dp: 1,
-                pcp: 1,
-                dcp: 1,
-                expert_parallel: false,
-                dp_local: None,
-                balancing: None,
-            };
+            let parallel = Parallel { tp, ..Parallel::SINGLE };
             PoolNodes { count, gpus_per_node: 8, parallel }
         };
         NodeInventory { pools: pools.iter().map(pool).collect(), gpus_per_rack: Some(32) }
